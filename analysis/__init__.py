@@ -1,0 +1,1 @@
+"""Study folders to statistics, tables, figures and a report."""

@@ -1,0 +1,1 @@
+"""Dated text, from files or downloads to timesteps, splits and token arrays."""

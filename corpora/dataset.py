@@ -1,0 +1,116 @@
+"""The token arrays that models learn from."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+UNKNOWN, END = 0, 1
+SPECIAL_WORDS = ("<unk>", "<eos>")
+SPLITS = ("train", "valid", "test")
+
+Integers = NDArray[np.integer[Any]]
+
+
+def _take_rows(values: Integers, offsets: Integers, rows: Integers) -> tuple[Integers, Integers]:
+    lengths = offsets[rows + 1] - offsets[rows]
+    new_offsets = np.concatenate([[0], np.cumsum(lengths)]).astype(np.int64)
+    shift = np.repeat(offsets[rows] - new_offsets[:-1], lengths)
+    return values[np.arange(new_offsets[-1]) + shift], new_offsets
+
+
+@dataclass(frozen=True)
+class Documents:
+    """Documents laid end to end. Each has at least one word and ends with `END`."""
+
+    tokens: Integers  # [all tokens]
+    offsets: Integers  # [documents + 1], into tokens
+    timesteps: Integers  # [documents], from 0
+    ids: Integers  # [documents], position in the corpus
+    clusters: Integers  # [documents], equal where documents share a source
+    labels: Integers  # [all labels], indices into Dataset.label_names
+    label_offsets: Integers  # [documents + 1], into labels; a document may have none
+
+    def __len__(self) -> int:
+        return len(self.timesteps)
+
+    @property
+    def lengths(self) -> Integers:
+        """Tokens in each document, `END` included. All but the first are scored."""
+        return np.diff(self.offsets)
+
+    def take(self, rows: ArrayLike) -> Self:
+        """The documents that an array of indices, or a boolean mask, selects."""
+        chosen = np.asarray(rows)
+        index = np.flatnonzero(chosen) if chosen.dtype == bool else chosen.astype(np.int64)
+        tokens, offsets = _take_rows(self.tokens, self.offsets, index)
+        labels, label_offsets = _take_rows(self.labels, self.label_offsets, index)
+        per_document = self.timesteps[index], self.ids[index], self.clusters[index]
+        return type(self)(tokens, offsets, *per_document, labels, label_offsets)
+
+    def followed_by(self, other: Self) -> Self:
+        return type(self)(
+            np.concatenate([self.tokens, other.tokens]),
+            np.concatenate([self.offsets, other.offsets[1:] + self.offsets[-1]]),
+            np.concatenate([self.timesteps, other.timesteps]),
+            np.concatenate([self.ids, other.ids]),
+            np.concatenate([self.clusters, other.clusters]),
+            np.concatenate([self.labels, other.labels]),
+            np.concatenate([self.label_offsets, other.label_offsets[1:] + self.label_offsets[-1]]),
+        )
+
+    @classmethod
+    def from_lists(
+        cls, texts: list[list[int]], timesteps: ArrayLike, labels: list[list[int]] | None = None
+    ) -> Self:
+        """Documents from word ids, without `END`; each is its own cluster."""
+        labels = labels or [[] for _ in texts]
+        return cls(
+            np.array([word for text in texts for word in (*text, END)], dtype=np.int32),
+            np.cumsum([0, *(len(text) + 1 for text in texts)]),
+            np.asarray(timesteps, dtype=np.int32),
+            np.arange(len(texts)),
+            np.arange(len(texts)),
+            np.array([label for row in labels for label in row], dtype=np.int32),
+            np.cumsum([0, *map(len, labels)]),
+        )
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """One corpus in one setting. Timesteps from `train_timesteps` on are the future."""
+
+    setting: str
+    vocabulary: tuple[str, ...]  # starts with SPECIAL_WORDS
+    timesteps: int
+    train_timesteps: int
+    label_names: tuple[str, ...]  # empty without labels
+    multi_label: bool
+    train: Documents
+    valid: Documents
+    test: Documents
+
+    def without_test(self) -> Self:
+        """What training and selection may see."""
+        return replace(self, test=self.test.take([]))
+
+    def to_plain(self) -> tuple[dict[str, Any], dict[str, Integers]]:
+        """JSON-ready facts and named arrays: the form that is stored and sent to workers."""
+        facts = {f.name: getattr(self, f.name) for f in fields(self) if f.name not in SPLITS}
+        arrays = {
+            f"{split}.{field.name}": getattr(getattr(self, split), field.name)
+            for split in SPLITS
+            for field in fields(Documents)
+        }
+        return facts, arrays
+
+    @classmethod
+    def from_plain(cls, facts: Mapping[str, Any], arrays: Mapping[str, Integers]) -> Self:
+        splits = {
+            split: Documents(*(arrays[f"{split}.{field.name}"] for field in fields(Documents)))
+            for split in SPLITS
+        }
+        names = {key: tuple(facts[key]) for key in ("vocabulary", "label_names")}
+        return cls(**{**facts, **names, **splits})
