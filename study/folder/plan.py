@@ -1,0 +1,71 @@
+"""Which runs make a whole study, and which others each one needs first."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from study.folder.ids import FLOORS, UNDECIDED, RunId
+from study.folder.runs import Run
+
+Plan = dict[RunId, tuple[RunId, ...]]
+
+
+def make_plan(
+    study: Mapping[str, Any],
+    labelled: bool,
+    finished: Mapping[RunId, Run],
+    winner_of: Callable[[str, str], int | None],
+) -> Plan:
+    """Every run in an order that respects needs. `winner_of` gives None while undecided."""
+    config = study["config"]
+    plan: Plan = {}
+    for setting in config["settings"]:
+        for model in config["models"]:
+            trials = [RunId("search", setting, model, n) for n in range(config["trials"])]
+            for n, trial in enumerate(trials):
+                plan[trial] = tuple(trials[: max(0, n + 1 - config["search"]["lag"])])
+            winner = winner_of(setting, model)
+            template = RunId("finals", setting, model, UNDECIDED if winner is None else winner)
+            finals = [template._replace(seed=seed) for seed in range(config["seeds"])]
+            plan |= dict.fromkeys(finals, tuple(trials))
+            usable = [run for run in finals if run not in finished or finished[run].complete]
+            plan |= _after_finals(study, labelled, setting, model, usable)
+        if labelled:
+            plan |= {RunId("classification", setting, floor): () for floor in FLOORS}
+    return _without_orphans(plan, finished)
+
+
+def _after_finals(
+    study: Mapping[str, Any], labelled: bool, setting: str, model: str, finals: list[RunId]
+) -> Plan:
+    config, traits = study["config"], study["models"][model]
+    followed = traits["adapts"] and setting == "prediction"
+    plan: Plan = {}
+    if followed and finals:
+        choice = finals[0]._replace(stage="recursive", model=f"{model}-f", seed=None)
+        plan[choice] = (finals[0],)
+        plan |= {choice._replace(seed=final.seed): (final, choice) for final in finals}
+    if labelled and traits["skip_gram"]:
+        for name in [model, f"{model}-f"] if followed else [model]:
+            for seed in range(config["seeds"]):
+                plan[RunId("classification", setting, name, seed=seed)] = ()
+    elif labelled:
+        for final in finals:
+            plan[final._replace(stage="classification")] = (final,)
+            if followed:
+                recursive = final._replace(stage="recursive", model=f"{model}-f")
+                plan[recursive._replace(stage="classification")] = (final, recursive)
+    if finals and (setting == "modeling" or "modeling" not in config["settings"]):
+        plan[finals[0]._replace(stage="generation")] = (finals[0],)
+    return plan
+
+
+def _without_orphans(plan: Plan, finished: Mapping[RunId, Run]) -> Plan:
+    """Nothing follows from a diverged run, though a search learns from its diverged trials."""
+    ended = {key for key, run in finished.items() if key.stage != "search" and not run.complete}
+    kept: Plan = {}
+    for run_id, needs in plan.items():
+        if ended and ended.intersection(needs):
+            ended.add(run_id)
+        else:
+            kept[run_id] = needs
+    return kept
