@@ -1,0 +1,181 @@
+"""Batches of whole documents, holding real tokens only.
+
+A recurrent kernel wants a rectangle, so a batch also says where each token lies on a grid whose
+rows hold several documents end to end, with an empty cell between them.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from corpora.dataset import Documents, Integers
+from models.hardware import upload
+
+# Fewer documents in a row leave its end emptier; more make the kernel's multiplies too thin.
+DOCUMENTS_PER_ROW = 3
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Tokens in document order. `host` lets a model plan its indexing without a device sync."""
+
+    host: Integers  # [5, tokens]: words, targets, timesteps, owners, cells
+    documents: int
+    rows: int
+    columns: int
+    device: torch.device
+
+    @classmethod
+    def from_rows(cls, words: Integers, timesteps: Integers, device: torch.device) -> Self:
+        """One row for each of `words` [rows, columns]. The last column's targets are arbitrary."""
+        rows, columns = words.shape
+        row, column = np.divmod(np.arange(words.size), columns)
+        targets = np.roll(words, -1, axis=1)
+        host = np.stack([words.ravel(), targets.ravel(), timesteps[row], row, column * rows + row])
+        return cls(host, rows, rows, columns, device)
+
+    def __len__(self) -> int:
+        return self.host.shape[1]
+
+    @cached_property
+    def _tensors(self) -> tuple[Tensor, ...]:
+        return upload(self.host, self.device).unbind()
+
+    @property
+    def words(self) -> Tensor:
+        return self._tensors[0]
+
+    @property
+    def targets(self) -> Tensor:
+        return self._tensors[1]
+
+    @property
+    def timesteps(self) -> Tensor:
+        return self._tensors[2]
+
+    @property
+    def owners(self) -> Tensor:
+        """Each token's document, numbered within the batch."""
+        return self._tensors[3]
+
+    @property
+    def cells(self) -> Tensor:
+        """Each token's place on the flattened [columns, rows] grid."""
+        return self._tensors[4]
+
+    @property
+    def host_words(self) -> Integers:
+        return self.host[0]
+
+    @property
+    def host_targets(self) -> Integers:
+        return self.host[1]
+
+    @property
+    def host_timesteps(self) -> Integers:
+        return self.host[2]
+
+    @property
+    def host_owners(self) -> Integers:
+        return self.host[3]
+
+
+def scored_tokens(documents: Documents) -> int:
+    return len(documents.tokens) - len(documents)
+
+
+def batch_count(documents: Documents, tokens_per_batch: int) -> int:
+    return min(len(documents), -(-scored_tokens(documents) // tokens_per_batch))
+
+
+class Epoch:
+    """One pass over `documents` in the given order, in batches of about `tokens_per_batch`."""
+
+    def __init__(
+        self, documents: Documents, order: Integers, tokens_per_batch: int, device: torch.device
+    ) -> None:
+        self._documents, self._order, self._device = documents, order, device
+        self._scored = documents.lengths[order].astype(np.int64) - 1
+        self._edges = _even_edges(self._scored, batch_count(documents, tokens_per_batch))
+        self._rows, self._columns, self._first_cells = _pack(self._scored + 1, self._edges)
+
+    def __len__(self) -> int:
+        return len(self._edges) - 1
+
+    def __iter__(self) -> Iterator[Batch]:
+        return (self[index] for index in range(len(self)))
+
+    def __getitem__(self, index: int) -> Batch:
+        span = slice(self._edges[index], self._edges[index + 1])
+        members, scored = self._order[span], self._scored[span]
+        rows = int(self._rows[index])
+        owners = np.repeat(np.arange(len(members)), scored)
+        positions = np.arange(len(owners)) - (np.cumsum(scored) - scored)[owners]
+        places = self._documents.offsets[members][owners] + positions
+        host = np.stack(
+            [
+                self._documents.tokens[places],
+                self._documents.tokens[places + 1],
+                self._documents.timesteps[members][owners],
+                owners,
+                self._first_cells[span][owners] + positions * rows,
+            ]
+        )
+        return Batch(host, len(members), rows, int(self._columns[index]), self._device)
+
+
+def shuffled_batches(
+    documents: Documents, tokens_per_batch: int, seed: int, device: torch.device, start: int = 0
+) -> Iterator[Batch]:
+    """Endless reshuffled epochs, from batch number `start`. The order depends on the seed alone."""
+    number, first = divmod(start, batch_count(documents, tokens_per_batch))
+    while True:
+        order = np.random.default_rng([seed, number]).permutation(len(documents))
+        epoch = Epoch(documents, order, tokens_per_batch, device)
+        for index in range(first, len(epoch)):
+            yield epoch[index]
+        number, first = number + 1, 0
+
+
+def ordered_batches(documents: Documents, device: torch.device) -> Iterator[Batch]:
+    """Every document once, in order, in memory that does not grow with their number."""
+    documents_per_plan, tokens_per_batch = 20_000, 2048
+    for start in range(0, len(documents), documents_per_plan):
+        part = documents.take(np.arange(start, min(start + documents_per_plan, len(documents))))
+        yield from Epoch(part, np.arange(len(part)), tokens_per_batch, device)
+
+
+def _even_edges(sizes: Integers, parts: int) -> Integers:
+    """Cut `sizes` into `parts` runs of about equal sum, none of them empty."""
+    ends = np.concatenate([[0], np.cumsum(sizes)])
+    rank = np.arange(parts + 1)
+    edges = np.searchsorted(ends, rank * ends[-1] // parts)
+    return np.minimum(np.maximum.accumulate(edges - rank), len(sizes) - parts) + rank
+
+
+def _pack(lengths: Integers, edges: Integers) -> tuple[Integers, Integers, Integers]:
+    """Each batch's rows and columns, and each document's first cell.
+
+    Longest first, a document joins its batch's emptiest row; all batches advance together.
+    """
+    starts, sizes = edges[:-1], np.diff(edges)
+    cells = np.add.reduceat(lengths, starts)
+    width = np.maximum(np.maximum.reduceat(lengths, starts), DOCUMENTS_PER_ROW * cells // sizes)
+    rows = np.maximum(1, cells // width)
+    exists = np.arange(rows.max()) < rows[:, None]
+    filled = np.where(exists, 0, cells.max() + 1)  # [batches, most rows]
+    longest_first = np.lexsort((-lengths, np.repeat(np.arange(len(sizes)), sizes)))
+    first_cells = np.empty_like(lengths)
+    for rank in range(sizes.max()):
+        batch = np.flatnonzero(sizes > rank)
+        document = longest_first[starts[batch] + rank]
+        row = filled[batch].argmin(axis=1)
+        first_cells[document] = filled[batch, row] * rows[batch] + row
+        filled[batch, row] += lengths[document]
+    # A row's last document needs no empty cell after it.
+    return rows, (filled * exists).max(axis=1) - 1, first_cells

@@ -1,0 +1,45 @@
+"""DWE (dynamic word embeddings): input vectors that diffuse through time; a static output layer."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+from corpora.dataset import Dataset
+from models.conditioning import Conditioning
+from models.diffusion import DiffusingWords
+from models.recipe import POSITIVE, WEIGHT, Range, Recipe, Rule, Scale, between
+from models.spec import ModelSpec
+
+
+class DWE(ModelSpec):
+    name, title = "dwe", "DWE"
+    adaptation_rate = 0.01
+    skip_gram = True
+    rules: ClassVar[Mapping[str, Rule]] = {
+        "diffusion": POSITIVE,
+        "kl_weight": WEIGHT,
+        "initial_variance": POSITIVE,
+        "offset_rate": POSITIVE,
+    }
+
+    def recipe(self, scale: Scale, data: Dataset) -> dict[str, Any]:
+        return {
+            **super().recipe(scale, data),
+            "input_dropout": 0.0,
+            "diffusion": 0.001,
+            "kl_weight": between(0.3, 1.0, scale),
+            # Small networks start near the variance at which diffusion settles without text.
+            "initial_variance": between(0.03, 1.0, scale),
+            "offset_rate": between(0.1, 1.0, scale),
+        }
+
+    def space(self, scale: Scale, data: Dataset) -> dict[str, Range]:
+        kl_weight = Range.around(self.recipe(scale, data)["kl_weight"], 5)
+        return {**super().space(scale, data), "kl_weight": kl_weight}
+
+    def conditioning(self, recipe: Recipe, data: Dataset) -> Conditioning:
+        return DiffusingWords(recipe, data)
+
+    def conditioning_memory(self, recipe: Recipe, data: Dataset) -> int:
+        words, path = len(data.vocabulary), data.train_timesteps * recipe["units"]
+        # Two tables, each with two moments and a best copy; then the rows of one step.
+        return int(4 * path * (8 * words + 24 * min(words, recipe["tokens_per_step"])))

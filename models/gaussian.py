@@ -1,0 +1,17 @@
+"""Diagonal Gaussians, given by mean and log variance."""
+
+import torch
+from torch import Tensor
+
+
+def sample(mean: Tensor, log_variance: Tensor) -> Tensor:
+    return torch.addcmul(mean, (0.5 * log_variance).exp(), torch.randn_like(mean))
+
+
+def kl_divergence(
+    mean: Tensor, log_variance: Tensor, prior_mean: Tensor, prior_log_variance: Tensor
+) -> Tensor:
+    """KL(posterior ‖ prior) of each coordinate."""
+    log_ratio = log_variance - prior_log_variance
+    distance = (mean - prior_mean).square() * (-prior_log_variance).exp()
+    return 0.5 * (log_ratio.expm1() - log_ratio + distance)

@@ -1,0 +1,52 @@
+"""What differs between devices: precision, transfers and random state."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+
+def fast_precision(device: torch.device) -> torch.dtype:
+    """bfloat16 where the hardware multiplies it natively; emulated, it is slower than float32."""
+    if device.type == "cuda":
+        native = torch.cuda.get_device_capability(device)[0] >= 8
+    else:
+        features = torch.cpu.get_capabilities()
+        native = device.type == "cpu" and (features.get("avx512_bf16") or features.get("amx_bf16"))
+    return torch.bfloat16 if native else torch.float32
+
+
+def upload(array: NDArray[Any], device: torch.device) -> Tensor:
+    """Copy to the device without waiting for the work that is queued on it."""
+    tensor = torch.from_numpy(array)
+    if device.type == "cuda":
+        tensor = tensor.pin_memory()
+    return tensor.to(device, non_blocking=True)
+
+
+@contextmanager
+def seeded(device: torch.device, *key: int) -> Iterator[None]:
+    """Make torch's random draws a function of `key`, and restore the caller's state afterwards.
+
+    Denormal numbers are flushed meanwhile: weight decay breeds them, and they stall many CPUs.
+    """
+    generators = [torch.default_generator]
+    if device.type == "cuda":
+        current = torch.cuda.current_device()  # also creates the generators
+        index = current if device.index is None else device.index
+        generators.append(torch.cuda.default_generators[index])
+    states = [generator.get_state() for generator in generators]
+    seed = int(np.random.SeedSequence(key).generate_state(1)[0])
+    for generator in generators:
+        generator.manual_seed(seed)
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
+        for generator, state in zip(generators, states, strict=True):
+            generator.set_state(state)

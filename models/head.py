@@ -1,0 +1,81 @@
+"""The softmax over the vocabulary, tied to the embedding table."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from models.hardware import fast_precision
+
+# Logits exist this many at a time, so memory does not grow with the batch.
+LOGITS_AT_ONCE = 2**22
+
+
+def _rows_at_once(words: int) -> int:
+    return max(64, LOGITS_AT_ONCE // words)
+
+
+class SoftmaxLoss(torch.autograd.Function):
+    """`cross_entropy(linear(hidden, weight, bias), targets)`, multiplied in `precision`.
+
+    The logits turn into probabilities and then into their own gradient in one buffer.
+    """
+
+    @staticmethod
+    def forward(
+        context: Any,
+        hidden: Tensor,
+        weight: Tensor,
+        bias: Tensor,
+        targets: Tensor,
+        precision: torch.dtype,
+    ) -> Tensor:
+        tokens, rows, full = len(hidden), _rows_at_once(len(weight)), hidden.dtype
+        hidden, weight, bias = hidden.to(precision), weight.to(precision), bias.to(precision)
+        chances, by_hidden = [], []
+        by_weight = by_bias = None
+        for part, wanted in zip(hidden.split(rows), targets[:, None].split(rows), strict=True):
+            errors = torch.addmm(bias, part, weight.T)  # [rows, words]
+            torch.softmax(errors, dim=1, out=errors)
+            chances.append(errors.gather(1, wanted))
+            errors.scatter_(1, wanted, chances[-1] - 1)
+            by_hidden.append(errors @ weight)
+            if not any(context.needs_input_grad[1:3]):
+                continue
+            if by_weight is None or by_bias is None:
+                by_weight, by_bias = errors.T @ part, errors.sum(0)
+            else:
+                by_weight.addmm_(errors.T, part)
+                by_bias += errors.sum(0)
+        context.gradients, context.tokens = (torch.cat(by_hidden), by_weight, by_bias), tokens
+        return -torch.cat(chances).to(full).clamp_(min=torch.finfo(full).tiny).log_().mean()
+
+    @staticmethod
+    def backward(context: Any, by_loss: Tensor) -> tuple[Tensor | None, ...]:
+        scale = by_loss / context.tokens
+        gradients, context.gradients = context.gradients, None
+        scaled = (None if part is None else part.to(scale.dtype).mul_(scale) for part in gradients)
+        return *scaled, None, None
+
+
+class SoftmaxHead(nn.Module):
+    def __init__(self, counts: Tensor, mixed_precision: bool) -> None:
+        """Starts from the word frequencies that `counts` [words] gives."""
+        super().__init__()
+        log_counts = (counts + 1.0).log()
+        self.bias = nn.Parameter(log_counts - log_counts.mean())
+        self.mixed_precision = mixed_precision
+
+    def forward(self, hidden: Tensor, embedding: Tensor) -> Tensor:
+        """Log-probabilities [tokens, words]."""
+        return torch.addmm(self.bias, hidden, embedding.T).log_softmax(dim=1)
+
+    def token_losses(self, hidden: Tensor, embedding: Tensor, targets: Tensor) -> Tensor:
+        rows = _rows_at_once(len(embedding))
+        parts = zip(hidden.split(rows), targets[:, None].split(rows), strict=True)
+        return -torch.cat([self(part, embedding).gather(1, wanted) for part, wanted in parts])[:, 0]
+
+    def mean_loss(self, hidden: Tensor, embedding: Tensor, targets: Tensor) -> Tensor:
+        mixed = self.training and self.mixed_precision
+        precision = fast_precision(hidden.device) if mixed else hidden.dtype
+        return SoftmaxLoss.apply(hidden, embedding, self.bias, targets, precision)

@@ -1,0 +1,113 @@
+"""DRLM's latent state: one vector z_t per timestep, shared by all of its documents.
+
+In the paper's notation `mean` and `log_variance` are μ and log s², `origin` is z_0,
+`prior_log_variance` is log σ², and the transition is g(z) = z + r(z), r being `drift`.
+"""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+
+from corpora.dataset import Dataset, Documents
+from models.batches import Batch, scored_tokens
+from models.conditioning import Conditioned, Conditioning, Filtering
+from models.gaussian import kl_divergence, sample
+from models.optimiser import Group
+from models.recipe import Recipe
+
+# The authors' weights on mean(μ²), mean(r²) and mean((r_{t+1} - r_t)²).
+MEAN_PENALTY, DRIFT_PENALTY, BEND_PENALTY = 1e-3, 1e-3, 2.0
+
+
+class LatentChain(Filtering):
+    def __init__(self, recipe: Recipe, data: Dataset, drift: nn.Module | None) -> None:
+        width, timesteps = recipe["latent_units"], data.train_timesteps
+        super().__init__(timesteps, torch.empty(0, 2, width))
+        start = torch.tensor(float(recipe["initial_variance"])).log()
+        self.origin = nn.Parameter(torch.empty(1, width).uniform_(-0.1, 0.1))
+        self.mean = nn.Parameter(torch.zeros(timesteps, width))
+        self.log_variance = nn.Parameter(start.repeat(timesteps, width))
+        self.prior_log_variance = nn.Parameter(start.repeat(width))
+        self.drift = drift
+        self.context_width, self.rate = width, recipe["latent_rate"]
+        self.kl_weight, self.train_tokens = recipe["kl_weight"], scored_tokens(data.train)
+        self.drift_rate = recipe.get("drift_rate", 1)
+
+    def groups(self) -> list[Group]:
+        groups = [Group(list(self.parameters(recurse=False)), self.rate)]
+        if self.drift is not None:
+            groups.append(Group(list(self.drift.parameters()), self.drift_rate))
+        return groups
+
+    def transition(self, states: Tensor) -> Tensor:
+        return states if self.drift is None else states + self.drift(states)
+
+    def forward(self, batch: Batch, embedding: Tensor) -> Conditioned:
+        if self.training:
+            states = sample(self.mean, self.log_variance)  # [train timesteps, width]
+            penalty = self.penalty(states)
+        else:
+            states, penalty = self.trajectory(int(batch.host_timesteps.max()) + 1)[0], None
+        vectors = embedding.index_select(0, batch.words)
+        return Conditioned(vectors, states.index_select(0, batch.timesteps), penalty)
+
+    def penalty(self, states: Tensor) -> Tensor:
+        """The whole chain's KL per training token, whatever the batch holds, and the penalties."""
+        expected = torch.cat([self.origin, states[:-1]])
+        total = MEAN_PENALTY * self.mean.square().mean()
+        if self.drift is not None:
+            drift = self.drift(expected)
+            expected = expected + drift
+            total = total + DRIFT_PENALTY * drift.square().mean()
+            if len(drift) > 1:
+                total = total + BEND_PENALTY * drift.diff(dim=0).square().mean()
+        kl = kl_divergence(self.mean, self.log_variance, expected, self.prior_log_variance)
+        return total + self.kl_weight / self.train_tokens * kl.sum()
+
+    def _known(self) -> tuple[Tensor, Tensor]:
+        means = torch.cat([self.mean, self.later[:, 0]])
+        return means, torch.cat([self.log_variance, self.later[:, 1]])
+
+    def trajectory(self, timesteps: int) -> tuple[Tensor, Tensor]:
+        """Posteriors, then forecasts: g of the last mean, with σ² more variance at each step."""
+        known_means, log_variances = self._known()
+        means, variances = [known_means], [log_variances.exp()]
+        for _ in range(timesteps - self.known_timesteps):
+            means.append(self.transition(means[-1][-1:]))
+            variances.append(variances[-1][-1:] + self.prior_log_variance.exp())
+        return torch.cat(means)[:timesteps], torch.cat(variances)[:timesteps].sqrt()
+
+    @torch.no_grad()
+    def _next_prior(self) -> Tensor:
+        return torch.cat([self.transition(self._known()[0][-1:]), self.prior_log_variance[None]])
+
+    def next_posterior(self, documents: Documents, tokens_per_step: int) -> Conditioning:
+        mean, log_variance = (table[-1:].detach() for table in self._known())
+
+        @torch.no_grad()
+        def draw_prior() -> tuple[Tensor, Tensor]:
+            return self.transition(sample(mean, log_variance)), self.prior_log_variance.detach()
+
+        return NextState(self._next_prior(), draw_prior, self.kl_weight / scored_tokens(documents))
+
+    def append(self, posterior: Conditioning | None) -> None:
+        fitted = posterior.gaussian if isinstance(posterior, NextState) else self._next_prior()
+        self.later = torch.cat([self.later, fitted.detach()[None]])
+
+
+class NextState(Conditioning):
+    """The posterior of one new timestep, while recursive inference fits it."""
+
+    def __init__(
+        self, start: Tensor, draw_prior: Callable[[], tuple[Tensor, Tensor]], kl_scale: float
+    ) -> None:
+        super().__init__()
+        self.gaussian = nn.Parameter(start)  # [2, width]: mean, log variance
+        self.draw_prior, self.kl_scale = draw_prior, kl_scale
+
+    def forward(self, batch: Batch, embedding: Tensor) -> Conditioned:
+        mean, log_variance = self.gaussian
+        context = sample(mean, log_variance).expand(len(batch), -1)
+        penalty = self.kl_scale * kl_divergence(mean, log_variance, *self.draw_prior()).sum()
+        return Conditioned(embedding.index_select(0, batch.words), context, penalty)

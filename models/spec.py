@@ -1,0 +1,83 @@
+"""What a named model declares. A subclass overrides only what sets it apart from the LSTM."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from torch import nn
+
+from corpora.dataset import Dataset
+from corpora.errors import InputError
+from models.backbone import LSTMBackbone
+from models.conditioning import Conditioning
+from models.head import LOGITS_AT_ONCE, SoftmaxHead
+from models.language_model import LanguageModel
+from models.recipe import SHARED_RULES, Range, Recipe, Rule, Scale, shared_recipe, shared_space
+
+
+class ModelSpec:
+    name: ClassVar[str]
+    title: ClassVar[str]
+    # The learning rate around which recursive inference searches; None without a -F variant.
+    adaptation_rate: ClassVar[float | None] = None
+    # Whether it is classified on its own skip-gram vectors.
+    skip_gram: ClassVar[bool] = False
+    # The valid values of the settings that it adds to the shared ones.
+    rules: ClassVar[Mapping[str, Rule]] = {}
+
+    @property
+    def adapts(self) -> bool:
+        return self.adaptation_rate is not None
+
+    def recipe(self, scale: Scale, data: Dataset) -> dict[str, Any]:
+        """Every setting: the published recipe, scaled to the budget and the corpus."""
+        return shared_recipe(scale, data)
+
+    def space(self, scale: Scale, data: Dataset) -> dict[str, Range]:
+        """The settings that a search varies, around the recipe's values."""
+        return shared_space(self.recipe(scale, data))
+
+    def conditioning(self, recipe: Recipe, data: Dataset) -> Conditioning:
+        return Conditioning()
+
+    def backbone(self, recipe: Recipe, inputs: int) -> nn.Module:
+        keys = ("units", "layers", "layer_dropout", "weight_dropout", "mixed_precision")
+        return LSTMBackbone(inputs, **{key: recipe[key] for key in keys})
+
+    def head(self, recipe: Recipe, data: Dataset) -> SoftmaxHead:
+        train = data.train
+        targets = np.delete(train.tokens, train.offsets[:-1])
+        counts = np.bincount(targets, minlength=len(data.vocabulary))
+        return SoftmaxHead(torch.tensor(counts), recipe["mixed_precision"])
+
+    def build(self, recipe: Recipe, data: Dataset) -> LanguageModel:
+        self.check(recipe)
+        units = recipe["units"]
+        embedding = torch.empty(len(data.vocabulary), units).uniform_(-0.1, 0.1)
+        conditioning = self.conditioning(recipe, data)
+        backbone = self.backbone(recipe, units + conditioning.context_width)
+        return LanguageModel(recipe, embedding, conditioning, backbone, self.head(recipe, data))
+
+    def check(self, recipe: Recipe) -> None:
+        rules = {**SHARED_RULES, **self.rules}
+        if unknown := sorted(set(recipe) - set(rules)):
+            choices = ", ".join(sorted(rules))
+            raise InputError(f"{self.name} has no setting {unknown[0]!r}. It has: {choices}.")
+        for key, rule in rules.items():
+            rule.check(key, recipe.get(key))
+        if not recipe["epochs"] and not recipe["steps"]:
+            raise InputError("Training needs an end: set epochs or steps.")
+
+    def conditioning_memory(self, recipe: Recipe, data: Dataset) -> int:
+        """Peak bytes that the conditioning adds."""
+        return 0
+
+    def memory(self, recipe: Recipe, data: Dataset) -> int:
+        """Estimated peak bytes of training, beyond the interpreter and torch themselves."""
+        units, layers, words = recipe["units"], recipe["layers"], len(data.vocabulary)
+        weights = words * units + 8 * layers * units**2
+        tokens = max(recipe["tokens_per_step"], 2048) + int(data.train.lengths.max())
+        activations = 24 * layers * tokens * units + 3 * max(LOGITS_AT_ONCE, 64 * words)
+        # A weight has two moments, a best copy, a checkpoint of all four, and gradients.
+        return int(4 * (12 * weights + activations)) + self.conditioning_memory(recipe, data)

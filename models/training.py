@@ -1,0 +1,122 @@
+"""The one training loop."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from corpora.dataset import Dataset
+from models.batches import Batch, batch_count, shuffled_batches
+from models.hardware import seeded
+from models.optimiser import Adam, scheduled
+from models.recipe import Recipe, total_steps
+from models.scoring import mean_loss
+from models.spec import ModelSpec
+
+MOST_CHECKS = 20
+
+
+class Diverged(ArithmeticError):
+    """The loss is no longer a finite number."""
+
+
+class Training:
+    """One run. Its batches and noise depend only on the seed and the step's number, so the order
+    of documents is the same for every model, and a checkpoint needs no random state."""
+
+    def __init__(
+        self, spec: ModelSpec, recipe: Recipe, data: Dataset, seed: int, device: torch.device
+    ) -> None:
+        with seeded(device, seed):
+            self.model = spec.build(recipe, data).to(device)
+        self._recipe, self._seed, self._device = recipe, seed, device
+        self._train, self._valid = data.train, data.valid
+        self._optimiser = Adam(self.model.groups(), recipe["weight_decay"])
+        self._epoch_steps = batch_count(data.train, recipe["tokens_per_step"])
+        self.steps = total_steps(recipe, data)
+        self.checks = min(self.steps, recipe["epochs"] or MOST_CHECKS, MOST_CHECKS)
+        self.step = 0
+        self.curve: list[dict[str, Any]] = []
+        self._loss_since_check = torch.zeros((), device=device)
+        self._best: dict[str, Tensor] = {}
+
+    @property
+    def finished(self) -> bool:
+        return self.step == self.steps
+
+    @property
+    def progress(self) -> float:
+        return self.step / self.steps
+
+    @property
+    def valid_loss(self) -> float:
+        """The best check's mean token loss."""
+        return float(min((check["valid_loss"] for check in self.curve), default=math.inf))
+
+    def run(self) -> Iterator[None]:
+        """Train on from the current step, yielding after each."""
+        size = self._recipe["tokens_per_step"]
+        batches = shuffled_batches(self._train, size, self._seed, self._device, self.step)
+        self.model.train()
+        while not self.finished:
+            self.learn(next(batches))
+            if self.step == self.steps * (len(self.curve) + 1) // self.checks:
+                self._check()
+            yield
+
+    def learn(self, batch: Batch) -> None:
+        """One step. Nothing in it waits for the device."""
+        recipe = self._recipe
+        rate = scheduled(recipe["learning_rate"], self.step, self.steps, recipe["decay_share"])
+        self.step += 1
+        with seeded(self._device, self._seed, self.step):
+            objective, token_loss = self.model.loss(batch)
+            objective.backward()
+            self._optimiser.step(rate)
+        self._loss_since_check += token_loss
+
+    def _check(self) -> None:
+        steps = self.step - (self.curve[-1]["step"] if self.curve else 0)
+        train_loss = self._loss_since_check.item() / steps
+        self._loss_since_check.zero_()
+        valid_loss = mean_loss(self.model, self._valid)
+        if not math.isfinite(train_loss + valid_loss):
+            raise Diverged(f"The loss was not finite at step {self.step}.")
+        if valid_loss < self.valid_loss:
+            self._best = {}  # freed first: DWE's tables are large
+            if not self.finished:
+                self._best = _copied(self.model.state_dict())
+        if self.finished:
+            if self._best:
+                self.model.load_state_dict(self._best)
+            self._best = {}
+            self.model.eval()
+        losses = {"train_loss": train_loss, "valid_loss": valid_loss}
+        self.curve.append({"step": self.step, "epoch": self.step / self._epoch_steps, **losses})
+
+    def state_dict(self) -> dict[str, Any]:
+        """A snapshot on the CPU, which further training leaves alone."""
+        state = {
+            "step": self.step,
+            "curve": self.curve,
+            "loss_since_check": self._loss_since_check,
+            "model": self.model.state_dict(),
+            "optimiser": self._optimiser.state_dict(),
+        }
+        return {**_copied(state), "best": self._best}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.step, self.curve, self._best = state["step"], _copied(state["curve"]), state["best"]
+        self._loss_since_check.copy_(state["loss_since_check"])
+        self.model.load_state_dict(state["model"])
+        self._optimiser.load_state_dict(state["optimiser"])
+
+
+def _copied(value: Any) -> Any:
+    if isinstance(value, Tensor):
+        return value.to("cpu", copy=True)
+    if isinstance(value, dict):
+        return {key: _copied(item) for key, item in value.items()}
+    return [_copied(item) for item in value] if isinstance(value, list) else value
