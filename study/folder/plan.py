@@ -3,10 +3,18 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from study.folder.ids import FLOORS, UNDECIDED, RunId
+from study.folder.ids import FLOORS, STAGES, UNDECIDED, RunId
 from study.folder.runs import Run
 
 Plan = dict[RunId, tuple[RunId, ...]]
+
+
+def priority(run_id: RunId) -> tuple[int, int]:
+    """Long chains first, and all searches abreast, so that only short runs are left at the end."""
+    if run_id.stage == "search":
+        return 0, run_id.trial or 0
+    short = run_id.trial is not None and run_id.seed is not None
+    return STAGES.index(run_id.stage), int(short)
 
 
 def make_plan(

@@ -111,6 +111,11 @@ class StudyFolder:
 
         return make_plan(self.definition, bool(self.corpus["labels"]), self.finished, winner_of)
 
+    def plan_with_winner(self, trial: int | None) -> Plan:
+        """The plan as it was while `trial` was winning, in whichever search."""
+        labelled = bool(self.corpus["labels"])
+        return make_plan(self.definition, labelled, self.finished, lambda *_: trial)
+
     def missing(self) -> list[RunId]:
         return [run_id for run_id in self.plan() if run_id not in self.finished]
 

@@ -98,7 +98,11 @@ class FolderWriter:
         return damaged + self.folder.damaged
 
     def add_provenance(self, entry: dict[str, Any]) -> None:
-        self.folder.provenance.append(entry)
+        self.folder.provenance.append({})
+        self.amend_provenance(entry)
+
+    def amend_provenance(self, facts: Mapping[str, Any]) -> None:
+        self.folder.provenance[-1].update(facts)
         files.write_whole(self.path / "provenance.json", files.to_json(self.folder.provenance))
 
     def add_run(

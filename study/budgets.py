@@ -1,0 +1,32 @@
+"""What each budget fixes, equally for every model."""
+
+from typing import Any
+
+BUDGETS: dict[str, dict[str, Any]] = {
+    "smoke": {
+        "trials": 2,
+        "seeds": 2,
+        "corpus": {"max_tokens": 12_000, "max_vocabulary": 300},
+        "network": {"units": 16, "layers": 1, "tokens_per_step": 512, "epochs": 2},
+        "search": {"lag": 1},
+    },
+    "quick": {
+        "trials": 6,
+        "seeds": 3,
+        "corpus": {"max_tokens": 120_000, "max_vocabulary": 1_200},
+        "network": {"units": 40, "layers": 1, "tokens_per_step": 512, "epochs": 5},
+        "search": {"lag": 1},
+    },
+    "standard": {
+        "trials": 20,
+        "seeds": 5,
+        "network": {"units": 128, "layers": 2, "tokens_per_step": 640, "epochs": 20},
+        "search": {"lag": 2},
+    },
+    "paper": {
+        "trials": 40,
+        "seeds": 5,
+        "network": {"units": 400, "layers": 2, "tokens_per_step": 640, "steps": 47_500},
+        "search": {"lag": 4},
+    },
+}

@@ -1,0 +1,100 @@
+"""Starting or joining Ray. Ray reads its settings on import, so nothing imports it before this."""
+
+import os
+import secrets
+import site
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pooch
+import psutil
+
+from corpora.errors import InputError
+
+_LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+_QUIET = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_USAGE_STATS_REPORT_URL": "disabled://",
+    "RAY_GRAFANA_HOST": "DISABLED",
+    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+}
+_TOKEN = Path(".ray", "auth_token")
+_WORKER_PACKAGES = ("corpora", "models", "study")
+
+
+@dataclass(frozen=True)
+class Connection:
+    dashboard: str | None
+    token_file: Path | None
+
+
+def private_environment(home: Path) -> dict[str, str]:
+    """Settings under which Ray listens on loopback, asks for a token and probes nothing."""
+    (home / _TOKEN).parent.mkdir(parents=True, exist_ok=True)
+    home.chmod(0o700)
+    # Without this file in its home the dashboard asks the clouds' metadata addresses where it is.
+    (home / "ray_bootstrap_config.yaml").write_text("{}\n")
+    token = home / _TOKEN
+    if not token.exists() or not token.stat().st_size:
+        token.touch(mode=0o600)
+        token.write_text(secrets.token_hex(32))
+    return {
+        **_LOOPBACK,
+        **_QUIET,
+        "HOME": str(home),
+        "PYTHONUSERBASE": site.getuserbase(),  # packages in the real home stay importable
+        "RAY_AUTH_MODE": "token",
+        "RAY_AUTH_TOKEN_PATH": str(token),
+    }
+
+
+@contextmanager
+def connect(address: str | None, dashboard: bool) -> Iterator[Connection]:
+    if "ray" in sys.modules:
+        raise RuntimeError("Ray was imported before its settings were made")
+    options: dict[str, Any]
+    if address is None:
+        cache = os.environ.get("DRIFTSTUDY_CACHE") or pooch.os_cache("driftstudy")
+        home = Path(cache).expanduser().absolute() / "ray"
+        os.environ.pop("RAY_AUTH_TOKEN", None)
+        os.environ.update(private_environment(home))
+        token_file = home / _TOKEN
+        options = {"include_dashboard": dashboard, "dashboard_host": "127.0.0.1"}
+    else:
+        if address.startswith(("ray://", "http://", "https://")):
+            raise InputError(
+                "--address takes the head's own address (HOST:6379, or auto) on a machine of "
+                "the cluster; from elsewhere, use `ray job submit`"
+            )
+        os.environ.update(_QUIET)
+        if address.startswith(("127.", "localhost")):
+            os.environ.update(_LOOPBACK)
+        token_file = None
+        root = Path(__file__).parents[1]
+        options = {"runtime_env": {"py_modules": [str(root / name) for name in _WORKER_PACKAGES]}}
+    import ray
+
+    try:
+        try:
+            context = ray.init(
+                address or "local", logging_level="error", log_to_driver=False, **options
+            )
+        except (ConnectionError, ray.exceptions.AuthenticationError) as error:
+            raise InputError(f"cannot join a Ray cluster at {address}: {error}") from None
+        url = context.dashboard_url
+        yield Connection(f"http://{url}" if url else None, token_file if url else None)
+    finally:
+        started = psutil.Process().children(recursive=True)
+        ray.shutdown()
+        kill(started)
+
+
+def kill(processes: list[psutil.Process]) -> None:
+    """Ray's agents outlive it by many seconds otherwise."""
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            process.kill()

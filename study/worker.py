@@ -1,0 +1,76 @@
+"""The Ray Tune trainable. One worker does many runs in turn, of any stage."""
+
+import time
+from typing import Any, TypedDict
+
+import torch
+from ray import tune
+
+from corpora.dataset import Dataset
+from study.jobs import Job
+from study.resources import worker_device
+from study.work import Outcome, Work
+
+SLICE_SECONDS = 5.0
+
+
+class Report(TypedDict, total=False):
+    seconds: float
+    progress: float
+    checkpoint: bytes
+    outcome: Outcome
+
+
+class Worker(tune.Trainable):
+    """The driver calls `begin` and `advance`, each followed by Tune's own `step`.
+
+    Those calls carry the run's name, which the dashboard shows, and move weights through the
+    object store. Tune's `step` could do neither: a reused actor keeps its first name, and Tune's
+    checkpoints need a shared disk.
+    """
+
+    _work: Work | None = None
+
+    def setup(self, config: dict[str, Any]) -> None:
+        torch.set_num_threads(config["threads"])
+        self._checkpoint_seconds = config["checkpoint_seconds"]
+
+    def reset_config(self, new_config: dict[str, Any]) -> bool:
+        return True
+
+    def step(self) -> dict[str, Any]:
+        return {"done": self._work is None}
+
+    def begin(self, job: Job, dataset: tuple[dict[str, Any], dict[str, Any]]) -> Report:
+        print(f"{job['id']}: starts with {job.get('params') or 'no searched values'}", flush=True)
+        self._work = Work(job, Dataset.from_plain(*dataset), worker_device())
+        self._saved_at, self._checks_logged = time.monotonic(), 0
+        return self.advance()
+
+    def advance(self) -> Report:
+        work, self._work = self._work, None  # an error ends the run
+        assert work is not None
+        start = time.monotonic()
+        report = Report()
+        outcome = work.advance(min(SLICE_SECONDS, self._checkpoint_seconds))
+        self._log_checks(work)
+        if outcome:
+            print(f"{work.id}: {outcome['record']['state']} in {work.seconds:.1f} s", flush=True)
+            report["outcome"] = outcome
+        else:
+            assert work.training is not None
+            report["progress"] = work.training.progress
+            if time.monotonic() - self._saved_at >= self._checkpoint_seconds:
+                report["checkpoint"], self._saved_at = work.checkpoint(), time.monotonic()
+            self._work = work
+        report["seconds"] = time.monotonic() - start
+        return report
+
+    def _log_checks(self, work: Work) -> None:
+        for check in work.training.curve[self._checks_logged :] if work.training else []:
+            print(
+                f"{work.id}: step {check['step']}, training loss {check['train_loss']:.4f}, "
+                f"validation loss {check['valid_loss']:.4f}",
+                flush=True,
+            )
+            self._checks_logged += 1

@@ -1,0 +1,37 @@
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    """No test touches the user's downloads or Ray token."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("DRIFTSTUDY_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def planted_file(tmp_path_factory):
+    from tests.studies import write_corpus
+
+    return write_corpus(tmp_path_factory.mktemp("corpus") / "planted.csv")
+
+
+@pytest.fixture(scope="session")
+def smoke_study(tmp_path_factory, planted_file):
+    """A whole smoke study, run by the command on Ray. Do not change it: use `study_copy`."""
+    from tests.studies import run
+
+    if given := os.environ.get("DRIFTSTUDY_TEST_STUDY"):
+        return Path(given)
+    place = tmp_path_factory.mktemp("smoke")
+    run("study.tune", "--corpus", planted_file, "--budget", "smoke", cwd=place)
+    return place / "studies" / "planted-smoke"
+
+
+@pytest.fixture
+def study_copy(smoke_study, tmp_path):
+    return shutil.copytree(smoke_study, tmp_path / "copy")

@@ -1,0 +1,131 @@
+"""Fault injection: `python -m tests.faults --kills 30`.
+
+Runs a study undisturbed, then again while killing its driver or a worker with SIGKILL at random
+moments, and compares the two reports' tables.
+"""
+
+import random
+import subprocess
+import tempfile
+import time
+from collections import Counter
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+import typer
+
+from study.folder import STAGES, StudyFolder
+from tests.studies import command, environment, finished_runs, run, wait_for, write_corpus
+
+# Checkpoints at every pause, so that kills also land on writing and resuming them.
+CONFIG = "[resources]\ncheckpoint_seconds = 0.02\ndashboard = false\n"
+
+
+def tables(study):
+    run("analysis.report", study)
+    report = study / "report"
+    paths = [*report.glob("*.csv"), *report.glob("tables/*")]
+    return {p.name: p.read_bytes() for p in paths if not p.name.startswith("cost")}
+
+
+def workers_of(driver):
+    workers = []
+    for process in psutil.Process(driver.pid).children(recursive=True):
+        with suppress(psutil.Error):
+            title = " ".join(process.cmdline())
+            if title.startswith("ray::") and "IDLE" not in title and "Agent" not in title:
+                workers.append(process)
+    return workers
+
+
+class Victim:
+    """The disturbed study, whose command is started again whenever it has been killed."""
+
+    def __init__(self, arguments, study):
+        self.arguments, self.study = arguments, study
+        self.driver, self.orphans, self.first_seen = None, [], {}
+
+    def alive(self):
+        return self.driver is not None and self.driver.poll() is None
+
+    def start(self):
+        with open(self.study.with_suffix(".log"), "a") as log:
+            line = command("study.tune", *self.arguments, "--out", self.study)
+            self.driver = subprocess.Popen(line, env=environment(), stdout=log, stderr=log)
+
+    def finished(self):
+        """How many runs are finished, having checked that none was lost or written again."""
+        now = {path: (path / "run.json").read_bytes() for path in finished_runs(self.study)}
+        assert now.items() >= self.first_seen.items(), "a finished run was lost or repeated"
+        self.first_seen = now
+        return len(now)
+
+    def kill_driver(self):
+        self.orphans += psutil.Process(self.driver.pid).children(recursive=True)
+        self.driver.kill()
+        self.driver.wait()
+
+    def clean_up(self):
+        if self.alive():
+            self.kill_driver()
+        for process in self.orphans:
+            with suppress(psutil.Error):
+                process.kill()
+
+
+def disturb(arguments, study, reference, kills, seed):
+    """Kills at moments spread over every stage; returns (whom, stage) for each kill."""
+    chance, victim, log = random.Random(seed), Victim(arguments, study), []
+    order = sorted(STAGES.index(run_id.stage) for run_id in reference.plan())
+    stages = sorted(set(order))
+    # The number of finished runs after which each kill comes, a little before the very end.
+    moments = sorted(
+        chance.choice([min(n, len(order) - 4) for n, at in enumerate(order) if at == stage])
+        for stage in (stages[n % len(stages)] for n in range(kills))
+    )
+    try:
+        for number, moment in enumerate(moments):
+            if not victim.alive():
+                victim.start()
+            wait_for(lambda: workers_of(victim.driver), "a worker")
+            wait_for(lambda moment=moment: victim.finished() >= moment, f"{moment} finished runs")
+            time.sleep(chance.uniform(0, 0.03))
+            workers = workers_of(victim.driver)
+            missing = StudyFolder(study).missing()
+            stage = min((run_id.stage for run_id in missing), key=STAGES.index, default="the end")
+            if number % 2 == 0 or not workers:
+                victim.kill_driver()
+                log.append(("driver", stage))
+            else:
+                with suppress(psutil.NoSuchProcess):
+                    chance.choice(workers).kill()
+                log.append(("worker", stage))
+        if not victim.alive():
+            victim.start()
+        assert victim.driver.wait(600) == 0, study.with_suffix(".log").read_text()
+        assert victim.finished() == len(order), "the study has other runs than the undisturbed one"
+    finally:
+        victim.clean_up()
+    return log
+
+
+def main(kills: int = 30, seed: int = 0):
+    with tempfile.TemporaryDirectory() as scratch:
+        place = Path(scratch)
+        (place / "faults.toml").write_text(CONFIG)
+        corpus = write_corpus(place / "planted.csv")
+        arguments = ["--corpus", corpus, "--budget", "smoke", "--trials", 4, "--seeds", 3]
+        arguments += ["--config", place / "faults.toml"]
+        run("study.tune", *arguments, "--out", place / "calm")
+        log = disturb(arguments, place / "killed", StudyFolder(place / "calm"), kills, seed)
+        for (whom, stage), number in Counter(log).items():
+            print(f"{number} kills of a {whom} during {stage}")
+        calm, killed = tables(place / "calm"), tables(place / "killed")
+        different = [name for name in calm | killed if calm.get(name) != killed.get(name)]
+        print(f"{len(log)} kills; {len(different)} of {len(calm)} tables differ", *different)
+        raise typer.Exit(bool(different))
+
+
+if __name__ == "__main__":
+    typer.run(main)

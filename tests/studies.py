@@ -1,0 +1,109 @@
+"""Running studies in tests: by command on real Ray, or in this process in a chosen order."""
+
+import csv
+import math
+import os
+import random
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import torch
+
+from study import driver
+from study.config import overlay
+from study.dispatcher import Dispatcher
+from study.folder import FolderWriter, StudyFolder
+from study.work import Work
+from tests.planted import planted_records
+
+ROOT = Path(__file__).parents[1]
+SHARED_DATA = ROOT.parent / "shared" / "data"
+
+
+def write_corpus(path, records=None):
+    with open(path, "w", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(["text", "year", "label"])
+        writer.writerows((r.text, r.year, r.label) for r in records or planted_records((60,) * 12))
+    return path
+
+
+def environment(**more):
+    clean = {
+        k: v for k, v in os.environ.items() if k not in ("RAY_ADDRESS", "CUDA_VISIBLE_DEVICES")
+    }
+    return {**clean, "PYTHONPATH": str(ROOT), "PYTHONUNBUFFERED": "1", "COLUMNS": "200", **more}
+
+
+def command(module, *arguments):
+    return [sys.executable, "-m", module, *map(str, arguments)]
+
+
+def run(module, *arguments, cwd=None, status=0, **variables):
+    """Everything that the command printed."""
+    done = subprocess.run(
+        command(module, *arguments),
+        cwd=cwd,
+        env=environment(**variables),
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        timeout=600,
+    )
+    assert done.returncode == status, done.stdout
+    return done.stdout
+
+
+def wait_for(condition, what, seconds=180):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.05)
+    return found
+
+
+def finished_runs(study):
+    return {path.parent for path in study.glob("runs/*/*/*/*/run.json") if not path.parent.suffix}
+
+
+def request(corpus, out, until="generation", **given):
+    base = {"budget": "smoke", "corpus": {"corpus": str(corpus)}}
+    return driver.Request(overlay(base, given), out, None, until)
+
+
+def open_dispatcher(writer, assignment, warnings):
+    datasets = {name: data.to_plain() for name, data in assignment.definition.datasets.items()}
+    warnings += writer.define(assignment.definition.study, assignment.definition.corpus, datasets)
+    return Dispatcher(writer, assignment.scope, warnings.append)
+
+
+def run_here(corpus, out, slots=1, order=0, warnings=None, **given):
+    """The real dispatcher and work without Ray: `slots` runs at once, finishing in random order."""
+    torch.set_num_threads(1)
+    assignment = driver.assign(request(corpus, out, **given), gpu=False)
+    chance, jobs = random.Random(order), {}
+    with FolderWriter(out) as writer:
+        dispatcher = open_dispatcher(writer, assignment, [] if warnings is None else warnings)
+        while dispatcher.has_work() or jobs:
+            while run_id := dispatcher.next_run(slots):
+                jobs[run_id] = dispatcher.job(run_id)
+            run_id = chance.choice(list(jobs))
+            data = assignment.definition.datasets[run_id.setting]
+            work = Work(jobs.pop(run_id), data, torch.device("cpu"))
+            dispatcher.finish(run_id, **work.advance(math.inf))
+    return StudyFolder(out)
+
+
+def outcomes(folder, stages=None):
+    """What the study's current runs found, without how long they took."""
+    keys = ("state", "params", "valid_loss", "curve", "choice")
+    return {
+        str(run.id): (
+            [run.record.get(key) for key in keys],
+            {name: entry["sha256"] for name, entry in run.record["files"].items()},
+        )
+        for run in map(folder.finished.get, folder.plan())
+        if run and (stages is None or run.id.stage in stages)
+    }
