@@ -14,7 +14,7 @@ SPLITS = ("train", "valid", "test")
 Integers = NDArray[np.integer[Any]]
 
 
-def _take_rows(values: Integers, offsets: Integers, rows: Integers) -> tuple[Integers, Integers]:
+def take_rows(values: Integers, offsets: Integers, rows: Integers) -> tuple[Integers, Integers]:
     lengths = offsets[rows + 1] - offsets[rows]
     new_offsets = np.concatenate([[0], np.cumsum(lengths)]).astype(np.int64)
     shift = np.repeat(offsets[rows] - new_offsets[:-1], lengths)
@@ -45,8 +45,8 @@ class Documents:
         """The documents that an array of indices, or a boolean mask, selects."""
         chosen = np.asarray(rows)
         index = np.flatnonzero(chosen) if chosen.dtype == bool else chosen.astype(np.int64)
-        tokens, offsets = _take_rows(self.tokens, self.offsets, index)
-        labels, label_offsets = _take_rows(self.labels, self.label_offsets, index)
+        tokens, offsets = take_rows(self.tokens, self.offsets, index)
+        labels, label_offsets = take_rows(self.labels, self.label_offsets, index)
         per_document = self.timesteps[index], self.ids[index], self.clusters[index]
         return type(self)(tokens, offsets, *per_document, labels, label_offsets)
 

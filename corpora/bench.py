@@ -1,0 +1,66 @@
+"""`python -m corpora.bench`: the time and memory that preparing many titles takes."""
+
+import json
+import resource
+import sys
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+import typer
+
+from corpora.loading import load_corpus
+from corpora.options import CorpusOptions
+
+_LEXICON, _CHUNK = 300_000, 10_000
+
+
+def write_titles(path: Path, count: int) -> None:
+    """JSON Lines of 4 to 16 made-up words in Zipf's proportions, a time to the second, a label."""
+    random = np.random.default_rng(0)
+    letters = random.integers(ord("a"), ord("z") + 1, (_LEXICON, 9), dtype=np.uint8)
+    words = [row.tobytes().decode()[: 3 + index % 7] for index, row in enumerate(letters)]
+    forms = np.array([(w, w.title(), f"{w},", f"“{w}é”") for w in words], dtype=object)
+    weights = 1 / np.arange(1, _LEXICON + 1)
+    with path.open("w", encoding="utf-8") as file:
+        for start in range(0, count, _CHUNK):
+            shape = (min(_CHUNK, count - start), 16)
+            chosen = random.choice(_LEXICON, shape, p=weights / weights.sum())
+            rows = forms[chosen, random.choice(4, shape, p=[0.6, 0.3, 0.08, 0.02])]
+            moments = random.integers(6 * 10**8, 16 * 10**8, len(rows)).astype("datetime64[s]")
+            for number, (row, moment) in enumerate(zip(rows, moments, strict=True), start):
+                text, label = " ".join(row[: 4 + number % 13]), words[number % 100]
+                record = {"id": number, "text": text, "date": f"{moment}Z", "labels": [label]}
+                file.write(json.dumps(record, ensure_ascii=False) + "\n")
+
+
+def prepare(path: Path) -> dict[str, float]:
+    """Read, tokenise, split, encode and describe, in both settings."""
+    wall, cpu = time.perf_counter(), time.process_time()
+    corpus = load_corpus(CorpusOptions(str(path)))
+    description = corpus.describe()
+    unit = 1 if sys.platform == "darwin" else 1024  # of ru_maxrss, in bytes
+    return {
+        "documents": description["documents"],
+        "words": len(corpus.words.rows.values),
+        "seconds": round(time.perf_counter() - wall, 1),
+        "cpu_seconds": round(time.process_time() - cpu, 1),
+        "peak_gb": round(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9, 2),
+    }
+
+
+def bench(titles: Annotated[int, typer.Option(min=1_000)] = 1_000_000) -> None:
+    """Prepare synthetic titles in a fresh process, and print its time and peak memory as JSON."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "titles.jsonl"
+        write_titles(path, titles)
+        with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+            print(json.dumps(pool.submit(prepare, path).result()))
+
+
+if __name__ == "__main__":
+    typer.run(bench)

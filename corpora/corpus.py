@@ -1,0 +1,116 @@
+"""A prepared corpus, and its dataset in each setting."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from corpora.dataset import SPECIAL_WORDS, SPLITS, Dataset, Documents, Integers
+from corpora.encoding import build_vocabulary, token_table, with_end
+from corpora.errors import InputError
+from corpora.ragged import Coded
+from corpora.splits import SETTINGS, TRAIN, VALID, Split
+from corpora.summary import summarise
+from corpora.timeline import Timeline
+
+_FEWEST_TIMESTEPS = {"prediction": 3, "modeling": 2}
+_SPLIT_NAMES = ("training", "validation", "test")
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """Documents in order of time. Every array has one entry per document."""
+
+    words: Coded
+    labels: Coded
+    timesteps: Integers
+    ids: Integers
+    clusters: Integers
+    splits: dict[str, Split]
+    timeline: Timeline
+    min_count: int
+    max_vocabulary: int | None
+    facts: dict[str, Any]  # the part of the description that is known on loading
+    _datasets: dict[str, Dataset] = field(default_factory=dict, repr=False)
+
+    def dataset(self, setting: str) -> Dataset:
+        if setting not in self._datasets:
+            self._datasets[setting] = self._build(setting)
+        return self._datasets[setting]
+
+    def describe(self, settings: Iterable[str] = SETTINGS) -> dict[str, Any]:
+        """What was read and how it was prepared, ready for JSON."""
+        counts = np.bincount(self.timesteps, minlength=self.timeline.length).tolist()
+        timeline = [
+            {"label": self.timeline.label(t), "start": self.timeline.start(t), "documents": count}
+            for t, count in enumerate(counts)
+        ]
+        return {
+            **self.facts,
+            "documents": len(self.timesteps),
+            "period": str(self.timeline.period),
+            "timeline": timeline,
+            "timesteps": counts,
+            "labels": list(self.labels.names),
+            "settings": {
+                name: summarise(self.dataset(name), self.words, self._members(name))
+                for name in settings
+            },
+        }
+
+    def _members(self, setting: str) -> list[Integers]:
+        return [np.flatnonzero(self.splits[setting].codes == code) for code in range(len(SPLITS))]
+
+    def _build(self, setting: str) -> Dataset:
+        self._check(setting)
+        members = self._members(setting)
+        training_words = self.words.take(members[TRAIN])
+        vocabulary = build_vocabulary(training_words, self.min_count, self.max_vocabulary)
+        if vocabulary == SPECIAL_WORDS:
+            raise InputError(
+                f"No word occurs {self.min_count} times in the {setting} setting's training text. "
+                "The corpus is too small, or min_count too high."
+            )
+        tokens = token_table(self.words.names, vocabulary)
+        # Labels that only test documents have come last, so they renumber no others.
+        seen = self.labels.take(np.append(members[TRAIN], members[VALID])).counts() > 0
+        label_order = np.argsort(~seen, kind="stable")
+        label_ids = np.argsort(label_order).astype(np.int32)
+        return Dataset(
+            setting,
+            vocabulary,
+            self.timeline.length,
+            self.splits[setting].train_timesteps,
+            tuple(self.labels.names[index] for index in label_order),
+            self.facts["multi_label"],
+            *(self._documents(rows, tokens, label_ids) for rows in members),
+        )
+
+    def _documents(self, rows: Integers, tokens: Integers, label_ids: Integers) -> Documents:
+        labels = self.labels.rows.take(rows).renumbered(label_ids)
+        return Documents(
+            *with_end(self.words.rows.take(rows).renumbered(tokens)),
+            timesteps=self.timesteps[rows].astype(np.int32),
+            ids=self.ids[rows],
+            clusters=self.clusters[rows],
+            labels=labels.values,
+            label_offsets=labels.offsets,
+        )
+
+    def _check(self, setting: str) -> None:
+        if setting not in SETTINGS:
+            raise InputError(f"The setting {setting!r} is unknown. Use {' or '.join(SETTINGS)}.")
+        filled = [self.timeline.label(int(t)) for t in np.unique(self.timesteps)[:3]]
+        if len(filled) < _FEWEST_TIMESTEPS[setting]:
+            raise InputError(
+                f"Too few timesteps: the {setting} setting needs text in at least "
+                f"{_FEWEST_TIMESTEPS[setting]}, and this corpus has it only in "
+                f"{' and '.join(filled)}. Choose a shorter --period, or check --time-column."
+            )
+        for name, rows in zip(_SPLIT_NAMES, self._members(setting), strict=True):
+            if not len(rows):
+                raise InputError(
+                    f"The {setting} setting has no {name} documents: the corpus has too few "
+                    "documents or clusters, or its given split leaves that part out."
+                )

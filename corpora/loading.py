@@ -1,0 +1,168 @@
+"""From options to a prepared corpus."""
+
+from dataclasses import asdict, replace
+
+import numpy as np
+import pandas as pd
+
+from corpora.corpus import Corpus
+from corpora.dataset import Integers
+from corpora.dating import date_rows
+from corpora.fingerprint import corpus_fingerprint
+from corpora.labels import check_label_count, read_labels
+from corpora.options import CorpusOptions
+from corpora.ragged import Coded, Ragged
+from corpora.recipes import BUILTINS, Recipe, find_recipe
+from corpora.sampling import equal_rows, shuffled_timesteps, subsample
+from corpora.source import Source, labels_declined
+from corpora.splits import TRAIN, Split, choose_splits
+from corpora.timeline import Timeline
+from corpora.tokeniser import Tokeniser
+
+
+def load_corpus(options: CorpusOptions) -> Corpus:
+    recipe = find_recipe(options)
+    source = recipe.read(options)
+    timeline = date_rows(source, options, recipe.period)
+    labels = _read_labels(source, options, recipe)
+
+    tokeniser = Tokeniser(bool(options.pretokenised), numbers_as_n=source.authors_format)
+    stored = Tokeniser(pretokenised=True) if source.authors_format else tokeniser
+    words = stored(source.rows.pop("text").to_numpy())
+    source.rows["position"] = np.arange(len(source.rows))
+    source.drop(words.rows.lengths == 0, "no text")
+
+    timeline = _arrange(source, timeline, options)
+    positions, timesteps = source.rows["position"].to_numpy(), source.rows["timestep"].to_numpy()
+    words, labels, clusters = words.take(positions), labels.take(positions), _clusters(source)
+    fingerprint = corpus_fingerprint(words, timesteps, labels)
+    splits = choose_splits(source, timesteps, clusters, timeline, options)
+    # Whatever is estimated from text uses only rows that every setting trains on.
+    trained = np.flatnonzero(np.all([s.codes == TRAIN for s in splits.values()], axis=0))
+    if recipe.most_labels:
+        labels = _commonest_labels(labels, trained, recipe.most_labels, source.notes)
+
+    pieces, rows, numbers = _split_long(words, options.max_length or recipe.max_length, source)
+    kept, min_count = np.arange(len(rows)), recipe.min_count
+    if options.max_tokens:
+        lengths = words.rows.lengths + np.bincount(rows)  # with an end token for each piece
+        quota = options.max_tokens / (lengths[trained].mean() if len(trained) else 10)
+        codes = splits["modeling"].codes
+        kept = kept[subsample(timesteps, clusters, codes, rows, numbers, quota, options.seed)]
+        if quota < len(timesteps) / 2:
+            min_count = 2  # the recipe's count would leave much of a small sample unknown
+    rows, numbers = rows[kept], numbers[kept]
+
+    labels, no_labels_reason = _usable_labels(labels.take(rows), source, options)
+    facts = {
+        "name": recipe.name,
+        "builtin": options.corpus.lower() if options.corpus.lower() in BUILTINS else None,
+        "source": source.name,
+        "original_source": source.original,
+        "credit": source.credit,
+        "columns": source.columns,
+        "fingerprint": fingerprint,
+        "documents_read": len(pieces.rows),
+        "dropped": dict(source.dropped),
+        "tokeniser": asdict(tokeniser),
+        "multi_label": bool((labels.rows.lengths > 1).any()),
+        "no_labels_reason": no_labels_reason,
+        "shuffle_dates": options.shuffle_dates,
+        "equal_timesteps": options.equal_timesteps,
+        "notes": source.notes,
+    }
+    return Corpus(
+        pieces.take(kept),
+        labels,
+        timesteps[rows],
+        # Numbered so that a row's ids do not depend on how many pieces other rows have.
+        ids=rows + numbers * len(timesteps),
+        clusters=clusters[rows],
+        splits={name: Split(s.codes[rows], s.train_timesteps) for name, s in splits.items()},
+        timeline=timeline,
+        min_count=options.min_count or min_count,
+        max_vocabulary=options.max_vocabulary,
+        facts=facts,
+    )
+
+
+def _clusters(source: Source) -> Integers:
+    """Numbered by first appearance. A row without a cluster is its own."""
+    own = np.arange(len(source.rows))
+    if "cluster" not in source.rows:
+        return own
+    names = np.array([name.strip() for name in source.rows["cluster"]], dtype=object)
+    return pd.factorize(np.where(names == "", -1 - own, pd.factorize(names)[0]))[0]
+
+
+def _arrange(source: Source, timeline: Timeline, options: CorpusOptions) -> Timeline:
+    """Apply the controls, put the rows in order of time, and trim empty ends off the timeline."""
+    source.rows = source.rows.sort_values("timestep", kind="stable")
+    if options.equal_timesteps:
+        kept = equal_rows(source.rows["timestep"].to_numpy(), _clusters(source), options.seed)
+        source.drop(~kept, "to make timesteps equal")
+    timesteps = source.rows["timestep"].to_numpy()
+    if options.shuffle_dates:
+        timesteps = shuffled_timesteps(timesteps, _clusters(source), options.seed)
+    first, last = int(timesteps.min()), int(timesteps.max())
+    source.rows = source.rows.assign(timestep=timesteps - first)
+    source.rows = source.rows.sort_values("timestep", kind="stable")
+    return replace(timeline, first=timeline.first + first, length=last - first + 1)
+
+
+def _split_long(words: Coded, longest: int, source: Source) -> tuple[Coded, Integers, Integers]:
+    """Pieces of near-equal length, with each one's row and its number within the row."""
+    lengths = words.rows.lengths
+    counts = -(-lengths // longest)
+    rows = np.repeat(np.arange(len(counts)), counts)
+    numbers = Ragged.from_lengths(rows, counts).positions
+    starts = words.rows.offsets[rows] + numbers * lengths[rows] // counts[rows]
+    if split := int((counts > 1).sum()):
+        source.notes.append(
+            f"Texts of over {longest} words ({split:,}) were split into "
+            f"{counts[counts > 1].sum():,} documents."
+        )
+    offsets = np.append(starts, len(words.rows.values))
+    return Coded(Ragged(words.rows.values, offsets), words.names), rows, numbers
+
+
+def _read_labels(source: Source, options: CorpusOptions, recipe: Recipe) -> Coded:
+    if "label" not in source.rows or labels_declined(options):
+        return _no_labels(len(source.rows))
+    labels = read_labels(source.rows["label"], options.label_separator, source.notes)
+    if not recipe.most_labels:
+        check_label_count(labels)
+    return labels
+
+
+def _no_labels(rows: int) -> Coded:
+    return Coded(Ragged(np.zeros(0, dtype=np.int32), np.zeros(rows + 1, dtype=np.int64)), [])
+
+
+def _commonest_labels(labels: Coded, trained: Integers, most: int, notes: list[str]) -> Coded:
+    if len(labels.names) <= most:
+        return labels
+    notes.append(f"Of {len(labels.names):,} labels, the {most} commonest in training are kept.")
+    counts = labels.take(trained).counts()
+    best = np.argsort(-counts, kind="stable")[:most]
+    wanted = np.isin(labels.rows.values, best[counts[best] > 0])
+    return Coded(labels.rows.keep_values(wanted), labels.names)
+
+
+def _usable_labels(
+    labels: Coded, source: Source, options: CorpusOptions
+) -> tuple[Coded, str | None]:
+    """The labels that some document has, or none and the reason."""
+    used = labels.counts() > 0
+    if used.sum() > 1:
+        rows = labels.rows.renumbered((np.cumsum(used) - 1).astype(np.int32))
+        return Coded(rows, [labels.names[index] for index in np.flatnonzero(used).tolist()]), None
+    if labels_declined(options):
+        reason = "Labels were turned off with --label-column none."
+    elif "label" in source.rows:
+        reason = "The documents have fewer than two different labels."
+    elif source.authors_format:
+        reason = "The authors' files have no labels; label_file can join some by id."
+    else:
+        reason = "No label column was found; --label-column names one."
+    return _no_labels(len(labels.rows)), reason

@@ -1,0 +1,73 @@
+"""What a user can say about a corpus."""
+
+import io
+from dataclasses import dataclass, fields
+
+from corpora.errors import InputError
+from corpora.periods import Period
+
+DATE_ORDERS = ("dmy", "mdy", "ymd")
+LONGEST_PIECE = 10_000
+_LEAST = {"min_count": 1, "max_vocabulary": 3, "max_tokens": 100, "max_length": 2, "seed": 0}
+_SWITCHES = ("pretokenised", "shuffle_dates", "equal_timesteps")
+
+
+@dataclass(frozen=True)
+class CorpusOptions:
+    """`None` leaves the choice to the corpus's recipe, or to what its files hold."""
+
+    corpus: str  # a built-in's name, or a file or folder
+    data: str | None = None  # local files for a built-in's recipe
+    text_column: str | None = None
+    time_column: str | None = None
+    label_column: str | None = None  # "none" reads no labels
+    cluster_column: str | None = None
+    split_column: str | None = None
+    id_column: str | None = None
+    label_file: str | None = None  # joined by id
+    label_separator: str | None = None  # "" never splits
+    period: str | None = None
+    train_until: str | None = None
+    encoding: str | None = None
+    date_order: str | None = None
+    pretokenised: bool | None = None
+    min_count: int | None = None
+    max_vocabulary: int | None = None  # the special words included
+    max_tokens: int | None = None  # subsample to about this many
+    max_length: int | None = None  # words; longer documents are split
+    shuffle_dates: bool = False
+    equal_timesteps: bool = False
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        for field in fields(self):
+            value = getattr(self, field.name)
+            if value is not None or field.default is not None:
+                _check_value(field.name, value)
+        if self.max_length is not None and self.max_length > LONGEST_PIECE:
+            raise InputError(f"max_length is {self.max_length:,}; the limit is {LONGEST_PIECE:,}.")
+        if self.period is not None:
+            Period.parse(self.period)
+        if self.date_order is not None and self.date_order.lower() not in DATE_ORDERS:
+            choices = ", ".join(DATE_ORDERS)
+            raise InputError(f"--date-order must be one of {choices}, not {self.date_order!r}.")
+        if self.encoding is not None:
+            try:
+                io.TextIOWrapper(io.BytesIO(), self.encoding)
+            except (LookupError, ValueError):
+                raise InputError(
+                    f"--encoding {self.encoding!r} is unknown. Try utf-8, utf-16 or cp1252."
+                ) from None
+
+
+def _check_value(name: str, value: object) -> None:
+    if name in _LEAST:
+        valid = type(value) is int and value >= _LEAST[name]
+        expected = f"a whole number of at least {_LEAST[name]}"
+    elif name in _SWITCHES:
+        valid, expected = isinstance(value, bool), "true or false"
+    else:
+        valid = isinstance(value, str) and (bool(value.strip()) or name == "label_separator")
+        expected = "text that is not empty"
+    if not valid:
+        raise InputError(f"{name} must be {expected}, not {value!r}.")

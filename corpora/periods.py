@@ -1,0 +1,85 @@
+"""The length of a timestep. Times are days since 1970, or plain step numbers."""
+
+import re
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from corpora.dataset import Integers
+from corpora.errors import InputError
+
+_MONTHS = {"month": 1, "quarter": 3, "year": 12}
+_DAYS = {"day": 1, "week": 7}
+_MONDAY = 3  # days from a Monday to 1 January 1970
+_SPELLINGS = {
+    "step": ("steps",),
+    "day": ("daily", "days", "d"),
+    "week": ("weekly", "weeks", "w"),
+    "month": ("monthly", "months", "m"),
+    "quarter": ("quarterly", "quarters", "q"),
+    "year": ("yearly", "years", "annual", "y"),
+}
+
+
+def months_of(days: Integers) -> Integers:
+    """Months since January of the year 0."""
+    return days.astype("datetime64[D]").astype("datetime64[M]").astype(np.int64) + 1970 * 12
+
+
+def first_days(months: Integers) -> Integers:
+    """The inverse of `months_of`."""
+    return (months - 1970 * 12).astype("datetime64[M]").astype("datetime64[D]").astype(np.int64)
+
+
+@dataclass(frozen=True)
+class Period:
+    unit: str
+    count: int = 1  # above 1 for years only
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        name = text.strip().lower()
+        if name in ("decade", "decades"):
+            return cls("year", 10)
+        if years := re.fullmatch(r"([1-9]\d{0,2})[ -]?(?:y|yr|years?|yearly)?", name):
+            return cls("year", int(years[1]))
+        for unit, spellings in _SPELLINGS.items():
+            if name == unit or name in spellings:
+                return cls(unit)
+        raise InputError(
+            f"--period {text!r} is unknown. Use day, week, month, quarter, year, "
+            "a number of years such as 5y, decade, or step."
+        )
+
+    def __str__(self) -> str:
+        if self.count == 1:
+            return self.unit
+        return "decade" if self.count == 10 else f"{self.count} years"
+
+    def index(self, times: Integers) -> Integers:
+        """Which period each time is in. Consecutive periods have consecutive indices."""
+        if self.unit in _MONTHS:
+            return months_of(times) // (_MONTHS[self.unit] * self.count)
+        return (times + _MONDAY) // _DAYS[self.unit] if self.unit in _DAYS else times
+
+    def start(self, index: int) -> str | None:
+        """The period's first day, in ISO form."""
+        if self.unit in _MONTHS:
+            day = int(first_days(np.array(index * _MONTHS[self.unit] * self.count)))
+        elif self.unit in _DAYS:
+            day = index * _DAYS[self.unit] - _MONDAY
+        else:
+            return None
+        return str(np.datetime64(day, "D"))
+
+    def label(self, index: int) -> str:
+        start = self.start(index)
+        if start is None or self.unit in _DAYS:
+            return start or str(index)
+        year, month = int(start[:4]), int(start[5:7])
+        if self.unit != "year":
+            return start[:7] if self.unit == "month" else f"{year}Q{month // 3 + 1}"
+        if self.count == 1:
+            return str(year)
+        return f"{year}s" if self.count == 10 else f"{year}-{year + self.count - 1}"

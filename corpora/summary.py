@@ -1,0 +1,52 @@
+"""The figures that describe a dataset."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from corpora.dataset import SPLITS, UNKNOWN, Dataset, Documents, Integers
+from corpora.fingerprint import dataset_fingerprint, row_hashes
+from corpora.ragged import Coded
+
+
+def summarise(data: Dataset, words: Coded, members: Sequence[Integers]) -> dict[str, Any]:
+    """`members` gives each split's rows of `words`, the text before unknown words were merged."""
+    splits = {name: getattr(data, name) for name in SPLITS}
+    hashes = row_hashes(words)
+    train, *held_out = (hashes[rows] for rows in members)
+    return {
+        "train_timesteps": data.train_timesteps,
+        "vocabulary": len(data.vocabulary),
+        "documents": {name: len(part) for name, part in splits.items()},
+        "tokens": {name: len(part.tokens) for name, part in splits.items()},
+        "repeated": {
+            name: int(np.isin(part, train).sum())
+            for name, part in zip(SPLITS[1:], held_out, strict=True)
+        },
+        "unknown_rate": _unknown_rates(data),
+        "unigram_perplexity": _unigram_perplexity(data),
+        "labels": list(data.label_names),
+        "fingerprint": dataset_fingerprint(data),
+    }
+
+
+def _targets(documents: Documents) -> Integers:
+    """The scored tokens: all but each document's first."""
+    return np.delete(documents.tokens, documents.offsets[:-1])
+
+
+def _unknown_rates(data: Dataset) -> list[float | None]:
+    rates: list[float | None] = [None] * data.timesteps
+    for documents in (data.train, data.valid.followed_by(data.test)):  # held-out text prevails
+        timesteps = np.repeat(documents.timesteps, documents.lengths - 1)
+        totals = np.bincount(timesteps)
+        unknown = np.bincount(timesteps, weights=_targets(documents) == UNKNOWN)
+        for timestep in np.flatnonzero(totals):
+            rates[timestep] = float(unknown[timestep] / totals[timestep])
+    return rates
+
+
+def _unigram_perplexity(data: Dataset) -> float:
+    counts = np.bincount(_targets(data.train), minlength=len(data.vocabulary)) + 1
+    return float(np.exp(-np.log(counts / counts.sum())[_targets(data.test)].mean()))
