@@ -13,7 +13,7 @@ from torch import Tensor
 ROWS = 2048  # documents at a time, which bounds memory and keeps the logits in cache
 ITERATIONS = 30  # of L-BFGS, before the curvature is measured again
 ROUNDS, HISTORY = 20, 10
-TOLERANCE = 1e-4  # nats a document: how far above its minimum the loss may be estimated to be
+TOLERANCE = 2e-5  # nats a document: how far above its minimum the loss may be estimated to be
 
 
 class LogisticRegression:
