@@ -1,0 +1,134 @@
+"""The report's sections, and which tables and figures go into each."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from analysis import result_tables, study_figures, study_tables, time_figures
+from analysis.drawing import Looks, Picture, styled
+from analysis.results import SETTINGS, Results
+from analysis.searches import search_warnings
+from analysis.table import Table
+
+
+@dataclass
+class Section:
+    name: str
+    title: str
+    introduction: str
+    tables: list[Table] = field(default_factory=list)
+    pictures: list[Picture] = field(default_factory=list)
+    details: list[Table] = field(default_factory=list)  # folded on the page
+    warnings: list[str] = field(default_factory=list)
+
+
+def _filled(tables: Iterable[Table | None]) -> list[Table]:
+    return [table for table in tables if table and table.rows]
+
+
+def _suffixes(studies: list[Results]) -> dict[Results, str]:
+    """What tells the studies' own files apart, safe in a file name and in a LaTeX label."""
+    if len(studies) == 1:
+        return {studies[0]: ""}
+    slugs = [re.sub(r"[^a-z0-9]+", "-", s.label.lower())[:40].strip("-") for s in studies]
+    if "" in slugs or len(set(slugs)) < len(slugs):
+        slugs = [f"{number}-{slug}".strip("-") for number, slug in enumerate(slugs, 1)]
+    return {study: f"-{slug}" for study, slug in zip(studies, slugs, strict=True)}
+
+
+def sections(studies: list[Results]) -> list[Section]:
+    """Those that have something to show."""
+    with styled():
+        found = _sections(studies, _suffixes(studies), Looks(studies))
+    return [section for section in found if section.tables or section.pictures or section.details]
+
+
+def _sections(studies: list[Results], own: dict[Results, str], looks: Looks) -> list[Section]:
+    def levels(family: str) -> list[Table]:
+        makers = [result_tables.levels_table, result_tables.published_table]
+        makers = makers[:1] if family == "known" else makers
+        return _filled(make(studies, s, family) for s in reversed(SETTINGS) for make in makers)
+
+    def comparisons(*families: str) -> list[Table]:
+        return _filled(
+            result_tables.comparisons_table(study, setting, family, suffix)
+            for study, suffix in own.items()
+            for family in families
+            for setting in reversed(SETTINGS)
+        )
+
+    def drawn(*pictures: Picture | None) -> list[Picture]:
+        return [picture for picture in pictures if picture]
+
+    each_search = [(study, setting, own[study]) for study in studies for setting in study.settings]
+    generated = [study_tables.generation_tables(*entry) for entry in own.items()]
+    return [
+        Section(
+            "perplexity",
+            "Perplexity",
+            "Modeling tests on held-out text from the periods of training; prediction tests on "
+            "later periods. Micro perplexity pools all tokens, and macro averages timesteps.",
+            levels("perplexity"),
+            drawn(
+                time_figures.perplexity_figure(studies, looks),
+                time_figures.recursive_figure(studies, looks),
+            ),
+            comparisons("perplexity", "trend"),
+        ),
+        Section(
+            "unknown",
+            "Unknown words",
+            "Unknown words grow commoner in the future, and a model can lower its perplexity just "
+            "by expecting more of them. A real gain also shows when only known words are scored.",
+            levels("known"),
+            [time_figures.unknown_words_figure(studies)],
+            comparisons("known") + [study_tables.timesteps_table(*entry) for entry in own.items()],
+        ),
+        Section(
+            "classification",
+            "Classification",
+            "A linear classifier reads each document's averaged embeddings. The two floors do not "
+            "read the text: they guess the commonest labels, overall or at the document's date.",
+            levels("classification"),
+            drawn(time_figures.classification_figure(studies, looks)),
+            comparisons("classification"),
+        ),
+        Section(
+            "change",
+            "What changed",
+            "What the models learnt about time. These are illustrations from one seed, not tests.",
+            _filled(first for first, _ in generated),
+            drawn(
+                *(
+                    draw(study, looks, suffix)
+                    for study, suffix in own.items()
+                    for draw in (study_figures.latent_figure, study_figures.words_figure)
+                )
+            ),
+            _filled(study_tables.words_table(*entry) for entry in own.items())
+            + _filled(others for _, others in generated),
+        ),
+        Section(
+            "search",
+            "Search",
+            "Every model gets the same number of trials, judged on validation text alone. Results "
+            "come from retraining each winner on fresh seeds.",
+            _filled(study_tables.configurations_table(*entry) for entry in each_search),
+            drawn(
+                *(study_figures.search_figure(s, name, looks, end) for s, name, end in each_search)
+            ),
+            _filled(study_tables.importance_table(*entry) for entry in each_search),
+            [
+                f"{study.heading}: {warning}" if suffix else warning
+                for study, setting, suffix in each_search
+                for warning in search_warnings(study, setting)
+            ],
+        ),
+        Section(
+            "cost",
+            "Data and cost",
+            "",
+            _filled([study_tables.splits_table(studies)])
+            + _filled(study_tables.cost_table(*entry) for entry in own.items()),
+        ),
+    ]

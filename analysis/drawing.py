@@ -1,0 +1,134 @@
+"""What all figures share: style, one colour per model, a dated axis, and saving."""
+
+import io
+import warnings
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import matplotlib
+import seaborn as sns
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import FuncFormatter, MaxNLocator
+
+from analysis.escaping import printable
+from analysis.results import Results
+from study.folder import parent_model
+
+INK, FAINT = "#2b2b2b", "#8a8a8a"
+PANEL_INCHES = 4.8
+_PALETTE = sns.color_palette("colorblind").as_hex()
+_LOOKS = {
+    "lstm": (INK, "o"),
+    "dt": (_PALETTE[4], "v"),
+    "dwe": (_PALETTE[1], "s"),
+    "drlm-id": (_PALETTE[2], "^"),
+    "drlm": (_PALETTE[0], "D"),
+    "majority": (FAINT, ""),
+    "timestep": (_PALETTE[5], ""),
+}
+_SPARE_LOOKS = [(_PALETTE[i], marker) for marker in "PX*<" for i in (3, 9, 6, 8, 7)]
+_STYLE = {
+    **sns.axes_style("ticks"),
+    "font.family": "sans-serif",
+    "font.sans-serif": ["DejaVu Sans", "Verdana", "Arial"],
+    **{"font.size": 9.5, "axes.titlesize": 10, "axes.titlelocation": "left"},
+    **{"axes.spines.top": False, "axes.spines.right": False, "axes.edgecolor": FAINT},
+    **{"axes.grid": True, "axes.grid.axis": "y", "grid.color": "#ececec"},
+    **{"lines.linewidth": 1.5, "lines.markersize": 3.5, "legend.frameon": False},
+    "axes.formatter.useoffset": False,
+    "text.parse_math": False,  # a user's $ is a dollar sign
+    "svg.fonttype": "none",  # so a browser can draw any script
+    "svg.hashsalt": "driftstudy",
+    "pdf.fonttype": 42,
+}
+_UNDATED = {"png": {}, "svg": {"Date": None}, "pdf": {"CreationDate": None}}
+
+
+@dataclass(frozen=True)
+class Picture:
+    name: str
+    caption: str
+    files: dict[str, bytes]  # by format
+    inches: float  # across
+
+
+@contextmanager
+def styled() -> Iterator[None]:
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings(
+            "ignore", "Glyph .* missing from font|.* does not support .* natively"
+        )
+        yield
+
+
+def panels(
+    rows: int, columns: int, width: float, height: float, **options: Any
+) -> tuple[Figure, Any]:
+    """A figure, and its axes [rows, columns], each about `width` by `height` inches."""
+    figure = Figure(figsize=(columns * width, rows * height + 0.5), layout="constrained")
+    FigureCanvasAgg(figure)
+    return figure, figure.subplots(rows, columns, squeeze=False, **options)
+
+
+def finish(figure: Figure, name: str, caption: str) -> Picture:
+    # Laid out once, rather than twice for each format
+    figure.get_layout_engine().execute(figure)  # type: ignore[union-attr]
+    figure.set_layout_engine(None)
+    files = {}
+    for kind, metadata in _UNDATED.items():
+        figure.savefig(output := io.BytesIO(), format=kind, dpi=160, metadata=metadata)
+        files[kind] = output.getvalue()
+    return Picture(name, caption, files, figure.get_figwidth())
+
+
+class Looks:
+    """A -F model has its parent's colour, dashed. Markers repeat what colours say."""
+
+    def __init__(self, studies: list[Results]) -> None:
+        self._titles = {model: study.title(model) for study in studies for model in study.models}
+        others = sorted({parent_model(model) for model in self._titles} - set(_LOOKS))
+        self._looks = _LOOKS | {
+            m: _SPARE_LOOKS[i % len(_SPARE_LOOKS)] for i, m in enumerate(others)
+        }
+
+    def colour(self, model: str) -> str:
+        return self._looks[parent_model(model)][0]
+
+    def line(self, model: str) -> dict[str, Any]:
+        colour, marker = self._looks[parent_model(model)]
+        if parent_model(model) != model:
+            return {
+                "color": colour,
+                "marker": marker,
+                "linestyle": "--",
+                "markerfacecolor": "white",
+            }
+        return {"color": colour, "marker": marker, "linestyle": "-" if marker else ":"}
+
+    def legend(self, figure: Figure, models: Collection[str]) -> None:
+        handles = [Line2D([], [], **self.line(model)) for model in models]
+        labels = [printable(self._titles[model]) for model in models]
+        across = int(figure.get_figwidth() / (0.55 + 0.075 * max(map(len, labels))))
+        figure.legend(
+            handles,
+            labels,
+            loc="outside lower center",
+            ncols=max(across, 1),
+            columnspacing=1,
+            fontsize=9,
+        )
+
+
+def time_axis(axes: Axes, study: Results, ticks: int = 5) -> None:
+    """Name the timesteps on the x axis by their dates: 1990s, 2013, 2013Q2."""
+    labels = {
+        step: printable(entry["label"]) for step, entry in enumerate(study.corpus["timeline"])
+    }
+    room = ticks if max(map(len, labels.values())) < 8 else max(ticks - 2, 1)
+    axes.xaxis.set_major_locator(MaxNLocator(room, integer=True, min_n_ticks=1))
+    axes.xaxis.set_major_formatter(FuncFormatter(lambda step, _: labels.get(step, "")))

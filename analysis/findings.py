@@ -1,0 +1,186 @@
+"""A study's findings in plain sentences."""
+
+from collections.abc import Iterable
+
+from analysis.dated_labels import dated_labels
+from analysis.inference import ALPHA
+from analysis.metrics import METRICS
+from analysis.results import Results
+from analysis.verdicts import BETTER, UNDETECTED, UNTESTED, WORSE, Comparison
+from study.folder import FLOORS, parent_model
+
+MICRO, KNOWN, TREND = (METRICS[name] for name in ("micro_ppl", "micro_ppl_known", "ppl_trend"))
+_HEADINGS = {"prediction": "Future text", "modeling": "Text from periods seen in training"}
+_NAMED_LABELS = 5
+
+
+def listing(items: Iterable[str], last: str = "and") -> str:
+    *most, final = items
+    return f"{', '.join(most)} {last} {final}" if most else final
+
+
+def findings(study: Results) -> list[tuple[str, str]]:
+    """(heading, paragraph) pairs, for the questions that the finished runs can speak to."""
+    found = [(_HEADINGS[setting], _perplexity(study, setting)) for setting in study.settings]
+    found += [
+        ("The learnt transition", _transition(study)),
+        ("Distance from training", _distance(study)),
+        ("Learning from each new period", _recursive(study)),
+        ("Classification", _classification(study)),
+        ("Placebo", _placebo(study)),
+    ]
+    return [(heading, " ".join(sentences)) for heading, sentences in found if sentences]
+
+
+def _against(study: Results, setting: str, metric_name: str) -> list[Comparison]:
+    """The trained models' comparisons with the baseline, the most favourable first."""
+    metric = METRICS[metric_name]
+    comparisons = [
+        c
+        for (model, baseline), c in study.compared(setting, metric).items()
+        if baseline == study.baseline and model in study.config["models"]
+    ]
+    return sorted(comparisons, key=lambda c: -c.gap.value if metric.is_score else c.gap.value)
+
+
+def _named(study: Results, comparisons: list[Comparison]) -> str:
+    return listing(f"{study.title(c.model)} ({c.size(c.gap.value, '+')})" for c in comparisons)
+
+
+def _could_have_seen(comparisons: list[Comparison]) -> str:
+    varied = sorted(
+        (c for c in comparisons if c.gap.error), key=lambda c: c.gap.detectable(ALPHA / c.tests)
+    )
+    ends = dict.fromkeys(c.detectable for c in varied[:1] + varied[-1:])
+    return f"; this study could have seen {' to '.join(ends)}" if ends else ""
+
+
+def _verdicts(study: Results, comparisons: list[Comparison]) -> list[str]:
+    """One sentence for each outcome, over comparisons that share a baseline."""
+    sentences = []
+    for outcome in (BETTER, WORSE, UNDETECTED, UNTESTED):
+        if not (group := [c for c in comparisons if c.outcome == outcome]):
+            continue
+        baseline = study.title(group[0].baseline)
+        names = _named(study, group)
+        if outcome == UNTESTED:
+            sentences.append(f"For {names} against {baseline} there is {group[0].verdict}.")
+        elif outcome == UNDETECTED:
+            power = _could_have_seen(group)
+            sentences.append(f"No difference from {baseline} was detected for {names}{power}.")
+            if close := [study.title(c.model) for c in group if c.gap.p < ALPHA]:
+                sentences.append(f"{listing(close)} would differ but for Holm's correction.")
+        else:
+            sentences.append(f"{names} {'are' if group[1:] else 'is'} {outcome} than {baseline}.")
+    return sentences
+
+
+def _perplexity(study: Results, setting: str) -> list[str]:
+    levels = study.levels.get((setting, MICRO.name), {})
+    if not (trained := [model for model in study.config["models"] if model in levels]):
+        return []
+    anchor = (
+        study.baseline if study.baseline in levels else min(trained, key=lambda m: levels[m].mean)
+    )
+    unigram = study.corpus["settings"][setting]["unigram_perplexity"]
+    comparisons = _against(study, setting, MICRO.name)
+    sentences = [
+        f"In the {setting} setting {study.title(anchor)} reaches a perplexity of "
+        f"{levels[anchor].mean:.1f}, where word frequencies alone give {unigram:.1f}.",
+        *_verdicts(study, comparisons),
+    ]
+    known = study.compared(setting, KNOWN)
+    checks = [
+        check
+        for c in comparisons
+        if c.outcome == BETTER and (check := known.get((c.model, c.baseline)))
+    ]
+    if held := [c for c in checks if c.outcome == BETTER]:
+        sentences.append(f"On known words alone the gain holds for {_named(study, held)}.")
+    if lost := [c for c in checks if c.outcome != BETTER]:
+        sentences.append(
+            f"On known words alone the gain is not confirmed for {_named(study, lost)}, so it may "
+            "come from expecting more unknown words."
+        )
+    return sentences
+
+
+def _pair(study: Results, setting: str, model: str, other: str) -> list[str]:
+    compared = study.compared(setting, MICRO)
+    comparison = compared.get((model, other)) or compared.get((other, model))
+    return _verdicts(study, [comparison] if comparison else [])
+
+
+def _transition(study: Results) -> list[str]:
+    paragraphs = {s: " ".join(_pair(study, s, "drlm", "drlm-id")) for s in study.settings}
+    return [f"{setting.capitalize()}: {text}" for setting, text in paragraphs.items() if text]
+
+
+def _distance(study: Results) -> list[str]:
+    comparisons = _against(study, "prediction", TREND.name)
+    baseline = study.title(study.baseline)
+    sentences = [
+        f"Against {baseline}, {study.title(c.model)} {c.verdict} ({c.size(c.gap.value, '+')})."
+        for c in comparisons
+        if c.outcome in (BETTER, WORSE)
+    ]
+    if level := [c for c in comparisons if c.outcome == UNDETECTED]:
+        sentences.append(
+            f"No trend in the gap to {baseline} was detected for "
+            f"{listing((study.title(c.model) for c in level), 'or')}{_could_have_seen(level)}."
+        )
+    return sentences
+
+
+def _recursive(study: Results) -> list[str]:
+    recursive = [model for model in study.models if parent_model(model) != model]
+    sentences = [s for m in recursive for s in _pair(study, "prediction", m, parent_model(m))]
+    compared = study.compared("prediction", MICRO)
+    controlled = [compared[m, "lstm-f"] for m in recursive if (m, "lstm-f") in compared]
+    if controlled:
+        sentences.append("LSTM-F is the control: it only gets the new data.")
+    return sentences + _verdicts(study, controlled)
+
+
+def _classification(study: Results) -> list[str]:
+    if not study.corpus["labels"]:
+        reason = study.corpus["no_labels_reason"] or "the corpus has no labels"
+        return [f"Skipped: {reason.rstrip('.')}."]
+    metric, sentences = study.main_score, []
+    unit = "%" if metric.percent else ""
+    for setting in study.settings:
+        levels = study.levels.get((setting, metric.name), {})
+        if not (models := [model for model in levels if model not in FLOORS]):
+            continue
+        best = max(models, key=lambda model: levels[model].mean)
+        floors = {study.title(f).lower(): levels[f].mean for f in FLOORS if f in levels}
+        named = [f"the {title} gives {metric.show(value)}{unit}" for title, value in floors.items()]
+        sentences.append(
+            f"In the {setting} setting the highest {metric.title} is {study.title(best)}'s, "
+            f"{metric.show(levels[best].mean)}{unit}{'; ' + listing(named) if named else ''}."
+        )
+        if floors and levels[best].mean <= max(floors.values()):
+            sentences.append("No model scores above both floors.")
+        sentences += _verdicts(study, _against(study, setting, metric.name))
+    if dated := dated_labels(study):
+        names = [f"“{label}” ({share:.0%})" for label, share in dated.items()]
+        if len(names) > _NAMED_LABELS:
+            names[_NAMED_LABELS:] = [f"{len(names) - _NAMED_LABELS} more"]
+        sentences.append(
+            f"The date gives labels away: it explains much of the variance of {listing(names)}. "
+            "A model that knows the date can score on these without reading the text."
+        )
+    return sentences
+
+
+def _placebo(study: Results) -> list[str]:
+    comparisons = [c for setting in study.settings for c in _against(study, setting, MICRO.name)]
+    tested = [c for c in comparisons if c.outcome != UNTESTED]
+    if not study.corpus["shuffle_dates"] or study.baseline != "lstm" or not tested:
+        return []
+    if winners := {study.title(c.model): None for c in tested if c.outcome == BETTER}:
+        return [
+            f"{listing(winners)} beat LSTM although dates were shuffled. That gain cannot come "
+            "from time, so do not credit time with a gain of that size on real dates."
+        ]
+    return ["No model of time beats LSTM on shuffled dates, as it should be."]

@@ -1,0 +1,63 @@
+"""The report's files, and writing them without touching anything else."""
+
+import json
+from pathlib import Path
+
+import pandas as pd
+
+from analysis.contents import Section
+from analysis.escaping import for_csv
+from analysis.page import render
+from analysis.results import Results
+from study.folder import FolderError
+
+LISTING = "files.json"
+
+
+def _long_csv(frames: tuple[pd.DataFrame, ...]) -> str:
+    frame = pd.concat([frame for frame in frames if len(frame)] or frames[:1])
+    text = frame.map(lambda value: for_csv(value) if isinstance(value, str) else value)
+    return text.to_csv(index=False, float_format="%.10g", lineterminator="\n")
+
+
+def report_files(studies: list[Results], sections: list[Section]) -> dict[str, bytes]:
+    results, comparisons = zip(*(study.frames() for study in studies), strict=True)
+    texts = {"results.csv": _long_csv(results), "comparisons.csv": _long_csv(comparisons)}
+    pictures: dict[str, bytes] = {}
+    for section in sections:
+        for table in section.tables + section.details:
+            forms = {"md": table.markdown(), "tex": table.latex(), "csv": table.csv()}
+            texts |= {f"tables/{table.name}.{kind}": text for kind, text in forms.items()}
+        for picture in section.pictures:
+            pictures |= {f"figures/{picture.name}.{k}": data for k, data in picture.files.items()}
+    texts["index.html"] = render(studies, sections)
+    return pictures | {name: text.encode() for name, text in texts.items()}
+
+
+def write_report(out: Path, files: dict[str, bytes]) -> None:
+    """Replace an earlier report, its outdated files included; refuse to replace anything else."""
+    listing = out / LISTING
+    try:
+        earlier = set(json.loads(listing.read_bytes())["report"]) if listing.exists() else set()
+    except (ValueError, TypeError, KeyError):
+        raise FolderError(
+            f"{listing} is not a report's list of files; choose another --out"
+        ) from None
+    for name in files:
+        if name not in earlier and (out / name).exists():
+            raise FolderError(f"{out / name} is not from an earlier report; choose another --out")
+
+    def record(names: set[str]) -> None:
+        partial = listing.with_suffix(".partial")
+        partial.write_text(json.dumps({"report": sorted(names)}, indent=1))
+        partial.replace(listing)
+
+    for folder in ("tables", "figures"):
+        (out / folder).mkdir(parents=True, exist_ok=True)
+    record(earlier | set(files))  # first, so that an interrupted report can be replaced too
+    for name, content in files.items():
+        (out / name).write_bytes(content)
+    for path in [*out.glob("tables/*"), *out.glob("figures/*")]:
+        if (name := path.relative_to(out).as_posix()) in earlier and name not in files:
+            path.unlink()
+    record(set(files))

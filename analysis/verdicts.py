@@ -1,0 +1,93 @@
+"""Which models are compared, and what each comparison shows after Holm's correction."""
+
+import math
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+
+from analysis.inference import ALPHA, Estimate, difference, holm
+from analysis.metrics import METRICS, Metric
+from analysis.sampling import Measurement
+from study.folder import parent_model
+
+BETTER, WORSE, UNDETECTED, UNTESTED = "better", "worse", "no difference detected", "no verdict"
+
+
+@dataclass(frozen=True)
+class Comparison:
+    metric: Metric
+    model: str
+    baseline: str
+    gap: Estimate  # model less baseline
+    reference: float  # the baseline's own value
+    p_holm: float
+    tests: int  # in the same correction
+
+    @property
+    def outcome(self) -> str:
+        if math.isnan(self.p_holm):
+            return UNTESTED
+        if self.p_holm >= ALPHA:
+            return UNDETECTED
+        return BETTER if (self.gap.value > 0) == self.metric.is_score else WORSE
+
+    def size(self, gap: float, sign: str = "") -> str:
+        """A gap in a reader's units: percent of the baseline's perplexity, or points of a score."""
+        if self.metric.is_score:
+            return f"{100 * gap:{sign}.1f} points"
+        if self.metric.family == "trend":
+            return f"{gap:{sign}.2f}% a timestep"
+        return f"{100 * gap / self.reference:{sign}.1f}%"
+
+    @property
+    def detectable(self) -> str:
+        """At the strictest step of the correction."""
+        return self.size(self.gap.detectable(ALPHA / self.tests))
+
+    @property
+    def verdict(self) -> str:
+        if self.outcome == UNTESTED:
+            if self.gap.one_seed:
+                return f"{UNTESTED}: with one seed, seed noise is unknown"
+            return f"{UNTESTED}: with one cluster of documents, their noise is unknown"
+        if self.outcome == UNDETECTED:
+            if self.gap.error == 0:
+                return f"{UNDETECTED}; the scores are identical"
+            when = " after correction" if self.gap.p < ALPHA else ""
+            return f"{UNDETECTED}{when}; this study could have seen {self.detectable}"
+        if self.metric.family == "trend":
+            return f"{'gains' if self.outcome == BETTER else 'loses'} ground with distance"
+        return self.outcome
+
+
+def questions(models: Collection[str], baseline: str) -> list[tuple[str, str]]:
+    """The (model, baseline) pairs that a reader asks about, each once."""
+    wanted = [(model, baseline) for model in models] + [("drlm", "drlm-id")]
+    for model in models:
+        if parent_model(model) != model:
+            wanted += [(model, parent_model(model)), (model, "lstm-f")]
+    pairs: list[tuple[str, str]] = []
+    for a, b in wanted:
+        if a != b and a in models and b in models and not {(a, b), (b, a)} & set(pairs):
+            pairs.append((a, b))
+    return pairs
+
+
+def gap_between(measured: Mapping[str, Measurement], model: str, baseline: str) -> Estimate:
+    same_weights = parent_model(model) == parent_model(baseline)
+    return difference(measured[model], measured[baseline], same_weights=same_weights)
+
+
+def compare(table: Mapping[str, Mapping[str, Measurement]], baseline: str) -> list[Comparison]:
+    """All comparisons of one table, given by metric and model, corrected together."""
+    found = [
+        (METRICS[name], a, b, gap_between(measured, a, b), float(measured[b].values.mean()))
+        for name, measured in table.items()
+        for a, b in questions(measured, baseline)
+    ]
+    adjusted = holm([gap.p for *_, gap, _ in found]).tolist()
+    tests = sum(not math.isnan(p) for p in adjusted)
+    return [Comparison(*entry, p, tests) for entry, p in zip(found, adjusted, strict=True)]
+
+
+def show_p(p: float) -> str:
+    return "–" if math.isnan(p) else "<0.001" if p < 0.001 else f"{p:.3f}"

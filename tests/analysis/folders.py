@@ -1,0 +1,170 @@
+"""Study folders with planted results, written by the real writer."""
+
+import zlib
+
+import numpy as np
+import pandas as pd
+
+from study.folder import FLOORS, FolderWriter, parent_model
+
+TITLES = {"lstm": "LSTM", "dt": "DT", "dwe": "DWE", "drlm-id": "DRLM-Id", "drlm": "DRLM"}
+# Loss per token against the LSTM's
+EFFECTS = {"dt": 0.08, "drlm-id": -0.03, "drlm": -0.06, "dwe-f": -0.05, "drlm-f": -0.06}
+SPACE = {
+    "input_dropout": {"low": 0.0, "high": 0.5, "log": False},
+    "learning_rate": {"low": 0.001, "high": 0.1, "log": True},
+}
+STEPS, TRAINED, DOCUMENTS = 10, 5, 60
+
+
+class PlantedStudy:
+    def __init__(self, **changes):
+        self.name, self.builtin, self.budget = "speeches", None, "quick"
+        self.models, self.settings = list(TITLES), ["prediction", "modeling"]
+        self.trials, self.seeds, self.seconds = 6, 3, 1.0
+        self.labels, self.multi_label = ["a", "b", "c", "d"], False
+        self.words = ["internet", "jobs", "railway", "treaty"]
+        self.effects, self.known_effects, self.slopes = EFFECTS, None, {}
+        self.cluster_size, self.shuffle_dates, self.dated_label = 3, False, False
+        self.skip, self.diverge = lambda run_id: False, lambda run_id: False
+        assert set(changes) <= set(vars(self))
+        vars(self).update(changes)
+
+    def write(self, path):
+        with FolderWriter(path) as writer:
+            writer.define(self.definition(), self.corpus(), {})
+            writer.add_provenance(
+                {"started": "2030-01-02T03:04:05", "command": f"python -m study.tune --out {path}"}
+                | {"version": "0.1.0", "commit": "abc123", "python": "3.11", "workers": 2}
+                | {"libraries": {"numpy": "2"}, "hardware": "a CPU"}
+            )
+            while todo := [
+                run_id
+                for run_id, needs in writer.folder.plan().items()
+                if run_id not in writer.folder.finished
+                and not self.skip(run_id)
+                and all(need in writer.folder.finished for need in needs)
+                and run_id.trial != -1
+            ]:
+                for run_id in todo:
+                    writer.add_run(run_id, *self.run(run_id))
+        return path
+
+    def definition(self):
+        network = {"units": 40, "layers": 1, "tokens_per_step": 512, "epochs": 5, "steps": None}
+        config = {key: getattr(self, key) for key in ("budget", "models", "settings", "trials")}
+        config |= {"seeds": self.seeds, "seed": 0, "network": network}
+        config |= {"corpus": {"corpus": self.name}, "search": {"lag": 1, "prune": True}}
+        models = {
+            name: {
+                "title": TITLES[name],
+                "adapts": name in ("lstm", "dwe", "drlm"),
+                "skip_gram": name in ("dt", "dwe"),
+            }
+            for name in self.models
+        }
+        search = {"recipe": {}, "space": SPACE}
+        searches = {f"{setting}/{name}": search for setting in self.settings for name in models}
+        return {"name": self.name, "config": config, "models": models, "searches": searches}
+
+    def corpus(self):
+        counts = {"train": 300, "valid": 60, "test": 240}
+        facts = {"vocabulary": 500, "documents": counts, "tokens": counts}
+        facts |= {"repeated": {"valid": 0, "test": 1}, "unigram_perplexity": 200.0}
+        facts["unknown_rate"] = [None, *np.linspace(0.05, 0.1, STEPS - 1)]
+        years = range(2000, 2000 + STEPS)
+        return {
+            **{"name": self.name, "builtin": self.builtin, "source": f"{self.name}.csv"},
+            **{"original_source": False, "credit": None, "fingerprint": "f00d", "notes": []},
+            **{"documents": 600, "documents_read": 900, "dropped": {"no date": 2}},
+            **{"labels": self.labels, "multi_label": self.multi_label, "period": "year"},
+            "no_labels_reason": None if self.labels else "the file has no label column",
+            **{"shuffle_dates": self.shuffle_dates, "equal_timesteps": False},
+            "timeline": [{"label": str(y), "start": f"{y}-01-01", "documents": 60} for y in years],
+            "settings": {
+                setting: facts | {"train_timesteps": TRAINED if setting == "prediction" else STEPS}
+                for setting in self.settings
+            },
+        }
+
+    def run(self, run_id):
+        random = np.random.default_rng(zlib.crc32(str(run_id).encode()))
+        record, tables = {"state": "complete", "seconds": self.seconds, "parameters": 12345}, {}
+        if self.diverge(run_id):
+            return {**record, "state": "diverged", "valid_loss": None, "params": {}}, {}
+        if run_id.stage == "search":
+            rate, dropout = 10 ** random.uniform(-3, -1), random.uniform(0, 0.5)
+            loss = 4 - 0.02 * np.log10(rate) + random.normal(0, 0.002)
+            curve = [{"step": 100 * n, "valid_loss": loss + 0.5**n - 0.5**8} for n in range(1, 9)]
+            record |= {"params": {"input_dropout": dropout, "learning_rate": rate}}
+            record |= {"valid_loss": loss, "curve": curve}
+            record["state"] = "pruned" if run_id.trial == 4 else "complete"
+        elif run_id.stage == "recursive" and run_id.seed is None:
+            record["choice"] = {"learning_rate": 0.01, "steps": 20}
+        elif run_id.stage == "classification":
+            tables["predictions"] = self.predictions(run_id, random)
+        elif run_id.stage == "generation":
+            tables = self.generations(run_id)
+        else:
+            tables["scores"] = self.scores(run_id, random)
+            if run_id.model.startswith("drlm"):
+                step, dimension = np.divmod(np.arange(3 * STEPS), 3)
+                mean = step * dimension / 10 + random.normal(0, 0.1, 3 * STEPS)
+                columns = {"timestep": step, "dimension": dimension, "mean": mean, "sd": 0.1}
+                tables["latent"] = pd.DataFrame(columns)
+        return record, {f"{name}.parquet": table.to_parquet() for name, table in tables.items()}
+
+    def documents(self, setting):
+        number = np.arange(TRAINED * DOCUMENTS if setting == "prediction" else 0, STEPS * DOCUMENTS)
+        timestep = number // DOCUMENTS
+        valid = timestep == TRAINED if setting == "prediction" else number % DOCUMENTS < 15
+        split = np.where(valid, "valid", "test")
+        columns = {"document": number, "split": split, "timestep": timestep}
+        return pd.DataFrame(columns | {"cluster": number // self.cluster_size})
+
+    def scores(self, run_id, random):
+        frame, shared = self.documents(run_id.setting), np.random.default_rng(0)
+        tokens = shared.integers(4, 20, len(frame))
+        rate = 4 + 0.02 * frame["timestep"] + shared.normal(0, 0.3, len(frame))
+        rate += self.slopes.get(run_id.model, 0) * (frame["timestep"] - TRAINED)
+        rate += random.normal(0, 0.03, len(frame))
+        of_weights = [run_id.seed, zlib.crc32(parent_model(run_id.model).encode())]
+        rate += np.random.default_rng(of_weights).normal(0, 0.002)
+        known = self.effects if self.known_effects is None else self.known_effects
+        return frame.assign(
+            loss=(rate + self.effects.get(run_id.model, 0)) * tokens,
+            tokens=tokens,
+            known_loss=(rate + known.get(run_id.model, 0)) * (tokens - 1),
+            known_tokens=tokens - 1,
+        ).sample(frac=1, random_state=random)
+
+    def predictions(self, run_id, random):
+        frame, classes = self.documents(run_id.setting), len(self.labels)
+        truth = np.random.default_rng(1).integers(0, classes, len(frame))
+        if self.dated_label:
+            truth = np.where(frame["timestep"] > 7, 0, np.maximum(truth, 1))
+        skill = 0 if run_id.model in FLOORS else 3 if run_id.model == "drlm" else 1
+        logits = random.normal(size=(len(frame), classes)) + skill * np.eye(classes)[truth]
+        if self.multi_label:
+            labels = [sorted({label, label // 2}) for label in truth]
+            predicted = [np.flatnonzero(row > 1) for row in logits]
+        else:
+            labels, predicted = [[label] for label in truth], list(np.argsort(-logits)[:, :5])
+        return frame.assign(labels=labels, predicted=predicted)
+
+    def generations(self, run_id):
+        rows = [
+            ("we must", step, f"we must {self.words[step * len(self.words) // STEPS]}", -1.0)
+            for step in range(STEPS)
+        ]
+        columns = ["prompt", "timestep", "text", "log_probability"]
+        tables = {"generations": pd.DataFrame(rows, columns=columns)}
+        if run_id.model != "lstm":
+            slopes = np.linspace(0.3, -0.3, len(self.words))
+            trends = [
+                (word, step, 1e-3 * np.exp(slope * step))
+                for word, slope in zip(self.words, slopes, strict=True)
+                for step in range(STEPS)
+            ]
+            tables["words"] = pd.DataFrame(trends, columns=["word", "timestep", "probability"])
+        return tables

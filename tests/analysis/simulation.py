@@ -1,0 +1,126 @@
+"""Simulated studies with known noise. `python -m tests.analysis.simulation` prints their rates."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special, stats
+from tabulate import tabulate
+
+from analysis.inference import ALPHA, difference
+from analysis.metrics import METRICS
+from analysis.sampling import Sample
+
+STUDIES = 2000
+
+
+@dataclass(frozen=True)
+class Noise:
+    """Clusters in each timestep, and standard deviations of one model's loss per token."""
+
+    clusters: tuple[int, ...]
+    seed: float
+    seed_by_timestep: float
+    cluster: float
+    seed_by_cluster: float
+    baseline_seed_factor: float = 1
+
+
+ADDRESSES = (10, 10, 9, 10, 4)
+MIXES = {
+    "seeds dominate": Noise((12,) * 5, 0.02, 0.005, 0.01, 0.01),
+    "even": Noise((12,) * 5, 0.01, 0.02, 0.04, 0.03),
+    "documents dominate": Noise(ADDRESSES, 0.001, 0.002, 0.05, 0.02),
+    "seed by document": Noise((12,) * 5, 0.001, 0.002, 0.005, 0.1),
+    "one model unstable": Noise(ADDRESSES, 0.02, 0.02, 0.03, 0.02, baseline_seed_factor=0.1),
+    "thin timesteps": Noise((1, 2, 6, 1, 3, 8), 0.005, 0.01, 0.04, 0.02),
+}
+
+
+class Simulation:
+    """Pairs of models scored on two documents a cluster, with clusters of very unequal length."""
+
+    def __init__(self, noise, seeds, documents=2):
+        self.noise, self.seeds = noise, tuple(range(seeds))
+        self.random = np.random.default_rng([seeds, *noise.clusters])
+        self.steps = np.repeat(np.arange(len(noise.clusters)), noise.clusters)
+        self.cluster = np.repeat(np.arange(len(self.steps)), documents)
+        lengths = np.ceil(self.random.lognormal(5, 0.5, len(self.steps)))
+        self.tokens = lengths[self.cluster]
+        self.timestep = self.steps[self.cluster]
+
+    def departures(self):
+        """Two models' departures from the truth: [studies, 2, seeds, documents]."""
+        noise, seeds, normal = self.noise, len(self.seeds), self.random.standard_normal
+        clusters = len(self.steps)
+        by_timestep = normal((STUDIES, 2, seeds, len(noise.clusters)))[..., self.steps]
+        of_seed = noise.seed * normal((STUDIES, 2, seeds, 1)) + noise.seed_by_timestep * by_timestep
+        of_seed[:, 1] *= noise.baseline_seed_factor
+        of_cluster = noise.cluster * normal((STUDIES, 2, 1, clusters))
+        crossed = noise.seed_by_cluster * normal((STUDIES, 2, seeds, clusters))
+        return (of_seed + of_cluster + crossed)[..., self.cluster]
+
+    def difficulty(self):
+        """What both models share: [studies, 1, 1, documents]."""
+        of_cluster = self.random.normal(0, 0.2, (STUDIES, 1, 1, len(self.steps)))
+        return 0.05 * self.timestep + of_cluster[..., self.cluster]
+
+    def losses(self):
+        return (4.5 + self.difficulty() + self.departures()) * self.tokens
+
+    def scores(self, metric):
+        """Hits, or scores in steps of a third, from a chance that carries the same noise."""
+        chance = special.expit(self.difficulty() + 15 * self.departures())
+        steps = 1 if metric.startswith("top") else 3
+        return self.random.binomial(steps, chance) / steps
+
+    def estimates(self, studies, name, same_weights=False):
+        metric = METRICS[name]
+        weights = np.ones_like(self.tokens) if metric.is_score else self.tokens
+        sample = Sample(self.timestep, self.cluster, weights)
+        return [
+            difference(
+                sample.measure(model, metric.summary, self.seeds),
+                sample.measure(baseline, metric.summary, self.seeds),
+                same_weights=same_weights,
+            )
+            for model, baseline in studies
+        ]
+
+
+def rejected(estimates):
+    return np.mean([estimate.p < ALPHA for estimate in estimates])
+
+
+def false_alarms(noise, seeds, metric, same_weights=False):
+    if METRICS[metric].is_score:
+        simulation = Simulation(noise, seeds, documents=5)
+        return rejected(simulation.estimates(simulation.scores(metric), metric, same_weights))
+    simulation = Simulation(noise, seeds)
+    return rejected(simulation.estimates(simulation.losses(), metric, same_weights))
+
+
+def power(noise, metric, same_weights=False):
+    """How often five seeds find what a z-test with the true variance finds 90% of the time."""
+    simulation = Simulation(noise, 5)
+    losses = simulation.losses()
+    shares = np.eye(len(noise.clusters))[simulation.timestep]  # [documents, timesteps]
+    if metric == "micro_ppl":
+        shares = np.ones((len(shares), 1))
+    perplexity = np.exp(losses @ shares / (simulation.tokens @ shares)).mean(axis=(2, 3))
+    true_error = np.log(perplexity[:, 0] / perplexity[:, 1]).std()
+    losses[:, 0] -= stats.norm.ppf([1 - ALPHA / 2, 0.9]).sum() * true_error * simulation.tokens
+    return rejected(simulation.estimates(losses, metric, same_weights))
+
+
+if __name__ == "__main__":
+    names = ["micro_ppl", "macro_ppl", "top1", "f1", "ppl_trend"]
+    for paired in (False, True):
+        rows = [
+            [mix, seeds]
+            + [100 * false_alarms(noise, seeds, name, paired) for name in names]
+            + [100 * power(noise, name, paired) if seeds == 5 else None for name in names[:2]]
+            for mix, noise in MIXES.items()
+            for seeds in (3, 5)
+        ]
+        print("\nPaired by seed" if paired else "Independent seeds")
+        print(tabulate(rows, ["noise", "seeds", *names, "power, micro", "power, macro"], "pipe"))
