@@ -14,4 +14,4 @@ def kl_divergence(
     """KL(posterior ‖ prior) of each coordinate."""
     log_ratio = log_variance - prior_log_variance
     distance = (mean - prior_mean).square() * (-prior_log_variance).exp()
-    return 0.5 * (log_ratio.expm1() - log_ratio + distance)
+    return 0.5 * (log_ratio.exp() - 1 - log_ratio + distance)

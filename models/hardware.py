@@ -16,7 +16,7 @@ def fast_precision(device: torch.device) -> torch.dtype:
         native = torch.cuda.get_device_capability(device)[0] >= 8
     else:
         features = torch.cpu.get_capabilities()
-        native = device.type == "cpu" and (features.get("avx512_bf16") or features.get("amx_bf16"))
+        native = device.type == "cpu" and any(map(features.get, ("avx512_bf16", "amx_bf16")))
     return torch.bfloat16 if native else torch.float32
 
 

@@ -22,6 +22,11 @@ class Diverged(ArithmeticError):
     """The loss is no longer a finite number."""
 
 
+def check_count(recipe: Recipe, steps: int) -> int:
+    """Validation checks, evenly spaced: one an epoch, up to a limit."""
+    return int(min(steps, recipe["epochs"] or MOST_CHECKS, MOST_CHECKS))
+
+
 class Training:
     """One run. Its batches and noise depend only on the seed and the step's number, so the order
     of documents is the same for every model, and a checkpoint needs no random state."""
@@ -36,7 +41,7 @@ class Training:
         self._optimiser = Adam(self.model.groups(), recipe["weight_decay"])
         self._epoch_steps = batch_count(data.train, recipe["tokens_per_step"])
         self.steps = total_steps(recipe, data)
-        self.checks = min(self.steps, recipe["epochs"] or MOST_CHECKS, MOST_CHECKS)
+        self.checks = check_count(recipe, self.steps)
         self.step = 0
         self.curve: list[dict[str, Any]] = []
         self._loss_since_check = torch.zeros((), device=device)

@@ -1,0 +1,159 @@
+"""What every language model must do. Each check takes a `ModelSpec` and raises AssertionError.
+
+@pytest.mark.parametrize("check", CHECKS)
+def test_my_model(check):
+    check(MyModel())
+"""
+
+import io
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.testing import assert_close
+
+from corpora.dataset import SPECIAL_WORDS, Dataset, Documents
+from models.batches import ordered_batches
+from models.language_model import LanguageModel
+from models.recipe import Scale
+from models.scoring import mean_loss, score
+from models.spec import ModelSpec
+from models.training import Training
+
+CPU = torch.device("cpu")
+WORDS, TIMESTEPS, TRAIN_TIMESTEPS = 12, 5, 3
+SCALE = Scale(units=16, layers=2, tokens_per_step=64, epochs=2)
+
+
+def _random_data() -> Dataset:
+    random = np.random.default_rng(0)
+
+    def documents(count: int, first: int, end: int) -> Documents:
+        texts = [random.integers(2, WORDS, random.integers(1, 9)).tolist() for _ in range(count)]
+        return Documents.from_lists(texts, random.integers(first, end, count))
+
+    vocabulary = (*SPECIAL_WORDS, *(f"word{n}" for n in range(2, WORDS)))
+    train, valid = documents(40, 0, TRAIN_TIMESTEPS), documents(10, 3, 4)
+    test = documents(20, 0, TIMESTEPS)  # both the past and the future
+    return Dataset(
+        "prediction", vocabulary, TIMESTEPS, TRAIN_TIMESTEPS, (), False, train, valid, test
+    )
+
+
+def _training(spec: ModelSpec, data: Dataset, seed: int = 0) -> Training:
+    dropouts = dict.fromkeys(("word_dropout", "input_dropout", "output_dropout"), 0.1)
+    return Training(spec, {**spec.recipe(SCALE, data), **dropouts}, data, seed, CPU)
+
+
+def _trained(spec: ModelSpec) -> tuple[LanguageModel, Dataset]:
+    data = _random_data()
+    training = _training(spec, data)
+    list(training.run())
+    return training.model, data
+
+
+def _log_probabilities(model: LanguageModel, documents: Documents) -> Tensor:
+    return torch.cat([model.log_probabilities(batch) for batch in ordered_batches(documents, CPU)])
+
+
+def _through_a_file(state: dict[str, Any]) -> Any:
+    file = io.BytesIO()
+    torch.save(state, file)
+    return torch.load(io.BytesIO(file.getvalue()), weights_only=True)
+
+
+def is_causal(spec: ModelSpec) -> None:
+    """A word changes the predictions after it and none before."""
+    model, _ = _trained(spec)
+    first, second = (
+        _log_probabilities(model, Documents.from_lists([[2, 3, 4, word, 6]], [1]))
+        for word in (5, 9)
+    )
+    assert_close(first[:3], second[:3])
+    assert not torch.equal(first[3:], second[3:]), "the model ignores its input"
+
+
+def is_normalised(spec: ModelSpec) -> None:
+    """Probabilities sum to one, and they are the ones that are scored."""
+    model, data = _trained(spec)
+    log_probabilities = _log_probabilities(model, data.test)
+    assert_close(log_probabilities.exp().sum(1), torch.ones(len(log_probabilities)))
+    targets = np.delete(data.test.tokens, data.test.offsets[:-1])
+    expected = -log_probabilities.numpy()[np.arange(len(targets)), targets].mean()
+    assert_close(mean_loss(model, data.test), float(expected), rtol=1e-5, atol=0)
+
+
+def scores_documents_independently(spec: ModelSpec) -> None:
+    model, data = _trained(spec)
+    alone = [data.test.take([row]) for row in range(len(data.test))]
+    losses = np.concatenate([score(model, document)["loss"] for document in alone])
+    assert_close(score(model, data.test)["loss"], losses, rtol=1e-5, atol=1e-5)
+    assert_close(model.features(data.test), torch.cat([model.features(one) for one in alone]))
+
+
+def carries_its_state(spec: ModelSpec) -> None:
+    """Reading word by word, with the rows swapped halfway, equals reading whole documents."""
+    model, _ = _trained(spec)
+    words, timesteps = torch.tensor([[2, 3, 4], [7, 6, 5]]), torch.tensor([0, TIMESTEPS - 1])
+    swap = torch.tensor([1, 0])
+    _, state = model.next_words(words[:, :2], timesteps)
+    last, _ = model.next_words(words[swap, 2:], timesteps[swap], tuple(s[swap] for s in state))
+    whole = _log_probabilities(model, Documents.from_lists(words.tolist(), timesteps.numpy()))
+    assert_close(last, whole[[5, 2]])
+
+
+def saves_and_loads(spec: ModelSpec) -> None:
+    model, data = _trained(spec)
+    loaded = spec.build(model.recipe, data)
+    loaded.load_state_dict(_through_a_file(model.state_dict()))
+    assert_close(score(loaded, data.test), score(model, data.test), rtol=0, atol=0)
+
+
+def resumes_exactly(spec: ModelSpec) -> None:
+    """A run that is rebuilt from a checkpoint after every step ends with the same bits."""
+    data = _random_data()
+    whole, resumed = _training(spec, data), _training(spec, data)
+    list(whole.run())
+    while not resumed.finished:
+        next(resumed.run())
+        state = _through_a_file(resumed.state_dict())
+        resumed = _training(spec, data)
+        resumed.load_state_dict(state)
+    assert_close(resumed.curve, whole.curve, rtol=0, atol=0)
+    assert_close(resumed.model.state_dict(), whole.model.state_dict(), rtol=0, atol=0)
+
+
+def overfits_a_tiny_text(spec: ModelSpec) -> None:
+    """Which word follows the second depends on the first, so this also needs memory."""
+    text = Documents.from_lists([[2, 3, 4, 5], [6, 3, 7, 8]] * 30, [0, 1, 2] * 20)
+    data = replace(_random_data(), train=text, valid=text)
+    recipe = spec.recipe(Scale(units=16, layers=1, tokens_per_step=64, steps=100), data)
+    training = Training(spec, recipe, data, 0, CPU)
+    list(training.run())
+    assert training.valid_loss < 0.1, f"the loss is still {training.valid_loss:.2f}"
+
+
+def searches_around_its_recipe(spec: ModelSpec) -> None:
+    """At every size the ranges contain the recipe, and their ends are valid."""
+    data = _random_data()
+    for units in (8, 48, 128, 400, 1000):
+        scale = replace(SCALE, units=units)
+        recipe = spec.recipe(scale, data)
+        for key, span in spec.space(scale, data).items():
+            assert span.low <= recipe[key] <= span.high, f"{key} lies outside {span}"
+            spec.check({**recipe, key: span.low})
+            spec.check({**recipe, key: span.high})
+
+
+CHECKS = (
+    is_causal,
+    is_normalised,
+    scores_documents_independently,
+    carries_its_state,
+    saves_and_loads,
+    resumes_exactly,
+    overfits_a_tiny_text,
+    searches_around_its_recipe,
+)
