@@ -1,5 +1,6 @@
 """Starting or joining Ray. Ray reads its settings on import, so nothing imports it before this."""
 
+import logging
 import os
 import secrets
 import site
@@ -81,7 +82,7 @@ def connect(address: str | None, dashboard: bool) -> Iterator[Connection]:
     try:
         try:
             context = ray.init(
-                address or "local", logging_level="error", log_to_driver=False, **options
+                address or "local", logging_level=logging.ERROR, log_to_driver=False, **options
             )
         except (ConnectionError, ray.exceptions.AuthenticationError) as error:
             raise InputError(f"cannot join a Ray cluster at {address}: {error}") from None

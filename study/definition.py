@@ -34,7 +34,7 @@ def check_model_names(config: Config) -> None:
 def define(config: Config) -> Definition:
     check_model_names(config)
     corpus = load_corpus(config.corpus)
-    settings = [setting for setting in SETTINGS if setting in config.settings]
+    settings: list[str] = [setting for setting in SETTINGS if setting in config.settings]
     datasets = {setting: corpus.dataset(setting) for setting in settings}
     description = corpus.describe(settings)
     specs = {name: find_model(name) for name in config.models}

@@ -115,7 +115,12 @@ class Dispatcher:
         elif not lost and self._values_to_blame(run_id):
             job = self._jobs[run_id]
             tried = {"recipe": job["recipe"], "params": job["params"], "seconds": 0.0}
-            failed = {"state": "failed", "error": error, "valid_loss": None, "curve": []}
+            failed: dict[str, Any] = {
+                "state": "failed",
+                "error": error,
+                "valid_loss": None,
+                "curve": [],
+            }
             self.finish(run_id, failed | tried, {})
         else:
             # Left unrecorded, so that the same command tries again once the cause is gone.

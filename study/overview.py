@@ -29,7 +29,7 @@ def show_study(definition: Definition, path: Path) -> None:
         last = timeline[facts["train_timesteps"] - 1]["label"]
         say(f"  {setting}: trains up to {last}; {sizes}; {facts['vocabulary']:,} words")
         if repeated := sum(facts["repeated"].values()):
-            say(f"    {repeated:,} held-out documents repeat the text of another split")
+            say(f"    held-out documents whose text is also in another split: {repeated:,}")
     length = count(network["steps"] or network["epochs"], "step" if network["steps"] else "epoch")
     say(
         f"Models {', '.join(config['models'])}: {network['layers']} x {network['units']} units, "

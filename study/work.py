@@ -129,20 +129,22 @@ class Work:
         if self.id.model in FLOORS:
             predictions = floor_predictions(self.id.model, self.data)
         else:
-            train, held_out = self._features()
-            predictions = classify(train, held_out, self.data, self.seed)
+            train, held_out, valid = self._features()
+            predictions = classify(train, held_out, self.data, self.seed, valid)
         self.record["classifier"] = predictions.details
         self.files = payloads.prediction_files(self.data, predictions.predicted)
 
-    def _features(self) -> tuple[Any, Any]:
+    def _features(self) -> tuple[Any, Any, Any]:
+        """Of training and held-out text, and, for a -F model, its parent's of validation text."""
         data, parent = self.data, parent_model(self.id.model)
         if find_model(parent).skip_gram:
             scale, filtering = Scale(**self.job["network"]), parent != self.id.model
-            return skip_gram_features(parent, data, scale, self.seed, self.device, filtering)
+            return *skip_gram_features(parent, data, scale, self.seed, self.device, filtering), None
         model = self._trained_model()
+        train = model.features(data.train)
         if "features" in self.job:
-            return model.features(data.train), np.load(io.BytesIO(self.job["features"]))
-        return model.features(data.train), model.features(data.valid.followed_by(data.test))
+            return train, np.load(io.BytesIO(self.job["features"])), model.features(data.valid)
+        return train, model.features(data.valid.followed_by(data.test)), None
 
     def _generate(self) -> None:
         model = self._trained_model()

@@ -68,8 +68,8 @@ def finished_runs(study):
     return {path.parent for path in study.glob("runs/*/*/*/*/run.json") if not path.parent.suffix}
 
 
-def request(corpus, out, until="generation", **given):
-    base = {"budget": "smoke", "corpus": {"corpus": str(corpus)}}
+def request(path, out, until="generation", **given):
+    base = {"budget": "smoke", "corpus": {"corpus": str(path)}}
     return driver.Request(overlay(base, given), out, None, until)
 
 
@@ -79,10 +79,10 @@ def open_dispatcher(writer, assignment, warnings):
     return Dispatcher(writer, assignment.scope, warnings.append)
 
 
-def run_here(corpus, out, slots=1, order=0, warnings=None, **given):
+def run_here(path, out, slots=1, order=0, warnings=None, **given):
     """The real dispatcher and work without Ray: `slots` runs at once, finishing in random order."""
     torch.set_num_threads(1)
-    assignment = driver.assign(request(corpus, out, **given), gpu=False)
+    assignment = driver.assign(request(path, out, **given), gpu=False)
     chance, jobs = random.Random(order), {}
     with FolderWriter(out) as writer:
         dispatcher = open_dispatcher(writer, assignment, [] if warnings is None else warnings)

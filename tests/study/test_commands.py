@@ -1,0 +1,145 @@
+"""The commands, on a real local Ray."""
+
+import ipaddress
+import re
+import shutil
+import signal
+import socket
+import subprocess
+import urllib.error
+import urllib.request
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import psutil
+import pytest
+
+from study.folder import STAGES, StudyFolder
+from study.rerun import rerun
+from tests.studies import command, environment, finished_runs, outcomes, run, run_here, wait_for
+
+
+@contextmanager
+def started(line, log):
+    with open(log, "w") as file:
+        process = subprocess.Popen(line, env=environment(), stdout=file, stderr=file)
+    try:
+        yield process
+    finally:
+        process.terminate()
+        process.wait()
+
+
+def fetch(url, **headers):
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    try:
+        with direct.open(urllib.request.Request(url, headers=headers), timeout=30) as response:
+            return response.status, response.read().decode()
+    except urllib.error.HTTPError as error:
+        return error.code, ""
+    except OSError:
+        return None
+
+
+def is_loopback(address):
+    ip = ipaddress.ip_address(address.ip)
+    return (getattr(ip, "ipv4_mapped", None) or ip).is_loopback
+
+
+def is_alive(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.status() != psutil.STATUS_ZOMBIE
+    return False
+
+
+def test_a_running_study_is_private_exclusive_visible_and_stops_on_ctrl_c(planted_file, tmp_path):
+    study, log, config = tmp_path / "study", tmp_path / "log", tmp_path / "long.toml"
+    config.write_text("[network]\nepochs = 100000\n[resources]\ncheckpoint_seconds = 1")
+    flags = ["--corpus", planted_file, "--budget", "smoke", "--config", config, "--out", study]
+    with started(command("study.tune", *flags), log) as driver:
+        wait_for(lambda: list(study.glob("checkpoints/*.checkpoint")), "a checkpoint")
+        url = re.search(r"Ray dashboard: (\S+)", log.read_text())[1]
+        token_file = Path(re.search(r"cat (\S+)", log.read_text())[1])
+        assert token_file.stat().st_mode & 0o077 == 0
+        assert fetch(f"{url}/api/v0/tasks")[0] == 401
+        bearer = {"Authorization": f"Bearer {token_file.read_text()}"}
+        wait_for(
+            lambda: "search/prediction/lstm/trial0" in fetch(f"{url}/api/v0/tasks", **bearer)[1],
+            "a task named after its run",
+        )
+        family = [psutil.Process(driver.pid), *psutil.Process(driver.pid).children(recursive=True)]
+        ends = [end for p in family for c in p.net_connections() for end in (c.laddr, c.raddr)]
+        assert len(ends) > 20
+        assert all(is_loopback(end) for end in ends if end)
+
+        assert "another study.tune is working" in run("study.tune", *flags, status=2)
+        status = run("study.status", study)
+        assert "planted-smoke, running" in status
+        assert url in status
+
+        driver.send_signal(signal.SIGINT)
+        assert driver.wait(10) == 130
+    wait_for(lambda: not any(map(is_alive, family)), "Ray's processes to end", seconds=5)
+    assert "go on with:\n  python -m study.tune --corpus" in log.read_text()
+    assert "Traceback" not in log.read_text()
+    assert "stopped" in run("study.status", study)
+
+
+def test_a_full_disk_is_reported_and_the_same_study_finishes_later(planted_file, tmp_path):
+    if not shutil.which("unshare") or subprocess.run(["unshare", "-rm", "true"]).returncode:
+        pytest.skip("needs a private mount namespace")
+    (tmp_path / "disk").mkdir()
+    (tmp_path / "quiet.toml").write_text("[resources]\ndashboard = false")
+    script = 'mount -t tmpfs -o size=400k none disk; "$@"; status=$?; cp -r disk/s s; exit $status'
+    flags = ["--corpus", planted_file, "--budget", "smoke", "--config", "quiet.toml"]
+    flags += ["--models", "lstm,drlm", "--out", "disk/s"]
+    line = ["unshare", "-rm", "sh", "-c", script, "sh", *command("study.tune", *flags)]
+    done = subprocess.run(line, cwd=tmp_path, env=environment(), capture_output=True, text=True)
+    assert done.returncode == 1
+    assert "the disk is full" in done.stderr
+    assert "Traceback" not in done.stderr
+    assert finished_runs(tmp_path / "s")
+    assert not StudyFolder(tmp_path / "s", thorough=True).damaged
+    fresh = run_here(planted_file, tmp_path / "fresh", models="lstm,drlm")
+    assert outcomes(run_here(planted_file, tmp_path / "s")) == outcomes(fresh)
+
+
+def test_kills_at_random_moments_change_no_table():
+    assert "4 kills; 0 of" in run("tests.faults", "--kills", 4, "--seed", 1)
+
+
+def test_a_run_of_any_stage_repeats_exactly(smoke_study):
+    folder = StudyFolder(smoke_study)
+    for stage in STAGES:
+        recorded = [r for r in folder.runs if r.id.stage == stage and "drlm" in r.id.model][-1]
+        again = rerun(folder, recorded)
+        assert again["record"].get("valid_loss") == recorded.record.get("valid_loss")
+        assert again["files"] == {name: recorded.read(name) for name in recorded.record["files"]}
+    assert "matches the record" in run("study.rerun", smoke_study, "search/modeling/dwe/trial1")
+    assert "no finished run" in run(
+        "study.rerun", smoke_study, "search/modeling/dt/trial7", status=2
+    )
+
+
+def test_status_and_scaling_describe_a_finished_study(smoke_study):
+    status = run("study.status", cwd=smoke_study.parents[1])
+    assert "finished\nsearch 20/20, finals 20/20" in status
+    assert re.search(r"^512 .*x", run("study.scaling", smoke_study), re.MULTILINE)
+
+
+def test_a_dry_run_estimates_and_writes_nothing(planted_file, tmp_path):
+    flags = ["--corpus", planted_file, "--models", "lstm", "--settings", "modeling", "--dry-run"]
+    printed = run("study.tune", *flags, "--budget", "smoke", cwd=tmp_path)
+    assert "To do: 9 of 9 runs (search 2, finals 2, classification 4, generation 1)" in printed
+    assert re.search(r"Estimated time: \d+ s", printed)
+    assert not list(tmp_path.iterdir())
+
+
+def test_optuna_dashboard_opens_the_journal(study_copy, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    line = [Path(command("")[0]).with_name("optuna-dashboard"), study_copy / "journal.log"]
+    with started([*line, "--port", str(port)], tmp_path / "log"):
+        studies = wait_for(lambda: fetch(f"http://127.0.0.1:{port}/api/studies"), "the dashboard")
+        assert "prediction/drlm" in studies[1]
+        assert "learning_rate" in fetch(f"http://127.0.0.1:{port}/api/studies/0")[1]

@@ -1,0 +1,67 @@
+"""No leak, repeatable, fair, and right about planted truth."""
+
+from dataclasses import replace
+
+import pytest
+
+from analysis.results import study_frames
+from corpora.loading import load_corpus
+from corpora.options import CorpusOptions
+from study.folder import StudyFolder
+from tests.planted import planted_records
+from tests.studies import outcomes, run_here, write_corpus
+
+
+def test_ray_and_a_single_process_give_the_same_study(smoke_study, planted_file, tmp_path):
+    here = run_here(planted_file, tmp_path / "here", slots=7, order=3)
+    assert not here.missing()
+    assert outcomes(here) == outcomes(StudyFolder(smoke_study))
+
+
+def test_the_order_in_which_trials_finish_changes_nothing(planted_file, tmp_path):
+    given = {"models": "lstm,drlm", "settings": "prediction", "trials": 9, "until": "search"}
+    given |= {"search": {"lag": 3}, "network": {"epochs": 4}}
+    one, many, other_seed = (
+        outcomes(run_here(planted_file, tmp_path / str(n), slots, order=n, seed=seed, **given))
+        for n, (slots, seed) in enumerate([(1, 0), (6, 0), (1, 1)])
+    )
+    assert one == many != other_seed
+    assert {record[0] for record, _ in one.values()} == {"complete", "pruned"}
+
+
+@pytest.mark.parametrize("setting", ["prediction", "modeling"])
+def test_rewriting_all_test_text_changes_no_trial_and_no_final_weight(tmp_path, setting):
+    records = planted_records((40,) * 8)
+    original = write_corpus(tmp_path / "original.csv", records)
+    for row in load_corpus(CorpusOptions(str(original))).dataset(setting).test.ids:
+        records[row] = replace(records[row], text="brand new words of another length " * 3)
+    rewritten = write_corpus(tmp_path / "rewritten.csv", records)
+    before, after = (
+        outcomes(run_here(path, path.with_suffix(""), settings=setting, until="recursive"))
+        for path in (original, rewritten)
+    )
+    assert before.keys() == after.keys()
+    for name, (record, files) in before.items():
+        assert after[name][0] == record
+        assert after[name][1].get("weights.pt") == files.get("weights.pt")
+        if name.startswith("finals"):
+            assert after[name][1]["scores.parquet"] != files["scores.parquet"]
+
+
+def test_models_share_seeds_and_steps_and_finals_use_fresh_seeds(smoke_study):
+    runs = [run for run in StudyFolder(smoke_study).runs if run.id.setting == "prediction"]
+    searched = {run.record["random_seed"] for run in runs if run.id.stage == "search"}
+    finals = [run for run in runs if run.id.stage == "finals"]
+    seeds = {(run.id.seed, run.record["random_seed"]) for run in finals}
+    assert len(seeds) == len({seed for _, seed in seeds} - searched) == 2
+    assert len({run.record["curve"][-1]["step"] for run in finals}) == 1
+
+
+@pytest.mark.parametrize("drift", [True, False])
+def test_drlm_is_called_better_only_where_drift_was_planted(tmp_path, drift):
+    corpus = write_corpus(tmp_path / "planted.csv", planted_records((200,) * 8, drift))
+    given = {"corpus": {"max_tokens": 10**6}, "network": {"epochs": 8}, "until": "finals"}
+    folder = run_here(corpus, tmp_path / "study", models="lstm,drlm", seeds=5, **given)
+    comparisons = study_frames(folder)[1].query("metric == 'micro_ppl' and model == 'drlm'")
+    better = (comparisons.difference < 0) & (comparisons.p_holm < 0.05)
+    assert list(better) == [drift, drift]
