@@ -85,3 +85,9 @@ def pruning_limits(history: Sequence[Record]) -> list[float]:
         margin = EXTRA_IMPROVEMENT * (loss - best[-1]) + SLACK * (1 - done)
         limits.append(loss + margin if done >= GRACE else math.inf)
     return limits
+
+
+def is_hopeless(curve: Sequence[Record], limits: Sequence[float]) -> bool:
+    if not 0 < len(curve) <= len(limits):
+        return False
+    return min(check["valid_loss"] for check in curve) > limits[len(curve) - 1]

@@ -23,6 +23,7 @@ from study import payloads
 from study.folder import FLOORS, RunId, parent_model
 from study.jobs import Job
 from study.provenance import hardware
+from study.search import is_hopeless
 
 
 class Outcome(TypedDict):
@@ -91,9 +92,8 @@ class Work:
         self.record |= {"parameters": training.model.parameter_count, "curve": training.curve}
         limits = self.job.get("limits", [])
         for _ in training.run():
-            losses = [check["valid_loss"] for check in training.curve]
-            if 0 < len(losses) <= len(limits) and min(losses) > limits[len(losses) - 1]:
-                self.record |= {"state": "pruned", "valid_loss": min(losses)}
+            if is_hopeless(training.curve, limits):
+                self.record |= {"state": "pruned", "valid_loss": training.valid_loss}
                 return
             yield
         self.record["valid_loss"] = training.valid_loss

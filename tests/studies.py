@@ -4,11 +4,16 @@ import csv
 import math
 import os
 import random
+import shutil
 import subprocess
 import sys
 import time
+import urllib.error
+import urllib.request
+from contextlib import contextmanager
 from pathlib import Path
 
+import pytest
 import torch
 
 from study import driver
@@ -19,7 +24,11 @@ from study.work import Work
 from tests.planted import planted_records
 
 ROOT = Path(__file__).parents[1]
-SHARED_DATA = ROOT.parent / "shared" / "data"
+
+needs_mounts = pytest.mark.skipif(
+    not shutil.which("unshare") or subprocess.run(["unshare", "-rm", "true"]).returncode != 0,
+    reason="needs a private mount namespace",
+)
 
 
 def write_corpus(path, records=None):
@@ -54,6 +63,28 @@ def run(module, *arguments, cwd=None, status=0, **variables):
     )
     assert done.returncode == status, done.stdout
     return done.stdout
+
+
+@contextmanager
+def started(line, log, **variables):
+    with open(log, "w") as file:
+        process = subprocess.Popen(line, env=environment(**variables), stdout=file, stderr=file)
+    try:
+        yield process
+    finally:
+        process.terminate()
+        process.wait()
+
+
+def fetch(url, **headers):
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    try:
+        with direct.open(urllib.request.Request(url, headers=headers), timeout=30) as response:
+            return response.status, response.read().decode()
+    except urllib.error.HTTPError as error:
+        return error.code, ""
+    except OSError:
+        return None
 
 
 def wait_for(condition, what, seconds=180):

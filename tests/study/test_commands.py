@@ -2,43 +2,29 @@
 
 import ipaddress
 import re
-import shutil
 import signal
 import socket
 import subprocess
-import urllib.error
-import urllib.request
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
-import pytest
 
 from study.folder import STAGES, StudyFolder
 from study.rerun import rerun
-from tests.studies import command, environment, finished_runs, outcomes, run, run_here, wait_for
-
-
-@contextmanager
-def started(line, log):
-    with open(log, "w") as file:
-        process = subprocess.Popen(line, env=environment(), stdout=file, stderr=file)
-    try:
-        yield process
-    finally:
-        process.terminate()
-        process.wait()
-
-
-def fetch(url, **headers):
-    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    try:
-        with direct.open(urllib.request.Request(url, headers=headers), timeout=30) as response:
-            return response.status, response.read().decode()
-    except urllib.error.HTTPError as error:
-        return error.code, ""
-    except OSError:
-        return None
+from tests.corpora import mirror
+from tests.studies import (
+    command,
+    environment,
+    fetch,
+    finished_runs,
+    needs_mounts,
+    outcomes,
+    run,
+    run_here,
+    started,
+    wait_for,
+)
 
 
 def is_loopback(address):
@@ -85,9 +71,8 @@ def test_a_running_study_is_private_exclusive_visible_and_stops_on_ctrl_c(plante
     assert "stopped" in run("study.status", study)
 
 
+@needs_mounts
 def test_a_full_disk_is_reported_and_the_same_study_finishes_later(planted_file, tmp_path):
-    if not shutil.which("unshare") or subprocess.run(["unshare", "-rm", "true"]).returncode:
-        pytest.skip("needs a private mount namespace")
     (tmp_path / "disk").mkdir()
     (tmp_path / "quiet.toml").write_text("[resources]\ndashboard = false")
     script = 'mount -t tmpfs -o size=400k none disk; "$@"; status=$?; cp -r disk/s s; exit $status'
@@ -143,3 +128,21 @@ def test_optuna_dashboard_opens_the_journal(study_copy, tmp_path):
         studies = wait_for(lambda: fetch(f"http://127.0.0.1:{port}/api/studies"), "the dashboard")
         assert "prediction/drlm" in studies[1]
         assert "learning_rate" in fetch(f"http://127.0.0.1:{port}/api/studies/0")[1]
+
+
+def test_s2_is_downloaded_from_a_mirror_and_keeps_the_authors_splits(tmp_path):
+    with mirror.serve(mirror.write_s2(tmp_path / "mirror")) as address:
+        variables = mirror.mirror_environment(address, tmp_path / "cache")
+        flags = ["--corpus", "s2", "--budget", "smoke", "--models", "lstm,drlm"]
+        printed = run("study.tune", *flags, cwd=tmp_path, **variables)
+    assert "Classification is skipped" in printed
+    folder = StudyFolder(tmp_path / "studies" / "s2-smoke")
+    assert not folder.missing()
+    listed = mirror.split_lists(mirror.made_up_records())
+    for setting, prefix in [("prediction", "pred"), ("modeling", "model")]:
+        scores = folder.results("finals", setting, "drlm")[0].table("scores")
+        expected = {
+            "valid": len(listed[f"{prefix}_val.txt"]),
+            "test": len(listed[f"{prefix}_test.txt"]),
+        }
+        assert scores.split.value_counts().to_dict() == expected

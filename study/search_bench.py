@@ -1,0 +1,114 @@
+"""`python -m study.search_bench`: our search beside a plain one, and what pruning costs it."""
+
+import math
+import time
+from statistics import median
+from typing import Annotated, Any
+
+import optuna
+import torch
+import typer
+
+from corpora import flags
+from corpora.dataset import Dataset
+from models.recipe import Scale
+from models.registry import find_model
+from models.training import Diverged, Training
+from study.bench_plain import train_plain
+from study.config import overlay, resolve
+from study.definition import define
+from study.search import Record, derive_seed, distributions, is_hopeless, propose, pruning_limits
+from study.terminal import console, run_command, say, table
+
+PLAIN_TRIALS = 20
+# What a tuner that knows neither the corpus nor the network's size would be given.
+PLAIN_SPACE = {
+    "input_dropout": {"low": 0.0, "high": 0.8, "log": False},
+    "weight_decay": {"low": 1e-7, "high": 1e-3, "log": True},
+    "learning_rate": {"low": 1e-4, "high": 1e-1, "log": True},
+}
+
+
+def plain_search(model: str, scale: Scale, data: Dataset, seed: int) -> tuple[float, float]:
+    """The best validation loss, and the CPU seconds."""
+    start = time.process_time()
+    study = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=seed))
+    for _ in range(PLAIN_TRIALS):
+        trial = study.ask(distributions(PLAIN_SPACE))
+        study.tell(trial, train_plain(model, scale, data, seed, **trial.params))
+    return study.best_value, time.process_time() - start
+
+
+def our_search(model: str, search: Record, data: Dataset, lag: int, seed: int) -> list[Record]:
+    """Trials as a study would record them. Pruned ones also run on, unseen and untimed, to give
+    `final_loss`."""
+    trials: list[Record] = []
+    for number in range(PLAIN_TRIALS):
+        start, history = time.process_time(), trials[: max(0, number + 1 - lag)]
+        params = propose(search, number, history, derive_seed(seed, model, number))
+        recipe, limits = search["recipe"] | params, pruning_limits(history)
+        training = Training(find_model(model), recipe, data, seed, torch.device("cpu"))
+        stopped = None
+        try:
+            for _ in training.run():
+                if not stopped and is_hopeless(training.curve, limits):
+                    stopped = _record("pruned", training, start)
+            ended = _record("complete", training, start)
+        except Diverged:
+            ended = _record("diverged", training, start) | {"valid_loss": math.inf}
+        unpruned = {"final_loss": ended["valid_loss"], "unpruned_seconds": ended["seconds"]}
+        trials.append((stopped or ended) | unpruned | {"params": params})
+    return trials
+
+
+def _record(state: str, training: Training, start: float) -> dict[str, Any]:
+    seen = {"curve": list(training.curve), "valid_loss": training.valid_loss}
+    return {"state": state, **seen, "seconds": time.process_time() - start}
+
+
+def compare(trials: list[Record], plain_loss: float, plain_seconds: float) -> list[float]:
+    best = min(trial["valid_loss"] for trial in trials if trial["state"] == "complete")
+    seconds = sum(trial["seconds"] for trial in trials)
+    return [
+        100 * math.expm1(best - plain_loss),
+        plain_seconds / seconds,
+        100 * math.expm1(best - min(trial["final_loss"] for trial in trials)),
+        100 * seconds / sum(trial["unpruned_seconds"] for trial in trials),
+    ]
+
+
+def main(
+    corpus: Annotated[str, typer.Option(help="As for study.tune.")] = "sotu",
+    data: flags.Data = None,
+    model: str = "lstm",
+    budget: str = "quick",
+    max_tokens: Annotated[int | None, typer.Option(help="Another sample size.")] = None,
+    repeats: Annotated[int, typer.Option(min=1)] = 3,
+) -> None:
+    """Compare searches in the prediction setting, on one thread and without Ray."""
+    torch.set_num_threads(1)
+    reading = {"corpus": corpus, "data": data, "max_tokens": max_tokens}
+    given = overlay({"models": model, "settings": "prediction"}, {"corpus": reading})
+    config = resolve(given, budget)
+    definition, model = define(config), config.models[0]
+    search = definition.study["searches"][f"prediction/{model}"]
+    known = definition.datasets["prediction"].without_test()
+    scale = Scale(**config.network.model_dump())
+    results: dict[int, list[list[float]]] = {config.trials: [], PLAIN_TRIALS: []}
+    for seed in range(repeats):
+        loss, seconds = plain_search(model, scale, known, seed)
+        trials = our_search(model, search, known, config.search.lag, seed)
+        say(f"Repeat {seed}: the plain search reached {math.exp(loss):.2f} in {seconds:.0f} s")
+        for length, rows in results.items():
+            rows.append(compare(trials[:length], loss, seconds))
+            say(f"  {length} trials: " + ", ".join(f"{value:.2f}" for value in rows[-1]))
+    header = ["our trials", "perplexity vs plain, %", "times cheaper", "regret, %", "time kept, %"]
+    medians = [
+        [length, *(f"{median(column):.2f}" for column in zip(*rows, strict=True))]
+        for length, rows in results.items()
+    ]
+    console.print(table(header, medians))
+
+
+if __name__ == "__main__":
+    run_command(main)
