@@ -27,6 +27,8 @@ def caveats(study: Results) -> list[str]:
         found.append("This is a control with timesteps of equal size.")
     if study.config["seeds"] == 1:
         found.append("With one seed, seed noise is unknown, so no comparison gets a verdict.")
+    if study.config["seeds"] == 2:
+        found.append("Two seeds say little about seed noise, so intervals are very wide.")
     if study.baseline not in study.models:
         found.append(
             f"The baseline {study.title(study.baseline)} is not in this study: "

@@ -1,8 +1,9 @@
 """The report's sections, and which tables and figures go into each."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property, partial
 
 from analysis import result_tables, study_figures, study_tables, time_figures
 from analysis.drawing import Looks, Picture, styled
@@ -16,10 +17,16 @@ class Section:
     name: str
     title: str
     introduction: str
-    tables: list[Table] = field(default_factory=list)
-    pictures: list[Picture] = field(default_factory=list)
+    tables: list[Table]
+    drawings: Sequence[Callable[[], Picture | None]] = ()
     details: list[Table] = field(default_factory=list)  # folded on the page
     warnings: list[str] = field(default_factory=list)
+
+    @cached_property
+    def pictures(self) -> list[Picture]:
+        """Drawn when first needed, as they take most of a report's time."""
+        with styled():
+            return [picture for draw in self.drawings if (picture := draw())]
 
 
 def _filled(tables: Iterable[Table | None]) -> list[Table]:
@@ -37,13 +44,8 @@ def _suffixes(studies: list[Results]) -> dict[Results, str]:
 
 
 def sections(studies: list[Results]) -> list[Section]:
-    """Those that have something to show."""
-    with styled():
-        found = _sections(studies, _suffixes(studies), Looks(studies))
-    return [section for section in found if section.tables or section.pictures or section.details]
+    own, looks = _suffixes(studies), Looks(studies)
 
-
-def _sections(studies: list[Results], own: dict[Results, str], looks: Looks) -> list[Section]:
     def levels(family: str) -> list[Table]:
         makers = [result_tables.levels_table, result_tables.published_table]
         makers = makers[:1] if family == "known" else makers
@@ -57,9 +59,6 @@ def _sections(studies: list[Results], own: dict[Results, str], looks: Looks) -> 
             for setting in reversed(SETTINGS)
         )
 
-    def drawn(*pictures: Picture | None) -> list[Picture]:
-        return [picture for picture in pictures if picture]
-
     each_search = [(study, setting, own[study]) for study in studies for setting in study.settings]
     generated = [study_tables.generation_tables(*entry) for entry in own.items()]
     return [
@@ -69,10 +68,10 @@ def _sections(studies: list[Results], own: dict[Results, str], looks: Looks) -> 
             "Modeling tests on held-out text from the periods of training; prediction tests on "
             "later periods. Micro perplexity pools all tokens, and macro averages timesteps.",
             levels("perplexity"),
-            drawn(
-                time_figures.perplexity_figure(studies, looks),
-                time_figures.recursive_figure(studies, looks),
-            ),
+            [
+                partial(time_figures.perplexity_figure, studies, looks),
+                partial(time_figures.recursive_figure, studies, looks),
+            ],
             comparisons("perplexity", "trend"),
         ),
         Section(
@@ -81,7 +80,7 @@ def _sections(studies: list[Results], own: dict[Results, str], looks: Looks) -> 
             "Unknown words grow commoner in the future, and a model can lower its perplexity just "
             "by expecting more of them. A real gain also shows when only known words are scored.",
             levels("known"),
-            [time_figures.unknown_words_figure(studies)],
+            [partial(time_figures.unknown_words_figure, studies)],
             comparisons("known") + [study_tables.timesteps_table(*entry) for entry in own.items()],
         ),
         Section(
@@ -90,7 +89,7 @@ def _sections(studies: list[Results], own: dict[Results, str], looks: Looks) -> 
             "A linear classifier reads each document's averaged embeddings. The two floors do not "
             "read the text: they guess the commonest labels, overall or at the document's date.",
             levels("classification"),
-            drawn(time_figures.classification_figure(studies, looks)),
+            [partial(time_figures.classification_figure, studies, looks)],
             comparisons("classification"),
         ),
         Section(
@@ -98,13 +97,11 @@ def _sections(studies: list[Results], own: dict[Results, str], looks: Looks) -> 
             "What changed",
             "What the models learnt about time. These are illustrations from one seed, not tests.",
             _filled(first for first, _ in generated),
-            drawn(
-                *(
-                    draw(study, looks, suffix)
-                    for study, suffix in own.items()
-                    for draw in (study_figures.latent_figure, study_figures.words_figure)
-                )
-            ),
+            [
+                partial(draw, study, looks, suffix)
+                for study, suffix in own.items()
+                for draw in (study_figures.latent_figure, study_figures.words_figure)
+            ],
             _filled(study_tables.words_table(*entry) for entry in own.items())
             + _filled(others for _, others in generated),
         ),
@@ -114,9 +111,7 @@ def _sections(studies: list[Results], own: dict[Results, str], looks: Looks) -> 
             "Every model gets the same number of trials, judged on validation text alone. Results "
             "come from retraining each winner on fresh seeds.",
             _filled(study_tables.configurations_table(*entry) for entry in each_search),
-            drawn(
-                *(study_figures.search_figure(s, name, looks, end) for s, name, end in each_search)
-            ),
+            [partial(study_figures.search_figure, *entry, looks) for entry in each_search],
             _filled(study_tables.importance_table(*entry) for entry in each_search),
             [
                 f"{study.heading}: {warning}" if suffix else warning

@@ -1,38 +1,52 @@
 """Labels that the date gives away, so that a model of time can score without reading."""
 
+import numpy as np
 import pandas as pd
+from scipy import special
 
 from analysis.results import Results
 
 GIVEN_AWAY = 0.25  # of a label's variance
+CHANCE = 0.001
 FEWEST_SOURCES = 5
 
 
-def explained_by_date(documents: pd.DataFrame) -> dict[int, float]:
-    """For each label that is not rare, the adjusted R² of its presence on the timestep.
+def given_away(labelled: pd.DataFrame) -> dict[str, float]:
+    """The adjusted R² on the timestep of each label where it is large and beyond chance.
 
-    The unit is a cluster within a timestep, or one speech's sentences would each count its label.
+    A row is one label of one document. The unit of the analysis of variance is a cluster within a
+    timestep, or one speech's sentences would each count its label.
     """
     keys = ["timestep", "cluster"]
-    sizes = documents.groupby(keys).size().rename("documents")
+    sizes = labelled.groupby(keys)["document"].nunique()  # by cell
     cells = sizes.groupby("timestep").size()
-    if len(cells) < 2 or len(sizes) < 2 * len(cells):
+    between_degrees, within_degrees = len(cells) - 1, len(sizes) - len(cells)
+    if min(between_degrees, within_degrees) < 1:
         return {}
-    labelled = documents[[*keys, "labels"]].explode("labels").groupby([*keys, "labels"]).size()
-    shares = labelled / sizes.reindex(labelled.index.droplevel("labels")).to_numpy()
-    by_label = shares.groupby("labels")
-    squares = (shares**2).groupby("labels").sum()
-    by_step = shares.groupby(["labels", "timestep"]).sum()
+    counts = labelled.groupby([*keys, "label"]).size()
+    shares = counts / sizes.reindex(counts.index.droplevel("label")).to_numpy()
+    by_label, by_step = shares.groupby("label"), shares.groupby(["label", "timestep"]).sum()
+    squares = (shares**2).groupby("label").sum()
     total = squares - by_label.sum() ** 2 / len(sizes)
-    within = squares - (by_step**2).div(cells, level="timestep").groupby("labels").sum()
-    explained = 1 - (within / (len(sizes) - len(cells))) / (total / (len(sizes) - 1))
-    return explained[(by_label.size() >= FEWEST_SOURCES) & (total > 1e-9)].to_dict()
+    within = squares - (by_step**2).div(cells, level="timestep").groupby("label").sum()
+    unexplained = (within / total).clip(0, 1)
+    p = special.betainc(within_degrees / 2, between_degrees / 2, unexplained)  # the F test
+    explained = 1 - unexplained * (len(sizes) - 1) / within_degrees
+    varies = (by_label.size() >= FEWEST_SOURCES) & (total > 1e-9)
+    flagged = explained[varies & (explained >= GIVEN_AWAY) & (p < CHANCE)]
+    return flagged.sort_values(ascending=False, kind="stable").to_dict()
 
 
 def dated_labels(study: Results) -> dict[str, float]:
-    """The flagged labels, worst first, in the setting whose held-out text spans most time."""
-    for setting in reversed(study.settings):
-        if len(documents := study.scores(setting, study.main_score).documents):
-            ranked = sorted(explained_by_date(documents).items(), key=lambda item: -item[1])
-            return {study.corpus["labels"][i]: share for i, share in ranked if share >= GIVEN_AWAY}
-    return {}
+    """The flagged labels over the whole corpus, worst first."""
+    facts, arrays = study.folder.dataset(study.settings[0])
+    splits = []
+    for split in ("train", "valid", "test"):
+        counts = np.diff(arrays[f"{split}.label_offsets"])  # [documents]
+        names = {"document": "ids", "timestep": "timesteps", "cluster": "clusters"}
+        columns = {key: np.repeat(arrays[f"{split}.{name}"], counts) for key, name in names.items()}
+        splits.append(pd.DataFrame({**columns, "label": arrays[f"{split}.labels"]}))
+    labelled = pd.concat(splits, ignore_index=True)
+    return given_away(
+        labelled.assign(label=labelled["label"].map(dict(enumerate(facts["label_names"]))))
+    )

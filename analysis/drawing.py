@@ -1,6 +1,7 @@
 """What all figures share: style, one colour per model, a dated axis, and saving."""
 
 import io
+import math
 import warnings
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -113,14 +114,16 @@ class Looks:
     def legend(self, figure: Figure, models: Collection[str]) -> None:
         handles = [Line2D([], [], **self.line(model)) for model in models]
         labels = [printable(self._titles[model]) for model in models]
-        across = int(figure.get_figwidth() / (0.55 + 0.075 * max(map(len, labels))))
+        fitting = int(figure.get_figwidth() / (0.4 + 0.075 * max(map(len, labels))))
+        rows = math.ceil(len(labels) / max(fitting, 1))
+        spacing = {"columnspacing": 0.9, "handletextpad": 0.4, "handlelength": 2.2}
         figure.legend(
             handles,
             labels,
             loc="outside lower center",
-            ncols=max(across, 1),
-            columnspacing=1,
-            fontsize=9,
+            ncols=math.ceil(len(labels) / rows),
+            fontsize=8.5,
+            **spacing,
         )
 
 

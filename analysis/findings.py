@@ -6,8 +6,8 @@ from analysis.dated_labels import dated_labels
 from analysis.inference import ALPHA
 from analysis.metrics import METRICS
 from analysis.results import Results
-from analysis.verdicts import BETTER, UNDETECTED, UNTESTED, WORSE, Comparison
-from study.folder import FLOORS, parent_model
+from analysis.verdicts import BETTER, UNDETECTED, UNTESTED, WORSE, Comparison, could_have_seen
+from study.folder import FLOORS, FolderError, parent_model
 
 MICRO, KNOWN, TREND = (METRICS[name] for name in ("micro_ppl", "micro_ppl_known", "ppl_trend"))
 _HEADINGS = {"prediction": "Future text", "modeling": "Text from periods seen in training"}
@@ -19,6 +19,24 @@ def listing(items: Iterable[str], last: str = "and") -> str:
     return f"{', '.join(most)} {last} {final}" if most else final
 
 
+def answer(study: Results) -> str:
+    """The study in one sentence, from future text if it has any. The -F models see more data."""
+    for setting in study.settings:
+        if not (comparisons := _against(study, setting, MICRO.name)):
+            continue
+        text = "future text" if setting == "prediction" else "held-out text"
+        baseline = study.title(study.baseline)
+        if winners := [c for c in comparisons if c.outcome == BETTER]:
+            best = winners[0]
+            return (
+                f"{study.title(best.model)} predicts {text} better than {baseline}, with "
+                f"{best.size(-best.gap.value)} lower perplexity."
+            )
+        if any(c.outcome != UNTESTED for c in comparisons):
+            return f"No model trained on the same text was shown to beat {baseline} on {text}."
+    return "No comparison of perplexities can be tested yet."
+
+
 def findings(study: Results) -> list[tuple[str, str]]:
     """(heading, paragraph) pairs, for the questions that the finished runs can speak to."""
     found = [(_HEADINGS[setting], _perplexity(study, setting)) for setting in study.settings]
@@ -26,7 +44,8 @@ def findings(study: Results) -> list[tuple[str, str]]:
         ("The learnt transition", _transition(study)),
         ("Distance from training", _distance(study)),
         ("Learning from each new period", _recursive(study)),
-        ("Classification", _classification(study)),
+        *((f"Classification, {s}", _classification(study, s)) for s in study.settings),
+        ("Labels", _labels(study)),
         ("Placebo", _placebo(study)),
     ]
     return [(heading, " ".join(sentences)) for heading, sentences in found if sentences]
@@ -47,14 +66,6 @@ def _named(study: Results, comparisons: list[Comparison]) -> str:
     return listing(f"{study.title(c.model)} ({c.size(c.gap.value, '+')})" for c in comparisons)
 
 
-def _could_have_seen(comparisons: list[Comparison]) -> str:
-    varied = sorted(
-        (c for c in comparisons if c.gap.error), key=lambda c: c.gap.detectable(ALPHA / c.tests)
-    )
-    ends = dict.fromkeys(c.detectable for c in varied[:1] + varied[-1:])
-    return f"; this study could have seen {' to '.join(ends)}" if ends else ""
-
-
 def _verdicts(study: Results, comparisons: list[Comparison]) -> list[str]:
     """One sentence for each outcome, over comparisons that share a baseline."""
     sentences = []
@@ -66,8 +77,8 @@ def _verdicts(study: Results, comparisons: list[Comparison]) -> list[str]:
         if outcome == UNTESTED:
             sentences.append(f"For {names} against {baseline} there is {group[0].verdict}.")
         elif outcome == UNDETECTED:
-            power = _could_have_seen(group)
-            sentences.append(f"No difference from {baseline} was detected for {names}{power}.")
+            power = could_have_seen(group)
+            sentences.append(f"No difference from {baseline} was detected for {names}; {power}.")
             if close := [study.title(c.model) for c in group if c.gap.p < ALPHA]:
                 sentences.append(f"{listing(close)} would differ but for Holm's correction.")
         else:
@@ -127,7 +138,7 @@ def _distance(study: Results) -> list[str]:
     if level := [c for c in comparisons if c.outcome == UNDETECTED]:
         sentences.append(
             f"No trend in the gap to {baseline} was detected for "
-            f"{listing((study.title(c.model) for c in level), 'or')}{_could_have_seen(level)}."
+            f"{listing((study.title(c.model) for c in level), 'or')}; {could_have_seen(level)}."
         )
     return sentences
 
@@ -142,35 +153,43 @@ def _recursive(study: Results) -> list[str]:
     return sentences + _verdicts(study, controlled)
 
 
-def _classification(study: Results) -> list[str]:
+def _classification(study: Results, setting: str) -> list[str]:
+    metric = study.main_score
+    levels = study.levels.get((setting, metric.name), {})
+    if not (models := [model for model in levels if model not in FLOORS]):
+        return []
+    shown = {
+        model: metric.show(level.mean) + "%" * metric.percent for model, level in levels.items()
+    }
+    best = max(models, key=lambda model: levels[model].mean)
+    sentences = [f"The highest {metric.title} is {study.title(best)}'s, {shown[best]}."]
+    if floors := [floor for floor in FLOORS if floor in levels]:
+        named = listing(
+            f"the {study.title(floor).lower()} gives {shown[floor]}" for floor in floors
+        )
+        sentences.append(f"Without reading the text, {named}.")
+        if levels[best].mean <= max(levels[floor].mean for floor in floors):
+            sentences.append("No model scores above both floors.")
+    return sentences + _verdicts(study, _against(study, setting, metric.name))
+
+
+def _labels(study: Results) -> list[str]:
     if not study.corpus["labels"]:
         reason = study.corpus["no_labels_reason"] or "the corpus has no labels"
-        return [f"Skipped: {reason.rstrip('.')}."]
-    metric, sentences = study.main_score, []
-    unit = "%" if metric.percent else ""
-    for setting in study.settings:
-        levels = study.levels.get((setting, metric.name), {})
-        if not (models := [model for model in levels if model not in FLOORS]):
-            continue
-        best = max(models, key=lambda model: levels[model].mean)
-        floors = {study.title(f).lower(): levels[f].mean for f in FLOORS if f in levels}
-        named = [f"the {title} gives {metric.show(value)}{unit}" for title, value in floors.items()]
-        sentences.append(
-            f"In the {setting} setting the highest {metric.title} is {study.title(best)}'s, "
-            f"{metric.show(levels[best].mean)}{unit}{'; ' + listing(named) if named else ''}."
-        )
-        if floors and levels[best].mean <= max(floors.values()):
-            sentences.append("No model scores above both floors.")
-        sentences += _verdicts(study, _against(study, setting, metric.name))
-    if dated := dated_labels(study):
-        names = [f"“{label}” ({share:.0%})" for label, share in dated.items()]
-        if len(names) > _NAMED_LABELS:
-            names[_NAMED_LABELS:] = [f"{len(names) - _NAMED_LABELS} more"]
-        sentences.append(
-            f"The date gives labels away: it explains much of the variance of {listing(names)}. "
-            "A model that knows the date can score on these without reading the text."
-        )
-    return sentences
+        return [f"Classification was skipped: {reason.rstrip('.')}."]
+    try:
+        dated = dated_labels(study)
+    except FolderError as error:
+        return [f"Whether the date gives labels away was not checked: {error}."]
+    if not dated:
+        return []
+    names = [f"“{label}” ({share:.0%})" for label, share in dated.items()]
+    if len(names) > _NAMED_LABELS:
+        names[_NAMED_LABELS:] = [f"{len(names) - _NAMED_LABELS} more"]
+    return [
+        f"The date gives labels away: it explains much of the variance of {listing(names)}. "
+        "A model that knows the date can score on these without reading the text."
+    ]
 
 
 def _placebo(study: Results) -> list[str]:

@@ -9,7 +9,7 @@ from markupsafe import Markup
 from analysis.caveats import SEARCH_LUCK, caveats, methods
 from analysis.contents import Section
 from analysis.escaping import printable
-from analysis.findings import findings, listing
+from analysis.findings import answer, findings, listing
 from analysis.results import Results
 
 
@@ -54,7 +54,8 @@ def render(studies: list[Results], sections: list[Section]) -> str:
     return environment.get_template("report.html").render(
         corpora=listing(study.heading for study in studies),
         studies=studies,
-        sections=sections,
+        sections=[section for section in sections if section.tables or section.pictures],
+        answer=answer,
         search_luck=SEARCH_LUCK,
         caveats=caveats,
         findings=findings,

@@ -12,7 +12,7 @@ from analysis.caveats import SEARCH_LUCK, caveats
 from analysis.contents import Section, sections
 from analysis.discovery import STUDIES, labels, open_studies
 from analysis.escaping import printable
-from analysis.findings import findings
+from analysis.findings import answer, findings
 from analysis.output import report_files, write_report
 from analysis.results import BASELINE, Results, find_baseline
 from study.folder import FolderError
@@ -68,6 +68,7 @@ def _show(studies: list[Results], contents: list[Section]) -> None:
             console.print(Text(printable(warning), "yellow"))
     for study in studies:
         console.print(Text(f"\nFindings on {printable(study.heading)}", "bold"))
+        console.print(Text(printable(answer(study))))
         for caveat in caveats(study):
             console.print(Text(printable(caveat), "yellow"))
         for heading, text in findings(study):

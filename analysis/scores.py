@@ -9,7 +9,7 @@ from analysis.metrics import Metric, document_scores
 from analysis.sampling import Floats, Measurement, Sample
 from study.folder import FLOORS, FolderError, Run, StudyFolder, parent_model
 
-_SHARED = ["split", "document", "timestep", "cluster", "tokens", "known_tokens", "labels"]
+_SHARED = ["split", "document", "timestep", "cluster", "tokens", "known_tokens"]
 
 
 @dataclass

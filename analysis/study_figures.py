@@ -146,7 +146,7 @@ def _importance(axes: Axes, found: list[Search], looks: Looks) -> None:
     axes.set(xlabel="importance", ylabel="", xlim=(0, 1))
 
 
-def search_figure(study: Results, setting: str, looks: Looks, suffix: str) -> Picture | None:
+def search_figure(study: Results, setting: str, suffix: str, looks: Looks) -> Picture | None:
     if not (found := searches(study, setting)):
         return None
     keys = [None, *dict.fromkeys(key for search in found for key in search.space)]

@@ -49,7 +49,7 @@ def _draw(axes: Axes, curves: pd.DataFrame, looks: Looks) -> None:
             axes.vlines(x, curve["low"], curve["high"], color=style["color"], alpha=0.4)
         elif model not in FLOORS:
             axes.fill_between(
-                x, curve["low"], curve["high"], color=style["color"], alpha=0.11, lw=0
+                x, curve["low"], curve["high"], color=style["color"], alpha=0.09, lw=0
             )
     # A thin timestep's band would squash every line, so it may run off the panel.
     low, high = curves["mean"].min(), curves["mean"].max()

@@ -33,15 +33,21 @@ class Comparison:
     def size(self, gap: float, sign: str = "") -> str:
         """A gap in a reader's units: percent of the baseline's perplexity, or points of a score."""
         if self.metric.is_score:
-            return f"{100 * gap:{sign}.1f} points"
+            return f"{self._percent(gap):{sign}.1f} points"
         if self.metric.family == "trend":
-            return f"{gap:{sign}.2f}% a timestep"
-        return f"{100 * gap / self.reference:{sign}.1f}%"
+            return f"{self._percent(gap):{sign}.2f}% a timestep"
+        return f"{self._percent(gap):{sign}.1f}%"
+
+    def _percent(self, gap: float) -> float:
+        if self.metric.family == "trend":
+            return gap
+        return 100 * gap / (1 if self.metric.is_score else self.reference)
 
     @property
-    def detectable(self) -> str:
-        """At the strictest step of the correction."""
-        return self.size(self.gap.detectable(ALPHA / self.tests))
+    def detectable(self) -> float:
+        """At the strictest step of the correction; infinite if no possible gain is that large."""
+        gap = self.gap.detectable(ALPHA / self.tests)
+        return gap if self._percent(gap) < 100 else math.inf
 
     @property
     def verdict(self) -> str:
@@ -50,13 +56,25 @@ class Comparison:
                 return f"{UNTESTED}: with one seed, seed noise is unknown"
             return f"{UNTESTED}: with one cluster of documents, their noise is unknown"
         if self.outcome == UNDETECTED:
-            if self.gap.error == 0:
-                return f"{UNDETECTED}; the scores are identical"
             when = " after correction" if self.gap.p < ALPHA else ""
-            return f"{UNDETECTED}{when}; this study could have seen {self.detectable}"
+            return f"{UNDETECTED}{when}; {could_have_seen([self])}"
         if self.metric.family == "trend":
             return f"{'gains' if self.outcome == BETTER else 'loses'} ground with distance"
         return self.outcome
+
+
+def could_have_seen(comparisons: list[Comparison]) -> str:
+    """What comparisons of one metric with one baseline had the power to find."""
+    gaps = sorted(c.detectable for c in comparisons if c.gap.error)
+    if not gaps:
+        return "the scores are identical"
+    if math.isinf(gaps[0]):
+        return "this study is too small to have seen any"
+    least, most = (comparisons[0].size(gap) for gap in (gaps[0], gaps[-1]))
+    if math.isinf(gaps[-1]):
+        return f"this study could have seen {least} at best"
+    span = most if least == most else f"{least.split()[0]} to {most}"
+    return f"this study could have seen {span}"
 
 
 def questions(models: Collection[str], baseline: str) -> list[tuple[str, str]]:

@@ -32,7 +32,9 @@ class PlantedStudy:
 
     def write(self, path):
         with FolderWriter(path) as writer:
-            writer.define(self.definition(), self.corpus(), {})
+            writer.define(
+                self.definition(), self.corpus(), dict.fromkeys(self.settings, self.dataset())
+            )
             writer.add_provenance(
                 {"started": "2030-01-02T03:04:05", "command": f"python -m study.tune --out {path}"}
                 | {"version": "0.1.0", "commit": "abc123", "python": "3.11", "workers": 2}
@@ -138,11 +140,28 @@ class PlantedStudy:
             known_tokens=tokens - 1,
         ).sample(frac=1, random_state=random)
 
+    def true_labels(self):
+        truth = np.random.default_rng(1).integers(0, len(self.labels) or 1, STEPS * DOCUMENTS)
+        late = np.arange(len(truth)) >= 8 * DOCUMENTS
+        return np.where(late, 0, np.maximum(truth, 1)) if self.dated_label else truth
+
+    def dataset(self):
+        """Only what the report reads: labels, dates and clusters."""
+        arrays = {}
+        for start, split in enumerate(("train", "valid", "test")):
+            ids = np.arange(start, STEPS * DOCUMENTS, 3)
+            columns = {
+                "ids": ids,
+                "timesteps": ids // DOCUMENTS,
+                "clusters": ids // self.cluster_size,
+            }
+            columns |= {"labels": self.true_labels()[ids], "label_offsets": np.arange(len(ids) + 1)}
+            arrays |= {f"{split}.{name}": column for name, column in columns.items()}
+        return {"label_names": self.labels}, arrays
+
     def predictions(self, run_id, random):
         frame, classes = self.documents(run_id.setting), len(self.labels)
-        truth = np.random.default_rng(1).integers(0, classes, len(frame))
-        if self.dated_label:
-            truth = np.where(frame["timestep"] > 7, 0, np.maximum(truth, 1))
+        truth = self.true_labels()[frame["document"]]
         skill = 0 if run_id.model in FLOORS else 3 if run_id.model == "drlm" else 1
         logits = random.normal(size=(len(frame), classes)) + skill * np.eye(classes)[truth]
         if self.multi_label:
