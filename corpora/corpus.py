@@ -10,12 +10,11 @@ from corpora.dataset import SPECIAL_WORDS, SPLITS, Dataset, Documents, Integers
 from corpora.encoding import build_vocabulary, token_table, with_end
 from corpora.errors import InputError
 from corpora.ragged import Coded
-from corpora.splits import SETTINGS, TRAIN, VALID, Split
+from corpora.splits import SETTINGS, SPLIT_NAMES, STATIC, TRAIN, VALID, Split
 from corpora.summary import summarise
 from corpora.timeline import Timeline
 
-_FEWEST_TIMESTEPS = {"prediction": 3, "modeling": 2}
-_SPLIT_NAMES = ("training", "validation", "test")
+_FEWEST_TIMESTEPS = {"prediction": 3, "modeling": 2, STATIC: 1}
 
 
 @dataclass(frozen=True)
@@ -34,12 +33,16 @@ class Corpus:
     facts: dict[str, Any]  # the part of the description that is known on loading
     _datasets: dict[str, Dataset] = field(default_factory=dict, repr=False)
 
+    @property
+    def settings(self) -> tuple[str, ...]:
+        return (STATIC,) if STATIC in self.splits else SETTINGS
+
     def dataset(self, setting: str) -> Dataset:
         if setting not in self._datasets:
             self._datasets[setting] = self._build(setting)
         return self._datasets[setting]
 
-    def describe(self, settings: Iterable[str] = SETTINGS) -> dict[str, Any]:
+    def describe(self, settings: Iterable[str] | None = None) -> dict[str, Any]:
         """What was read and how it was prepared, ready for JSON."""
         counts = np.bincount(self.timesteps, minlength=self.timeline.length).tolist()
         timeline = [
@@ -55,7 +58,7 @@ class Corpus:
             "labels": list(self.labels.names),
             "settings": {
                 name: summarise(self.dataset(name), self.words, self._members(name))
-                for name in settings
+                for name in (self.settings if settings is None else settings)
             },
         }
 
@@ -99,8 +102,13 @@ class Corpus:
         )
 
     def _check(self, setting: str) -> None:
-        if setting not in SETTINGS:
-            raise InputError(f"The setting {setting!r} is unknown. Use {' or '.join(SETTINGS)}.")
+        if setting not in self.settings:
+            why = "is unknown"
+            if setting in SETTINGS:
+                why = "needs dates, and this corpus is running text"
+            elif setting == STATIC:
+                why = "is for running text (ptb, or a folder of train.txt, valid.txt and test.txt)"
+            raise InputError(f"The setting {setting!r} {why}. Use {' or '.join(self.settings)}.")
         filled = [self.timeline.label(int(t)) for t in np.unique(self.timesteps)[:3]]
         if len(filled) < _FEWEST_TIMESTEPS[setting]:
             raise InputError(
@@ -108,7 +116,7 @@ class Corpus:
                 f"{_FEWEST_TIMESTEPS[setting]}, and this corpus has it only in "
                 f"{' and '.join(filled)}. Choose a shorter --period, or check --time-column."
             )
-        for name, rows in zip(_SPLIT_NAMES, self._members(setting), strict=True):
+        for name, rows in zip(SPLIT_NAMES, self._members(setting), strict=True):
             if not len(rows):
                 raise InputError(
                     f"The {setting} setting has no {name} documents: the corpus has too few "

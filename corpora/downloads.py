@@ -28,10 +28,12 @@ class Published:
 
 
 def blob_id(path: Path) -> str:
+    return blob_id_of(path.read_bytes())
+
+
+def blob_id_of(content: bytes) -> str:
     """The checksum that git gives a file."""
-    digest = hashlib.sha1(b"blob %d\0" % path.stat().st_size, usedforsecurity=False)
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, lambda: digest).hexdigest()
+    return hashlib.sha1(b"blob %d\0" % len(content) + content, usedforsecurity=False).hexdigest()
 
 
 def fetch(published: Published) -> tuple[Path, str]:

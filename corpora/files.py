@@ -40,7 +40,7 @@ def data_files(path: Path) -> tuple[list[Path], list[Path]]:
     for file in sorted(path.rglob("*")):
         hidden = any(part.startswith((".", "~$")) for part in file.relative_to(path).parts)
         if file.is_file() and not hidden:
-            suffix = _format_suffix(file)
+            suffix = format_suffix(file)
             known = suffix in (*_DELIMITED, *_JSON, *_PARQUET, *_WORKBOOK)
             (wanted if known or (not suffix and file.suffix) else others).append(file)
     if not wanted:
@@ -49,10 +49,10 @@ def data_files(path: Path) -> tuple[list[Path], list[Path]]:
 
 
 def read_tables(path: Path, columns: Columns, encoding: str | None) -> list[Table]:
-    suffix, place = _format_suffix(path), str(path)
+    suffix, place = format_suffix(path), str(path)
     if suffix not in (*_DELIMITED, *_JSON, *_PARQUET, *_WORKBOOK, *_TELL_BY_CONTENTS):
         raise InputError(f"{path}: {suffix} files cannot be read. Save it as {FORMATS}.")
-    with reading(path, encoding), _OPENERS.get(path.suffix.lower(), open)(path, "rb") as stream:
+    with reading(path, encoding), opened(path) as stream:
         if suffix in _PARQUET:
             return [_read_parquet(stream, columns, place)]
         if suffix in _WORKBOOK:
@@ -63,6 +63,15 @@ def read_tables(path: Path, columns: Columns, encoding: str | None) -> list[Tabl
             is_json = file.read(1000).lstrip().startswith(("{", "["))
             file.seek(0)
         return [(read_json if is_json else read_delimited)(file, columns, place)]
+
+
+def holds_tables(folder: Path) -> bool:
+    tables = (*_DELIMITED, *_JSON, *_PARQUET, *_WORKBOOK)
+    return any(format_suffix(file) in tables for file in folder.glob("[!.]*"))
+
+
+def opened(path: Path) -> IO[bytes]:
+    return _OPENERS.get(path.suffix.lower(), open)(path, "rb")
 
 
 def as_text(stream: IO[bytes], encoding: str | None) -> IO[str]:
@@ -86,7 +95,7 @@ def reading(path: Path, encoding: str | None) -> Iterator[None]:
         raise InputError(f"{path} cannot be read: {error}") from None
 
 
-def _format_suffix(path: Path) -> str:
+def format_suffix(path: Path) -> str:
     inner = path.with_suffix("") if path.suffix.lower() in _OPENERS else path
     return inner.suffix.lower()
 

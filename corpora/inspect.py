@@ -15,14 +15,14 @@ from corpora.drift import measure_drift
 from corpora.errors import InputError
 from corpora.loading import load_corpus
 from corpora.options import CorpusOptions
-from corpora.splits import SETTINGS
+from corpora.splits import STATIC
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 
 
 @app.command()
 def inspect(
-    corpus: Annotated[str, typer.Argument(help="sotu, s2, nyt, reddit, or a file or folder.")],
+    corpus: Annotated[str, typer.Argument(help="sotu, s2, nyt, reddit, ptb, or a file or folder.")],
     data: flags.Data = None,
     text_column: flags.TextColumn = None,
     time_column: flags.TimeColumn = None,
@@ -56,7 +56,7 @@ def inspect(
 def examine(corpus: Corpus) -> dict[str, Any]:
     """The description, with drift, and the reason for each setting that cannot be run."""
     common_words, unavailable = {}, {}
-    for setting in SETTINGS:
+    for setting in corpus.settings:
         try:
             common_words[setting] = list(corpus.dataset(setting).vocabulary[2:22])
         except InputError as error:
@@ -64,7 +64,7 @@ def examine(corpus: Corpus) -> dict[str, Any]:
     return corpus.describe(common_words) | {
         "common_words": common_words,
         "unavailable": unavailable,
-        "drift": measure_drift(corpus),
+        "drift": None if STATIC in corpus.settings else measure_drift(corpus),
     }
 
 
@@ -81,6 +81,8 @@ def _lines(found: dict[str, Any]) -> Iterator[str]:
             yield f"{name:<12} {_printable(value)}"
     if found["settings"]:
         yield "\n" + _splits_table(found)
+    if not found["drift"]:
+        return
     yield "\n" + _timeline_table(found)
     yield (
         "\nDrift: Jensen-Shannon divergence of a timestep's words from the whole corpus, in bits."
@@ -96,15 +98,16 @@ def _facts(found: dict[str, Any]) -> Iterator[tuple[str, str]]:
     yield "Documents", f"{found['documents']:,}"
     yield "Dropped", ", ".join(f"{why}: {n:,}" for why, n in found["dropped"].items()) or "none"
     span = f"{timeline[0]['label']} to {timeline[-1]['label']}"
-    yield "Timesteps", f"{len(timeline)}, {span}, by {found['period']}"
+    drift = found["drift"] or {"rising": [], "falling": []}
+    yield "Timesteps", found["drift"] and f"{len(timeline)}, {span}, by {found['period']}"
     kind = "several" if found["multi_label"] else "one"
     examples = ", ".join(name[:30] for name in labels[:8]) + (", ..." if labels[8:] else "")
     yield "Labels", found["no_labels_reason"] or f"{len(labels):,}, {kind} a document: {examples}"
     common = next(iter(found["common_words"].values()), [])
     for name, words in (
         ("Commonest", common),
-        ("Rising", found["drift"]["rising"]),
-        ("Falling", found["drift"]["falling"]),
+        ("Rising", drift["rising"]),
+        ("Falling", drift["falling"]),
     ):
         yield name, " ".join(word[:30] for word in words)
     yield "Fingerprint", found["fingerprint"]
@@ -116,7 +119,8 @@ def _facts(found: dict[str, Any]) -> Iterator[tuple[str, str]]:
 
 def _splits_table(found: dict[str, Any]) -> str:
     def column(facts: dict[str, Any]) -> dict[str, str]:
-        cells = {"trains until": found["timeline"][facts["train_timesteps"] - 1]["label"]}
+        last = found["timeline"][facts["train_timesteps"] - 1]["label"]
+        cells = {"trains until": last} if found["drift"] else {}
         for unit in ("documents", "tokens"):
             cells |= {f"{split} {unit}": f"{facts[unit][split]:,}" for split in SPLITS}
         cells |= {

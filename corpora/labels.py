@@ -83,3 +83,7 @@ def _find_separator(cells: Sequence[str]) -> str:
     company = {frozenset(label_key(_tidy(part)) for part in cell.split(",")) for cell in cells}
     parts = Counter(part for parts in company for part in parts if part)
     return "," if any(count > 1 for count in parts.values()) else ""
+
+
+def no_labels(rows: int) -> Coded:
+    return Coded(Ragged(np.zeros(0, dtype=np.int32), np.zeros(rows + 1, dtype=np.int64)), [])

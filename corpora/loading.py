@@ -9,12 +9,13 @@ from corpora.corpus import Corpus
 from corpora.dataset import Integers
 from corpora.dating import date_rows
 from corpora.fingerprint import corpus_fingerprint
-from corpora.labels import check_label_count, read_labels
+from corpora.labels import check_label_count, no_labels, read_labels
 from corpora.options import CorpusOptions
-from corpora.ragged import Coded, Ragged
+from corpora.ragged import Coded
 from corpora.recipes import BUILTINS, Recipe, find_recipe
+from corpora.running_text import load_running_text
 from corpora.sampling import equal_rows, shuffled_timesteps, subsample
-from corpora.source import Source, labels_declined
+from corpora.source import Source, labels_declined, split_long
 from corpora.splits import TRAIN, Split, choose_splits
 from corpora.timeline import Timeline
 from corpora.tokeniser import Tokeniser
@@ -22,6 +23,8 @@ from corpora.tokeniser import Tokeniser
 
 def load_corpus(options: CorpusOptions) -> Corpus:
     recipe = find_recipe(options)
+    if recipe.running:
+        return load_running_text(options, recipe)
     source = recipe.read(options)
     timeline = date_rows(source, options, recipe.period)
     labels = _read_labels(source, options, recipe)
@@ -42,7 +45,7 @@ def load_corpus(options: CorpusOptions) -> Corpus:
     if recipe.most_labels:
         labels = _commonest_labels(labels, trained, recipe.most_labels, source.notes)
 
-    pieces, rows, numbers = _split_long(words, options.max_length or recipe.max_length, source)
+    pieces, rows, numbers = split_long(words, options.max_length or recipe.max_length, source)
     kept, min_count = np.arange(len(rows)), recipe.min_count
     if options.max_tokens:
         lengths = words.rows.lengths + np.bincount(rows)  # with an end token for each piece
@@ -110,33 +113,13 @@ def _arrange(source: Source, timeline: Timeline, options: CorpusOptions) -> Time
     return replace(timeline, first=timeline.first + first, length=last - first + 1)
 
 
-def _split_long(words: Coded, longest: int, source: Source) -> tuple[Coded, Integers, Integers]:
-    """Pieces of near-equal length, with each one's row and its number within the row."""
-    lengths = words.rows.lengths
-    counts = -(-lengths // longest)
-    rows = np.repeat(np.arange(len(counts)), counts)
-    numbers = Ragged.from_lengths(rows, counts).positions
-    starts = words.rows.offsets[rows] + numbers * lengths[rows] // counts[rows]
-    if split := int((counts > 1).sum()):
-        source.notes.append(
-            f"Texts of over {longest} words ({split:,}) were split into "
-            f"{counts[counts > 1].sum():,} documents."
-        )
-    offsets = np.append(starts, len(words.rows.values))
-    return Coded(Ragged(words.rows.values, offsets), words.names), rows, numbers
-
-
 def _read_labels(source: Source, options: CorpusOptions, recipe: Recipe) -> Coded:
     if "label" not in source.rows or labels_declined(options):
-        return _no_labels(len(source.rows))
+        return no_labels(len(source.rows))
     labels = read_labels(source.rows["label"], options.label_separator, source.notes)
     if not recipe.most_labels:
         check_label_count(labels)
     return labels
-
-
-def _no_labels(rows: int) -> Coded:
-    return Coded(Ragged(np.zeros(0, dtype=np.int32), np.zeros(rows + 1, dtype=np.int64)), [])
 
 
 def _commonest_labels(labels: Coded, trained: Integers, most: int, notes: list[str]) -> Coded:
@@ -165,4 +148,4 @@ def _usable_labels(
         reason = "The authors' files have no labels; label_file can join some by id."
     else:
         reason = "No label column was found; --label-column names one."
-    return _no_labels(len(labels.rows)), reason
+    return no_labels(len(labels.rows)), reason

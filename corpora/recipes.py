@@ -14,7 +14,9 @@ from corpora.errors import InputError
 from corpora.options import CorpusOptions
 from corpora.source import Source, join_label_file, labels_declined, read_source, wanted_columns
 from corpora.speeches import read_speeches
+from corpora.split_files import PTB, holds_running_text, read_split_files
 
+_LONGEST_LINE = 1_000  # words
 _SUBREDDITS = """AmericanPolitics business classicfilms Clojure coding cogsci compsci cpp crypto
 Database designthought django dotnet Economics economy emacs energy entertainment environment
 Equality evolution FinancialPlanning firefox food2 freeculture Freethought gadgets git government
@@ -39,6 +41,7 @@ class Recipe:
     min_count: int = 3
     max_length: int = 128
     most_labels: int | None = None
+    running: bool = False  # one text without dates, in a file for each split
 
     def read(self, options: CorpusOptions) -> Source:
         source = self.reader(options)
@@ -55,6 +58,8 @@ def find_recipe(options: CorpusOptions) -> Recipe:
         raise InputError(f"{path} is neither a file, a folder nor a built-in corpus ({names}).")
     if options.data:
         raise InputError(f"--data goes with a built-in corpus ({names}), not with {path}.")
+    if holds_running_text(path):
+        return Recipe(path.resolve().name, _read_running, max_length=_LONGEST_LINE, running=True)
     name = re.sub(r"(?i)(\.\w+)?(\.gz|\.bz2|\.xz)?$", "", path.name, count=1)
     return Recipe(path.resolve().name if path.is_dir() else name or "corpus", _read_own)
 
@@ -71,6 +76,18 @@ def _path(text: str) -> Path:
 def _read_own(options: CorpusOptions) -> Source:
     columns = wanted_columns(options, USUAL_NAMES)
     return read_source(_path(options.data or options.corpus), columns, options.encoding)
+
+
+def _read_running(options: CorpusOptions) -> Source:
+    folder = _path(options.data or options.corpus)
+    return read_split_files(folder, str(folder), options.encoding)
+
+
+def _read_ptb(options: CorpusOptions) -> Source:
+    source = _read_running(options) if options.data else read_split_files(*fetch(PTB), None)
+    if not source.original:
+        source.notes.append("These files are not Mikolov's Penn Treebank: their checksums differ.")
+    return source
 
 
 def _read_records(path: Path, options: CorpusOptions, years: tuple[int, int], label: str) -> Source:
@@ -145,4 +162,5 @@ BUILTINS = {
     "s2": Recipe("s2", _read_s2, "year", min_count=3, most_labels=400),
     "nyt": Recipe("nyt", _read_nyt, "year", min_count=5),
     "reddit": Recipe("reddit", _read_reddit, "quarter", min_count=5),
+    "ptb": Recipe("ptb", _read_ptb, max_length=_LONGEST_LINE, running=True),
 }

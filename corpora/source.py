@@ -10,10 +10,12 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from corpora.columns import Columns
+from corpora.dataset import Integers
 from corpora.errors import InputError
 from corpora.files import data_files, read_tables
 from corpora.labels import split_cells
 from corpora.options import CorpusOptions
+from corpora.ragged import Coded, Ragged
 from corpora.tables import Table
 
 
@@ -116,3 +118,19 @@ def join_label_file(source: Source, path: Path, options: CorpusOptions) -> None:
         )
     source.rows["label"] = pd.Series(joined, index=source.rows.index, dtype=object)
     source.notes.append(f"{path} labels {sum(map(bool, joined)):,} of {len(joined):,} rows.")
+
+
+def split_long(words: Coded, longest: int, source: Source) -> tuple[Coded, Integers, Integers]:
+    """Pieces of near-equal length, with each one's row and its number within the row."""
+    lengths = words.rows.lengths
+    counts = -(-lengths // longest)
+    rows = np.repeat(np.arange(len(counts)), counts)
+    numbers = Ragged.from_lengths(rows, counts).positions
+    starts = words.rows.offsets[rows] + numbers * lengths[rows] // counts[rows]
+    if split := int((counts > 1).sum()):
+        source.notes.append(
+            f"Texts of over {longest} words ({split:,}) were split into "
+            f"{counts[counts > 1].sum():,} documents."
+        )
+    offsets = np.append(starts, len(words.rows.values))
+    return Coded(Ragged(words.rows.values, offsets), words.names), rows, numbers

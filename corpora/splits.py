@@ -11,13 +11,15 @@ from corpora.sampling import generator, is_substantial
 from corpora.source import Source
 from corpora.timeline import Timeline
 
-SETTINGS = ("prediction", "modeling")
+SETTINGS = ("prediction", "modeling")  # of dated text
+STATIC = "static"  # the one setting of running text
+SPLIT_NAMES = ("training", "validation", "test")
 UNUSED, TRAIN, VALID, TEST = -1, 0, 1, 2
 
 # Any ten clusters in a row split 60/10/30, and one of any two trains.
 _DEAL = np.array([TRAIN, TEST, TRAIN, VALID, TRAIN, TEST, TRAIN, TRAIN, TEST, TRAIN])
-_CODES = {"": UNUSED, "train": TRAIN, "training": TRAIN, "test": TEST, "testing": TEST}
-_CODES |= dict.fromkeys(("valid", "val", "validation", "dev"), VALID)
+SPLIT_CODES = {"": UNUSED, "train": TRAIN, "training": TRAIN, "test": TEST, "testing": TEST}
+SPLIT_CODES |= dict.fromkeys(("valid", "val", "validation", "dev"), VALID)
 
 
 @dataclass(frozen=True)
@@ -96,7 +98,7 @@ def _chosen_cut(counts: Integers, timeline: Timeline, options: CorpusOptions) ->
 
 
 def _column_codes(source: Source) -> Integers:
-    codes = source.rows["split"].map(lambda name: _CODES.get(name.strip().lower()))
+    codes = source.rows["split"].map(lambda name: SPLIT_CODES.get(name.strip().lower()))
     if (unknown := codes.isna().to_numpy()).any():
         first = int(unknown.argmax())
         raise InputError(

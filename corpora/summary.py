@@ -8,6 +8,7 @@ import numpy as np
 from corpora.dataset import SPLITS, UNKNOWN, Dataset, Documents, Integers
 from corpora.fingerprint import dataset_fingerprint, row_hashes
 from corpora.ragged import Coded
+from corpora.splits import STATIC
 
 
 def summarise(data: Dataset, words: Coded, members: Sequence[Integers]) -> dict[str, Any]:
@@ -31,22 +32,27 @@ def summarise(data: Dataset, words: Coded, members: Sequence[Integers]) -> dict[
     }
 
 
-def _targets(documents: Documents) -> Integers:
-    """The scored tokens: all but each document's first."""
-    return np.delete(documents.tokens, documents.offsets[:-1])
+def _scored(data: Dataset, documents: Documents) -> Integers:
+    """The places of the scored tokens: all of running text, or all but each document's first."""
+    places = np.arange(len(documents.tokens))
+    return places if data.setting == STATIC else np.delete(places, documents.offsets[:-1])
+
+
+def _targets(data: Dataset, documents: Documents) -> Integers:
+    return documents.tokens[_scored(data, documents)]
 
 
 def _unknown_rates(data: Dataset) -> list[float | None]:
     rates: list[float | None] = [None] * data.timesteps
     for documents in (data.train, data.valid.followed_by(data.test)):  # held-out text prevails
-        timesteps = np.repeat(documents.timesteps, documents.lengths - 1)
+        timesteps = np.repeat(documents.timesteps, documents.lengths)[_scored(data, documents)]
         totals = np.bincount(timesteps)
-        unknown = np.bincount(timesteps, weights=_targets(documents) == UNKNOWN)
+        unknown = np.bincount(timesteps, weights=_targets(data, documents) == UNKNOWN)
         for timestep in np.flatnonzero(totals):
             rates[timestep] = float(unknown[timestep] / totals[timestep])
     return rates
 
 
 def _unigram_perplexity(data: Dataset) -> float:
-    counts = np.bincount(_targets(data.train), minlength=len(data.vocabulary)) + 1
-    return float(np.exp(-np.log(counts / counts.sum())[_targets(data.test)].mean()))
+    counts = np.bincount(_targets(data, data.train), minlength=len(data.vocabulary)) + 1
+    return float(np.exp(-np.log(counts / counts.sum())[_targets(data, data.test)].mean()))

@@ -1,0 +1,105 @@
+"""From the lines of running text to a corpus with one setting, `static`, and one timestep."""
+
+from dataclasses import asdict
+
+import numpy as np
+
+from corpora.corpus import Corpus
+from corpora.dataset import SPECIAL_WORDS, SPLITS, UNKNOWN, Integers
+from corpora.errors import InputError
+from corpora.fingerprint import corpus_fingerprint
+from corpora.labels import no_labels
+from corpora.options import CorpusOptions
+from corpora.periods import Period
+from corpora.recipes import BUILTINS, Recipe
+from corpora.source import labels_declined, split_long
+from corpora.splits import STATIC, TRAIN, Split
+from corpora.timeline import Timeline
+from corpora.tokeniser import Tokeniser
+
+# Neighbouring lines share a topic, so significance tests take whole blocks of them as their units.
+BLOCK_TOKENS, FEWEST_BLOCKS = 1_000, 30
+_SHARES = np.array([0.8, 0.1, 0.1])  # of max_tokens, by split
+_FOR_DATED_TEXT = (
+    *("text_column", "time_column", "label_column", "cluster_column", "split_column", "id_column"),
+    *("label_file", "label_separator", "period", "train_until", "date_order"),
+    *("shuffle_dates", "equal_timesteps"),
+)
+
+
+def load_running_text(options: CorpusOptions, recipe: Recipe) -> Corpus:
+    _refuse_dated_options(options)
+    source = recipe.read(options)
+    texts, codes = source.rows["text"].to_numpy(), source.rows[STATIC].to_numpy()
+    prepared = options.pretokenised
+    if prepared is None:
+        prepared = any(SPECIAL_WORDS[UNKNOWN] in line for line in texts[codes == TRAIN])
+        if prepared:
+            source.notes.append("The training text holds <unk>, so it is taken as pre-tokenised.")
+    tokeniser = Tokeniser(prepared)
+    words = tokeniser(texts)
+    source.drop(empty := words.rows.lengths == 0, "empty line")
+    words, codes = words.take(np.flatnonzero(~empty)), codes[~empty]
+    fingerprint = corpus_fingerprint(words, np.arange(len(codes)), no_labels(len(codes)))
+
+    pieces, rows, _ = split_long(words, options.max_length or recipe.max_length, source)
+    codes, lengths = codes[rows], pieces.rows.lengths + 1
+    wanted = _places(codes, lengths) < (options.max_tokens or np.inf) * _SHARES[codes]
+    # Whole, prepared text has its rare words replaced already; a part of it has new ones.
+    min_count = (1 if prepared else recipe.min_count) if wanted[codes == TRAIN].all() else 2
+    kept, codes, lengths = np.flatnonzero(wanted), codes[wanted], lengths[wanted]
+    facts = {
+        "name": recipe.name,
+        "builtin": options.corpus.lower() if options.corpus.lower() in BUILTINS else None,
+        "source": source.name,
+        "original_source": source.original,
+        "credit": source.credit,
+        "columns": {},
+        "fingerprint": fingerprint,
+        "documents_read": len(rows),
+        "dropped": dict(source.dropped),
+        "tokeniser": asdict(tokeniser),
+        "multi_label": False,
+        "no_labels_reason": "Running text has no labels.",
+        "shuffle_dates": False,
+        "equal_timesteps": False,
+        "notes": source.notes,
+    }
+    return Corpus(
+        pieces.take(kept),
+        no_labels(len(kept)),
+        timesteps=np.zeros(len(kept), dtype=np.int64),
+        ids=kept,
+        clusters=_blocks(codes, lengths),
+        splits={STATIC: Split(codes, 1)},
+        timeline=Timeline(Period("step"), 0, 1),
+        min_count=options.min_count or min_count,
+        max_vocabulary=options.max_vocabulary,
+        facts=facts,
+    )
+
+
+def _refuse_dated_options(options: CorpusOptions) -> None:
+    for key in _FOR_DATED_TEXT:
+        if getattr(options, key) and not (key == "label_column" and labels_declined(options)):
+            raise InputError(
+                f"{options.corpus} is running text, without columns, dates or labels, "
+                f"so {key} does not apply."
+            )
+
+
+def _totals(codes: Integers, lengths: Integers) -> Integers:
+    return np.bincount(codes, lengths, len(SPLITS)).astype(np.int64)
+
+
+def _places(codes: Integers, lengths: Integers) -> Integers:
+    """Where each line starts in its own split's stream."""
+    totals = _totals(codes, lengths)
+    return np.cumsum(lengths) - lengths - (np.cumsum(totals) - totals)[codes]
+
+
+def _blocks(codes: Integers, lengths: Integers) -> Integers:
+    totals = _totals(codes, lengths)
+    counts = np.maximum(totals // BLOCK_TOKENS, FEWEST_BLOCKS)  # [splits]
+    within = _places(codes, lengths) * counts[codes] // totals[codes]
+    return (np.cumsum(counts) - counts)[codes] + within
