@@ -12,8 +12,8 @@ USUAL_NAMES = {
     "text": "text title headline headline.main sentence content body abstract tweet full_text "
     "message document comment review description",
     "time": "date created_utc pub_date publish_date publication_date published published_at "
-    "date_published created_at created datetime timestamp timestep step year_month quarter "
-    "year publication_year time month period day",
+    "date_published created_at created datetime timestamp timestep step year_month "
+    "year publication_year quarter time month period day",
     "label": "labels label category categories class subreddit section_name section topic topics "
     "tags tag entities keywords subjects subject",
     "id": "id _id doc_id document_id paper_id",

@@ -60,6 +60,11 @@ def _lacks_date(cells: pd.Series) -> NDArray[np.bool_]:
 def _refuse_strays(source: Source, times: Integers, steps: bool) -> None:
     if len(strays := stray_rows(times, steps)):
         first = int(strays[0])
+        if len(strays) == len(times):
+            raise InputError(
+                f"{source.where(first)}: {source.rows['time'].iloc[first]!r} is no likely date, "
+                "nor is any other. If these are step numbers, pass --period step."
+            )
         value = repr(source.rows["time"].iloc[first].strip())
         if not steps and (day := str(np.datetime64(int(times[first]), "D")))[:4] not in value:
             value += f" (read as {day})"

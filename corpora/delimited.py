@@ -10,6 +10,7 @@ from corpora.errors import InputError
 from corpora.tables import (
     HEADER_ROWS,
     LONGEST_TEXT,
+    EmptyFile,
     Row,
     Table,
     collect_below_header,
@@ -28,7 +29,7 @@ def read_delimited(file: IO[str], columns: Columns, place: str) -> Table:
     csv.field_size_limit(max(csv.field_size_limit(), LONGEST_TEXT))
     top = [line[:10_000] for line in islice(filter(str.strip, file), HEADER_ROWS)]
     if not top:
-        raise InputError(f"{place} is empty.")
+        raise EmptyFile(place)
     if "\0" in top[0]:
         raise InputError(f"{place} is not UTF-8 text. If it is UTF-16, pass --encoding utf-16.")
     separator = max(_SEPARATORS, key=lambda candidate: _fit(top, candidate, columns))
@@ -52,11 +53,13 @@ def _fit(lines: list[str], separator: str, columns: Columns) -> tuple[int, int, 
 
 def _rows(lines: Iterable[str], separator: str, place: str) -> Iterator[Row]:
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
-    number = 1
+    number, width = 1, 0
     try:
         for cells in reader:
+            if separator == "\t" and reader.line_num > number and _joins_rows(cells, width):
+                raise _BadQuotes
             yield number, cells
-            number = reader.line_num + 1
+            number, width = reader.line_num + 1, len(cells) or width
     except csv.Error as error:
         if "field limit" in str(error):
             raise InputError(too_long(place, number)) from None
@@ -64,3 +67,8 @@ def _rows(lines: Iterable[str], separator: str, place: str) -> Iterator[Row]:
             f"{place}, row {number}: a quotation mark opens a value but does not end it. "
             'Put the whole value in quotes, and write each quotation mark inside it twice ("").'
         ) from None
+
+
+def _joins_rows(cells: list[str], width: int) -> bool:
+    """Whether two unrelated quotation marks have made one row out of several whole ones."""
+    return all(line.count("\t") + 1 == width for line in "\t".join(cells).split("\n"))

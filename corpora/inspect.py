@@ -100,7 +100,7 @@ def _facts(found: dict[str, Any]) -> Iterator[tuple[str, str]]:
     kind = "several" if found["multi_label"] else "one"
     examples = ", ".join(name[:30] for name in labels[:8]) + (", ..." if labels[8:] else "")
     yield "Labels", found["no_labels_reason"] or f"{len(labels):,}, {kind} a document: {examples}"
-    common = next(iter(found["common_words"].values()), [])
+    common: list[str] = next(iter(found["common_words"].values()), [])
     for name, words in (
         ("Commonest", common),
         ("Rising", found["drift"]["rising"]),

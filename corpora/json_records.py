@@ -8,19 +8,32 @@ from typing import IO, Any
 
 from corpora.columns import Columns
 from corpora.errors import InputError
-from corpora.tables import SAMPLE_ROWS, Table, collect
+from corpora.tables import SAMPLE_ROWS, EmptyFile, Table, collect
 
 _DECODER = json.JSONDecoder(strict=False)
+_KEYS_SHOWN = 30  # in the message about a missing column
 _SPACE = re.compile(r"\s*")
 
 
 def read_json(file: IO[str], columns: Columns, place: str) -> Table:
-    records = (_flattened(record, number, place) for number, record in _records(file, place))
-    sample = list(islice(records, SAMPLE_ROWS))
+    def records() -> Iterator[tuple[int, dict[str, Any]]]:
+        file.seek(0)
+        return (_flattened(record, number, place) for number, record in _records(file, place))
+
+    rest = records()
+    sample = list(islice(rest, SAMPLE_ROWS))
     if not sample:
-        raise InputError(f"{place} is empty.")
+        raise EmptyFile(place)
     header = list(dict.fromkeys(key for _, record in sample for key in record))
-    rows = ((number, list(map(record.get, header))) for number, record in chain(sample, records))
+    roles = (*columns.required, *columns.optional)
+    if not all(columns.candidates(role, header) for role in roles):
+        # Early records may lack a key, such as labels, that later ones have.
+        header = list(dict.fromkeys(chain(header, (key for _, record in rest for key in record))))
+        sample, rest = [], records()
+    # Records may have thousands of other keys, which need not be looked up.
+    wanted = {index for role in roles for index in columns.candidates(role, header)}
+    header = header[:_KEYS_SHOWN] + [header[i] for i in sorted(wanted) if i >= _KEYS_SHOWN]
+    rows = ((number, list(map(record.get, header))) for number, record in chain(sample, rest))
     return collect(header, rows, columns, place)
 
 

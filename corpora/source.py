@@ -14,7 +14,7 @@ from corpora.errors import InputError
 from corpora.files import data_files, read_tables
 from corpora.labels import split_cells
 from corpora.options import CorpusOptions
-from corpora.tables import Table
+from corpora.tables import EmptyFile, Table
 
 
 @dataclass
@@ -73,8 +73,16 @@ def labels_declined(options: CorpusOptions) -> bool:
 
 def read_source(path: Path, columns: Columns, encoding: str | None) -> Source:
     files, others = data_files(path)
-    tables = [table for file in files for table in read_tables(file, columns, encoding)]
+    tables, empty = [], []
+    for file in files:
+        try:
+            tables += read_tables(file, columns, encoding)
+        except EmptyFile as error:
+            empty.append(str(error))
+    if not tables:
+        raise InputError(empty[0])
     source = from_tables(str(path), tables)
+    source.notes += empty
     if others:
         names = ", ".join(file.name for file in others[:5]) + (", ..." if others[5:] else "")
         source.notes.append(f"Not read, as their names are not those of data files: {names}.")

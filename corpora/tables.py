@@ -20,6 +20,11 @@ HEADER_ROWS = 50
 Row = tuple[int, Sequence[Any]]  # its number in the file, and its cells
 
 
+class EmptyFile(InputError):
+    def __init__(self, place: str) -> None:
+        super().__init__(f"{place} is empty.")
+
+
 @dataclass(frozen=True)
 class Table:
     place: str  # the file, and the sheet if it has several
@@ -69,7 +74,7 @@ def collect_below_header(rows: Iterable[Row], columns: Columns, place: str) -> T
     filled = (row for row in rows if any(map(_is_filled, row[1])))
     top = list(islice(filled, HEADER_ROWS))
     if not top:
-        raise InputError(f"{place} is empty.")
+        raise EmptyFile(place)
     _, index = find_header(top, columns)
     header = [cell_text(cell).strip() for cell in top[index][1]]
     return collect(header, chain(top[index + 1 :], filled), columns, place)
