@@ -1,7 +1,7 @@
 """The driver's decisions: what runs next, and what becomes of a result or a failure."""
 
 from collections import Counter
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -62,27 +62,28 @@ class Dispatcher:
             return None
         return f"its first {first} trials all failed; the last: {opening[-1].record['error']}"
 
+    def capacity(self, slots: int) -> int:
+        """A run that is lost repeatedly may be short of memory: it gets more room each time."""
+        crowded = max((count - 1 for count in self._losses.values()), default=0)
+        return max(1, slots >> crowded)
+
     def next_run(self, slots: int) -> RunId | None:
         """Claims a run whose needs are met, if one of the cluster's `slots` is free."""
-        # A run that is lost again and again may be short of memory: give it more room each time.
-        crowded = max((count - 1 for count in self._losses.values()), default=0)
-        if len(self.running) >= max(1, slots >> crowded):
-            return None
-        if run_id := self._first_ready():
+        run_id = next(self.ready(), None) if len(self.running) < self.capacity(slots) else None
+        if run_id:
             self.running[run_id] = 0.0
         return run_id
 
     def has_work(self) -> bool:
-        return self._first_ready() is not None
+        return any(self.ready())
 
-    def _first_ready(self) -> RunId | None:
+    def ready(self) -> Iterator[RunId]:
         for run_id in self.missing:
             blocked = run_id in self.running or run_id in self.given_up or run_id.trial == UNDECIDED
             if blocked or f"{run_id.setting}/{run_id.model}" in self.barren:
                 continue
             if all(need in self.folder.finished for need in self._plan[run_id]):
-                return run_id
-        return None
+                yield run_id
 
     def job(self, run_id: RunId) -> Job:
         job = job_for(self.folder, run_id, self._plan[run_id])

@@ -133,8 +133,9 @@ def _work(
     dispatcher: Dispatcher, assignment: Assignment, connection: cluster.Connection, room: int | None
 ) -> None:
     # These import Ray, which must wait for its settings.
+    from study.relay import Relay
     from study.resources import check_fits, choose_share
-    from study.tuner import Relay, run_on_ray
+    from study.tuner import run_on_ray
 
     start, resources = time.monotonic(), assignment.config.resources
     if connection.dashboard:

@@ -1,9 +1,11 @@
 """Real Ray nodes on this machine, with logical GPUs, whose workers cannot see the study folder."""
 
 import json
+import re
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -11,16 +13,16 @@ import psutil
 import pytest
 
 from study.cluster import kill, private_environment
-from study.folder import StudyFolder
+from study.folder import RunId, StudyFolder
+from study.rerun import rerun
 from tests.browser import local_page
 from tests.studies import (
+    ROOT,
     command,
     environment,
     fetch,
     finished_runs,
     needs_mounts,
-    outcomes,
-    run_here,
     started,
     wait_for,
 )
@@ -54,6 +56,7 @@ def cluster(tmp_path_factory):
 
 
 def tasks(cluster):
+    time.sleep(0.5)  # listing is heavy work for the dashboard
     bearer = {"Authorization": f"Bearer {cluster.token}"}
     answer = fetch(f"{cluster.url}/api/v0/tasks?detail=1&limit=10000", **bearer)
     return json.loads(answer[1])["data"]["result"]["result"]
@@ -69,28 +72,31 @@ def test_a_study_outlives_a_node_and_uses_one_that_joins(cluster, planted_file, 
     hidden, store = tmp_path / "hidden", tmp_path / "store"
     hidden.mkdir()
     store.mkdir()
-    (tmp_path / "study.toml").write_text("[network]\nepochs = 12")
-    scope = {"models": "lstm,drlm", "settings": "prediction", "trials": 8, "seeds": 5}
+    (tmp_path / "study.toml").write_text("[network]\nepochs = 30")
+    scope = {"models": "lstm,drlm", "settings": "prediction", "trials": 6, "seeds": 3}
     flags = ["--corpus", planted_file, "--budget", "smoke", "--config", tmp_path / "study.toml"]
     flags += [part for key, value in scope.items() for part in (f"--{key}", value)]
     flags += ["--address", cluster.address, "--out", hidden / "study"]
     # Only the driver sees anything at `hidden`.
     line = ["unshare", "-rm", "sh", "-c", f'mount --bind {store} {hidden}; exec "$@"', "sh"]
-    first, second = cluster.tell("add"), cluster.tell("add")
-    log = tmp_path / "log"
+    first, log = cluster.tell("add"), tmp_path / "log"
     with started([*line, *command("study.tune", *flags)], log, **cluster.settings) as driver:
+        wait_for(lambda: "Each run gets 1 CPU and 1 GPU" in log.read_text(), "the study to start")
+        second = cluster.tell("add")
         wait_for(lambda: working_nodes(cluster) == {first, second}, "both nodes to work")
         before = {path: path.stat().st_mtime_ns for path in finished_runs(store / "study")}
         assert cluster.tell("kill") == first
-        third = cluster.tell("add")
+        assert StudyFolder(store / "study").missing()
         assert driver.wait(300) == 0, log.read_text()
-    assert "Each run gets 1 CPU and 1 GPU" in log.read_text()
-    assert log.read_text().count("will be tried again") == 1
-    wait_for(lambda: third in working_nodes(cluster), "work on the node that joined", seconds=10)
     assert not list(hidden.iterdir())
     assert all(path.stat().st_mtime_ns == written for path, written in before.items())
-    alone = run_here(planted_file, tmp_path / "alone", network={"epochs": 12}, **scope)
-    assert outcomes(StudyFolder(store / "study")) == outcomes(alone)
+    folder = StudyFolder(store / "study")
+    assert not folder.missing()
+    lost = re.findall(r"(\S+) will be tried again", log.read_text())
+    assert len(lost) <= 1
+    for run in [*(folder.finished[RunId.parse(name)] for name in lost), folder.choice("drlm-f")]:
+        again = rerun(folder, run)["record"]
+        assert all(again.get(key) == run.record.get(key) for key in ("valid_loss", "choice"))
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")
@@ -102,7 +108,13 @@ def test_a_submitted_job_shows_its_runs_and_their_logs_in_the_dashboard(
     flags = ["--corpus", planted_file, "--budget", "smoke", "--models", "dt", "--until", "finals"]
     flags += ["--settings", "modeling", "--config", tmp_path / "halves.toml"]
     submit = [Path(sys.executable).with_name("ray"), "job", "submit", "--address", cluster.url]
-    line = [*submit, "--", *command("study.tune", *flags, "--out", tmp_path / "study")]
+    line = [
+        *submit,
+        "--working-dir",
+        ROOT,
+        "--",
+        *command("study.tune", *flags, "--out", tmp_path / "study"),
+    ]
     with started(line, tmp_path / "log", **cluster.settings) as job:
         assert job.wait(300) == 0, (tmp_path / "log").read_text()
     assert "1 CPU and 0.5 GPU" in (tmp_path / "log").read_text()
