@@ -11,10 +11,12 @@ from analysis.caveats import caveats, methods
 from analysis.contents import sections
 from analysis.dated_labels import dated_labels, given_away
 from analysis.findings import answer, findings
-from analysis.inference import holm
+from analysis.inference import Estimate, holm
+from analysis.metrics import METRICS
 from analysis.published import obstacles
 from analysis.results import Results, study_frames
 from analysis.searches import search_warnings, searches
+from analysis.verdicts import Comparison
 from study.folder import FolderError, StudyFolder
 from tests.analysis.folders import PlantedStudy
 
@@ -151,9 +153,13 @@ def test_one_seed_gives_no_verdict(small):
     assert "better" not in said(study)
 
 
-def test_an_impossible_effect_is_not_offered_as_detectable(small):
-    study = small(seeds=2, labels=list("abcdef"), models=["lstm", "dt"])
-    assert "points); this study is too small to have seen any." in said(study)
+def test_an_impossible_effect_is_not_offered_as_detectable():
+    def verdict(error):
+        gap = Estimate(0.01, error, degrees=1e9, one_seed=False)
+        return Comparison(METRICS["top1"], "dt", "lstm", gap, 0.5, p_holm=1, tests=1).verdict
+
+    assert verdict(0.1) == "no difference detected; this study could have seen 28.0 points"
+    assert verdict(0.4) == "no difference detected; this study is too small to have seen any"
 
 
 def test_a_half_finished_study_says_what_is_missing(small):
