@@ -12,6 +12,7 @@ from models.spec import ModelSpec
 
 class DRLMId(ModelSpec):
     name, title = "drlm-id", "DRLM-Id"
+    needs_dates = True
     rules: ClassVar[Mapping[str, Rule]] = {
         "latent_units": COUNT,
         "kl_weight": WEIGHT,

@@ -23,6 +23,13 @@ def locked_dropout(values: Tensor, batch: Batch, rate: float) -> Tensor:
     return values * mask.index_select(0, batch.owners)
 
 
+def feature_dropout(values: Tensor, batch: Batch, rate: float, locked: bool) -> Tensor:
+    """Locked, or with a fresh mask at every position."""
+    if locked or not rate:
+        return locked_dropout(values, batch, rate)
+    return values * dropout_mask(len(values), values.shape[1], rate, values)
+
+
 def word_dropout(values: Tensor, batch: Batch, words: int, rate: float) -> Tensor:
     """Zero every occurrence of a random share of the vocabulary's `words`."""
     if not rate:

@@ -63,6 +63,7 @@ class DiffTime(Conditioning):
 
 class DT(ModelSpec):
     name, title = "dt", "DT"
+    needs_dates = True
     skip_gram = True
     rules: ClassVar[Mapping[str, Rule]] = {
         "time_units": COUNT,

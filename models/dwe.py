@@ -12,6 +12,7 @@ from models.spec import ModelSpec
 
 class DWE(ModelSpec):
     name, title = "dwe", "DWE"
+    needs_dates = True
     adaptation_rate = 0.01
     skip_gram = True
     rules: ClassVar[Mapping[str, Rule]] = {

@@ -5,6 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from models.batches import Batch
 from models.hardware import fast_precision
 
 # Logits exist this many at a time, so memory does not grow with the batch.
@@ -75,7 +76,9 @@ class SoftmaxHead(nn.Module):
         parts = zip(hidden.split(rows), targets[:, None].split(rows), strict=True)
         return -torch.cat([self(part, embedding).gather(1, wanted) for part, wanted in parts])[:, 0]
 
-    def mean_loss(self, hidden: Tensor, embedding: Tensor, targets: Tensor) -> Tensor:
+    def mean_loss(self, hidden: Tensor, embedding: Tensor, batch: Batch) -> Tensor:
+        return SoftmaxLoss.apply(hidden, embedding, self.bias, batch.targets, self._dtype(hidden))
+
+    def _dtype(self, hidden: Tensor) -> torch.dtype:
         mixed = self.training and self.mixed_precision
-        precision = fast_precision(hidden.device) if mixed else hidden.dtype
-        return SoftmaxLoss.apply(hidden, embedding, self.bias, targets, precision)
+        return fast_precision(hidden.device) if mixed else hidden.dtype

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -13,10 +13,16 @@ from corpora.dataset import Documents
 from models.backbone import State
 from models.batches import Batch, ordered_batches
 from models.conditioning import Conditioning
-from models.dropout import locked_dropout, word_dropout
+from models.dropout import feature_dropout, word_dropout
 from models.head import SoftmaxHead
 from models.optimiser import Group
 from models.recipe import Recipe
+
+
+class Reading(NamedTuple):
+    outputs: Tensor  # [tokens, width], what the head reads
+    losses: Tensor  # [tokens], each target's negative log-probability
+    state: State  # after each row, detached
 
 
 class LanguageModel(nn.Module):
@@ -27,9 +33,10 @@ class LanguageModel(nn.Module):
         conditioning: Conditioning,
         backbone: nn.Module,
         head: SoftmaxHead,
+        reads_stream: bool = False,
     ) -> None:
         super().__init__()
-        self.recipe = dict(recipe)
+        self.recipe, self.reads_stream = dict(recipe), reads_stream
         self.embedding = nn.Parameter(embedding)  # [words, units]
         self.conditioning, self.backbone, self.head = conditioning, backbone, head
 
@@ -61,26 +68,52 @@ class LanguageModel(nn.Module):
     ) -> tuple[Tensor, State, Tensor | None]:
         """What the head reads [tokens, units], the state after each row, and the penalty."""
         inputs, context, penalty = self.conditioning(batch, self.embedding)
+        locked = self.recipe.get("locked_dropout", True)
         if self.training:
             inputs = word_dropout(inputs, batch, len(self.embedding), self.recipe["word_dropout"])
-            inputs = locked_dropout(inputs, batch, self.recipe["input_dropout"])
+            inputs = feature_dropout(inputs, batch, self.recipe["input_dropout"], locked)
         if context is not None:
             inputs = torch.cat([inputs, context], dim=1)
         hidden, carried = self.backbone(inputs, batch, state)
-        if self.training:
-            hidden = locked_dropout(hidden, batch, self.recipe["output_dropout"])
-        return hidden, carried, penalty
+        if not self.training:
+            return hidden, carried, penalty
+        dropped = feature_dropout(hidden, batch, self.recipe["output_dropout"], locked)
+        for term in self._activation_penalties(hidden, dropped, batch):
+            penalty = term if penalty is None else penalty + term
+        return dropped, carried, penalty
+
+    def _activation_penalties(
+        self, hidden: Tensor, dropped: Tensor, batch: Batch
+    ) -> Iterator[Tensor]:
+        """AWD-LSTM's AR, on the outputs after dropout, and TAR, on their changes before it."""
+        if weight := self.recipe.get("activation_penalty"):
+            yield weight * dropped.square().mean()
+        pairs = len(batch) - batch.documents
+        if pairs and (weight := self.recipe.get("change_penalty")):
+            changes = hidden.diff(dim=0).square().mean(1) * (batch.owners.diff() == 0)
+            yield weight * changes.sum() / pairs
 
     def loss(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """The objective to minimise, and the mean token loss within it."""
-        hidden, _, penalty = self(batch)
-        token_loss = self.head.mean_loss(hidden, self.embedding, batch.targets)
-        return token_loss if penalty is None else token_loss + penalty, token_loss.detach()
+        return self.loss_from(batch, None)[:2]
+
+    def loss_from(self, batch: Batch, state: State | None) -> tuple[Tensor, Tensor, State]:
+        """As `loss`, going on from `state`; also the state after each row, detached."""
+        hidden, carried, penalty = self(batch, state)
+        token_loss = self.head.mean_loss(hidden, self.embedding, batch)
+        objective = token_loss if penalty is None else token_loss + penalty
+        return objective, token_loss.detach(), tuple(part.detach() for part in carried)
+
+    def read(self, batch: Batch, state: State | None = None) -> Reading:
+        """Go on from `state`, in the model's present mode and with gradients if they are on."""
+        hidden, carried, _ = self(batch, state)
+        losses = self.head.token_losses(hidden, self.embedding, batch.targets)
+        return Reading(hidden, losses, tuple(part.detach() for part in carried))
 
     def token_losses(self, batch: Batch) -> Tensor:
         """Each target's negative log-probability [tokens]."""
         with self.evaluating():
-            return self.head.token_losses(self(batch)[0], self.embedding, batch.targets)
+            return self.read(batch).losses
 
     def log_probabilities(self, batch: Batch) -> Tensor:
         """The next word's distribution after each token [tokens, words]."""

@@ -24,8 +24,8 @@ class Adam:
     its sparse Adam is not fused.
     """
 
-    def __init__(self, groups: list[Group], weight_decay: float = 0.0) -> None:
-        self._groups, self._weight_decay = groups, weight_decay
+    def __init__(self, groups: list[Group], weight_decay: float = 0.0, beta1: float = 0.9) -> None:
+        self._groups, self._weight_decay, self._beta1 = groups, weight_decay, beta1
         parameters = [parameter for group in groups for parameter in group.parameters]
         self._moments = {p: (torch.zeros_like(p), torch.zeros_like(p)) for p in parameters}
         self._steps = torch.zeros((), dtype=torch.float32, device=parameters[0].device)
@@ -62,7 +62,7 @@ class Adam:
             [],
             [self._steps] * len(values),
             lr=learning_rate * group.rate,
-            beta1=0.9,
+            beta1=self._beta1,
             beta2=0.999,
             weight_decay=self._weight_decay if group.decays else 0.0,
             eps=1e-8,

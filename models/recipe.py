@@ -8,6 +8,7 @@ from typing import Any
 from corpora.dataset import Dataset
 from corpora.errors import InputError
 from models.batches import batch_count
+from models.streams import is_stream, window_count
 
 # Flat and JSON-ready: numbers, booleans and strings.
 Recipe = Mapping[str, Any]
@@ -15,13 +16,17 @@ Recipe = Mapping[str, Any]
 
 @dataclass(frozen=True)
 class Scale:
-    """What a budget fixes for every model. Training ends at `epochs` or `steps`, the sooner."""
+    """What a budget fixes for every model. Training ends at `epochs` or `steps`, the sooner.
+
+    With `parameters`, each model gets the width that brings it nearest to that many.
+    """
 
     units: int
     layers: int
     tokens_per_step: int
     epochs: int | None = None
     steps: int | None = None
+    parameters: int | None = None
 
 
 @dataclass(frozen=True)
@@ -44,7 +49,8 @@ class Rule:
     holds: Callable[[Any], bool]
 
     def check(self, key: str, value: Any) -> None:
-        if type(value) not in self.kinds or not math.isfinite(value) or not self.holds(value):
+        finite = not isinstance(value, float) or math.isfinite(value)
+        if type(value) not in self.kinds or not finite or not self.holds(value):
             raise InputError(f"{key} must be {self.wording}, not {value!r}.")
 
 
@@ -80,8 +86,12 @@ def rounded(value: float) -> float:
     return float(f"{value:.2g}")
 
 
+def epoch_steps(recipe: Recipe, data: Dataset) -> int:
+    return (window_count if is_stream(data) else batch_count)(data.train, recipe["tokens_per_step"])
+
+
 def total_steps(recipe: Recipe, data: Dataset) -> int:
-    by_epochs = recipe["epochs"] * batch_count(data.train, recipe["tokens_per_step"])
+    by_epochs = recipe["epochs"] * epoch_steps(recipe, data)
     return int(min(limit for limit in (by_epochs, recipe["steps"]) if limit))
 
 

@@ -11,16 +11,28 @@ from corpora.dataset import Dataset
 from corpora.errors import InputError
 from models.backbone import LSTMBackbone
 from models.conditioning import Conditioning
+from models.descent import Descent, LinearAdam, Pace
 from models.head import LOGITS_AT_ONCE, SoftmaxHead
 from models.language_model import LanguageModel
+from models.optimiser import Group
 from models.recipe import SHARED_RULES, Range, Recipe, Rule, Scale, shared_recipe, shared_space
+from models.streams import is_stream
+
+
+def target_counts(data: Dataset) -> torch.Tensor:
+    """How often training predicts each word [words]."""
+    train = data.train
+    targets = train.tokens if is_stream(data) else np.delete(train.tokens, train.offsets[:-1])
+    return torch.tensor(np.bincount(targets, minlength=len(data.vocabulary)))
 
 
 class ModelSpec:
-    name: ClassVar[str]
-    title: ClassVar[str]
+    name: str
+    title: str
+    # Whether it needs to know when each document was written.
+    needs_dates: ClassVar[bool] = False
     # The learning rate around which recursive inference searches; None without a -F variant.
-    adaptation_rate: ClassVar[float | None] = None
+    adaptation_rate: float | None = None
     # Whether it is classified on its own skip-gram vectors.
     skip_gram: ClassVar[bool] = False
     # The valid values of the settings that it adds to the shared ones.
@@ -32,6 +44,10 @@ class ModelSpec:
 
     def recipe(self, scale: Scale, data: Dataset) -> dict[str, Any]:
         """Every setting: the published recipe, scaled to the budget and the corpus."""
+        if self.needs_dates and is_stream(data):
+            raise InputError(
+                f"{self.title} models change over time, and running text has no dates."
+            )
         return shared_recipe(scale, data)
 
     def space(self, scale: Scale, data: Dataset) -> dict[str, Range]:
@@ -46,21 +62,28 @@ class ModelSpec:
         return LSTMBackbone(inputs, **{key: recipe[key] for key in keys})
 
     def head(self, recipe: Recipe, data: Dataset) -> SoftmaxHead:
-        train = data.train
-        targets = np.delete(train.tokens, train.offsets[:-1])
-        counts = np.bincount(targets, minlength=len(data.vocabulary))
-        return SoftmaxHead(torch.tensor(counts), recipe["mixed_precision"])
+        return SoftmaxHead(target_counts(data), recipe["mixed_precision"])
+
+    def optimiser(self, recipe: Recipe, groups: list[Group], pace: Pace) -> Descent:
+        return LinearAdam(recipe, groups, pace)
 
     def build(self, recipe: Recipe, data: Dataset) -> LanguageModel:
         self.check(recipe)
+        return self.assemble(recipe, data)
+
+    def assemble(self, recipe: Recipe, data: Dataset) -> LanguageModel:
         units = recipe["units"]
         embedding = torch.empty(len(data.vocabulary), units).uniform_(-0.1, 0.1)
         conditioning = self.conditioning(recipe, data)
         backbone = self.backbone(recipe, units + conditioning.context_width)
-        return LanguageModel(recipe, embedding, conditioning, backbone, self.head(recipe, data))
+        head = self.head(recipe, data)
+        return LanguageModel(recipe, embedding, conditioning, backbone, head, is_stream(data))
+
+    def all_rules(self) -> dict[str, Rule]:
+        return {**SHARED_RULES, **self.rules}
 
     def check(self, recipe: Recipe) -> None:
-        rules = {**SHARED_RULES, **self.rules}
+        rules = self.all_rules()
         if unknown := sorted(set(recipe) - set(rules)):
             choices = ", ".join(sorted(rules))
             raise InputError(f"{self.name} has no setting {unknown[0]!r}. It has: {choices}.")

@@ -8,12 +8,14 @@ import torch
 from torch import Tensor
 
 from corpora.dataset import Dataset
-from models.batches import Batch, batch_count, shuffled_batches
+from models.backbone import State
+from models.batches import Batch, shuffled_batches
+from models.descent import Pace
 from models.hardware import seeded
-from models.optimiser import Adam, scheduled
-from models.recipe import Recipe, total_steps
+from models.recipe import Recipe, epoch_steps, total_steps
 from models.scoring import mean_loss
 from models.spec import ModelSpec
+from models.streams import Windows
 
 MOST_CHECKS = 20
 
@@ -38,9 +40,12 @@ class Training:
             self.model = spec.build(recipe, data).to(device)
         self._recipe, self._seed, self._device = recipe, seed, device
         self._train, self._valid = data.train, data.valid
-        self._optimiser = Adam(self.model.groups(), recipe["weight_decay"])
-        self._epoch_steps = batch_count(data.train, recipe["tokens_per_step"])
+        self._epoch_steps = epoch_steps(recipe, data)
         self.steps = total_steps(recipe, data)
+        pace = Pace(self.steps, self._epoch_steps)
+        self._optimiser = spec.optimiser(recipe, self.model.groups(), pace)
+        self._windows = Windows(data.train, recipe) if self.model.reads_stream else None
+        self._carried: State = ()
         self.checks = check_count(recipe, self.steps)
         self.step = 0
         self.curve: list[dict[str, Any]] = []
@@ -62,37 +67,54 @@ class Training:
 
     def run(self) -> Iterator[None]:
         """Train on from the current step, yielding after each."""
-        size = self._recipe["tokens_per_step"]
-        batches = shuffled_batches(self._train, size, self._seed, self._device, self.step)
+        place = self._seed, self._device, self.step
+        if self._windows:
+            batches = self._windows.batches(*place)
+        else:
+            batches = shuffled_batches(self._train, self._recipe["tokens_per_step"], *place)
         self.model.train()
         while not self.finished:
             self.learn(next(batches))
+            loss = None
             if self.step == self.steps * (len(self.curve) + 1) // self.checks:
-                self._check()
+                loss = self._check()
+            if not self.finished and self._optimiser.wants_review(self.step):
+                self._optimiser.review(self.step, self._validate() if loss is None else loss)
             yield
 
     def learn(self, batch: Batch) -> None:
         """One step. Nothing in it waits for the device."""
-        recipe = self._recipe
-        rate = scheduled(recipe["learning_rate"], self.step, self.steps, recipe["decay_share"])
-        self.step += 1
-        with seeded(self._device, self._seed, self.step):
-            objective, token_loss = self.model.loss(batch)
+        with seeded(self._device, self._seed, self.step + 1):
+            objective, token_loss, carried = self.model.loss_from(batch, self._starting_state())
             objective.backward()
-            self._optimiser.step(rate)
+            self._optimiser.step(self.step, self._windows.weight(batch) if self._windows else 1.0)
+        self.step += 1
+        self._carried = carried if self._windows and self.step % self._epoch_steps else ()
         self._loss_since_check += token_loss
 
-    def _check(self) -> None:
+    def _starting_state(self) -> State | None:
+        """Where a stream's previous window ended, but for rows that are zeroed by chance."""
+        if self._carried and (chance := self._recipe.get("state_reset")):
+            kept = torch.rand(len(self._carried[0]), device=self._device) >= chance
+            return tuple(part * kept.view(-1, *[1] * (part.dim() - 1)) for part in self._carried)
+        return self._carried or None
+
+    def _validate(self) -> float:
+        with self._optimiser.judged_weights():
+            return mean_loss(self.model, self._valid)
+
+    def _check(self) -> float:
         steps = self.step - (self.curve[-1]["step"] if self.curve else 0)
         train_loss = self._loss_since_check.item() / steps
         self._loss_since_check.zero_()
-        valid_loss = mean_loss(self.model, self._valid)
+        valid_loss = self._validate()
         if not math.isfinite(train_loss + valid_loss):
             raise Diverged(f"The loss was not finite at step {self.step}.")
         if valid_loss < self.valid_loss:
             self._best = {}  # freed first: DWE's tables are large
-            if not self.finished:
-                self._best = _copied(self.model.state_dict())
+            if not self.finished or self._optimiser.averages:
+                with self._optimiser.judged_weights():
+                    self._best = _copied(self.model.state_dict())
         if self.finished:
             if self._best:
                 self.model.load_state_dict(self._best)
@@ -100,6 +122,7 @@ class Training:
             self.model.eval()
         losses = {"train_loss": train_loss, "valid_loss": valid_loss}
         self.curve.append({"step": self.step, "epoch": self.step / self._epoch_steps, **losses})
+        return valid_loss
 
     def state_dict(self) -> dict[str, Any]:
         """A snapshot on the CPU, which further training leaves alone."""
@@ -109,6 +132,7 @@ class Training:
             "loss_since_check": self._loss_since_check,
             "model": self.model.state_dict(),
             "optimiser": self._optimiser.state_dict(),
+            "carried": list(self._carried),
         }
         return {**_copied(state), "best": self._best}
 
@@ -117,6 +141,7 @@ class Training:
         self._loss_since_check.copy_(state["loss_since_check"])
         self.model.load_state_dict(state["model"])
         self._optimiser.load_state_dict(state["optimiser"])
+        self._carried = tuple(part.to(self._device) for part in state.get("carried", ()))
 
 
 def _copied(value: Any) -> Any:
