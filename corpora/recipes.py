@@ -64,6 +64,11 @@ def find_recipe(options: CorpusOptions) -> Recipe:
     return Recipe(path.resolve().name if path.is_dir() else name or "corpus", _read_own)
 
 
+def is_running_text(options: CorpusOptions) -> bool:
+    builtin = BUILTINS.get(options.corpus.lower())
+    return builtin.running if builtin else holds_running_text(_path(options.corpus))
+
+
 def _path(text: str) -> Path:
     try:
         path = Path(text).expanduser()

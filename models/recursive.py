@@ -101,7 +101,7 @@ def choose_adaptation(
 ) -> dict[str, Any]:
     """Fit on part of the validation timestep and keep what best predicts the rest of it."""
     rate = _require_adaptation(spec)
-    fitted, held_out = _split(data.valid, seed)
+    fitted, held_out = split_sources(data.valid, seed)
     # Following every later timestep may take a third of the steps that training took.
     later = max(6, data.timesteps - data.train_timesteps - 1)
     longest = min(MOST_STEPS, max(4, total_steps(model.recipe, data) // (3 * later)))
@@ -161,7 +161,7 @@ def _fork(model: LanguageModel) -> LanguageModel:
     return copy.deepcopy(model, {id(parameter): parameter for parameter in frozen})
 
 
-def _split(documents: Documents, seed: int) -> tuple[Documents, Documents]:
+def split_sources(documents: Documents, seed: int) -> tuple[Documents, Documents]:
     """Documents to fit and to hold out; a source stays whole unless it is the only one."""
     names, sources = np.unique(documents.clusters, return_inverse=True)
     if len(names) < 2:

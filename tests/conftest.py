@@ -35,3 +35,19 @@ def smoke_study(tmp_path_factory, planted_file):
 @pytest.fixture
 def study_copy(smoke_study, tmp_path):
     return shutil.copytree(smoke_study, tmp_path / "copy")
+
+
+@pytest.fixture(scope="session")
+def running_text(tmp_path_factory):
+    from tests.running import write_running_text
+
+    return write_running_text(tmp_path_factory.mktemp("corpus") / "topics")
+
+
+@pytest.fixture(scope="session")
+def static_study(tmp_path_factory, running_text):
+    """A whole study of running text, with a named variant and a model of the user's own."""
+    from tests.running import STATIC_STUDY
+    from tests.studies import run_here
+
+    return run_here(running_text, tmp_path_factory.mktemp("static") / "study", **STATIC_STUDY)

@@ -1,0 +1,86 @@
+"""How much context a model uses: spoil what lies beyond a distance, and watch the loss rise.
+
+Every condition scores the same validation targets, each from a zero state and its own context.
+"""
+
+from typing import Any
+
+import numpy as np
+import torch
+
+from corpora.dataset import Dataset, Documents, Integers
+from models.language_model import LanguageModel
+from models.recipe import total_steps
+
+CHANGES = ("truncate", "shuffle", "reverse", "drop")
+LONGEST_CONTEXT = 300
+DISTANCES = (1, 2, 5, 10, 20, 50, 100, 200)
+FEWEST_TARGETS, MOST_TARGETS = 100, 4_000
+_TOKENS_AT_ONCE = 16_384
+
+
+def spoiled(
+    contexts: Integers, change: str, distance: int, random: np.random.Generator
+) -> Integers:
+    """`contexts` [targets, length] with their nearest `distance` tokens left alone.
+
+    Dropping removes a random half of the others; to drop them all is to truncate.
+    """
+    far, near = contexts[:, :-distance], contexts[:, -distance:]
+    if change == "truncate":
+        return near
+    if change == "reverse":
+        return np.hstack([far[:, ::-1], near])
+    order = random.random(far.shape).argsort(axis=1)
+    if change == "drop":
+        order = np.sort(order[:, : far.shape[1] // 2], axis=1)
+    return np.hstack([np.take_along_axis(far, order, axis=1), near])
+
+
+def _candidates(documents: Documents, running: bool) -> tuple[int, Integers]:
+    """The context's length, and the places of the tokens that have so much of it before them."""
+    before = np.arange(len(documents.tokens))
+    if not running:
+        before = before - np.repeat(documents.offsets[:-1], documents.lengths)
+    length = int(min(LONGEST_CONTEXT, np.quantile(before, 0.75)))
+    return length, np.flatnonzero(before >= length)
+
+
+def _losses(model: LanguageModel, contexts: Integers, targets: Integers, times: Integers) -> Any:
+    rows, parts = min(512, _TOKENS_AT_ONCE // contexts.shape[1]), []
+    for start in range(0, len(targets), rows):
+        span = slice(start, start + rows)
+        chances = (
+            model.next_words(torch.tensor(contexts[span]).long(), times[span])[0].cpu().numpy()
+        )
+        parts.append(-chances[np.arange(len(chances)), targets[span]])
+    return np.concatenate(parts)
+
+
+def probe_context(model: LanguageModel, data: Dataset, seed: int) -> dict[str, Any]:
+    """Columns with a row for each change, distance and target: `target` is its place in the
+    validation text, `intact` its loss after the whole `context`, and `loss` that after the change.
+    """
+    valid, random = data.valid, np.random.default_rng(seed)
+    length, candidates = _candidates(valid, model.reads_stream)
+    conditions = [(change, d) for change in CHANGES for d in DISTANCES if d < length]
+    if not conditions:
+        return {"distance": []}
+    # Probing may read about as many tokens as training did.
+    trained = total_steps(model.recipe, data) * model.recipe["tokens_per_step"]
+    count = np.clip(trained // (length * len(conditions)), FEWEST_TARGETS, MOST_TARGETS)
+    places = np.sort(random.choice(candidates, min(count, len(candidates)), replace=False))
+    owners = np.searchsorted(valid.offsets, places, side="right") - 1
+    contexts = valid.tokens[places[:, None] + np.arange(-length, 0)]  # [targets, length]
+    scored = valid.tokens[places], valid.timesteps[owners]
+    losses = [_losses(model, spoiled(contexts, *each, random), *scored) for each in conditions]
+    changes, distances = zip(*conditions, strict=True)
+    return {
+        "change": np.repeat(changes, len(places)),
+        "distance": np.repeat(distances, len(places)),
+        "context": np.full(len(conditions) * len(places), length),
+        "target": np.tile(places, len(conditions)),
+        "cluster": np.tile(valid.clusters[owners], len(conditions)),
+        "intact": np.tile(_losses(model, contexts, *scored), len(conditions)),
+        "loss": np.concatenate(losses),
+    }
