@@ -4,7 +4,7 @@ from collections import Counter
 
 from analysis.findings import MICRO, listing
 from analysis.results import Results
-from study.folder import STAGES
+from study.folder import STAGES, variant_kind
 
 SEARCH_LUCK = (
     "Intervals cover seeds and test documents. They leave out the luck of the search, and speak of "
@@ -25,6 +25,8 @@ def caveats(study: Results) -> list[str]:
         found.append("This is a placebo: dates were shuffled, so no model of time should win.")
     if study.corpus["equal_timesteps"]:
         found.append("This is a control with timesteps of equal size.")
+    if not study.config["trials"]:
+        found.append("There was no search, so a model may lose only because its recipe is untuned.")
     if study.config["seeds"] == 1:
         found.append("With one seed, seed noise is unknown, so no comparison gets a verdict.")
     if study.config["seeds"] == 2:
@@ -83,6 +85,21 @@ def _ended_runs(study: Results) -> list[str]:
     ]
 
 
+def _selection(config: dict) -> str:
+    plural = "s" * (config["seeds"] != 1)
+    if not config["trials"]:
+        return (
+            f"Without a search, each model's recipe was trained on {config['seeds']} seed{plural} "
+            "and scored once on test text."
+        )
+    pruning = ", with early stopping of poor trials" if config["search"]["prune"] else ""
+    return (
+        f"Each model had {config['trials']} Optuna trials per setting, scored on validation "
+        f"text{pruning}. The best configuration was retrained on {config['seeds']} fresh "
+        f"seed{plural} and scored once on test text."
+    )
+
+
 def methods(study: Results) -> str:
     """A paragraph for a paper, stating what the study is configured to do."""
     corpus, config, network = study.corpus, study.config, study.config["network"]
@@ -94,6 +111,10 @@ def methods(study: Results) -> str:
         f"We trained {names} on {corpus['name']}: {corpus['documents']:,} documents{subsample}, in "
         f"{len(corpus['timeline'])} timesteps from {study.period(0)} to {study.period(-1)}."
     ]
+    if study.running:
+        sentences = [
+            f"We trained {names} on {corpus['name']}: {corpus['documents']:,} lines{subsample}."
+        ]
     if corpus["shuffle_dates"]:
         sentences.append("As a placebo, dates were shuffled.")
     if corpus["equal_timesteps"]:
@@ -104,6 +125,9 @@ def methods(study: Results) -> str:
             cut = facts["train_timesteps"]
             split = f"trained up to {study.period(cut - 1)}, validated on {study.period(cut)}"
             split += " and tested on the rest"
+        elif study.running:
+            counts = listing(f"{facts['tokens'][key]:,}" for key in ("train", "valid", "test"))
+            split = f"trained, validated and tested on streams of {counts} tokens"
         else:
             counts = listing(f"{facts['documents'][key]:,}" for key in ("train", "valid", "test"))
             split = f"trained, validated and tested on {counts} documents from all timesteps"
@@ -111,15 +135,22 @@ def methods(study: Results) -> str:
             f"In the {setting} setting we {split}, with {facts['vocabulary']:,} word types taken "
             "from the training text."
         )
-    pruning = ", with early stopping of poor trials" if config["search"]["prune"] else ""
+    size = f"{network['layers']} × {network['units']} units"
+    if "parameters" in network:
+        size = f"about {network['parameters']:,} parameters"
     sentences += [
-        f"Networks had {network['layers']} × {network['units']} units and trained for {length}.",
-        f"Each model had {config['trials']} Optuna trials per setting, scored on validation "
-        f"text{pruning}. The best configuration was retrained on {config['seeds']} fresh "
-        f"seed{'s' * (config['seeds'] != 1)} and scored once on test text.",
-        "Perplexity scores an end token and every word but the first; micro perplexity pools "
+        f"Networks had {size} and trained for {length}.",
+        _selection(config),
+        "The state was carried along each stream, and every word and each line's end was scored."
+        if study.running
+        else "Perplexity scores an end token and every word but the first; micro perplexity pools "
         "tokens, and macro perplexity averages timesteps.",
     ]
+    if any(map(variant_kind, study.models)):
+        sentences.append(
+            "Test-time variants, tuned on validation text, scored each "
+            f"{'token' if study.running else 'timestep'} before using it."
+        )
     if any(model.endswith("-f") for model in study.models):
         sentences.append("The -F variants scored each future timestep before learning from it.")
     if corpus["labels"]:
@@ -127,9 +158,11 @@ def methods(study: Results) -> str:
             f"Linear classifiers on averaged embeddings predicted {len(corpus['labels'])} labels, "
             "with their penalty chosen on validation text."
         )
+    units = "clusters of test documents, stratified by timestep and"
+    units = "blocks of consecutive test lines," if study.running else units
     sentences.append(
         "Intervals and two-sided t tests combine the variance between seeds with a jackknife over "
-        "clusters of test documents, stratified by timestep and paired between models. P-values "
+        f"{units} paired between models. P-values "
         "were corrected by Holm's method within each table of comparisons, at the 5% level. They "
         "do not cover the variability of the hyperparameter search."
     )

@@ -5,11 +5,14 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 
-from analysis import result_tables, study_figures, study_tables, time_figures
+from analysis import probe_figures, probes, result_tables, study_figures, study_tables, time_figures
 from analysis.drawing import Looks, Picture, styled
-from analysis.results import SETTINGS, Results
+from analysis.results import Results
 from analysis.searches import search_warnings
+from analysis.static_table import static_table
 from analysis.table import Table
+
+_DATED = ("modeling", "prediction")
 
 
 @dataclass
@@ -46,17 +49,19 @@ def _suffixes(studies: list[Results]) -> dict[Results, str]:
 def sections(studies: list[Results]) -> list[Section]:
     own, looks = _suffixes(studies), Looks(studies)
 
-    def levels(family: str) -> list[Table]:
+    dated = {study: suffix for study, suffix in own.items() if not study.running}
+
+    def levels(family: str, settings: Sequence[str] = _DATED) -> list[Table]:
         makers = [result_tables.levels_table, result_tables.published_table]
         makers = makers[:1] if family == "known" else makers
-        return _filled(make(studies, s, family) for s in reversed(SETTINGS) for make in makers)
+        return _filled(make(studies, s, family) for s in settings for make in makers)
 
-    def comparisons(*families: str) -> list[Table]:
+    def comparisons(*families: str, settings: Sequence[str] = _DATED) -> list[Table]:
         return _filled(
             result_tables.comparisons_table(study, setting, family, suffix)
             for study, suffix in own.items()
             for family in families
-            for setting in reversed(SETTINGS)
+            for setting in settings
         )
 
     each_search = [(study, setting, own[study]) for study in studies for setting in study.settings]
@@ -75,13 +80,23 @@ def sections(studies: list[Results]) -> list[Section]:
             comparisons("perplexity", "trend"),
         ),
         Section(
+            "static",
+            "Running text",
+            "Each split is read as one stream, with the model's state carried along it. The cache "
+            "and dynamic evaluation use the text that they have scored, and never what follows.",
+            _filled(static_table(*entry) for entry in own.items()),
+            details=levels("known", ["static"])
+            + comparisons("perplexity", "known", settings=["static"]),
+        ),
+        Section(
             "unknown",
             "Unknown words",
             "Unknown words grow commoner in the future, and a model can lower its perplexity just "
             "by expecting more of them. A real gain also shows when only known words are scored.",
             levels("known"),
-            [partial(time_figures.unknown_words_figure, studies)],
-            comparisons("known") + [study_tables.timesteps_table(*entry) for entry in own.items()],
+            [partial(time_figures.unknown_words_figure, list(dated))],
+            comparisons("known")
+            + [study_tables.timesteps_table(*entry) for entry in dated.items()],
         ),
         Section(
             "classification",
@@ -104,6 +119,25 @@ def sections(studies: list[Results]) -> list[Section]:
             ],
             _filled(study_tables.words_table(*entry) for entry in own.items())
             + _filled(others for _, others in generated),
+        ),
+        Section(
+            "probes",
+            "Probes",
+            "How far back each model looks, and how far the text's own structure reaches.",
+            [],
+            [
+                draw
+                for study, suffix in own.items()
+                for draw in (
+                    partial(probe_figures.context_figure, study, looks, suffix),
+                    partial(probe_figures.information_figure, study, suffix),
+                )
+            ],
+            _filled(
+                make(*entry)
+                for entry in own.items()
+                for make in (probes.context_table, probes.information_table)
+            ),
         ),
         Section(
             "search",

@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import cycle
 from typing import Any
 
 import matplotlib
@@ -18,7 +19,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from analysis.escaping import printable
 from analysis.results import Results
-from study.folder import parent_model
+from study.folder import parent_model, variant_kind
 
 INK, FAINT = "#2b2b2b", "#8a8a8a"
 PANEL_INCHES = 4.8
@@ -32,7 +33,12 @@ _LOOKS = {
     "majority": (FAINT, ""),
     "timestep": (_PALETTE[5], ""),
 }
-_SPARE_LOOKS = [(_PALETTE[i], marker) for marker in "PX*<" for i in (3, 9, 6, 8, 7)]
+_SPARE_COLOURS = (
+    *("#d55e00", "#56b4e9", "#6a3d9a", "#8fb000", "#e7298a", "#00666b", "#8c510a"),
+    *("#1f2fbf", "#b2182b", "#c9a800", "#1b7837", "#fb8072", "#00c2b2", "#9e8fd9"),
+)
+_SPARE_MARKERS = "PX*<>hpd8"  # their number shares no factor with the colours'
+_LINES = {None: "--", "cache": "-.", "dynamic": (0, (1, 1))}  # by kind of variant; None is -F
 _STYLE = {
     **sns.axes_style("ticks"),
     "font.family": "sans-serif",
@@ -88,14 +94,13 @@ def finish(figure: Figure, name: str, caption: str) -> Picture:
 
 
 class Looks:
-    """A -F model has its parent's colour, dashed. Markers repeat what colours say."""
+    """A variant has its parent's colour on a broken line. Markers repeat what colours say."""
 
     def __init__(self, studies: list[Results]) -> None:
         self._titles = {model: study.title(model) for study in studies for model in study.models}
         others = sorted({parent_model(model) for model in self._titles} - set(_LOOKS))
-        self._looks = _LOOKS | {
-            m: _SPARE_LOOKS[i % len(_SPARE_LOOKS)] for i, m in enumerate(others)
-        }
+        spare = zip(cycle(_SPARE_COLOURS), cycle(_SPARE_MARKERS))
+        self._looks = _LOOKS | dict(zip(others, spare, strict=False))
 
     def colour(self, model: str) -> str:
         return self._looks[parent_model(model)][0]
@@ -106,7 +111,7 @@ class Looks:
             return {
                 "color": colour,
                 "marker": marker,
-                "linestyle": "--",
+                "linestyle": _LINES[variant_kind(model)],
                 "markerfacecolor": "white",
             }
         return {"color": colour, "marker": marker, "linestyle": "-" if marker else ":"}

@@ -5,12 +5,17 @@ from collections.abc import Iterable
 from analysis.dated_labels import dated_labels
 from analysis.inference import ALPHA
 from analysis.metrics import METRICS
+from analysis.probes import context_findings, information_findings
 from analysis.results import Results
 from analysis.verdicts import BETTER, UNDETECTED, UNTESTED, WORSE, Comparison, could_have_seen
-from study.folder import FLOORS, FolderError, parent_model
+from study.folder import FLOORS, FolderError, parent_model, variant_kind
 
 MICRO, KNOWN, TREND = (METRICS[name] for name in ("micro_ppl", "micro_ppl_known", "ppl_trend"))
-_HEADINGS = {"prediction": "Future text", "modeling": "Text from periods seen in training"}
+_HEADINGS = {
+    "prediction": "Future text",
+    "modeling": "Text from periods seen in training",
+    "static": "Running text",
+}
 _NAMED_LABELS = 5
 
 
@@ -44,6 +49,9 @@ def findings(study: Results) -> list[tuple[str, str]]:
         ("The learnt transition", _transition(study)),
         ("Distance from training", _distance(study)),
         ("Learning from each new period", _recursive(study)),
+        ("At test time", _test_time(study)),
+        ("Context", context_findings(study)),
+        ("Mutual information", information_findings(study)),
         *((f"Classification, {s}", _classification(study, s)) for s in study.settings),
         ("Labels", _labels(study)),
         ("Placebo", _placebo(study)),
@@ -153,6 +161,11 @@ def _recursive(study: Results) -> list[str]:
     return sentences + _verdicts(study, controlled)
 
 
+def _test_time(study: Results) -> list[str]:
+    variants = filter(variant_kind, study.models if study.running else [])
+    return [s for m in variants for s in _pair(study, "static", m, parent_model(m))]
+
+
 def _classification(study: Results, setting: str) -> list[str]:
     metric = study.main_score
     levels = study.levels.get((setting, metric.name), {})
@@ -174,6 +187,8 @@ def _classification(study: Results, setting: str) -> list[str]:
 
 
 def _labels(study: Results) -> list[str]:
+    if study.running:
+        return []
     if not study.corpus["labels"]:
         reason = study.corpus["no_labels_reason"] or "the corpus has no labels"
         return [f"Classification was skipped: {reason.rstrip('.')}."]

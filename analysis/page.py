@@ -41,6 +41,12 @@ def _as_text(value: Any) -> Any:
     return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
 
 
+def _question(studies: list[Results]) -> str:
+    if dated := [study.heading for study in studies if not study.running]:
+        return f"Does modelling time help on {listing(dated)}?"
+    return f"Which model predicts {listing(study.heading for study in studies)} best?"
+
+
 def render(studies: list[Results], sections: list[Section]) -> str:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("analysis"),
@@ -52,7 +58,7 @@ def render(studies: list[Results], sections: list[Section]) -> str:
     )
     environment.filters["base64"] = lambda content: base64.b64encode(content).decode()
     return environment.get_template("report.html").render(
-        corpora=listing(study.heading for study in studies),
+        question=_question(studies),
         studies=studies,
         sections=[section for section in sections if section.tables or section.pictures],
         answer=answer,

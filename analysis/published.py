@@ -97,6 +97,7 @@ def obstacles(corpus: dict[str, Any], config: dict[str, Any], classification: bo
         f"the network has {network['layers']} × {network['units']} units, not 2 × 400": (
             (network["layers"], network["units"]) != (2, 400)
         ),
+        "models are sized by their parameter count": ("parameters" in network),
         "training is not the paper's 47,500 steps": network["steps"] != 47_500,
     }
     return [reason for reason, holds in reasons.items() if holds]

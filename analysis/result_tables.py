@@ -1,7 +1,7 @@
 """The paper's Tables 1 to 4, the published figures beside them, and their comparisons."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from analysis.metrics import METRICS, Metric
 from analysis.published import PUBLISHED, obstacles, published_figures
@@ -31,7 +31,7 @@ def _interval(low: float, high: float, metric: Metric, sign: str = "", digits: i
     return f"[{metric.show(low, sign, digits)}, {metric.show(high, sign, digits)}]"
 
 
-def _cell(level: Level | None, metric: Metric, comparison: Comparison | None = None) -> Cell:
+def level_cell(level: Level | None, metric: Metric, comparison: Comparison | None = None) -> Cell:
     if level is None:
         return Cell(BLANK)
     tone = comparison.outcome if comparison and comparison.outcome in _MARKS else ""
@@ -63,25 +63,33 @@ def levels_table(studies: list[Results], setting: str, family: str) -> Table | N
     rows = []
     for model, title in _titles((study, levels) for study, _, levels in shown).items():
         cells = [
-            _cell(levels.get(model), m, study.compared(setting, m).get((model, study.baseline)))
+            level_cell(
+                levels.get(model), m, study.compared(setting, m).get((model, study.baseline))
+            )
             for study, m, levels in shown
         ]
         rows.append([Cell(title), *cells])
     columns = text_columns("Model") + [Column(_heading(m), study.heading) for study, m, _ in shown]
-    direction = "Higher" if family == "classification" else "Lower"
-    notes = [
-        f"{direction} is better. Mean over seeds, with a 95% interval for seeds and documents."
-    ]
-    if any(cell.mark for row in rows for cell in row):
-        notes.append(
-            f"* better, † worse than {studies[0].title(studies[0].baseline)} after Holm's "
-            "correction. The test pairs documents, so overlapping intervals can still differ."
-        )
-    notes += dict.fromkeys(_seed_note(study, levels) for study, _, levels in shown)
+    notes = level_notes([(study, levels) for study, _, levels in shown], rows, family)
     name, caption = f"{setting}-{family}", f"{setting.capitalize()} {_SUBJECTS[family]}"
     if number := PAPER_TABLES.get((setting, family)):
         name, caption = f"table{number}-{name}", f"Table {number}. {caption}"
     return Table(name, caption, columns, rows, notes)
+
+
+def level_notes(
+    shown: list[tuple[Results, dict[str, Level]]], rows: Sequence[Sequence[Cell | str]], family: str
+) -> list[str]:
+    direction, first = "Higher" if family == "classification" else "Lower", shown[0][0]
+    notes = [
+        f"{direction} is better. Mean over seeds, with a 95% interval for seeds and documents."
+    ]
+    if any(isinstance(cell, Cell) and cell.mark for row in rows for cell in row):
+        notes.append(
+            f"* better, † worse than {first.title(first.baseline)} after Holm's "
+            "correction. The test pairs documents, so overlapping intervals can still differ."
+        )
+    return notes + list(dict.fromkeys(_seed_note(*entry) for entry in shown))
 
 
 def _seed_note(study: Results, levels: dict[str, Level]) -> str:
@@ -124,7 +132,10 @@ def published_table(studies: list[Results], setting: str, family: str) -> Table 
     for model, title in _titles((study, theirs) for study, *_, theirs in shown).items():
         row = [Cell(title)]
         for _, metric, ours, theirs in shown:
-            row += [Cell(_cell(ours.get(model), metric).text), Cell(metric.show(theirs[model]))]
+            row += [
+                Cell(level_cell(ours.get(model), metric).text),
+                Cell(metric.show(theirs[model])),
+            ]
         rows.append(row)
     if suffix:
         notes.append("Here our figures include the validation timestep, as the authors' do.")

@@ -11,10 +11,10 @@ from analysis.published import PUBLISHED
 from analysis.sampling import Measurement
 from analysis.scores import Scores, load_scores, model_names
 from analysis.verdicts import Comparison, compare
-from study.folder import FolderError, StudyFolder, parent_model
+from study.folder import FolderError, StudyFolder, parent_model, variant_kind
 
 BASELINE = "lstm"
-SETTINGS = ("prediction", "modeling")
+SETTINGS = ("prediction", "modeling", "static")
 RESULT_COLUMNS = ["corpus", "setting", "model", "metric", "mean", "ci_low", "ci_high", "seeds"]
 COMPARISON_COLUMNS = [
     *["corpus", "setting", "metric", "model", "baseline"],
@@ -50,6 +50,7 @@ class Results:
         self.heading = self.label + (" (dates shuffled)" if self.corpus["shuffle_dates"] else "")
         self.models = model_names(folder)
         self.settings = [setting for setting in SETTINGS if setting in self.config["settings"]]
+        self.running = "static" in self.settings  # text without dates
         self._scores = {
             (setting, classification): load_scores(folder, setting, classification)
             for setting in self.settings
@@ -72,6 +73,7 @@ class Results:
             name: measured
             for name, metric in METRICS.items()
             if metric.family == family
+            and not (self.running and name.startswith("macro"))  # there is one timestep
             and (measured := self.scores(setting, metric).measure(metric))
         }
         if family != "trend":
@@ -99,7 +101,8 @@ class Results:
         parent = parent_model(model)
         if parent not in self.folder.models:
             return _FLOOR_TITLES.get(model, model.upper())
-        return self.folder.models[parent]["title"] + ("" if model == parent else "-F")
+        ending = f" + {kind}" if (kind := variant_kind(model)) else "-F" * (model != parent)
+        return self.folder.models[parent]["title"] + ending
 
     def period(self, timestep: int) -> str:
         return self.corpus["timeline"][timestep]["label"]

@@ -7,7 +7,7 @@ import pandas as pd
 
 from analysis.metrics import Metric, document_scores
 from analysis.sampling import Floats, Measurement, Sample
-from study.folder import FLOORS, FolderError, Run, StudyFolder, parent_model
+from study.folder import FLOORS, FolderError, Run, StudyFolder, followers, parent_model
 
 _SHARED = ["split", "document", "timestep", "cluster", "tokens", "known_tokens"]
 
@@ -70,8 +70,12 @@ def _values(frame: pd.DataFrame, corpus: dict) -> dict[str, Floats]:
 def model_names(folder: StudyFolder) -> list[str]:
     """The study's models, then their recursive variants, then the floors."""
     trained = list(folder.config["models"])
-    followed = "prediction" in folder.config["settings"]
-    recursive = [f"{name}-f" for name in trained if followed and folder.models[name]["adapts"]]
+    recursive = [
+        follower
+        for setting in folder.config["settings"]
+        for name in trained
+        for follower in followers(folder.definition, setting, name)
+    ]
     return trained + recursive + (list(FLOORS) if folder.corpus["labels"] else [])
 
 

@@ -9,9 +9,14 @@ import pandas as pd
 from analysis.results import Results
 from analysis.searches import TRIALS_FOR_IMPORTANCE, searches
 from analysis.table import BLANK, Column, Table, text_columns
-from study.folder import STAGES, Run
+from study.folder import STAGES, Run, parent_model, variant_kind
 
 GENERATORS = ("drlm", "drlm-id")  # the paper's Table 5 is DRLM's
+_CHOICES = {
+    None: "adapts at rate {learning_rate:.3g} for at most {steps} steps a timestep",
+    "cache": "remembers {window:,} tokens, with θ = {sharpness:g} and λ = {share:g}",
+    "dynamic": "learns every {segment} tokens, with η = {learning_rate:g} and λ = {decay:g}",
+}
 
 
 def probes(study: Results, table: str) -> dict[str, Run]:
@@ -77,6 +82,20 @@ def words_table(study: Results, suffix: str) -> Table | None:
     return None
 
 
+def parameter_count(study: Results, setting: str, model: str) -> str:
+    finals = study.folder.results("finals", setting, parent_model(model))
+    return f"{finals[0].record['parameters']:,}" if finals else BLANK
+
+
+def choice_notes(study: Results, setting: str) -> list[str]:
+    runs = {model: study.folder.choice(model) for model in study.models}
+    return [
+        f"{study.title(model)} {_CHOICES[variant_kind(model)].format_map(run.record['choice'])}."
+        for model, run in runs.items()
+        if run and run.id.setting == setting
+    ]
+
+
 def configurations_table(study: Results, setting: str, suffix: str) -> Table:
     found = searches(study, setting)
     keys = list(dict.fromkeys(key for search in found for key in search.space))
@@ -90,13 +109,12 @@ def configurations_table(study: Results, setting: str, suffix: str) -> Table:
     titles = ["Parameters", "Best trial", *(key.replace("_", " ") for key in keys)]
     columns = [*text_columns("Model"), *map(Column, titles), *text_columns("Trials")]
     notes = ["Trial 0 is the published recipe, scaled to the budget."]
-    for model in study.models if setting == "prediction" else []:
-        if run := study.folder.choice(model):
-            choice = run.record["choice"]
-            notes.append(
-                f"{study.title(model)} adapts at rate {choice['learning_rate']:.3g} "
-                f"for at most {choice['steps']} steps a timestep."
-            )
+    if not study.config["trials"]:
+        columns, notes = columns[:2], ["There was no search: each model used its recipe."]
+        rows = [
+            [study.title(m), parameter_count(study, setting, m)] for m in study.config["models"]
+        ]
+    notes += choice_notes(study, setting) if setting == "prediction" else []
     caption = f"Chosen configurations on {study.heading}: {setting}"
     return Table(f"configurations-{setting}{suffix}", caption, columns, rows, notes)
 
@@ -157,9 +175,11 @@ def splits_table(studies: list[Results]) -> Table:
 
 def cost_table(study: Results, suffix: str) -> Table:
     seconds: dict[str, dict[str, float]] = {}
+    probed = any(run.id.stage == "probes" for run in study.folder.runs)
+    stages = [stage for stage in STAGES if probed or stage != "probes"]
     for run in study.folder.runs:
         for model in (run.id.model, ""):
-            spent = seconds.setdefault(model, dict.fromkeys(STAGES, 0.0))
+            spent = seconds.setdefault(model, dict.fromkeys(stages, 0.0))
             spent[run.id.stage] += run.record.get("seconds", 0)
     rows = [
         [
@@ -171,7 +191,7 @@ def cost_table(study: Results, suffix: str) -> Table:
     ]
     columns = [
         *text_columns("Model"),
-        *(Column(stage.capitalize()) for stage in (*STAGES, "total")),
+        *(Column(stage.capitalize()) for stage in (*stages, "total")),
     ]
     note = "Seconds of one worker's time in all finished runs, those of former winners included."
     return Table(f"cost{suffix}", f"Cost on {study.heading}", columns, rows, [note])

@@ -11,7 +11,7 @@ from analysis.escaping import printable
 from analysis.metrics import METRICS, Metric
 from analysis.results import Results, level_of
 from analysis.verdicts import gap_between
-from study.folder import FLOORS, parent_model
+from study.folder import FLOORS, parent_model, variant_kind
 
 _BANDS = (
     "Bands are 95% intervals for each timestep alone; the lower panels pair documents, so they "
@@ -105,6 +105,8 @@ def recursive_figure(studies: list[Results], looks: Looks) -> Picture | None:
         "Figure 3. Perplexity with recursive inference: a -F model (dashed) learns from each "
         "timestep after being scored on it."
     )
+    if any(variant_kind(model) for *_, models in shown for model in models):
+        caption += " So do the cache and dynamic variants."
     return _figure(shown, looks, "figure3-recursive-inference", caption)
 
 
@@ -114,7 +116,9 @@ def classification_figure(studies: list[Results], looks: Looks) -> Picture | Non
     return _figure(shown, looks, "figure4-classification-through-time", caption)
 
 
-def unknown_words_figure(studies: list[Results]) -> Picture:
+def unknown_words_figure(studies: list[Results]) -> Picture | None:
+    if not studies:
+        return None
     figure, grid = panels(1, len(studies), PANEL_INCHES - 0.5 * bool(studies[1:]), 2.4)
     for study, axes in zip(studies, grid[0], strict=True):
         for setting in study.settings:

@@ -5,7 +5,7 @@ import os
 import secrets
 import site
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -54,7 +54,10 @@ def private_environment(home: Path) -> dict[str, str]:
 
 
 @contextmanager
-def connect(address: str | None, dashboard: bool) -> Iterator[Connection]:
+def connect(
+    address: str | None, dashboard: bool, packages: Sequence[Path] = ()
+) -> Iterator[Connection]:
+    """A cluster's workers are sent our code, and the user's own `packages`."""
     if "ray" in sys.modules:
         raise RuntimeError("Ray was imported before its settings were made")
     options: dict[str, Any]
@@ -76,7 +79,8 @@ def connect(address: str | None, dashboard: bool) -> Iterator[Connection]:
             os.environ.update(_LOOPBACK)
         token_file = None
         root = Path(__file__).parents[1]
-        options = {"runtime_env": {"py_modules": [str(root / name) for name in _WORKER_PACKAGES]}}
+        shipped = dict.fromkeys([*(root / name for name in _WORKER_PACKAGES), *packages])
+        options = {"runtime_env": {"py_modules": list(map(str, shipped))}}
     import ray
 
     try:

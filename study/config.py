@@ -17,10 +17,13 @@ from pydantic import (
 
 from corpora.errors import InputError
 from corpora.options import CorpusOptions
+from corpora.recipes import is_running_text
 from models.registry import PAPER_MODELS
 from study.budgets import BUDGETS
+from study.config_file import tidy_name
 
-SETTINGS = ("prediction", "modeling")
+SETTINGS = ("prediction", "modeling", "static")
+STATIC_MODELS = ("lstm", "awd-lstm", "lstm+cache", "lstm+dynamic")
 MAX_TRIALS, MAX_SEEDS = 1_000, 100
 
 
@@ -29,7 +32,7 @@ def _names(value: Any) -> Any:
     names = value.split(",") if isinstance(value, str) else value
     if not isinstance(names, list | tuple) or not all(isinstance(name, str) for name in names):
         return value
-    return list(dict.fromkeys(name.strip().lower() for name in names if name.strip()))
+    return list(dict.fromkeys(tidy_name(name) for name in names if name.strip()))
 
 
 class _Table(BaseModel):
@@ -42,6 +45,7 @@ class Network(_Table):
     tokens_per_step: int = Field(gt=0)
     epochs: int | None = Field(None, gt=0)
     steps: int | None = Field(None, gt=0)
+    parameters: int | None = Field(None, gt=0)
 
     @model_validator(mode="after")
     def _one_length(self) -> Self:
@@ -83,11 +87,14 @@ class Config(_Table):
     budget: str
     models: Annotated[list[str], BeforeValidator(_names), Field(min_length=1)] = list(PAPER_MODELS)
     settings: Annotated[
-        list[Literal["prediction", "modeling"]], BeforeValidator(_names), Field(min_length=1)
+        list[Literal["prediction", "modeling", "static"]],
+        BeforeValidator(_names),
+        Field(min_length=1),
     ] = ["prediction", "modeling"]
-    trials: int = Field(gt=0, le=MAX_TRIALS)
+    trials: int = Field(ge=0, le=MAX_TRIALS)
     seeds: int = Field(gt=0, le=MAX_SEEDS)
     seed: int = Field(0, ge=0, lt=2**32)
+    probes: bool | None = None  # by default, on running text only
     corpus: CorpusOptions
     network: Network
     search: Search
@@ -122,9 +129,12 @@ def resolve(given: Mapping[str, Any], default_budget: str) -> Config:
                 values["network"].pop(other, None)
     values["corpus"] = {"seed": values.get("seed", 0), **corpus}
     try:
-        return Config.model_validate(values)
+        config = Config.model_validate(values)
     except ValidationError as error:
         raise InputError(_explain(error.errors()[0])) from None
+    if not is_running_text(config.corpus):
+        return config
+    return Config.model_validate({"models": list(STATIC_MODELS), "settings": ["static"]} | values)
 
 
 def unknown_key(place: str, key: str, known: list[str]) -> str:

@@ -32,11 +32,17 @@ def read_config_file(path: Path) -> dict[str, Any]:
     return values
 
 
+def tidy_name(name: str) -> str:
+    """A model's name in any letter case, except that `package:Class` must keep its own."""
+    model, plus, kind = (part.strip() for part in name.partition("+"))
+    return (model if ":" in model else re.sub(r"[_ ]", "-", model.lower())) + plus + kind.lower()
+
+
 def _tidy(table: dict[str, Any], keys_are_models: bool = False) -> dict[str, Any]:
     """Keys match in any letter case, and with hyphens as in the flags."""
     tidy: dict[str, Any] = {}
     for key, value in table.items():
-        name = re.sub(r"[-_ ]", "-" if keys_are_models else "_", key.strip().lower())
+        name = tidy_name(key) if keys_are_models else re.sub(r"[- ]", "_", key.strip().lower())
         if name in tidy:
             raise InputError(f"the configuration gives {name!r} twice")
         if isinstance(value, dict):

@@ -9,11 +9,10 @@ from corpora.dataset import Dataset
 from corpora.errors import InputError
 from corpora.loading import load_corpus
 from models.recipe import Scale
-from models.registry import find_model
+from models.spec import ModelSpec
 from study.config import SETTINGS, Config, unknown_key
-from study.folder import parent_model
-
-EVERY_MODEL = "all"
+from study.folder import variant_kind
+from study.names import BASE, EVERY_MODEL, check_tables, describe_models, spec_of
 
 
 @dataclass(frozen=True)
@@ -23,46 +22,51 @@ class Definition:
     datasets: dict[str, Dataset]
 
 
-def check_model_names(config: Config) -> None:
-    for name in config.models:
-        if name != parent_model(name) and find_model(parent_model(name)).adapts:
-            raise InputError(f"{name} comes with its parent: name {parent_model(name)} instead")
-    for name in {*config.models, *config.recipe, *config.space} - {EVERY_MODEL}:
-        find_model(name)
-
-
 def define(config: Config) -> Definition:
-    check_model_names(config)
-    corpus = load_corpus(config.corpus)
+    models = describe_models(config.models, config.recipe)
+    check_tables([*config.recipe, *config.space], config.recipe)
     settings: list[str] = [setting for setting in SETTINGS if setting in config.settings]
+    if settings == ["modeling"] and (variants := list(filter(variant_kind, config.models))):
+        raise InputError(
+            f"{variants[0]} learns from the text before what it scores, and the modeling "
+            "setting's held-out text has no order: add the prediction setting"
+        )
+    corpus = load_corpus(config.corpus)
     datasets = {setting: corpus.dataset(setting) for setting in settings}
     description = corpus.describe(settings)
-    specs = {name: find_model(name) for name in config.models}
-    searches = {
-        f"{setting}/{name}": _search_of(name, config, data.without_test())
-        for setting, data in datasets.items()
-        for name in specs
-    }
-    _check_shared_keys(config, datasets[settings[0]].without_test())
-    study = {
+    study: dict[str, Any] = {
         "name": f"{description['name']}-{config.budget}",
-        "config": {**config.model_dump(mode="json", exclude={"resources"}), "settings": settings},
-        "models": {
-            name: {"title": spec.title, "adapts": spec.adapts, "skip_gram": spec.skip_gram}
-            for name, spec in specs.items()
-        },
-        "searches": searches,
+        "config": _stored(config) | {"models": list(models), "settings": settings},
+        "models": models,
     }
+    study["searches"] = searches = {
+        f"{setting}/{name}": _search_of(name, spec_of(study, name), config, data.without_test())
+        for setting, data in datasets.items()
+        for name in models
+    }
+    _check_shared_keys(config, {key for search in searches.values() for key in search["recipe"]})
     return Definition(study, description, datasets)
 
 
-def _search_of(name: str, config: Config, data: Dataset) -> dict[str, Any]:
+def _stored(config: Config) -> dict[str, Any]:
+    values = config.model_dump(mode="json", exclude={"resources"})
+    for table, key in ((values, "probes"), (values["network"], "parameters")):
+        if table[key] is None:
+            del table[key]
+    return values
+
+
+def _search_of(name: str, spec: ModelSpec, config: Config, data: Dataset) -> dict[str, Any]:
     """A value that the user fixes is not searched, unless they also give it a range."""
-    spec, scale = find_model(name), Scale(**config.network.model_dump())
+    scale = Scale(**config.network.model_dump())
+    fixed = {
+        owner: {key: value for key, value in config.recipe.get(owner, {}).items() if key != BASE}
+        for owner in (EVERY_MODEL, name)
+    }
     recipe = dict(spec.recipe(scale, data))
     space = {key: asdict(bounds) for key, bounds in spec.space(scale, data).items()}
     for owner in (EVERY_MODEL, name):
-        for key, value in _own_keys("recipe", owner, config.recipe, recipe).items():
+        for key, value in _own_keys("recipe", owner, fixed, recipe).items():
             recipe[key] = _like(recipe[key], value, f"recipe.{owner}.{key}")
             space.pop(key, None)
         for key, bounds in _own_keys("space", owner, config.space, recipe).items():
@@ -85,15 +89,12 @@ def _own_keys(
     return {key: value for key, value in values.items() if key in recipe}
 
 
-def _check_shared_keys(config: Config, data: Dataset) -> None:
+def _check_shared_keys(config: Config, known: set[str]) -> None:
     """A key for all models must belong to at least one of them."""
-    scale = Scale(**config.network.model_dump())
-    recipes = (find_model(name).recipe(scale, data) for name in config.models)
-    known = sorted({key for recipe in recipes for key in recipe})
     for table in ("recipe", "space"):
         for key in getattr(config, table).get(EVERY_MODEL, {}):
             if key not in known:
-                raise InputError(unknown_key(f"{table}.{EVERY_MODEL}", key, known))
+                raise InputError(unknown_key(f"{table}.{EVERY_MODEL}", key, sorted(known)))
 
 
 def _like(default: Any, value: Any, place: str) -> Any:

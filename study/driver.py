@@ -16,9 +16,10 @@ from study.config import Config, resolve
 from study.definition import Definition, define
 from study.dispatcher import Dispatcher, Scope
 from study.estimate import study_seconds
-from study.folder import FLOORS, FolderError, FolderWriter, StudyFolder
+from study.folder import CORPUS, FLOORS, FolderError, FolderWriter, StudyFolder, parent_model
 from study.folder.plan import make_plan
 from study.folder.reader import holds_study, read_definition
+from study.names import named_models, own_packages
 from study.progress import Progress
 from study.terminal import count, duration, say, warn
 
@@ -55,13 +56,14 @@ def assign(request: Request, gpu: bool) -> Assignment:
     config = resolve(given, budget)
     path = request.out or Path("studies", f"{find_recipe(config.corpus).name}-{config.budget}")
     if stored := _stored(path):
-        scope_keys = ("models", "settings", "trials", "seeds")
-        asked = resolve({key: stored["config"][key] for key in scope_keys} | given, budget)
+        before = {key: stored["config"][key] for key in ("settings", "trials", "seeds")}
+        asked = resolve(before | {"models": named_models(stored)} | given, budget)
         config = growth.grown(asked, stored)
         definition = growth.continued(define(config), stored, path)
     else:
         asked, definition = config, define(config)
-    models = [*asked.models, *(f"{model}-f" for model in asked.models), *FLOORS]
+    trained = [parent_model(model) for model in asked.models]
+    models = [*asked.models, *trained, *(f"{model}-f" for model in trained), *FLOORS, CORPUS]
     return Assignment(
         path, config, definition, Scope(models, asked.settings, request.until), stored
     )
@@ -94,9 +96,9 @@ def run(request: Request) -> bool:
     local = request.address is None
     assignment = assign(request, local and torch.cuda.is_available())
     with ExitStack() as stack:
-        connection = None
+        connection, packages = None, own_packages(assignment.definition.study)
         if not local and "budget" not in request.given:
-            connection = stack.enter_context(cluster.connect(request.address, dashboard=False))
+            connection = stack.enter_context(cluster.connect(request.address, False, packages))
             from study.resources import has_gpu
 
             if has_gpu():
@@ -107,7 +109,7 @@ def run(request: Request) -> bool:
         if dispatcher.has_work():
             dashboard = assignment.config.resources.dashboard
             connection = connection or stack.enter_context(
-                cluster.connect(request.address, dashboard)
+                cluster.connect(request.address, dashboard, packages)
             )
             _work(dispatcher, assignment, connection, room)
     overview.show_failures(failures := dispatcher.failures())

@@ -8,12 +8,13 @@ from typing import Any
 import torch
 
 from corpora.dataset import Dataset
-from models.registry import find_model
 from models.scoring import score
+from models.spec import ModelSpec
 from models.training import Training
 from study.definition import Definition
-from study.folder import FLOORS, RunId, parent_model
+from study.folder import CORPUS, FLOORS, RunId, parent_model
 from study.folder.plan import Plan
+from study.names import spec_of
 from study.schedule import TYPICAL_SHARE, replay
 
 MEASURED_SECONDS = 0.7
@@ -22,9 +23,9 @@ _SCORED_DOCUMENTS = 500
 
 
 def training_seconds(
-    model: str, recipe: Mapping[str, Any], data: Dataset, device: torch.device
+    spec: ModelSpec, recipe: Mapping[str, Any], data: Dataset, device: torch.device
 ) -> float:
-    training = Training(find_model(model), recipe, data, 0, device)
+    training = Training(spec, recipe, data, 0, device)
     steps = training.run()
     next(steps, None)  # the first steps prepare kernels
     start, before = time.perf_counter(), training.progress
@@ -50,10 +51,11 @@ def study_seconds(definition: Definition, plan: Plan, workers: int, threads: int
     @cache
     def training(setting: str, model: str) -> float:
         recipe = definition.study["searches"][f"{setting}/{model}"]["recipe"]
-        return training_seconds(model, recipe, definition.datasets[setting].without_test(), device)
+        data = definition.datasets[setting].without_test()
+        return training_seconds(spec_of(definition.study, model), recipe, data, device)
 
     def seconds(run_id: RunId) -> float:
-        if run_id.model in FLOORS:
+        if run_id.model in (*FLOORS, CORPUS):
             return 0
         whole = run_id.stage == "search" and not (pruning and plan[run_id])
         share = 1 if whole else TYPICAL_SHARE[run_id.stage]

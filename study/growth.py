@@ -7,10 +7,11 @@ from typing import Any
 
 from corpora.errors import InputError
 from study.config import Config
-from study.definition import EVERY_MODEL, Definition
+from study.definition import Definition
 from study.folder import FolderError
 from study.folder.files import digest, read_sealed
 from study.folder.writer import data_files
+from study.names import EVERY_MODEL, named_models
 
 
 def grown(config: Config, stored: Mapping[str, Any]) -> Config:
@@ -20,7 +21,8 @@ def grown(config: Config, stored: Mapping[str, Any]) -> Config:
         update={
             "trials": max(config.trials, before["trials"]),
             "seeds": max(config.seeds, before["seeds"]),
-            "models": list(dict.fromkeys(before["models"] + config.models)),
+            "models": list(dict.fromkeys(named_models(stored) + config.models)),
+            "probes": before.get("probes") if config.probes is None else config.probes,
             "settings": list(dict.fromkeys(before["settings"] + config.settings)),
         }
     )

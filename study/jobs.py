@@ -2,12 +2,14 @@
 
 from typing import Any, TypedDict
 
-from study.folder import RunId, StudyFolder, parent_model
+from study.folder import RunId, StudyFolder, base_model, parent_model
 from study.search import derive_seed, propose, pruning_limits
 
 
 class Job(TypedDict, total=False):
     id: str
+    base: str  # the built-in model or `package:Class` that is run
+    skip_gram: bool
     random_seed: int
     network: dict[str, Any]
     recipe: dict[str, Any]
@@ -29,6 +31,9 @@ def job_for(folder: StudyFolder, run_id: RunId, needs: tuple[RunId, ...]) -> Job
         random_seed=derive_seed(config["seed"], purpose, run_id.seed),
         network=config["network"],
     )
+    if (parent := parent_model(run_id.model)) in folder.models:
+        job["base"] = base_model(folder.definition, parent)
+        job["skip_gram"] = folder.models[parent]["skip_gram"]
     earlier = [folder.finished[need] for need in needs]
     if run_id.stage == "search":
         assert run_id.trial is not None
@@ -38,8 +43,12 @@ def job_for(folder: StudyFolder, run_id: RunId, needs: tuple[RunId, ...]) -> Job
         job["params"] = propose(folder.searches[name], run_id.trial, history, seed)
         job["recipe"] = folder.searches[name]["recipe"] | job["params"]
         job["limits"] = pruning_limits(history) if config["search"]["prune"] else []
+    elif run_id.trial == 0:  # the recipe itself, whether or not a search has tried it
+        search = folder.searches[f"{run_id.setting}/{parent}"]
+        job["params"] = {key: search["recipe"][key] for key in search["space"]}
+        job["recipe"] = search["recipe"]
     elif run_id.trial is not None:
-        trial = RunId("search", run_id.setting, parent_model(run_id.model), run_id.trial)
+        trial = RunId("search", run_id.setting, parent, run_id.trial)
         job["params"] = folder.finished[trial].record["params"]
         job["recipe"] = folder.finished[trial].record["recipe"]
     for run in earlier:

@@ -5,8 +5,8 @@ import os
 import psutil
 
 from corpora.errors import InputError
-from models.registry import find_model
 from study.definition import Definition
+from study.names import spec_of
 
 MAX_RUN_BYTES = 128 * 2**30
 WORKER_BYTES = 500 * 2**20  # Python, Ray and torch
@@ -23,7 +23,8 @@ def runs_in_memory(definition: Definition, local: bool) -> int | None:
     largest = 0
     for name, search in definition.study["searches"].items():
         setting, model = name.split("/")
-        needed = find_model(model).memory(search["recipe"], definition.datasets[setting])
+        spec = spec_of(definition.study, model)
+        needed = spec.memory(search["recipe"], definition.datasets[setting])
         if needed > limit:
             raise InputError(
                 f"one run of {model} would need about {needed / 2**30:,.0f} GB of memory, and the "

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from study.definition import Definition
 from study.folder import STAGES, RunId
+from study.names import named_models
 from study.terminal import complain, count, say, warn
 
 
@@ -15,10 +16,12 @@ def show_study(definition: Definition, path: Path) -> None:
     say(f"{path}: {corpus['name']} at the {config['budget']} budget", style="bold")
     say(f"Read {corpus['source']}")
     sampled = corpus["documents"] < corpus["documents_read"]
+    running = "static" in corpus["settings"]
+    span = f" in {len(timeline)} timesteps, {timeline[0]['label']} to {timeline[-1]['label']}"
     say(
-        f"{count(corpus['documents'], 'document')}"
+        count(corpus["documents"], "line" if running else "document")
         + (f" (a sample of {corpus['documents_read']:,})" if sampled else "")
-        + f" in {len(timeline)} timesteps, {timeline[0]['label']} to {timeline[-1]['label']}"
+        + (" of running text" if running else span)
     )
     for reason, number in corpus["dropped"].items():
         say(f"  dropped {number:,}: {reason}")
@@ -27,15 +30,18 @@ def show_study(definition: Definition, path: Path) -> None:
     for setting, facts in corpus["settings"].items():
         sizes = ", ".join(f"{n:,} {split}" for split, n in facts["documents"].items())
         last = timeline[facts["train_timesteps"] - 1]["label"]
-        say(f"  {setting}: trains up to {last}; {sizes}; {facts['vocabulary']:,} words")
+        cut = "" if running else f"trains up to {last}; "
+        say(f"  {setting}: {cut}{sizes}; {facts['vocabulary']:,} words")
         if repeated := sum(facts["repeated"].values()):
             say(f"    held-out documents whose text is also in another split: {repeated:,}")
     length = count(network["steps"] or network["epochs"], "step" if network["steps"] else "epoch")
-    say(
-        f"Models {', '.join(config['models'])}: {network['layers']} x {network['units']} units, "
-        f"{length}; {count(config['trials'], 'trial')} a search, {count(config['seeds'], 'seed')}"
-    )
-    if not corpus["labels"]:
+    size = f"{network['layers']} x {network['units']} units"
+    if parameters := network.get("parameters"):
+        size = f"about {parameters:,} parameters each"
+    trials = f"{count(config['trials'], 'trial')} a search" if config["trials"] else "no search"
+    names = ", ".join(named_models(definition.study))
+    say(f"Models {names}: {size}, {length}; {trials}, {count(config['seeds'], 'seed')}")
+    if not corpus["labels"] and not running:
         say(f"Classification is skipped: {corpus['no_labels_reason']}")
     if config["seeds"] == 1:
         warn("with one seed, the report cannot tell a difference from seed noise")

@@ -9,10 +9,10 @@ import torch
 
 from corpora.dataset import Dataset
 from corpora.errors import InputError
-from models.registry import find_model
 from models.training import Training
 from study.config import Resources
 from study.definition import Definition
+from study.names import spec_of
 
 Share = dict[str, float]
 
@@ -52,7 +52,7 @@ def choose_share(resources: Resources, definition: Definition) -> Share:
         probe = ray.remote(measure_runs_per_gpu).options(num_gpus=1, name="measure GPU memory")
         datasets = {setting: data.to_plain() for setting, data in definition.datasets.items()}
         # Ray counts shares in ten-thousandths.
-        gpus = 10_000 // ray.get(probe.remote(definition.study["searches"], datasets)) / 10_000
+        gpus = 10_000 // ray.get(probe.remote(definition.study, datasets)) / 10_000
     if gpus:
         share["GPU"] = gpus
     return share
@@ -64,14 +64,14 @@ def check_fits(share: Share) -> None:
         raise InputError(f"this machine has no room for a run of {asked}; see [resources]")
 
 
-def measure_runs_per_gpu(searches: Mapping[str, Any], datasets: Mapping[str, Any]) -> int:
+def measure_runs_per_gpu(study: Mapping[str, Any], datasets: Mapping[str, Any]) -> int:
     device = worker_device()
     if device.type != "cuda":
         return 1
-    for name, search in searches.items():
+    for name, search in study["searches"].items():
         setting, model = name.split("/")
         data = Dataset.from_plain(*datasets[setting]).without_test()
-        training = Training(find_model(model), search["recipe"], data, 0, device)
+        training = Training(spec_of(study, model), search["recipe"], data, 0, device)
         for _ in zip(range(_PROBE_STEPS), training.run(), strict=False):
             pass
         del training

@@ -17,6 +17,7 @@ TYPICAL_SHARE = {
     "recursive": 0.4,
     "classification": 0.2,
     "generation": 0.1,
+    "probes": 0.2,
 }
 
 
@@ -61,7 +62,7 @@ def seconds_left(
     by_kind, trainings = defaultdict(list), defaultdict(list)
     for run in folder.runs:
         by_kind[run.id[:3]].append(run.record["seconds"])
-        if run.complete and run.id.stage == "search":
+        if run.complete and run.id.stage == ("search" if folder.config["trials"] else "finals"):
             trainings[run.id.model].append(run.record["seconds"])
     if not trainings:
         return None

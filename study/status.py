@@ -42,7 +42,8 @@ def show_status(folder: StudyFolder) -> None:
             say(f"Ray dashboard: {note['dashboard']}")
     elif missing and folder.provenance:
         say(f"Go on with: {folder.provenance[-1]['command']}")
-    show_searches(folder)
+    if folder.config["trials"]:
+        show_searches(folder)
     for run in folder.runs:
         if "error" in run.record:
             warn(f"{run.id} {run.record['state']}: {run.record['error'].splitlines()[-1]}")

@@ -35,7 +35,7 @@ def _stop(signal_number: int, _: Any) -> None:
 
 def main(
     corpus: Annotated[
-        str | None, _option("sotu, s2, nyt, reddit, or your file or folder.", "NAME|PATH")
+        str | None, _option("sotu, s2, nyt, reddit, ptb, or your file or folder.", "NAME|PATH")
     ] = None,
     data: flags.Data = None,
     text_column: flags.TextColumn = None,
@@ -49,8 +49,10 @@ def main(
         str | None, _option(f"{', '.join(BUDGETS)}. Default: paper with a GPU, else quick.", "NAME")
     ] = None,
     models: Annotated[str | None, _option("Default: lstm,dt,dwe,drlm-id,drlm.", "A,B")] = None,
-    settings: Annotated[str | None, _option("Default: prediction,modeling.", "A,B")] = None,
-    trials: Annotated[int | None, _option("Trials a search.", "N")] = None,
+    settings: Annotated[
+        str | None, _option("Default: prediction,modeling, or static.", "A,B")
+    ] = None,
+    trials: Annotated[int | None, _option("Trials a search; 0 uses the recipes.", "N")] = None,
     seeds: Annotated[int | None, _option("Retrainings of each winner.", "N")] = None,
     seed: Annotated[int | None, _option("Decides splits, trials and finals.", "S")] = None,
     out: Annotated[Path | None, _option("Default: studies/<corpus>-<budget>.", "DIR")] = None,

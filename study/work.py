@@ -9,18 +9,23 @@ import numpy as np
 import torch
 
 from corpora.dataset import Dataset
+from corpora.mutual_information import information_by_distance
 from models.classification import classify
+from models.context_probe import probe_context
 from models.floors import floor_predictions
 from models.generation import generate_table
+from models.language_model import LanguageModel
 from models.recipe import Scale
 from models.recursive import choose_adaptation, follow
 from models.registry import find_model
-from models.scoring import score
+from models.scoring import Scores, score
 from models.skipgram import skip_gram_features
+from models.streams import is_stream
 from models.training import Diverged, Training
+from models.variants import choose_variant, follow_variant
 from models.word_trends import word_trends
 from study import payloads
-from study.folder import FLOORS, RunId, parent_model
+from study.folder import CORPUS, FLOORS, RunId, parent_model, variant_kind
 from study.jobs import Job
 from study.provenance import hardware
 from study.search import is_hopeless
@@ -70,17 +75,21 @@ class Work:
         try:
             if self.id.stage in ("search", "finals"):
                 yield from self._train()
+            elif kind := variant_kind(self.id.model):
+                self._vary(kind)
             elif self.id.stage == "recursive":
                 self._follow()
             elif self.id.stage == "classification":
                 self._classify()
-            else:
+            elif self.id.stage == "generation":
                 self._generate()
+            else:
+                self._probe()
         except Diverged as error:
             self.record |= {"state": "diverged", "valid_loss": None, "error": str(error)}
 
     def _train(self) -> Iterator[None]:
-        spec, recipe = find_model(self.id.model), self.job["recipe"]
+        spec, recipe = find_model(self.job["base"]), self.job["recipe"]
         training = Training(spec, recipe, self.data.without_test(), self.seed, self.device)
         self.training = training
         if checkpoint := self.job.pop("checkpoint", None):
@@ -100,21 +109,27 @@ class Work:
         if self.id.stage == "finals":
             start = time.perf_counter()
             model = training.model
-            scores = score(model, self.data.valid.followed_by(self.data.test))
+            scores = self._held_out_scores(model)
             trajectory = model.trajectory(self.data.timesteps)
             self.files = payloads.score_files(self.data, scores, trajectory)
             self.record["scoring_seconds"] = time.perf_counter() - start
             weights = {name: tensor.cpu() for name, tensor in model.state_dict().items()}
             self.files["weights.pt"] = payloads.tensor_bytes(weights)
 
+    def _held_out_scores(self, model: LanguageModel) -> Scores:
+        if not model.reads_stream:
+            return score(model, self.data.valid.followed_by(self.data.test))
+        valid, test = score(model, self.data.valid), score(model, self.data.test)  # two streams
+        return {key: np.append(valid[key], test[key]) for key in valid}
+
     def _trained_model(self) -> Any:
-        spec = find_model(parent_model(self.id.model))
+        spec = find_model(self.job["base"])
         model = spec.build(self.job["recipe"], self.data.without_test())
         model.load_state_dict(payloads.load_tensors(self.job["weights"]))
         return model.to(self.device).eval()
 
     def _follow(self) -> None:
-        spec, model = find_model(parent_model(self.id.model)), self._trained_model()
+        spec, model = find_model(self.job["base"]), self._trained_model()
         if self.id.seed is None:
             data = self.data.without_test()
             self.record["choice"] = choose_adaptation(spec, model, data, self.seed)
@@ -122,8 +137,27 @@ class Work:
         self.record["choice"] = self.job["choice"]
         followed = follow(spec, model, self.data, self.job["choice"], self.seed)
         self.files = payloads.score_files(self.data, followed.scores, followed.trajectory)
-        if self.data.label_names and not spec.skip_gram:
+        if self.data.label_names and not self.job["skip_gram"]:
             self.files["features.npy"] = payloads.array_bytes(followed.features)
+
+    def _vary(self, kind: str) -> None:
+        model = self._trained_model()
+        if self.id.seed is None:
+            self.record["choice"] = choose_variant(kind, model, self.data.without_test(), self.seed)
+            return
+        self.record["choice"] = self.job["choice"]
+        scores = follow_variant(kind, model, self.data, self.job["choice"], self.seed)
+        self.files = payloads.score_files(self.data, scores, None)
+
+    def _probe(self) -> None:
+        data = self.data.without_test()
+        if self.id.model == CORPUS:
+            name = "information"
+            columns = information_by_distance(data.train, is_stream(data), self.seed)
+        else:
+            name, columns = "context", probe_context(self._trained_model(), data, self.seed)
+        if len(columns["distance"]):
+            self.files[f"{name}.parquet"] = payloads.table_bytes(columns)
 
     def _classify(self) -> None:
         if self.id.model in FLOORS:
@@ -137,7 +171,7 @@ class Work:
     def _features(self) -> tuple[Any, Any, Any]:
         """Of training and held-out text, and, for a -F model, its parent's of validation text."""
         data, parent = self.data, parent_model(self.id.model)
-        if find_model(parent).skip_gram:
+        if self.job["skip_gram"]:
             scale, filtering = Scale(**self.job["network"]), parent != self.id.model
             return *skip_gram_features(parent, data, scale, self.seed, self.device, filtering), None
         model = self._trained_model()

@@ -19,7 +19,7 @@ import torch
 from study import driver
 from study.config import overlay
 from study.dispatcher import Dispatcher
-from study.folder import FolderWriter, StudyFolder
+from study.folder import STAGES, FolderWriter, StudyFolder
 from study.work import Work
 from tests.planted import planted_records
 
@@ -99,7 +99,7 @@ def finished_runs(study):
     return {path.parent for path in study.glob("runs/*/*/*/*/run.json") if not path.parent.suffix}
 
 
-def request(path, out, until="generation", **given):
+def request(path, out, until=STAGES[-1], **given):
     base = {"budget": "smoke", "corpus": {"corpus": str(path)}}
     return driver.Request(overlay(base, given), out, None, until)
 

@@ -1,12 +1,23 @@
 """The study folder: its layout, what belongs in it, and how it is read and written."""
 
 from study.folder.files import FolderError
-from study.folder.ids import FLOORS, STAGES, RunId, parent_model
+from study.folder.ids import (
+    CORPUS,
+    FLOORS,
+    STAGES,
+    RunId,
+    base_model,
+    followers,
+    parent_model,
+    variant_kind,
+    variants_of,
+)
 from study.folder.reader import FORMAT, StudyFolder
 from study.folder.runs import Run
 from study.folder.writer import FolderWriter
 
 __all__ = [
+    "CORPUS",
     "FLOORS",
     "FORMAT",
     "STAGES",
@@ -15,5 +26,9 @@ __all__ = [
     "Run",
     "RunId",
     "StudyFolder",
+    "base_model",
+    "followers",
     "parent_model",
+    "variant_kind",
+    "variants_of",
 ]

@@ -1,24 +1,50 @@
 """A run is named by what determines it."""
 
 import re
-from typing import NamedTuple, Self
+from collections.abc import Mapping
+from typing import Any, NamedTuple, Self
 
 from study.folder.files import FolderError
 
-STAGES = ("search", "finals", "recursive", "classification", "generation")
+STAGES = ("search", "finals", "recursive", "classification", "generation", "probes")
 FLOORS = ("majority", "timestep")
+CORPUS = "corpus"  # stands where a model would, in a probe of the text itself
 UNDECIDED = -1  # stands for the winner of a search that is still going
 
 _PATTERN = re.compile(r"([a-z]+)/([a-z]+)/([^/]+)/(?:all|(?:trial(\d+))?-?(?:seed(\d+))?)")
 
 
 def parent_model(model: str) -> str:
-    """The model that a recursive (-F) variant starts from; any other model is its own."""
-    return model.removesuffix("-f")
+    """The trained model behind `lstm-f` or `lstm+cache`; any other model is its own."""
+    return model.partition("+")[0] if "+" in model else model.removesuffix("-f")
+
+
+def variant_kind(model: str) -> str | None:
+    """The `cache` of `lstm+cache`."""
+    return model.partition("+")[2] if "+" in model else None
+
+
+def base_model(study: Mapping[str, Any], model: str) -> str:
+    """The built-in model or `package:Class` that one of a study's models is made from."""
+    parent = parent_model(model)
+    return study["models"][parent].get("base", parent)
+
+
+def variants_of(study: Mapping[str, Any], model: str) -> list[str]:
+    return [f"{model}+{kind}" for kind in study["models"][model].get("variants", [])]
+
+
+def followers(study: Mapping[str, Any], setting: str, model: str) -> list[str]:
+    """What the recursive stage makes of a trained model: its -F and test-time variants."""
+    followed = study["models"][model]["adapts"] and setting == "prediction"
+    return [f"{model}-f"] * followed + (variants_of(study, model) if setting != "modeling" else [])
 
 
 class RunId(NamedTuple):
-    """Reads `finals/prediction/drlm/trial3-seed0`; that is also its folder under `runs/`."""
+    """Reads `finals/prediction/drlm/trial3-seed0`; that is also its folder under `runs/`.
+
+    Not every file system allows a colon, so `package:Class` is written `package@Class` there.
+    """
 
     stage: str
     setting: str
@@ -32,7 +58,8 @@ class RunId(NamedTuple):
             parts.append("winner" if self.trial == UNDECIDED else f"trial{self.trial}")
         if self.seed is not None:
             parts.append(f"seed{self.seed}")
-        return f"{self.stage}/{self.setting}/{self.model}/{'-'.join(parts) or 'all'}"
+        model = self.model.replace(":", "@")
+        return f"{self.stage}/{self.setting}/{model}/{'-'.join(parts) or 'all'}"
 
     @classmethod
     def parse(cls, text: str) -> Self:
@@ -43,4 +70,4 @@ class RunId(NamedTuple):
                 "or finals/prediction/lstm/trial0-seed1"
             )
         trial, seed = (None if number is None else int(number) for number in match.groups()[3:])
-        return cls(match[1], match[2], match[3], trial, seed)
+        return cls(match[1], match[2], match[3].replace("@", ":"), trial, seed)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from study.folder.ids import FLOORS, STAGES, UNDECIDED, RunId
+from study.folder.ids import CORPUS, FLOORS, STAGES, UNDECIDED, RunId, followers
 from study.folder.runs import Run
 
 Plan = dict[RunId, tuple[RunId, ...]]
@@ -31,7 +31,8 @@ def make_plan(
             trials = [RunId("search", setting, model, n) for n in range(config["trials"])]
             for n, trial in enumerate(trials):
                 plan[trial] = tuple(trials[: max(0, n + 1 - config["search"]["lag"])])
-            winner = winner_of(setting, model)
+            # Without a search the finals use the recipe, which is what trial 0 would have tried.
+            winner = winner_of(setting, model) if trials else 0
             template = RunId("finals", setting, model, UNDECIDED if winner is None else winner)
             finals = [template._replace(seed=seed) for seed in range(config["seeds"])]
             plan |= dict.fromkeys(finals, tuple(trials))
@@ -39,7 +40,17 @@ def make_plan(
             plan |= _after_finals(study, labelled, setting, model, usable)
         if labelled:
             plan |= {RunId("classification", setting, floor): () for floor in FLOORS}
+        if _is_probed(config, setting):
+            plan[RunId("probes", setting, CORPUS)] = ()
     return _without_orphans(plan, finished)
+
+
+def _is_illustrated(config: Mapping[str, Any], setting: str) -> bool:
+    return setting == "modeling" or "modeling" not in config["settings"]
+
+
+def _is_probed(config: Mapping[str, Any], setting: str) -> bool:
+    return config.get("probes", setting == "static") and _is_illustrated(config, setting)
 
 
 def _after_finals(
@@ -48,8 +59,8 @@ def _after_finals(
     config, traits = study["config"], study["models"][model]
     followed = traits["adapts"] and setting == "prediction"
     plan: Plan = {}
-    if followed and finals:
-        choice = finals[0]._replace(stage="recursive", model=f"{model}-f", seed=None)
+    for follower in followers(study, setting, model) if finals else []:
+        choice = finals[0]._replace(stage="recursive", model=follower, seed=None)
         plan[choice] = (finals[0],)
         plan |= {choice._replace(seed=final.seed): (final, choice) for final in finals}
     if labelled and traits["skip_gram"]:
@@ -62,8 +73,10 @@ def _after_finals(
             if followed:
                 recursive = final._replace(stage="recursive", model=f"{model}-f")
                 plan[recursive._replace(stage="classification")] = (final, recursive)
-    if finals and (setting == "modeling" or "modeling" not in config["settings"]):
+    if finals and setting != "static" and _is_illustrated(config, setting):
         plan[finals[0]._replace(stage="generation")] = (finals[0],)
+    if finals and _is_probed(config, setting):
+        plan[finals[0]._replace(stage="probes")] = (finals[0],)
     return plan
 
 

@@ -130,6 +130,7 @@ class StudyFolder:
         return [run for run in runs if stage != "recursive" or run.id.seed is not None]
 
     def choice(self, model: str) -> Run | None:
-        """The run that chose a -F model's step size and length."""
-        runs = self._current("recursive", "prediction", model)
+        """The run that chose the settings of a -F or test-time variant."""
+        setting = "static" if "static" in self.config["settings"] else "prediction"
+        runs = self._current("recursive", setting, model)
         return next((run for run in runs if run.id.seed is None), None)

@@ -95,7 +95,7 @@ def test_kills_at_random_moments_change_no_table():
 
 def test_a_run_of_any_stage_repeats_exactly(smoke_study):
     folder = StudyFolder(smoke_study)
-    for stage in STAGES:
+    for stage in STAGES[: STAGES.index("probes")]:
         recorded = [r for r in folder.runs if r.id.stage == stage and "drlm" in r.id.model][-1]
         again = rerun(folder, recorded)
         assert again["record"].get("valid_loss") == recorded.record.get("valid_loss")

@@ -64,7 +64,7 @@ def test_a_toml_date_is_a_date(tmp_path):
         (CLEAN.replace("trials", "trails"), "'trails'; did you mean 'trials'"),
         (CLEAN.replace("train_until", "train_till"), "did you mean 'train_until'"),
         (CLEAN + "[network]\nunit = 8", "'network.unit'; did you mean 'units'"),
-        (CLEAN.replace("3", "0"), "trials is 0"),
+        (CLEAN.replace("3", "-1"), "trials is -1"),
         (CLEAN.replace("3", "5000"), "1000"),
         (CLEAN + "[space.lstm]\nlearning_rate = {low = 0, high = 1, log = true}", "above 0"),
         (CLEAN.replace("smoke", "huge"), "unknown budget"),

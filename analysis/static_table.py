@@ -1,0 +1,82 @@
+"""The table of running text: every system's perplexity, beside its published full-size figures."""
+
+import numpy as np
+
+from analysis.metrics import METRICS
+from analysis.result_tables import level_cell, level_notes
+from analysis.results import Results
+from analysis.study_tables import choice_notes, parameter_count
+from analysis.table import BLANK, Cell, Column, Table, text_columns
+
+_MICRO = METRICS["micro_ppl"]
+_PUBLISHED_GROUP = "Published, at full size"
+
+# On the Penn Treebank: parameters, validation and test perplexity
+PUBLISHED_PTB: dict[str, tuple[str, float | None, float]] = {
+    "zaremba-medium": ("20M", 86.2, 82.7),
+    "zaremba-large": ("66M", 82.2, 78.4),
+    "variational": ("51M", 75.8, 73.2),
+    "melis": ("24M", 60.9, 58.3),
+    "awd-lstm": ("24M", 60.0, 57.3),
+    "awd-lstm+cache": ("24M", 53.9, 52.8),
+    "awd-lstm+dynamic": ("24M", 51.6, 51.1),
+    "mos": ("22M", 56.5, 54.4),
+    "mos+dynamic": ("22M", 48.3, 47.6),
+    "rit": ("24M", 58.7, 54.0),
+    "attentive": ("14.5M", 71.7, 70.1),
+    "lstmn": (BLANK, None, 108.0),
+}
+_RESERVATIONS = {
+    "rit": "RIT's published figure is preliminary, and the model here is our reading of it.",
+    "attentive": "The Attentive LM's published figure is for single sentences, not a stream.",
+}
+
+
+def _validation(study: Results, model: str) -> str:
+    scores = study.scores("static", _MICRO)
+    valid = ~scores.documents["test"].to_numpy()
+    losses = scores.values[model]["loss"][:, valid].sum(axis=1)  # [seeds]
+    return _MICRO.show(np.exp(losses / scores.documents["tokens"][valid].sum()).mean())
+
+
+def _published(model: str) -> list[str]:
+    if model not in PUBLISHED_PTB:
+        return [BLANK] * 3
+    size, *perplexities = PUBLISHED_PTB[model]
+    return [size, *(BLANK if value is None else _MICRO.show(value) for value in perplexities)]
+
+
+def static_table(study: Results, suffix: str) -> Table | None:
+    if not (levels := study.levels.get(("static", _MICRO.name))):
+        return None
+    cited = study.corpus["original_source"] and not set(PUBLISHED_PTB).isdisjoint(levels)
+    compared = study.compared("static", _MICRO)
+    rows: list[list[Cell | str]] = [
+        [
+            study.title(model),
+            parameter_count(study, "static", model),
+            _validation(study, model),
+            level_cell(level, _MICRO, compared.get((model, study.baseline))),
+            *(_published(model) if cited else []),
+        ]
+        for model, level in levels.items()
+    ]
+    groups = ["Measured here", *[_PUBLISHED_GROUP] * cited]
+    titles = ("parameters", "validation", "test")
+    columns = text_columns("Model") + [Column(title, group) for group in groups for title in titles]
+    notes = level_notes([(study, levels)], rows, "perplexity")
+    notes.append("Validation text chose weights and settings, so only the test column is a result.")
+    notes += choice_notes(study, "static")
+    if cited:
+        notes.append("Published figures are quoted, not measured here, and enter no test.")
+        facts = study.corpus["settings"]["static"]
+        if (
+            study.corpus["documents"] < study.corpus["documents_read"]
+            or facts["vocabulary"] != 10_000
+        ):
+            notes.append(
+                "This study uses part of the text or vocabulary, so they are not comparable."
+            )
+        notes += [note for model, note in _RESERVATIONS.items() if model in levels]
+    caption = f"Perplexity on the running text of {study.heading}"
+    return Table(f"table-static-perplexity{suffix}", caption, columns, rows, notes)
