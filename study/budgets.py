@@ -13,8 +13,8 @@ BUDGETS: dict[str, dict[str, Any]] = {
     "quick": {
         "trials": 6,
         "seeds": 3,
-        "corpus": {"max_tokens": 120_000, "max_vocabulary": 1_200},
-        "network": {"units": 40, "layers": 1, "tokens_per_step": 512, "epochs": 5},
+        "corpus": {"max_tokens": 100_000, "max_vocabulary": 1_000},
+        "network": {"units": 48, "layers": 1, "tokens_per_step": 384, "epochs": 4},
         "search": {"lag": 1},
     },
     "standard": {

@@ -4,8 +4,9 @@ from corpora.errors import InputError
 from study import driver
 from study.config import overlay, resolve
 from study.config_file import read_config_file
+from study.definition import define
 from tests.planted import planted_records
-from tests.studies import request, run, write_corpus
+from tests.studies import ROOT, request, run, write_corpus
 
 CLEAN = """\
 budget = "smoke"
@@ -141,3 +142,13 @@ def test_the_command_says_one_thing_and_exits_2_before_ray(tmp_path, arguments, 
     assert len(printed.splitlines()) == 1
     assert not (cache / "ray").exists()
     assert not (tmp_path / "studies").exists()
+
+
+def test_the_documented_configuration_defines_a_study(tmp_path):
+    example = (ROOT / "docs" / "configuration.md").read_text().split("```toml")[1].split("```")[0]
+    given = overlay(
+        read(tmp_path, example), {"corpus": {"corpus": str(write_corpus(tmp_path / "c.csv"))}}
+    )
+    search = define(resolve(given, "quick")).study["searches"]["prediction/drlm"]
+    assert search["space"]["kl_weight"]["high"] == 50
+    assert (search["recipe"]["units"], search["recipe"]["output_dropout"]) == (64, 0.3)
