@@ -13,6 +13,7 @@ from models.logistic import LogisticRegression
 
 RANKED = 5
 L2_PATH = (1.0, 0.3, 0.1, 0.03, 0.01, 3e-3, 1e-3, 3e-4, 1e-4, 3e-5, 1e-5)
+PATH_TOLERANCE = 3e-4  # enough to compare values of L2; only the chosen one is solved exactly
 
 Features = Tensor | np.ndarray  # [documents, width]
 
@@ -57,7 +58,8 @@ def classify(
     usable = valid[1].any(1)
     if usable.any():
         checked = valid[0][usable], valid[1][usable]
-        classifier, losses = _follow_path(train, checked, data.multi_label)
+        chosen, losses = _follow_path(train, checked, data.multi_label)
+        classifier = chosen.fit(chosen.l2)
     else:
         order = torch.from_numpy(np.random.default_rng(seed).permutation(len(rows)))
         aside, kept = order[: 1 + len(order) // 10], order[len(order) // 10 :]
@@ -86,7 +88,7 @@ def _follow_path(
     best = LogisticRegression(*train, multi_label)
     losses: dict[float, float] = {}
     for l2 in L2_PATH:
-        candidate = best.fit(l2)
+        candidate = best.fit(l2, PATH_TOLERANCE)
         losses[l2] = candidate.loss(*valid)
         if losses[l2] >= losses.get(best.l2, np.inf):
             break

@@ -34,9 +34,8 @@ def generate_table(model: LanguageModel, data: Dataset) -> dict[str, list[Any]]:
 
 def real_words(vocabulary: Sequence[str]) -> np.ndarray:
     """Which entries are words, and not punctuation, numbers or special tokens."""
-    return np.array(
-        [word not in SPECIAL_WORDS and any(map(str.isalpha, word)) for word in vocabulary]
-    )
+    stand_ins = (*SPECIAL_WORDS, "N")  # the paper's corpora write every number as N
+    return np.array([word not in stand_ins and any(map(str.isalpha, word)) for word in vocabulary])
 
 
 def frequent_openings(data: Dataset) -> list[list[int]]:

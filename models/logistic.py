@@ -26,6 +26,7 @@ class LogisticRegression:
     def __init__(self, features: Tensor, targets: Tensor, multi_label: bool) -> None:
         self.multi_label, self.l2, self.converged = multi_label, math.inf, False
         spread, self._mean = torch.std_mean(features, 0, correction=0)
+        self._range = features.amin(0), features.amax(0)
         # A feature that is constant but for rounding must not be blown up into a signal.
         varies = spread > 1e-5 * self._mean.abs()
         scale = torch.where(varies, 1 / spread, 0)
@@ -38,12 +39,12 @@ class LogisticRegression:
         self._weights = torch.zeros(features.shape[1] + 1, len(share))  # the last row is the bias
         self._weights[-1] = share.logit() if multi_label else share.log()
 
-    def fit(self, l2: float) -> Self:
+    def fit(self, l2: float, tolerance: float = TOLERANCE) -> Self:
         """The solution for `l2`, started from this one, which is left as it is."""
         fitted = copy.copy(self)
         fitted.l2 = l2
         for _ in range(ROUNDS):
-            fitted.converged = fitted._descend()
+            fitted.converged = fitted._descend(tolerance)
             if fitted.converged:
                 break
         return fitted
@@ -58,7 +59,9 @@ class LogisticRegression:
 
     def _inputs(self, features: Tensor) -> Iterator[Tensor]:
         for block in features.split(ROWS):
-            yield F.pad((block - self._mean) @ self._projection, (0, 1), value=1.0)
+            # A latent state forecast far beyond its training range would outvote the words.
+            centred = block.clamp(*self._range) - self._mean
+            yield F.pad(centred @ self._projection, (0, 1), value=1.0)
 
     def _cross_entropy(self, logits: Tensor, targets: Tensor) -> tuple[float, Tensor]:
         """The summed loss, and its gradient with respect to the logits."""
@@ -90,7 +93,7 @@ class LogisticRegression:
             curvature.addmm_(inputs.square().T, chance * (1 - chance))
         return curvature / self._documents + self._penalty() + 1e-7
 
-    def _descend(self) -> bool:
+    def _descend(self, tolerance: float) -> bool:
         """One round of L-BFGS; whether it converged. `torch.optim`'s takes seconds to import."""
         curvature = self._curvature()
         history: deque[tuple[Tensor, Tensor]] = deque(maxlen=HISTORY)
@@ -98,7 +101,7 @@ class LogisticRegression:
         for _ in range(ITERATIONS):
             direction = _newton_direction(gradient, curvature, history)
             descent = _dot(gradient, direction)
-            if max(descent, _dot(gradient, gradient / curvature)) / 2 < TOLERANCE:
+            if max(descent, _dot(gradient, gradient / curvature)) / 2 < tolerance:
                 return True
             for length in (0.5**halvings for halvings in range(20)):
                 weights = self._weights - length * direction

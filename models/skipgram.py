@@ -1,5 +1,6 @@
 """DT's and DWE's classification features, from the skip-gram models of their own papers."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -9,15 +10,15 @@ from torch import Tensor, nn
 from corpora.dataset import END, Dataset, Documents
 from corpora.errors import InputError
 from models.hardware import seeded
-from models.recipe import PUBLISHED_STEPS, Scale, towards_paper
+from models.recipe import PUBLISHED_STEPS, PUBLISHED_UNITS, Scale
 from models.skipgram_dt import SkipGramDiffTime
 from models.skipgram_dwe import PUBLISHED_STEPS as PUBLISHED_FILTER_STEPS
 from models.skipgram_dwe import SkipGramFilter
 
-PUBLISHED_EPOCHS = 100
+PUBLISHED_EPOCHS, SMALL_UNITS = 100, 32
 # About the training text of the paper's smallest corpus. On much less, DWE's prior holds all but
 # the commonest words at zero, so a smaller corpus is counted as if it were this large.
-PUBLISHED_TOKENS = 500_000
+LEAST_TOKENS = 500_000
 
 
 def skip_gram_features(
@@ -52,15 +53,14 @@ def effort(scale: Scale, small: float, published: int) -> int:
     """A number of steps: `small` an epoch at 32 units, `published` at the paper's scale."""
     by_steps = scale.steps and PUBLISHED_EPOCHS * scale.steps / PUBLISHED_STEPS
     epochs = min(limit for limit in (scale.epochs, by_steps) if limit)
-    # Not `between`, whose rounding would miss the published number.
-    per_epoch = small * (published / PUBLISHED_EPOCHS / small) ** towards_paper(scale)
-    per_epoch *= min(1, scale.units / 32)
+    power = math.log(published / PUBLISHED_EPOCHS / small, PUBLISHED_UNITS / SMALL_UNITS)
+    per_epoch = small * (scale.units / SMALL_UNITS) ** power
     return max(2, round(min(published, epochs * per_epoch)))
 
 
 def _dt_vectors(data: Dataset, scale: Scale, device: torch.device) -> Iterator[Tensor]:
     model = SkipGramDiffTime(len(data.vocabulary), scale.units, data.train_timesteps).to(device)
-    model.fit(data.train, effort(scale, 50, PUBLISHED_STEPS), scale)
+    model.fit(data.train, effort(scale, 50, PUBLISHED_STEPS))
     words = torch.arange(len(data.vocabulary), device=device)
     for timestep in range(data.train_timesteps):
         yield model(words, timestep)[0].detach()
@@ -70,7 +70,7 @@ def _dwe_vectors(
     data: Dataset, held_out: Documents, scale: Scale, device: torch.device
 ) -> Iterator[Tensor]:
     steps = effort(scale, 2.3, PUBLISHED_FILTER_STEPS)
-    weight = max(1.0, PUBLISHED_TOKENS / len(data.train.tokens))
+    weight = max(1.0, LEAST_TOKENS / len(data.train.tokens))
     model = SkipGramFilter(len(data.vocabulary), scale.units, steps, weight, device)
     for timestep in range(data.timesteps):
         documents = data.train if timestep < data.train_timesteps else held_out

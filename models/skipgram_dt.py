@@ -8,7 +8,6 @@ from torch import Tensor, nn
 
 from corpora.dataset import Documents, Integers
 from models.optimiser import Adam, Group, scheduled
-from models.recipe import Scale, between
 from models.skipgram_pairs import Pairs
 
 WINDOW = (1.0, 1.0, 1.0, 1.0)
@@ -38,7 +37,7 @@ class SkipGramDiffTime(nn.Module):
         targets, contexts = self(pairs.words, timestep)
         return -pairs.log_likelihood(targets, contexts, NEGATIVES) / pairs.total
 
-    def fit(self, documents: Documents, steps: int, scale: Scale) -> None:
+    def fit(self, documents: Documents, steps: int) -> None:
         """Each step takes a batch from one timestep, drawn in proportion to its pairs."""
         documents = documents.take(documents.lengths > 2)  # a lone word has no neighbour
         if not len(documents):
@@ -52,7 +51,7 @@ class SkipGramDiffTime(nn.Module):
         # A step of the shared layers moves every word at once, so they must move more slowly.
         shared = [value for name, value in self.named_parameters() if not name.endswith("table")]
         optimiser = Adam([Group([*tables]), Group([*shared], rate=0.02)])
-        rate = between(0.15, 0.02, scale)
+        rate = 0.15 * min(1, 300 / steps) ** 0.4  # 0.02 at the paper's number of steps
         neighbours = sum(np.maximum(0, documents.lengths - 2 - k) for k in range(len(WINDOW)))
         sizes = torch.tensor([float(np.take(neighbours, rows).sum()) for rows in batches])
         for step, batch in enumerate(torch.multinomial(sizes, steps, replacement=True).tolist()):

@@ -37,19 +37,22 @@ class SkipGramFilter:
         if not pairs.total:
             return
         prior = self.mean[:, pairs.words], self.log_variance[:, pairs.words]
-        # All-zero means are a saddle point.
-        mean = torch.where(prior[0] == 0, 0.01 * torch.randn_like(prior[0]), prior[0])
-        posterior = [mean.requires_grad_(), prior[1].clone().requires_grad_()]
-        optimiser = Adam([Group(posterior)])
+        # Means move in units of the prior's deviation, or Adam's first steps would shake well-known
+        # words out of place. They start nudged if they are all zero, which is a saddle point.
+        deviation = (prior[1] / 2).exp()
+        shift = (0.01 * torch.randn_like(deviation) * (prior[0] == 0)).requires_grad_()
+        log_variance = prior[1].clone().requires_grad_()
+        optimiser = Adam([Group([shift, log_variance])])
         rate = PUBLISHED_RATE * math.sqrt(PUBLISHED_STEPS / self.steps)
         for step in range(self.steps):
-            (-self.elbo(pairs, *posterior, prior=prior)).backward()
+            mean = torch.addcmul(prior[0], deviation, shift)
+            (-self.elbo(pairs, mean, log_variance, prior)).backward()
             optimiser.step(scheduled(rate, step, self.steps, decay_share=1))
-        self.mean[:, pairs.words] = posterior[0].detach()
-        self.log_variance[:, pairs.words] = posterior[1].detach()
+        self.mean[:, pairs.words] = torch.addcmul(prior[0], deviation, shift.detach())
+        self.log_variance[:, pairs.words] = log_variance.detach()
 
     def elbo(
-        self, pairs: Pairs, mean: Tensor, log_variance: Tensor, *, prior: tuple[Tensor, Tensor]
+        self, pairs: Pairs, mean: Tensor, log_variance: Tensor, prior: tuple[Tensor, Tensor]
     ) -> Tensor:
         """A one-sample estimate. The Gaussians are [2, the pairs' words, width]."""
         targets, contexts = sample(mean, log_variance)

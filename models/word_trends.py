@@ -11,24 +11,25 @@ from models.generation import real_words
 from models.head import LOGITS_AT_ONCE
 from models.language_model import LanguageModel
 
-CONTEXT_TOKENS = 2000
+CONTEXT_TOKENS = 1000
 WORDS = 5  # in each direction
+LEAST_COUNT = 10  # in the training text
 LEAST_CHANGE = 1e-4  # of a log-probability; less is rounding
 
 
 def word_trends(model: LanguageModel, data: Dataset) -> dict[str, list[Any]]:
     """Columns with a row for each chosen word and timestep: risers first, strongest first.
 
-    The last third of the training timesteps is compared with the first. A word's strength is its
-    term of their symmetric KL divergence, which favours neither common words, as a difference
-    would, nor rare ones, as a ratio would.
+    The last third of the training timesteps is compared with the first, by ratio: the largest
+    differences belong to "the" and "of".
     """
     chances = word_probabilities(model, _contexts(data.train), data.timesteps)
     trained = chances[np.unique(data.train.timesteps)]
     third = max(1, len(trained) // 3)
     early, late = (np.maximum(part.mean(0), 1e-30) for part in (trained[:third], trained[-third:]))
-    change = np.log(late / early) * real_words(data.vocabulary)
-    order = np.argsort(-(late - early) * change, kind="stable")
+    common = np.bincount(data.train.tokens, minlength=len(late)) >= LEAST_COUNT
+    change = np.log(late / early) * (common & real_words(data.vocabulary))
+    order = np.argsort(-np.abs(change), kind="stable")
     rose, fell = (order[sign * change[order] > LEAST_CHANGE][:WORDS] for sign in (1, -1))
     words = np.concatenate([rose, fell])
     return {

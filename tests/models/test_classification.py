@@ -140,9 +140,16 @@ def test_a_feature_that_was_constant_in_training_is_ignored():
     wobble = 0.3 + 1e-7 * (data.train.labels[:, None] % 2)
     predictions = [
         classify(np.hstack([train, wobble]), np.hstack([held_out, np.full((400, 1), x)]), data, 0)
-        for x in (0.3, 50)
+        for x in (-50, 50)
     ]
     assert predictions[0] == predictions[1]
+
+
+def test_features_count_only_up_to_their_training_range():
+    train, held_out, data, *_ = task(False)
+    edge, beyond = held_out.copy(), held_out.copy()
+    edge[:, 0], beyond[:, 0] = train[:, 0].max(), 1000 * train[:, 0].max()
+    assert classify(train, beyond, data, 0) == classify(train, edge, data, 0)
 
 
 def test_without_validation_labels_some_training_documents_stand_in():

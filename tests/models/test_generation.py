@@ -123,15 +123,22 @@ def test_trends_find_the_planted_words():
     table = word_trends(*trained("drlm"))
     words, chances = table["word"][::6], np.reshape(table["probability"], (-1, 6))
     rose = chances[:, -2:].sum(1) > chances[:, :2].sum(1)
-    assert words[:2] == ["new", "newer"]
-    assert words[rose.sum() :][:2] == ["old", "older"]
+    assert set(words[:2]) == {"new", "newer"}
+    assert set(words[rose.sum() :][:2]) == {"old", "older"}
     assert "!" not in words
     # The word is one of a document's four targets.
-    np.testing.assert_allclose(4 * chances[0], np.linspace(0.01, 0.44, 6), atol=0.1)
+    new = chances[words.index("new")]
+    np.testing.assert_allclose(4 * new, np.linspace(0.01, 0.44, 6), atol=0.1)
+
+
+def test_trends_leave_out_rare_words():
+    train = Documents.from_lists([[2, 3]] * 10 + [[4]] * 9, [0] * 10 + [5] * 9)
+    table = word_trends(random_model("drlm"), replace(tiny_dataset([[2]]), train=train))
+    assert set(table["word"]) == {"a", "b"}
 
 
 def test_a_model_without_time_has_no_trends():
-    data = replace(tiny_dataset([[2]]), train=Documents.from_lists([[2, 3], [4, 4]], [0, 5]))
+    data = replace(tiny_dataset([[2]]), train=Documents.from_lists([[2, 3], [4]] * 10, [0, 5] * 10))
     assert word_trends(random_model("drlm"), data)["word"]
     assert word_trends(random_model("lstm"), data) == {
         "word": [],

@@ -1,4 +1,6 @@
 from dataclasses import replace
+from functools import cache
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -7,8 +9,10 @@ from torch.distributions import Bernoulli, Normal, kl_divergence
 
 from corpora.dataset import Documents
 from corpora.errors import InputError
+from corpora.loading import load_corpus
+from corpora.options import CorpusOptions
 from models.classification import classify
-from models.floors import floor_predictions
+from models.floors import FLOORS, floor_predictions
 from models.recipe import Scale
 from models.skipgram import effort, skip_gram_features
 from models.skipgram_dt import SkipGramDiffTime
@@ -16,6 +20,7 @@ from models.skipgram_dwe import WINDOW, SkipGramFilter
 from models.skipgram_pairs import Pairs
 from tests.planted import planted_dataset
 
+SHARED_DATA = Path(__file__).parents[3] / "shared" / "data"
 CPU = torch.device("cpu")
 TINY = Scale(units=8, layers=1, tokens_per_step=128, epochs=2)
 TEXTS = [[2, 3, 2, 5, 0, 7, 3], [9], [5, 5, 3], [7, 2]]
@@ -112,6 +117,15 @@ def test_absent_words_keep_the_diffused_prior(texts):
     assert torch.allclose(model.mean[:, 4:], variance * mean / spread, atol=1e-6)
 
 
+def test_a_short_fit_moves_a_well_known_word_little():
+    model = SkipGramFilter(10, 3, 4, 1, CPU)
+    model.mean.normal_(std=0.1)
+    model.log_variance.fill_(-20)
+    before = model.mean.clone()
+    model.observe(DOCUMENTS)
+    assert 0 < (model.mean - before).abs().max() < 0.001**0.5
+
+
 def changing_meaning():
     """Words 2-6 form one topic and 7-11 another; word 12 changes sides at timestep 3 of 6."""
     random, texts = np.random.default_rng(0), []
@@ -131,7 +145,7 @@ def test_a_word_follows_its_planted_change_of_meaning(name, monkeypatch):
     documents, tables = changing_meaning(), []
     if name == "dt":
         model = SkipGramDiffTime(13, 16, 6)
-        model.fit(documents, 400, TINY)
+        model.fit(documents, 400)
         tables = [model(torch.arange(13), timestep)[0] for timestep in range(6)]
     else:
         model = SkipGramFilter(13, 16, 30, 1, CPU)
@@ -233,3 +247,22 @@ def test_effort_grows_with_the_scale_up_to_the_published_one():
 def test_other_models_are_refused(name, filtering):
     with pytest.raises(InputError, match="no skip-gram model"):
         skip_gram_features(name, planted_dataset((5,) * 4), TINY, 0, CPU, filtering)
+
+
+@pytest.mark.skipif(not SHARED_DATA.exists(), reason="needs the development corpora")
+@pytest.mark.parametrize("name", ["dt", "dwe"])
+def test_features_beat_the_floors_on_reddit_validation_text(name):
+    data = reddit()
+    features = skip_gram_features(name, data, Scale(32, 1, 512, 3), 0, CPU, False)
+    ours, *floors = (
+        (np.array(found.predicted)[:, 0] == data.valid.labels).mean()
+        for found in (classify(*features, data, 0), *(floor_predictions(f, data) for f in FLOORS))
+    )
+    assert ours > 1.5 * max(floors)
+
+
+@cache
+def reddit():
+    path = SHARED_DATA / "reddit" / "reddit.jsonl.gz"
+    options = CorpusOptions("reddit", data=str(path), max_tokens=120_000, max_vocabulary=1200)
+    return load_corpus(options).dataset("modeling").without_test()

@@ -1,0 +1,170 @@
+import datetime
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+
+from corpora.dataset import Dataset
+from study.api import open_study
+from study.folder import StudyFolder
+
+ROOT = Path(__file__).parents[2]
+TEXTS = ["the fjording of embered", "with embering and fjordish"]
+
+
+@pytest.fixture(scope="module")
+def study(smoke_study):
+    return open_study(smoke_study)
+
+
+@pytest.fixture(scope="module")
+def future(smoke_study):
+    """The prediction setting's held-out documents as text, in the order of their scores."""
+    data = Dataset.from_plain(*StudyFolder(smoke_study).dataset("prediction"))
+    documents = data.valid.followed_by(data.test)
+    rows = np.split(documents.tokens, documents.offsets[1:-1])
+    texts = [" ".join(data.vocabulary[word] for word in row[:-1]) for row in rows]
+    return pd.DataFrame({"text": texts, "year": 2000 + documents.timesteps})
+
+
+def test_the_documented_examples_run_without_ray(smoke_study):
+    examples = re.findall(r"```python\n(.*?)```", (ROOT / "docs/api.md").read_text(), re.DOTALL)
+    script = "".join(examples).replace('"studies/my-study"', repr(str(smoke_study)))
+    script += "import sys; print({'ray', 'optuna', 'analysis'} & set(sys.modules))"
+    done = subprocess.run([sys.executable, "-c", script], cwd=ROOT, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert "log_probability" in done.stdout
+    assert done.stdout.endswith("set()\n")
+
+
+def test_results_are_the_test_perplexities_of_the_scores(study):
+    results = study.results().set_index(["setting", "model", "seed"])
+    assert len(results) == 2 * (5 + 5 + 3)
+    scores = study.scores("drlm-f").query("seed == 1 and split == 'test'")
+    assert set(scores["period"]) == {"2010", "2011"}
+    years = [
+        np.exp(year["loss"].sum() / year["tokens"].sum()) for _, year in scores.groupby("period")
+    ]
+    micro = np.exp(scores["loss"].sum() / scores["tokens"].sum())
+    assert results.loc["prediction", "drlm-f", 1].tolist() == pytest.approx([micro, np.mean(years)])
+
+
+def test_each_search_has_one_best_trial(study):
+    searches = study.trials().groupby(["setting", "model"])
+    assert len(searches) == 10
+    for _, trials in searches:
+        lowest = trials.query("state == 'complete'")["valid_ppl"].min()
+        assert trials.query("best")["valid_ppl"].tolist() == [lowest]
+        assert (trials["learning_rate"] > 0).all()
+
+
+@pytest.mark.parametrize("name", ["lstm", "dt", "dwe", "drlm-id", "drlm"])
+def test_a_loaded_model_repeats_the_stored_scores(study, future, name):
+    found = study.model(name, seed=1).score(future["text"], future["year"])
+    stored = study.scores(name).query("seed == 1")
+    for column in ("timestep", "loss", "tokens", "known_loss", "known_tokens"):
+        np.testing.assert_allclose(found[column], stored[column], rtol=1e-5)
+
+
+@pytest.mark.parametrize("name", ["lstm", "dwe", "drlm"])
+def test_updating_year_by_year_repeats_the_recursive_variant(study, future, name):
+    model, losses = study.model(name), pd.Series(np.nan, future.index)
+    for year, rows in future.groupby("year"):
+        losses[rows.index] = model.update(rows["text"], year)["loss"].to_numpy()
+    stored, parent = (study.scores(key).query("seed == 0")["loss"] for key in (f"{name}-f", name))
+    assert np.abs(losses - stored).max() < np.abs(parent - stored).max() / 10
+
+
+def test_an_update_leaves_the_past_and_other_copies_alone(study):
+    model = study.model("drlm", setting="modeling")
+    before = model.score(TEXTS, [2011, 2020])
+    model.update(TEXTS, 2015)
+    assert (model.score(TEXTS, [2011, 2020])["loss"] == before["loss"]).tolist() == [True, False]
+    assert study.model("drlm", setting="modeling").score(TEXTS, [2011, 2020]).equals(before)
+
+
+def test_loading_leaves_the_callers_random_numbers_alone(study):
+    state = torch.get_rng_state()
+    study.model("dwe").update(TEXTS, 2009)
+    assert torch.equal(torch.get_rng_state(), state)
+
+
+def test_dates_may_be_written_in_many_ways(study):
+    dates = [2005, "2005", " 2005Q3", "2005-12-31", datetime.date(2005, 1, 1), np.int64(2005)]
+    dates += [datetime.datetime(2005, 6, 1, 12), pd.Timestamp("2005-06-01")]
+    found = study.model("drlm").score([TEXTS[0].upper()] * len(dates), dates)
+    assert set(found["timestep"]) == {5}
+    assert found["known_tokens"].tolist() == [4] * len(dates)
+
+
+def test_no_texts_or_dates_give_no_rows(study):
+    model = study.model("drlm")
+    assert list(model.score([], 2005)) == list(model.score(TEXTS, 2005))
+    assert model.generate("the", []).empty
+
+
+@pytest.mark.parametrize("normalise", [False, True])
+def test_generated_text_has_the_probability_that_scoring_gives(study, normalise):
+    model = study.model("drlm")
+    found = model.generate("The", [2000, 2030], normalise=normalise)
+    assert [text.split()[0] for text in found["text"]] == ["the", "the"]
+    losses = model.score(found["text"], found["date"])["loss"]
+    np.testing.assert_allclose(-found["log_probability"], losses, rtol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda s: s.model("gpt"), "no model 'gpt'. It has: lstm, dt"),
+        (lambda s: s.model("drlm-f"), "load drlm and call update"),
+        (lambda s: s.model("drlm", seed=7), "no finished seed 7. It has: 0, 1"),
+        (lambda s: s.model("drlm", setting="static"), "no setting 'static'"),
+        (lambda s: s.scores("drlm-f", setting="modeling"), "modeling setting has no model"),
+        (lambda s: s.model("drlm").score(TEXTS, "soon"), "not a date"),
+        (lambda s: s.model("drlm").score(TEXTS, 1999), "before the corpus"),
+        (lambda s: s.model("drlm").score(TEXTS, 2112), "more than 100 timesteps"),
+        (lambda s: s.model("drlm").score(TEXTS, [2001] * 3), "2 texts but 3 dates"),
+        (lambda s: s.model("drlm").score(["the", " "], 2001), "Text 2 of 2 has no words"),
+        (lambda s: s.model("drlm").score(["the", None], 2001), "strings"),
+        (lambda s: s.model("drlm").generate("", 2001), "no words"),
+        (lambda s: s.model("dt").update(TEXTS, 2009), "these can: lstm, dwe, drlm"),
+        (lambda s: s.model("lstm").update(TEXTS, "2008-12-31"), "learnt from text up to 2008"),
+        (lambda s: s.model("drlm").update(TEXTS, [2009, 2010]), "one date"),
+        (lambda s: s.model("drlm").update([], 2009), "at least one text"),
+    ],
+)
+def test_mistakes_are_named(study, call, message):
+    with pytest.raises(ValueError, match=message):
+        call(study)
+
+
+def test_a_period_is_learnt_once_and_a_refused_update_does_not_count(study):
+    model = study.model("lstm")
+    with pytest.raises(ValueError, match="no words"):
+        model.update([""], 2010)
+    model.update(TEXTS, 2010)
+    with pytest.raises(ValueError, match="up to 2010, and 2010Q4 is not in a later period"):
+        model.update(TEXTS, "2010Q4")
+
+
+def test_an_unfinished_study_gives_what_it_has(study, study_copy):
+    shutil.rmtree(study_copy / "runs" / "recursive")
+    assert len(open_study(study_copy).results()) == 20
+    with pytest.raises(ValueError, match="has not chosen a step size for drlm-f"):
+        open_study(study_copy).model("drlm").update(TEXTS, 2009)
+    shutil.rmtree(study_copy / "runs")
+    empty = open_study(study_copy)
+    assert (len(empty.trials()["valid_ppl"]), len(empty.results()["micro_ppl"])) == (0, 0)
+    with pytest.raises(ValueError, match="No final run of drlm is complete"):
+        empty.model("drlm")
+
+
+def test_a_folder_without_a_study_is_refused(tmp_path):
+    with pytest.raises(ValueError, match="not a study folder"):
+        open_study(tmp_path)
