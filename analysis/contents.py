@@ -8,6 +8,7 @@ from functools import cached_property, partial
 from analysis import result_tables, study_figures, study_tables, time_figures
 from analysis.drawing import Looks, Picture, styled
 from analysis.results import SETTINGS, Results
+from analysis.search_figure import search_figure
 from analysis.searches import search_warnings
 from analysis.table import Table
 
@@ -111,7 +112,7 @@ def sections(studies: list[Results]) -> list[Section]:
             "Every model gets the same number of trials, judged on validation text alone. Results "
             "come from retraining each winner on fresh seeds.",
             _filled(study_tables.configurations_table(*entry) for entry in each_search),
-            [partial(study_figures.search_figure, *entry, looks) for entry in each_search],
+            [partial(search_figure, *entry, looks) for entry in each_search],
             _filled(study_tables.importance_table(*entry) for entry in each_search),
             [
                 f"{study.heading}: {warning}" if suffix else warning

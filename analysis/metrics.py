@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from analysis.sampling import Floats, Sample, Summary
+from analysis.sampling import Floats, Integers, Sample, Summary
 
 TOP_K = (1, 3, 5)
 
@@ -100,6 +100,13 @@ METRICS = {
 }
 
 
+def _flatten(lists: Sequence[Sequence[int]]) -> tuple[Integers, Integers, Integers]:
+    """Each list's length, and each item's list and value."""
+    lengths = np.fromiter(map(len, lists), np.int64, len(lists))
+    values = np.concatenate([np.zeros(0), *lists]).astype(np.int64)
+    return lengths, np.repeat(np.arange(len(lists)), lengths), values
+
+
 def document_scores(
     labels: Sequence[Sequence[int]],
     predicted: Sequence[Sequence[int]],
@@ -107,20 +114,17 @@ def document_scores(
     multi_label: bool,
 ) -> dict[str, Floats]:
     """Each document's precision, recall and F1, or its hit at each k below the class count."""
+    wanted, label_owners, truth = _flatten(labels)
+    given, owners, guesses = _flatten(predicted)
+    hits = np.isin(owners * classes + guesses, label_owners * classes + truth)  # [guesses]
     if not multi_label:
-        ranks = np.array(
-            [
-                next((rank for rank, label in enumerate(guess) if label in truth), np.inf)
-                for truth, guess in zip(labels, predicted, strict=True)
-            ]
-        )
-        return {f"top{k}": (ranks < k).astype(float) for k in TOP_K if k < classes}
-    right, wanted, given = np.array(
-        [
-            (len(set(truth) & set(guess)), len(truth), len(guess))
-            for truth, guess in zip(labels, predicted, strict=True)
-        ]
-    ).T.reshape(3, -1)
+        ranks = np.arange(len(guesses)) - (np.cumsum(given) - given)[owners]
+        return {
+            f"top{k}": np.bincount(owners, hits & (ranks < k), len(labels)).astype(float)
+            for k in TOP_K
+            if k < classes
+        }
+    right = np.bincount(owners, hits, len(labels))
     return {
         "precision": right / np.maximum(given, 1),
         "recall": right / np.maximum(wanted, 1),

@@ -7,6 +7,7 @@ import pandas as pd
 
 from analysis.contents import Section
 from analysis.escaping import for_csv
+from analysis.latex import latex
 from analysis.page import render
 from analysis.results import Results
 from study.folder import FolderError
@@ -26,7 +27,7 @@ def report_files(studies: list[Results], sections: list[Section]) -> dict[str, b
     pictures: dict[str, bytes] = {}
     for section in sections:
         for table in section.tables + section.details:
-            forms = {"md": table.markdown(), "tex": table.latex(), "csv": table.csv()}
+            forms = {"md": table.markdown(), "tex": latex(table), "csv": table.csv()}
             texts |= {f"tables/{table.name}.{kind}": text for kind, text in forms.items()}
         for picture in section.pictures:
             pictures |= {f"figures/{picture.name}.{k}": data for k, data in picture.files.items()}

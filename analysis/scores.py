@@ -63,7 +63,7 @@ class Scores:
 def _values(frame: pd.DataFrame, corpus: dict) -> dict[str, Floats]:
     if "loss" in frame:
         return {key: frame[key].to_numpy(np.float64) for key in ("loss", "known_loss")}
-    labels, predicted = ([row.tolist() for row in frame[key]] for key in ("labels", "predicted"))
+    labels, predicted = frame["labels"].tolist(), frame["predicted"].tolist()
     return document_scores(labels, predicted, len(corpus["labels"]), corpus["multi_label"])
 
 

@@ -52,11 +52,15 @@ class Search:
         return max(0, float(1 - unexplained / ranks.var(ddof=1))) if ranks.var() else math.nan
 
     @property
+    def curve(self) -> tuple[list[int], list[float]]:
+        """The winner's steps and validation losses."""
+        checks = self.winner.record["curve"]
+        return [check["step"] for check in checks], [check["valid_loss"] for check in checks]
+
+    @property
     def late_gain(self) -> float:
         """The share by which the winner's validation perplexity fell in training's last fifth."""
-        steps, losses = (
-            [c[key] for c in self.winner.record["curve"]] for key in ("step", "valid_loss")
-        )
+        steps, losses = self.curve
         if len(steps) < 2:
             return 0
         best = np.minimum.accumulate(losses)

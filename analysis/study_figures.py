@@ -1,18 +1,11 @@
-"""Figures about one study: its latent states, its drifting words and its searches."""
-
-import math
-from typing import Any
+"""Figures about one study: its latent states and its drifting words."""
 
 import numpy as np
-import pandas as pd
-import seaborn as sns
-from matplotlib.axes import Axes
-from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
+from matplotlib.ticker import MaxNLocator
 
 from analysis.drawing import FAINT, PANEL_INCHES, Looks, Picture, finish, panels, time_axis
 from analysis.escaping import printable
 from analysis.results import Results
-from analysis.searches import Search, searches
 from analysis.study_tables import GENERATORS, probes, word_changes
 from study.folder import Run
 
@@ -93,92 +86,3 @@ def words_figure(study: Results, looks: Looks, suffix: str) -> Picture | None:
         )
         return finish(figure, f"words{suffix}", caption)
     return None
-
-
-def _excess(search: Search, trial: Run) -> float:
-    """Percent of validation perplexity above the winner's."""
-    return 100 * math.expm1(
-        min(trial.record["valid_loss"] - search.winner.record["valid_loss"], 10)
-    )
-
-
-def _scatter(axes: Axes, search: Search, looks: Looks, key: str | None) -> None:
-    """Complete trials at their scores; the others, which have no final score, along the top."""
-    style: dict[str, Any] = looks.line(search.model) | {"linestyle": "", "markersize": 4.5}
-
-    def x(trials: list[Run]) -> list[Any]:
-        return [t.record["params"][key] if key else t.id.trial for t in trials]
-
-    complete = [trial for trial in search.trials if trial.complete]
-    scores = [_excess(search, trial) for trial in complete]
-    axes.plot(x(complete), scores, **style, alpha=0.85)
-    if not key:
-        axes.step(
-            x(complete), np.minimum.accumulate(scores), where="post", color=style["color"], lw=1
-        )
-    if stopped := [t for t in search.trials if t.record["state"] in ("pruned", "diverged")]:
-        axes.update_datalim([(value, 0) for value in x(stopped)])
-        style |= {"marker": "x", "transform": axes.get_xaxis_transform(), "clip_on": False}
-        axes.plot(x(stopped), [1] * len(stopped), **style)
-
-
-def _plain_log_axis(axes: Axes) -> None:
-    axes.set_xscale("log")
-    low, high = axes.get_xlim()
-    axes.xaxis.set_major_locator(
-        LogLocator(subs=(1,) if high > 50 * low else (1, 2, 5), numticks=5)
-    )
-    axes.xaxis.set_minor_locator(NullLocator())
-    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
-
-
-def _importance(axes: Axes, found: list[Search], looks: Looks) -> None:
-    shares = pd.DataFrame(
-        [(s.model, key.replace("_", " "), s.importance(key)) for s in found for key in s.space],
-        columns=["model", "key", "share"],
-    ).dropna()
-    if shares.empty:
-        axes.set_visible(False)
-        return
-    colours = {search.model: looks.colour(search.model) for search in found}
-    options = {"palette": colours, "legend": False, "errorbar": None, "saturation": 1}
-    sns.barplot(shares, x="share", y="key", hue="model", ax=axes, linewidth=0, **options)
-    axes.set(xlabel="importance", ylabel="", xlim=(0, 1))
-
-
-def search_figure(study: Results, setting: str, suffix: str, looks: Looks) -> Picture | None:
-    if not (found := searches(study, setting)):
-        return None
-    keys = [None, *dict.fromkeys(key for search in found for key in search.space)]
-    figure, grid = panels(math.ceil((len(keys) + 2) / 3), 3, 3.1, 2.1)
-    free = list(grid.flat)
-    for key in keys:
-        axes = free.pop(0)
-        having = [search for search in found if not key or key in search.space]
-        for search in having:
-            _scatter(axes, search, looks, key)
-        axes.margins(y=0.12)
-        axes.set(xlabel=printable((key or "trial").replace("_", " ")), ylabel="% above best")
-        if not key:
-            axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
-        elif all(search.space[key]["log"] for search in having):
-            _plain_log_axis(axes)
-    curves = free.pop(0)
-    for search in found:
-        checks = pd.DataFrame(search.winner.record["curve"], columns=["step", "valid_loss"])
-        curves.plot(
-            checks["step"],
-            np.exp(checks["valid_loss"].astype(float)),
-            color=looks.colour(search.model),
-        )
-    curves.set(xlabel="step of the best trial", ylabel="validation perplexity")
-    _importance(free.pop(0), found, looks)
-    for axes in free:
-        axes.set_visible(False)
-    looks.legend(figure, [search.model for search in found])
-    caption = (
-        f"The {setting} searches on {study.heading}: validation perplexity above each model's best "
-        "trial, by trial and by hyperparameter. Crosses are pruned or diverged trials. Validation "
-        "scores chose the winners, so they are not results."
-    )
-    return finish(figure, f"search-{setting}{suffix}", caption)

@@ -1,4 +1,4 @@
-"""A table of text, and its Markdown, LaTeX, CSV and terminal forms."""
+"""A table of text, and its Markdown, CSV and terminal forms."""
 
 import csv
 import io
@@ -12,7 +12,7 @@ from rich.console import Group
 from rich.text import Text
 from tabulate import tabulate
 
-from analysis.escaping import for_csv, for_latex, for_markdown, printable
+from analysis.escaping import for_csv, for_markdown, printable
 
 BLANK = "–"
 
@@ -83,42 +83,6 @@ class Table:
         csv.writer(output, lineterminator="\n").writerows(rows)
         return output.getvalue()
 
-    def latex(self) -> str:
-        """A float that needs the booktabs package only."""
-        lines = [r"\begin{table}[htbp]", r"\centering\footnotesize\setlength{\tabcolsep}{4pt}"]
-        caption = (
-            self.caption.split(". ", 1)[1] if self.caption.startswith("Table") else self.caption
-        )
-        lines.append(rf"\caption{{{for_latex(caption)}}}\label{{tab:{self.name}}}\smallskip")
-        kinds = [self._latex_kind(index) for index in range(len(self.columns))]
-        lines += [rf"\begin{{tabular}}{{{''.join(kinds)}}}", r"\toprule", *self._latex_groups()]
-        lines += [_latex_row([for_latex(column.title) for column in self.columns]), r"\midrule"]
-        for row in self.cells:
-            lines.append(_latex_row([for_latex(cell.text + cell.mark) for cell in row]))
-            if any(cell.interval for cell in row):
-                lines.append(_latex_row([rf"{{\tiny {for_latex(c.interval)}}}" for c in row]))
-        lines += [r"\bottomrule", r"\end{tabular}"]
-        if self.notes:
-            lines.append(
-                rf"\par\smallskip\parbox{{\linewidth}}{{{for_latex(' '.join(self.notes))}}}"
-            )
-        return "\n".join([*lines, r"\end{table}", ""])
-
-    def _latex_kind(self, index: int) -> str:
-        if self.columns[index].numeric:
-            return "r"
-        width = max(len(str(row[index])) for row in self.rows)
-        share = 0.5 if len(self.columns) < 5 else 0.25
-        return "l" if width < 30 else rf"p{{{share}\linewidth}}"
-
-    def _latex_groups(self) -> list[str]:
-        titles, rules, start = [], "", 1
-        for title, span in self.groups:
-            titles.append(rf"\multicolumn{{{span}}}{{c}}{{{for_latex(title)}}}")
-            rules += rf"\cmidrule(lr){{{start}-{start + span - 1}}}" if title else ""
-            start += span
-        return [_latex_row(titles), rules] if titles else []
-
     def terminal(self, width: int) -> Group:
         """Column groups that do not fit beside each other go one below the other."""
         cells = self.cells
@@ -150,7 +114,3 @@ class Table:
             grids.append(grid)
         notes = (Text(printable(note), "dim") for note in self.notes)
         return Group(Text(printable(self.caption), "bold"), *grids, *notes, Text())
-
-
-def _latex_row(cells: list[str]) -> str:
-    return " & ".join(cells) + r" \\"

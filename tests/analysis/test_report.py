@@ -10,13 +10,13 @@ from pathlib import Path
 import pandas as pd
 import pytest
 from markdown_it import MarkdownIt
-from playwright.sync_api import sync_playwright
 from typer.testing import CliRunner
 
 from analysis.contents import Section
 from analysis.escaping import for_csv, for_latex
 from analysis.report import app
 from tests.analysis.folders import PlantedStudy
+from tests.browser import local_page
 
 NAME = "=1+1 <script>document.title='run'</script> 50% & $x_1 a|b [red]"
 WORDS = [
@@ -30,10 +30,6 @@ WORDS = [
     "_~^#{",
 ]
 TINY = {"models": ["lstm"], "settings": ["modeling"], "trials": 1, "seeds": 2, "labels": []}
-QUIET_BROWSER = [
-    *["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"],
-    *["--disable-background-networking", "--disable-component-update"],
-]
 RUN_AND_LIST_IMPORTS = """
 import atexit, runpy, sys
 atexit.register(lambda: print("heavy:", list({"torch", "ray", "optuna"} & set(sys.modules))))
@@ -133,23 +129,14 @@ def test_the_latex_tables_compile(made, tmp_path):
     command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "-draftmode", "all.tex"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, errors="replace")
     assert done.returncode == 0, done.stdout[-1500:]
+    assert "Float too large" not in done.stdout
     assert r"50\% \& \$x\_1" in body
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")
 def test_the_page_works_offline_on_a_laptop_and_a_phone(made):
-    address, requests = (made[0] / "index.html").as_uri(), []
-
-    def gate(route):
-        requests.append(route.request.url)
-        route.continue_() if route.request.url == address else route.abort()
-
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(
-            executable_path=shutil.which("chromium"), args=QUIET_BROWSER
-        )
-        page, errors = browser.new_page(), []
-        page.route("**/*", gate)
+    address, errors = (made[0] / "index.html").as_uri(), []
+    with local_page(address) as (page, refused):
         page.on("console", lambda message: errors.append(message.text))
         page.goto(address)
         page.locator("summary").first.click()
@@ -166,8 +153,7 @@ def test_the_page_works_offline_on_a_laptop_and_a_phone(made):
         assert all(word in page.inner_text("#change") for word in WORDS[:6])
         assert "“<script>”" in page.inner_text("#findings")
         assert "commit abc123" in page.inner_text("#provenance")
-        browser.close()
-    assert set(requests) <= {address}
+    assert refused == []
     assert errors == []
 
 
