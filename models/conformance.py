@@ -17,7 +17,7 @@ from torch.testing import assert_close
 from corpora.dataset import SPECIAL_WORDS, Dataset, Documents
 from models.batches import ordered_batches
 from models.language_model import LanguageModel
-from models.recipe import Scale
+from models.recipe import PUBLISHED_DROPOUTS, Scale
 from models.scoring import mean_loss, score
 from models.spec import ModelSpec
 from models.training import Training
@@ -43,7 +43,7 @@ def _random_data() -> Dataset:
 
 
 def _training(spec: ModelSpec, data: Dataset, seed: int = 0) -> Training:
-    dropouts = dict.fromkeys(("word_dropout", "input_dropout", "output_dropout"), 0.1)
+    dropouts = dict.fromkeys(PUBLISHED_DROPOUTS, 0.1)
     return Training(spec, {**spec.recipe(SCALE, data), **dropouts}, data, seed, CPU)
 
 
@@ -130,7 +130,7 @@ def overfits_a_tiny_text(spec: ModelSpec) -> None:
     text = Documents.from_lists([[2, 3, 4, 5], [6, 3, 7, 8]] * 30, [0, 1, 2] * 20)
     data = replace(_random_data(), train=text, valid=text)
     recipe = spec.recipe(Scale(units=16, layers=1, tokens_per_step=64, steps=100), data)
-    training = Training(spec, recipe, data, 0, CPU)
+    training = Training(spec, recipe | dict.fromkeys(PUBLISHED_DROPOUTS, 0), data, 0, CPU)
     list(training.run())
     assert training.valid_loss < 0.1, f"the loss is still {training.valid_loss:.2f}"
 

@@ -14,7 +14,7 @@ from models.recipe import COUNT, POSITIVE, Recipe, Rule, Scale, between
 
 class DRLM(DRLMId):
     name, title = "drlm", "DRLM"
-    adaptation_rate = 0.03
+    adaptation_rate = 0.06
     rules: ClassVar[Mapping[str, Rule]] = {
         **DRLMId.rules,
         "drift_units": COUNT,
@@ -24,9 +24,9 @@ class DRLM(DRLMId):
     def recipe(self, scale: Scale, data: Dataset) -> dict[str, Any]:
         return {
             **super().recipe(scale, data),
-            "kl_weight": between(1.0, 20.0, scale),
+            "kl_weight": between(2.0, 20.0, scale, data),
             "drift_units": 32,
-            "drift_rate": between(0.2, 1.0, scale),
+            "drift_rate": between(0.2, 1.0, scale, data),
         }
 
     def conditioning(self, recipe: Recipe, data: Dataset) -> Conditioning:

@@ -25,8 +25,8 @@ class DRLMId(ModelSpec):
             "latent_units": 10,
             "kl_weight": 1.0,
             # A short run ends before a posterior that starts as wide as 1 carries any signal.
-            "initial_variance": between(0.01, 1.0, scale),
-            "latent_rate": 1.0,
+            "initial_variance": between(0.01, 1.0, scale, data),
+            "latent_rate": between(0.5, 1.0, scale, data),
         }
 
     def space(self, scale: Scale, data: Dataset) -> dict[str, Range]:

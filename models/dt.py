@@ -76,11 +76,11 @@ class DT(ModelSpec):
             "input_dropout": 0.0,
             "time_units": min(100, max(4, scale.units // 4)),
             "word_rank": min(100, scale.units),
-            "time_rate": between(0.3, 1.0, scale),
+            "time_rate": between(0.04, 1.0, scale, data),
         }
 
     def space(self, scale: Scale, data: Dataset) -> dict[str, Range]:
-        highest = super().recipe(scale, data)["input_dropout"] + 0.25
+        highest = super().recipe(scale, data)["input_dropout"] + 0.2
         return {**super().space(scale, data), "input_dropout": Range(0.0, round(highest, 2))}
 
     def conditioning(self, recipe: Recipe, data: Dataset) -> Conditioning:

@@ -12,7 +12,7 @@ from models.spec import ModelSpec
 
 class DWE(ModelSpec):
     name, title = "dwe", "DWE"
-    adaptation_rate = 0.01
+    adaptation_rate = 0.03
     skip_gram = True
     rules: ClassVar[Mapping[str, Rule]] = {
         "diffusion": POSITIVE,
@@ -26,14 +26,14 @@ class DWE(ModelSpec):
             **super().recipe(scale, data),
             "input_dropout": 0.0,
             "diffusion": 0.001,
-            "kl_weight": between(0.3, 1.0, scale),
+            "kl_weight": 1.0,
             # Small networks start near the variance at which diffusion settles without text.
-            "initial_variance": between(0.03, 1.0, scale),
-            "offset_rate": between(0.1, 1.0, scale),
+            "initial_variance": between(0.03, 1.0, scale, data),
+            "offset_rate": between(0.15, 1.0, scale, data),
         }
 
     def space(self, scale: Scale, data: Dataset) -> dict[str, Range]:
-        kl_weight = Range.around(self.recipe(scale, data)["kl_weight"], 5)
+        kl_weight = Range.around(self.recipe(scale, data)["kl_weight"], 3)
         return {**super().space(scale, data), "kl_weight": kl_weight}
 
     def conditioning(self, recipe: Recipe, data: Dataset) -> Conditioning:

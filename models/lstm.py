@@ -5,4 +5,4 @@ from models.spec import ModelSpec
 
 class LSTM(ModelSpec):
     name, title = "lstm", "LSTM"
-    adaptation_rate = 0.001
+    adaptation_rate = 0.002

@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 from corpora.dataset import Dataset
 from corpora.errors import InputError
-from models.batches import batch_count
+from models.batches import batch_count, scored_tokens
 
 # Flat and JSON-ready: numbers, booleans and strings.
 Recipe = Mapping[str, Any]
@@ -44,7 +44,7 @@ class Rule:
     holds: Callable[[Any], bool]
 
     def check(self, key: str, value: Any) -> None:
-        if type(value) not in self.kinds or not math.isfinite(value) or not self.holds(value):
+        if type(value) not in self.kinds or not abs(value) < math.inf or not self.holds(value):
             raise InputError(f"{key} must be {self.wording}, not {value!r}.")
 
 
@@ -63,7 +63,9 @@ PUBLISHED_DROPOUTS = {
     "weight_dropout": 0.2,
     "output_dropout": 0.5,
 }
-PUBLISHED_UNITS, PUBLISHED_STEPS, PUBLISHED_DECAY_STEPS = 400, 47_500, 10_000
+PUBLISHED_UNITS, PUBLISHED_STEPS, PUBLISHED_TOKENS = 400, 47_500, 300_000
+# The scale at which the small-run values were chosen, on validation text.
+SMALL_UNITS, FEW_STEPS = 32, 1_000
 
 SHARED_RULES = {
     **dict.fromkeys(("units", "layers", "tokens_per_step"), COUNT),
@@ -76,6 +78,13 @@ SHARED_RULES = {
 }
 
 
+def check_settings(settings: Recipe, rules: Mapping[str, Rule]) -> None:
+    for key, rule in rules.items():
+        rule.check(key, settings.get(key))
+    if not settings["epochs"] and not settings["steps"]:
+        raise InputError("Training needs an end: set epochs or steps.")
+
+
 def rounded(value: float) -> float:
     return float(f"{value:.2g}")
 
@@ -85,37 +94,53 @@ def total_steps(recipe: Recipe, data: Dataset) -> int:
     return int(min(limit for limit in (by_epochs, recipe["steps"]) if limit))
 
 
-def network(scale: Scale) -> dict[str, Any]:
-    if not scale.epochs and not scale.steps:
-        raise InputError("Training needs an end: set epochs or steps.")
-    sizes = {"units": scale.units, "layers": scale.layers, "tokens_per_step": scale.tokens_per_step}
-    settings = {**sizes, "epochs": scale.epochs or 0, "steps": scale.steps or 0}
-    for key, value in settings.items():
-        SHARED_RULES[key].check(key, value)
-    return settings
+def _sizes(scale: Scale) -> dict[str, Any]:
+    sizes = {**asdict(scale), "epochs": scale.epochs or 0, "steps": scale.steps or 0}
+    check_settings(sizes, {key: SHARED_RULES[key] for key in sizes})
+    return sizes
 
 
-def towards_paper(scale: Scale) -> float:
-    """0 for a network of up to 32 units, 1 from the published 400, logarithmic between."""
-    return min(1.0, max(0.0, math.log(scale.units / 32) / math.log(PUBLISHED_UNITS / 32)))
+def _log_position(value: float, low: float, high: float) -> float:
+    """0 up to `low`, 1 from `high`, logarithmic between."""
+    return min(1.0, max(0.0, math.log(value / low) / math.log(high / low)))
 
 
-def between(small: float, published: float, scale: Scale) -> float:
-    """A positive setting, moved from its best value in small networks to the published one."""
-    return rounded(small * (published / small) ** towards_paper(scale))
+def _nearness_to_paper(scale: Scale, data: Dataset) -> float:
+    """0 for a narrow network or a short run, 1 from the published width and length on."""
+    width = _log_position(scale.units, SMALL_UNITS, PUBLISHED_UNITS)
+    return min(width, _log_position(total_steps(_sizes(scale), data), FEW_STEPS, PUBLISHED_STEPS))
+
+
+def between(small: float, published: float, scale: Scale, data: Dataset) -> float:
+    """A positive setting, moved from what suits small, short runs to its published value."""
+    return rounded(small * (published / small) ** _nearness_to_paper(scale, data))
+
+
+def _dropout_share(scale: Scale, data: Dataset, steps: int) -> float:
+    """How much of the published dropout a run needs: more, the more it could learn by heart."""
+    weights = scale.units * (len(data.vocabulary) + 8 * scale.layers * scale.units)
+    epochs = steps / batch_count(data.train, scale.tokens_per_step)
+    need = _log_position(weights * epochs / scored_tokens(data.train), 3, 300)
+    bearable = 0.4 + 0.6 * _log_position(scale.units, SMALL_UNITS, PUBLISHED_UNITS)
+    return 1.0 if _nearness_to_paper(scale, data) == 1 else min(need, bearable)
 
 
 def shared_recipe(scale: Scale, data: Dataset) -> dict[str, Any]:
-    """The published recipe at its own size; a higher rate and less dropout below it."""
-    settings = network(scale)
-    size = towards_paper(scale)
+    """The published recipe at its own scale; a higher rate and less dropout below it."""
+    sizes = _sizes(scale)
+    steps = total_steps(sizes, data)
+    narrower = PUBLISHED_UNITS / max(scale.units, SMALL_UNITS)
+    shorter = PUBLISHED_STEPS / max(steps, FEW_STEPS)
+    # Weight decay acts as a prior, so it counts for less against more text.
+    decay = 5e-5 * min(1, PUBLISHED_TOKENS / scored_tokens(data.train))
+    share = _dropout_share(scale, data, steps)
     return {
-        **settings,
-        "learning_rate": between(0.02, 0.003, scale),
-        "decay_share": between(0.6, PUBLISHED_DECAY_STEPS / PUBLISHED_STEPS, scale),
-        "weight_decay": 5e-5,
-        **{key: round(rate * size, 2) for key, rate in PUBLISHED_DROPOUTS.items()},
-        # Narrow multiplies gain less from bfloat16 than its conversions cost.
+        **sizes,
+        "learning_rate": rounded(0.003 * narrower**0.5 * shorter**0.3),
+        "decay_share": between(0.5, 10_000 / PUBLISHED_STEPS, scale, data),
+        "weight_decay": between(decay, 5e-5, scale, data),
+        **{key: round(rate * share, 2) for key, rate in PUBLISHED_DROPOUTS.items()},
+        # Narrow multiplies leave bfloat16 little to win back its conversions with.
         "mixed_precision": scale.units >= 128,
     }
 
@@ -123,7 +148,7 @@ def shared_recipe(scale: Scale, data: Dataset) -> dict[str, Any]:
 def shared_space(recipe: Recipe) -> dict[str, Range]:
     dropout = recipe["input_dropout"]
     return {
-        "input_dropout": Range(round(max(0, dropout - 0.25), 2), round(dropout + 0.25, 2)),
-        "weight_decay": Range.around(recipe["weight_decay"], 5),
-        "learning_rate": Range.around(recipe["learning_rate"], 2.5),
+        "input_dropout": Range(round(max(0.0, dropout - 0.2), 2), round(dropout + 0.2, 2)),
+        "weight_decay": Range.around(recipe["weight_decay"], 3),
+        "learning_rate": Range.around(recipe["learning_rate"], 2),
     }

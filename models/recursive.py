@@ -25,7 +25,7 @@ from models.scoring import Scores, mean_loss, score
 from models.spec import ModelSpec
 from models.training import Diverged
 
-RATE_FACTORS = (1 / 4, 1, 4)
+RATE_FACTORS = (1 / 3, 1, 3)
 MOST_STEPS = 200
 HELD_OUT_SHARE = 0.3
 

@@ -13,7 +13,16 @@ from models.backbone import LSTMBackbone
 from models.conditioning import Conditioning
 from models.head import LOGITS_AT_ONCE, SoftmaxHead
 from models.language_model import LanguageModel
-from models.recipe import SHARED_RULES, Range, Recipe, Rule, Scale, shared_recipe, shared_space
+from models.recipe import (
+    SHARED_RULES,
+    Range,
+    Recipe,
+    Rule,
+    Scale,
+    check_settings,
+    shared_recipe,
+    shared_space,
+)
 
 
 class ModelSpec:
@@ -64,10 +73,7 @@ class ModelSpec:
         if unknown := sorted(set(recipe) - set(rules)):
             choices = ", ".join(sorted(rules))
             raise InputError(f"{self.name} has no setting {unknown[0]!r}. It has: {choices}.")
-        for key, rule in rules.items():
-            rule.check(key, recipe.get(key))
-        if not recipe["epochs"] and not recipe["steps"]:
-            raise InputError("Training needs an end: set epochs or steps.")
+        check_settings(recipe, rules)
 
     def conditioning_memory(self, recipe: Recipe, data: Dataset) -> int:
         """Peak bytes that the conditioning adds."""

@@ -1,5 +1,5 @@
 """The plain recipe, which is how the authors train: `nn.LSTM`, padded batches of random documents,
-logits at every position, float32 and default Adam. Our speed and perplexity are measured against it.
+logits at every position, float32 and default Adam. We measure ourselves against it.
 """
 
 import math
@@ -128,7 +128,7 @@ class PlainTraining:
 
 
 def train_plain(model: str, scale: Scale, data: Dataset, seed: int = 0, **settings: float) -> float:
-    """One whole plain run on the CPU; `settings` replace the recipe's. Gives the validation loss."""
+    """The validation loss of a whole plain run on the CPU; `settings` replace the recipe's."""
     spec = find_model(model)
     recipe = {**spec.recipe(scale, data), **settings}
     return PlainTraining(spec, recipe, data, seed, torch.device("cpu")).run()

@@ -1,6 +1,5 @@
 """Times of training steps. Rivals take turns, so whatever slows the machine slows them alike."""
 
-import statistics
 import time
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -19,8 +18,10 @@ from study.bench_plain import PlainTraining
 # Does one piece of work, and says how much that was.
 Work = Callable[[], float]
 
-TURN_SECONDS = 0.15
+TURN_SECONDS = 0.1
 FEWEST_ROUNDS = 3
+# The schedule must not run out while steps are timed.
+ENDLESS = {"epochs": 0, "steps": 10**9}
 
 
 def clock(device: torch.device) -> float:
@@ -34,26 +35,25 @@ def clock(device: torch.device) -> float:
 def interleaved_rates(
     works: Mapping[str, Work], seconds: float, device: torch.device
 ) -> dict[str, float]:
-    """Each work's median amount per second, over rounds that last about `seconds` in all."""
+    """Each work's amount per second, over rounds that last about `seconds` in all."""
     repeats = {}
     for name, work in works.items():
         work()  # allocates, and compiles kernels
         start = clock(device)
         work()
         repeats[name] = max(1, round(TURN_SECONDS / max(clock(device) - start, 1e-4)))
-    rounds: list[dict[str, float]] = []
-    end = clock(device) + seconds
-    while len(rounds) < FEWEST_ROUNDS or clock(device) < end:
-        rounds.append({})
+    amounts, spent, rounds = dict.fromkeys(works, 0.0), dict.fromkeys(works, 0.0), 0
+    while rounds < FEWEST_ROUNDS or sum(spent.values()) < seconds:
+        rounds += 1
         for name, work in works.items():
             start = clock(device)
-            amount = sum(work() for _ in range(repeats[name]))
-            rounds[-1][name] = amount / (clock(device) - start)
-    return {name: statistics.median(rates[name] for rates in rounds) for name in works}
+            amounts[name] += sum(work() for _ in range(repeats[name]))
+            spent[name] += clock(device) - start
+    return {name: amounts[name] / spent[name] for name in works}
 
 
 def our_step(spec: ModelSpec, recipe: Recipe, data: Dataset, device: torch.device) -> Work:
-    training = Training(spec, recipe, data, 0, device)
+    training = Training(spec, {**recipe, **ENDLESS}, data, 0, device)
     batches = shuffled_batches(data.train, recipe["tokens_per_step"], 0, device)
 
     def step() -> float:
@@ -64,7 +64,7 @@ def our_step(spec: ModelSpec, recipe: Recipe, data: Dataset, device: torch.devic
 
 
 def plain_step(spec: ModelSpec, recipe: Recipe, data: Dataset, device: torch.device) -> Work:
-    training = PlainTraining(spec, recipe, data, 0, device)
+    training = PlainTraining(spec, {**recipe, **ENDLESS}, data, 0, device)
     batches = training.batches()
 
     def step() -> float:

@@ -3,7 +3,7 @@
 import torch
 
 from models.hardware import seeded
-from models.recipe import Scale
+from models.recipe import PUBLISHED_DROPOUTS, Scale
 from models.registry import find_model
 from models.training import Training
 
@@ -12,8 +12,10 @@ TINY = Scale(units=12, layers=2, tokens_per_step=96, epochs=2)
 
 
 def start(name, data, scale=TINY, seed=0, device=CPU, **settings):
+    """A run without dropout, unless `settings` ask for it."""
     spec = find_model(name)
-    return Training(spec, {**spec.recipe(scale, data), **settings}, data, seed, device)
+    recipe = {**spec.recipe(scale, data), **dict.fromkeys(PUBLISHED_DROPOUTS, 0), **settings}
+    return Training(spec, recipe, data, seed, device)
 
 
 def finish(training):

@@ -15,7 +15,6 @@ from tests.planted import planted_dataset
 
 DATA = planted_dataset((30, 0, 25, 35, 10, 10), train_timesteps=4)
 TOKENS = scored_tokens(DATA.train)
-NO_DROPOUT = {"input_dropout": 0.0}
 
 
 def epoch(documents, size=10**6, seed=0):
@@ -77,7 +76,7 @@ def test_the_latent_penalty_is_the_chains_kl_at_the_sample_that_the_text_sees(na
 
 @pytest.mark.parametrize("name", ["drlm-id", "drlm"])
 def test_minibatches_average_to_the_full_batch_elbo(name):
-    model = scrambled(name, DATA, **NO_DROPOUT)
+    model = scrambled(name, DATA)
 
     def objective(size):
         model.zero_grad()
