@@ -54,6 +54,8 @@ def assign(request: Request, gpu: bool) -> Assignment:
         budget = stored["config"]["budget"]
     config = resolve(given, budget)
     path = request.out or Path("studies", f"{find_recipe(config.corpus).name}-{config.budget}")
+    if "working_dir_files" in path.absolute().parts:
+        raise InputError("Ray deletes a job's working directory: give --out an absolute path")
     if stored := _stored(path):
         scope_keys = ("models", "settings", "trials", "seeds")
         asked = resolve({key: stored["config"][key] for key in scope_keys} | given, budget)

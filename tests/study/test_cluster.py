@@ -104,14 +104,16 @@ def test_a_submitted_job_shows_its_runs_and_their_logs_in_the_dashboard(
     cluster, planted_file, tmp_path
 ):
     cluster.tell("add")
-    (tmp_path / "halves.toml").write_text("[resources]\ngpus_per_run = 0.5")
+    (tmp_path / "halves.toml").write_text("[resources]\ngpus_per_run = 0.5\nworkers = 1")
     flags = ["--corpus", planted_file, "--budget", "smoke", "--models", "dt", "--until", "finals"]
     flags += ["--settings", "modeling", "--config", tmp_path / "halves.toml"]
+    # Not --working-dir: nodes on one machine unpack it over each other, under the driver's feet.
+    code = json.dumps({"env_vars": {"PYTHONPATH": str(ROOT)}})
     submit = [Path(sys.executable).with_name("ray"), "job", "submit", "--address", cluster.url]
     line = [
         *submit,
-        "--working-dir",
-        ROOT,
+        "--runtime-env-json",
+        code,
         "--",
         *command("study.tune", *flags, "--out", tmp_path / "study"),
     ]

@@ -144,6 +144,11 @@ def test_the_command_says_one_thing_and_exits_2_before_ray(tmp_path, arguments, 
     assert not (tmp_path / "studies").exists()
 
 
+def test_a_study_is_not_put_where_ray_would_delete_it(planted_file, tmp_path):
+    with pytest.raises(InputError, match="absolute path"):
+        driver.run(request(planted_file, tmp_path / "working_dir_files" / "package" / "studies"))
+
+
 def test_the_documented_configuration_defines_a_study(tmp_path):
     example = (ROOT / "docs" / "configuration.md").read_text().split("```toml")[1].split("```")[0]
     given = overlay(
