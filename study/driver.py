@@ -10,6 +10,7 @@ from typing import Any
 
 import torch
 
+from corpora.errors import InputError
 from corpora.recipes import find_recipe
 from study import activity, cluster, growth, machine, overview, provenance
 from study.config import Config, resolve
