@@ -16,7 +16,6 @@ class DRLMId(ModelSpec):
         "latent_units": COUNT,
         "kl_weight": WEIGHT,
         "initial_variance": POSITIVE,
-        "latent_rate": POSITIVE,
     }
 
     def recipe(self, scale: Scale, data: Dataset) -> dict[str, Any]:
@@ -26,7 +25,6 @@ class DRLMId(ModelSpec):
             "kl_weight": 1.0,
             # A short run ends before a posterior that starts as wide as 1 carries any signal.
             "initial_variance": between(0.01, 1.0, scale, data),
-            "latent_rate": between(0.5, 1.0, scale, data),
         }
 
     def space(self, scale: Scale, data: Dataset) -> dict[str, Range]:

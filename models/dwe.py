@@ -33,13 +33,13 @@ class DWE(ModelSpec):
         }
 
     def space(self, scale: Scale, data: Dataset) -> dict[str, Range]:
-        kl_weight = Range.around(self.recipe(scale, data)["kl_weight"], 3)
-        return {**super().space(scale, data), "kl_weight": kl_weight}
+        offset_rate = Range.around(self.recipe(scale, data)["offset_rate"], 4)
+        return {**super().space(scale, data), "offset_rate": offset_rate}
 
     def conditioning(self, recipe: Recipe, data: Dataset) -> Conditioning:
         return DiffusingWords(recipe, data)
 
     def conditioning_memory(self, recipe: Recipe, data: Dataset) -> int:
-        words, path = len(data.vocabulary), data.train_timesteps * recipe["units"]
-        # Two tables, each with two moments and a best copy; then the rows of one step.
-        return int(4 * path * (8 * words + 24 * min(words, recipe["tokens_per_step"])))
+        table = len(data.vocabulary) * (data.train_timesteps + 1) * recipe["units"]
+        # Two tables, each with two moments, a checkpoint of those three, and a best copy.
+        return int(4 * 14 * table)

@@ -28,14 +28,15 @@ class LatentChain(Filtering):
         self.origin = nn.Parameter(torch.empty(1, width).uniform_(-0.1, 0.1))
         self.mean = nn.Parameter(torch.zeros(timesteps, width))
         self.log_variance = nn.Parameter(start.repeat(timesteps, width))
-        self.prior_log_variance = nn.Parameter(start.repeat(width))
+        # A prior that starts wide lets the means spread out before the KL can flatten them.
+        self.prior_log_variance = nn.Parameter(torch.zeros(width))
         self.drift = drift
-        self.context_width, self.rate = width, recipe["latent_rate"]
+        self.context_width = width
         self.kl_weight, self.train_tokens = recipe["kl_weight"], scored_tokens(data.train)
         self.drift_rate = recipe.get("drift_rate", 1)
 
     def groups(self) -> list[Group]:
-        groups = [Group(list(self.parameters(recurse=False)), self.rate)]
+        groups = [Group(list(self.parameters(recurse=False)))]
         if self.drift is not None:
             groups.append(Group(list(self.drift.parameters()), self.drift_rate))
         return groups

@@ -26,7 +26,7 @@ from models.spec import ModelSpec
 from models.training import Diverged
 
 RATE_FACTORS = (1 / 3, 1, 3)
-MOST_STEPS = 200
+FEWEST_STEPS, USUAL_STEPS, MOST_STEPS = 6, 40, 200
 HELD_OUT_SHARE = 0.3
 
 
@@ -104,16 +104,18 @@ def choose_adaptation(
     fitted, held_out = _split(data.valid, seed)
     # Following every later timestep may take a third of the steps that training took.
     later = max(6, data.timesteps - data.train_timesteps - 1)
-    longest = min(MOST_STEPS, max(4, total_steps(model.recipe, data) // (3 * later)))
+    longest = min(MOST_STEPS, max(FEWEST_STEPS, total_steps(model.recipe, data) // (3 * later)))
     batches = max(1, batch_count(fitted, model.recipe["tokens_per_step"]))
 
     def candidate(factor: float, steps: int) -> dict[str, Any]:
-        return {"learning_rate": rounded(rate * factor), "steps": steps, "epochs": steps / batches}
+        # A short fit needs longer strides, or it could not follow a sharp change.
+        stride = rounded(rate * factor * math.sqrt(USUAL_STEPS / steps))
+        return {"learning_rate": stride, "steps": steps, "epochs": steps / batches}
 
     if not len(held_out):
-        return {**candidate(1, longest // 4), "tried": []}
+        return {**candidate(1, longest // 2), "tried": []}
     tried = []
-    for steps in (longest // 4, longest):
+    for steps in (longest // 2, longest):
         for factor in RATE_FACTORS:
             choice, adapted = candidate(factor, steps), _fork(model)
             adapt(spec, adapted, fitted, data.train_timesteps, choice, seed)

@@ -28,7 +28,7 @@ from models.recipe import (
 class ModelSpec:
     name: ClassVar[str]
     title: ClassVar[str]
-    # The learning rate around which recursive inference searches; None without a -F variant.
+    # The learning rate that suits 40 steps of recursive inference; None without a -F variant.
     adaptation_rate: ClassVar[float | None] = None
     # Whether it is classified on its own skip-gram vectors.
     skip_gram: ClassVar[bool] = False

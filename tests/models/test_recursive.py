@@ -12,12 +12,12 @@ from corpora.errors import InputError
 from models.recipe import Scale
 from models.recursive import adapt, choose_adaptation, follow
 from models.registry import find_model
-from models.scoring import score
+from models.scoring import mean_loss, score
 from models.training import Diverged
 from tests.models.building import assert_identical, finish, start
 from tests.planted import planted_dataset
 
-DATA = planted_dataset((120, 120, 120, 120, 60, 60, 0, 60, 1, 60), train_timesteps=4)
+DATA = planted_dataset((40, 40, 40, 40, 40, 30, 0, 30, 1, 30), train_timesteps=4)
 FUTURE = DATA.valid.followed_by(DATA.test)
 CHOICE = {"learning_rate": 0.02, "steps": 4, "epochs": 2}
 adapting = pytest.mark.parametrize("name", ["lstm", "dwe", "drlm"])
@@ -26,7 +26,7 @@ filtering = pytest.mark.parametrize("name", ["dwe", "drlm"])
 
 @cache
 def _trained(name):
-    return finish(start(name, DATA, Scale(16, 1, 64, epochs=5))).model
+    return finish(start(name, DATA, Scale(16, 1, 128, epochs=3))).model
 
 
 def trained(name):
@@ -58,16 +58,30 @@ def test_rewriting_a_timestep_changes_nothing_that_predicts_it(name):
 
 
 @adapting
-def test_following_starts_as_the_parent_then_beats_it_and_leaves_it_unchanged(name):
+def test_following_starts_as_the_parent_and_leaves_it_unchanged(name):
     spec, model = trained(name)
     choice = choose_adaptation(spec, model, replace(DATA, test=None), 0)
     followed = follow(spec, model, DATA, choice, 0).scores["loss"]
     assert_identical(model.state_dict(), _trained(name).state_dict())
     assert_identical(followed[: len(DATA.valid)], score(model, DATA.valid)["loss"])
-    assert followed[len(DATA.valid) :].sum() < score(model, DATA.test)["loss"].sum()
     best = min(choice["tried"], key=lambda tried: tried["loss"])
     assert (choice["learning_rate"], choice["steps"]) == (best["learning_rate"], best["steps"])
     assert json.loads(json.dumps(choice)) == choice
+
+
+@adapting
+def test_following_catches_up_with_a_change_that_the_parent_misses(name):
+    past = planted_dataset((250,) * 3, setting="modeling")
+    model = finish(start(name, past, Scale(16, 1, 128, epochs=5))).model
+    # The oldest topics come back, and stay.
+    old = planted_dataset((240, 0, 0), seed=1).train
+    old = replace(old, timesteps=3 + np.arange(240) // 80)
+    valid, test = old.take(old.timesteps == 3), old.take(old.timesteps > 3)
+    data, spec = replace(past, timesteps=6, valid=valid, test=test), find_model(name)
+    choice = choose_adaptation(spec, model, data.without_test(), 0)
+    followed = follow(spec, model, data, choice, 0).scores
+    loss = followed["loss"][80:].sum() / followed["tokens"][80:].sum()
+    assert loss < mean_loss(model, test) - 0.05
 
 
 def test_rows_keep_the_order_of_the_documents():

@@ -31,6 +31,14 @@ def test_drlm_beats_the_lstm_on_planted_drift_and_not_without_it(setting):
     assert gain(drift=False) < 0.01
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_the_latent_state_does_not_collapse_in_a_short_run(seed):
+    data = planted_dataset((200,) * 4, setting="modeling")
+    model = finish(start("drlm", data, Scale(16, 1, 128, epochs=4), seed)).model
+    misdated = replace(data.test, timesteps=3 - data.test.timesteps)
+    assert mean_loss(model, misdated) > mean_loss(model, data.test) + 0.5
+
+
 @pytest.mark.parametrize("name", PAPER_MODELS)
 def test_a_run_depends_on_its_seed_and_not_on_test_text_or_global_state(name):
     first = finish(start(name, DATA))
@@ -122,7 +130,6 @@ def test_the_paper_size_gives_the_published_recipe():
         "drift_units": 32,
         "kl_weight": 20,
         "initial_variance": 1,
-        "latent_rate": 1,
         "drift_rate": 1,
     }
     assert recipe.items() >= published.items()
