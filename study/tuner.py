@@ -35,11 +35,7 @@ class StudySearcher(Unsaved, Searcher):
     def suggest(self, trial_id: str) -> Any:
         relay = self._relay
         if relay.wants_worker(trial_id):
-            resources = relay.resources
-            return {
-                "threads": resources.cpus_per_run,
-                "checkpoint_seconds": resources.checkpoint_seconds,
-            }
+            return {"share": relay.share, "checkpoint_seconds": relay.resources.checkpoint_seconds}
         return (
             None if relay.dispatcher.running or relay.dispatcher.has_work() else Searcher.FINISHED
         )
@@ -66,7 +62,7 @@ def run_on_ray(relay: Relay) -> None:
         logging.getLogger(name).setLevel(logging.CRITICAL)  # the dispatcher reports failures
     with tempfile.TemporaryDirectory(prefix="driftstudy-", ignore_cleanup_errors=True) as scratch:
         tune.Tuner(
-            tune.with_resources(Worker, tune.PlacementGroupFactory([relay.share])),
+            Worker,
             tune_config=tune.TuneConfig(
                 search_alg=StudySearcher(relay),
                 scheduler=NewestFirst(),

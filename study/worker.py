@@ -3,6 +3,7 @@
 import time
 from typing import Any, TypedDict
 
+import ray
 import torch
 from ray import tune
 
@@ -12,6 +13,8 @@ from study.resources import worker_device
 from study.work import Outcome, Work
 
 SLICE_SECONDS = 5.0
+
+_unlisted: Any = ray.method(enable_task_events=False)
 
 
 class Report(TypedDict, total=False):
@@ -31,8 +34,25 @@ class Worker(tune.Trainable):
 
     _work: Work | None = None
 
+    @classmethod
+    def default_resource_request(cls, config: dict[str, Any]) -> tune.PlacementGroupFactory:
+        return tune.PlacementGroupFactory([config["share"]])
+
+    # Tune's own calls would bury the runs in the dashboard's list of tasks.
+    @_unlisted
+    def train(self) -> Any:
+        return super().train()
+
+    @_unlisted
+    def reset(self, *arguments: Any, **options: Any) -> bool:
+        return super().reset(*arguments, **options)
+
+    @_unlisted
+    def get_auto_filled_metrics(self, *arguments: Any, **options: Any) -> dict[str, Any]:
+        return super().get_auto_filled_metrics(*arguments, **options)
+
     def setup(self, config: dict[str, Any]) -> None:
-        torch.set_num_threads(config["threads"])
+        torch.set_num_threads(int(config["share"]["CPU"]))
         self._checkpoint_seconds = config["checkpoint_seconds"]
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
