@@ -45,9 +45,11 @@ def caveats(study: Results) -> list[str]:
                 "which limits what can be detected."
             )
     problems = [f"{message}; it is left out." for message in study.folder.damaged]
-    problems += _ended_runs(study)
+    problems += _ended_runs(study) + _unconverged_classifiers(study)
     if len(problems) > _NAMED_PROBLEMS:
-        problems[_NAMED_PROBLEMS:] = [f"{len(problems) - _NAMED_PROBLEMS} more runs are left out."]
+        problems[_NAMED_PROBLEMS:] = [
+            f"{len(problems) - _NAMED_PROBLEMS} more runs have such problems."
+        ]
     return found + _unfinished(study) + problems
 
 
@@ -80,6 +82,16 @@ def _ended_runs(study: Results) -> list[str]:
         for setting in study.settings
         for model in study.config["models"]
         if folder.trials(setting, model) and not folder.winner(setting, model)
+    ]
+
+
+def _unconverged_classifiers(study: Results) -> list[str]:
+    return [
+        f"The classifier of {run.id} stopped before it converged."
+        for setting in study.settings
+        for model in study.models
+        for run in study.folder.results("classification", setting, model)
+        if run.record.get("classifier", {}).get("converged") is False
     ]
 
 
@@ -125,8 +137,11 @@ def methods(study: Results) -> str:
     if corpus["labels"]:
         sentences.append(
             f"Linear classifiers on averaged embeddings predicted {len(corpus['labels'])} labels, "
-            "with their penalty chosen on validation text."
+            "fitted by L-BFGS with an L2 penalty chosen on validation text."
         )
+        own = [study.title(m) for m in config["models"] if study.folder.models[m]["skip_gram"]]
+        if own:
+            sentences.append(f"For this, {listing(own)} used skip-gram vectors.")
     sentences.append(
         "Intervals and two-sided t tests combine the variance between seeds with a jackknife over "
         "clusters of test documents, stratified by timestep and paired between models. P-values "

@@ -28,9 +28,12 @@ def answer(study: Results) -> str:
         baseline = study.title(study.baseline)
         if winners := [c for c in comparisons if c.outcome == BETTER]:
             best = winners[0]
+            known = study.compared(setting, KNOWN).get((best.model, best.baseline))
+            confirmed = known and known.outcome == BETTER
             return (
                 f"{study.title(best.model)} predicts {text} better than {baseline}, with "
-                f"{best.size(-best.gap.value)} lower perplexity."
+                f"{best.size(-best.gap.value)} lower perplexity"
+                f"{'' if confirmed else ', though known words alone do not confirm it'}."
             )
         if any(c.outcome != UNTESTED for c in comparisons):
             return f"No model trained on the same text was shown to beat {baseline} on {text}."
@@ -94,24 +97,30 @@ def _perplexity(study: Results, setting: str) -> list[str]:
         study.baseline if study.baseline in levels else min(trained, key=lambda m: levels[m].mean)
     )
     unigram = study.corpus["settings"][setting]["unigram_perplexity"]
-    comparisons = _against(study, setting, MICRO.name)
-    sentences = [
+    return [
         f"In the {setting} setting {study.title(anchor)} reaches a perplexity of "
         f"{levels[anchor].mean:.1f}, where word frequencies alone give {unigram:.1f}.",
-        *_verdicts(study, comparisons),
+        *_checked_verdicts(study, setting, _against(study, setting, MICRO.name)),
     ]
+
+
+def _checked_verdicts(study: Results, setting: str, comparisons: list[Comparison]) -> list[str]:
+    """Verdicts on perplexity, and whether each gain is more than expecting unknown words."""
     known = study.compared(setting, KNOWN)
-    checks = [
-        check
-        for c in comparisons
-        if c.outcome == BETTER and (check := known.get((c.model, c.baseline)))
-    ]
+    gains = [(c.model, c.baseline) for c in comparisons if c.outcome == BETTER]
+    checks = [known[pair] for pair in gains if pair in known]
+    sentences = _verdicts(study, comparisons)
     if held := [c for c in checks if c.outcome == BETTER]:
         sentences.append(f"On known words alone the gain holds for {_named(study, held)}.")
-    if lost := [c for c in checks if c.outcome != BETTER]:
+    if unsure := [c for c in checks if c.outcome not in (BETTER, WORSE)]:
         sentences.append(
-            f"On known words alone the gain is not confirmed for {_named(study, lost)}, so it may "
-            "come from expecting more unknown words."
+            f"On known words alone the gain is not confirmed for {_named(study, unsure)}, so it "
+            "may come from expecting more unknown words."
+        )
+    if lost := [c for c in checks if c.outcome == WORSE]:
+        sentences.append(
+            f"On known words alone the gain becomes a loss for {_named(study, lost)}: it comes "
+            "from expecting more unknown words."
         )
     return sentences
 
@@ -119,7 +128,7 @@ def _perplexity(study: Results, setting: str) -> list[str]:
 def _pair(study: Results, setting: str, model: str, other: str) -> list[str]:
     compared = study.compared(setting, MICRO)
     comparison = compared.get((model, other)) or compared.get((other, model))
-    return _verdicts(study, [comparison] if comparison else [])
+    return _checked_verdicts(study, setting, [comparison] if comparison else [])
 
 
 def _transition(study: Results) -> list[str]:
@@ -150,7 +159,7 @@ def _recursive(study: Results) -> list[str]:
     controlled = [compared[m, "lstm-f"] for m in recursive if (m, "lstm-f") in compared]
     if controlled:
         sentences.append("LSTM-F is the control: it only gets the new data.")
-    return sentences + _verdicts(study, controlled)
+    return sentences + _checked_verdicts(study, "prediction", controlled)
 
 
 def _classification(study: Results, setting: str) -> list[str]:
@@ -170,7 +179,14 @@ def _classification(study: Results, setting: str) -> list[str]:
         sentences.append(f"Without reading the text, {named}.")
         if levels[best].mean <= max(levels[floor].mean for floor in floors):
             sentences.append("No model scores above both floors.")
-    return sentences + _verdicts(study, _against(study, setting, metric.name))
+    sentences += _verdicts(study, _against(study, setting, metric.name))
+    for other in METRICS.values():
+        if other.family == metric.family and other is not metric:
+            differing = [
+                c for c in _against(study, setting, other.name) if c.outcome in (BETTER, WORSE)
+            ]
+            sentences += [f"On {other.title}, {text}" for text in _verdicts(study, differing)]
+    return sentences
 
 
 def _labels(study: Results) -> list[str]:
@@ -187,8 +203,9 @@ def _labels(study: Results) -> list[str]:
     if len(names) > _NAMED_LABELS:
         names[_NAMED_LABELS:] = [f"{len(names) - _NAMED_LABELS} more"]
     return [
-        f"The date gives labels away: it explains much of the variance of {listing(names)}. "
-        "A model that knows the date can score on these without reading the text."
+        f"The date gives away {len(dated)} of the {len(study.corpus['labels'])} labels: it "
+        f"explains much of the variance of {listing(names)}. There, a model that knows the date "
+        "can score without reading the text."
     ]
 
 

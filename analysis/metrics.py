@@ -50,7 +50,7 @@ class Metric:
         return self.weight == "documents"
 
     def show(self, value: float, sign: str = "", extra_digits: int = 0) -> str:
-        return f"{value * (100 if self.percent else 1):{sign}.{self.digits + extra_digits}f}"
+        return f"{value * (100 if self.percent else 1):{sign}z.{self.digits + extra_digits}f}"
 
 
 def _perplexities(suffix: str, column: str, family: str) -> list[Metric]:

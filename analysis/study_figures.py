@@ -66,7 +66,10 @@ def latent_figure(study: Results, looks: Looks, suffix: str) -> Picture | None:
 
 def words_figure(study: Results, looks: Looks, suffix: str) -> Picture | None:
     for model, run in probes(study, "words").items():
-        ratios, table = word_changes(run)["ratio"], run.table("words").sort_values("timestep")
+        ratios, table = (
+            word_changes(study, run)["ratio"],
+            run.table("words").sort_values("timestep"),
+        )
         sides = [ratios.index[ratios > 1], ratios.index[ratios < 1][::-1]]
         if not (rows := min(_WORDS_EACH_WAY, max(map(len, sides)))):
             continue
@@ -75,14 +78,14 @@ def words_figure(study: Results, looks: Looks, suffix: str) -> Picture | None:
             for axes, word in zip(column, words, strict=False):
                 curve = table[table["word"] == word]
                 axes.plot(curve["timestep"], 1e4 * curve["probability"], color=looks.colour(model))
-                axes.set(title=printable(word)[:24], ylim=(0, 1.1e4 * curve["probability"].max()))
+                axes.set_title(printable(word)[:24])
                 axes.yaxis.set_major_locator(MaxNLocator(3))
                 time_axis(axes, study, ticks=3)
             for axes in column[len(words) :]:
                 axes.set_visible(False)
         caption = (
             f"Words whose probability rose (left) and fell (right) most under {study.title(model)} "
-            f"on {study.heading}, per 10,000 words."
+            f"on {study.heading}, per 10,000 words. Each panel has its own scale."
         )
         return finish(figure, f"words{suffix}", caption)
     return None

@@ -55,25 +55,27 @@ def generation_tables(study: Results, suffix: str) -> list[Table | None]:
     ]
 
 
-def word_changes(run: Run) -> pd.DataFrame:
-    """Each probed word's first and last probability and their ratio, the greatest rise first."""
-    by_word = run.table("words").sort_values("timestep").groupby("word")["probability"]
-    changes = by_word.agg(["first", "last"])
-    ratio = changes["last"] / changes["first"]
-    return changes.assign(ratio=ratio).sort_values("ratio", ascending=False, kind="stable")
+def word_changes(study: Results, run: Run) -> pd.DataFrame:
+    """Mean probabilities in the first and last third of training, the greatest rise first."""
+    table = run.table("words").pivot(index="word", columns="timestep", values="probability")
+    trained = study.corpus["settings"][run.id.setting]["train_timesteps"]
+    steps = [step for step in range(trained) if study.corpus["timeline"][step]["documents"]]
+    third = max(1, len(steps) // 3)
+    early, late = (table[part].mean(axis=1) for part in (steps[:third], steps[-third:]))
+    changes = pd.DataFrame({"early": early, "late": late, "ratio": late / early})
+    return changes.sort_values("ratio", ascending=False, kind="stable")
 
 
 def words_table(study: Results, suffix: str) -> Table | None:
     for model, run in probes(study, "words").items():
         rows = [
-            [word, f"{1e4 * first:.3g}", f"{1e4 * last:.3g}", f"{ratio:.2f}"]
-            for word, first, last, ratio in word_changes(run).itertuples()
+            [word, f"{1e4 * early:.2f}", f"{1e4 * late:.2f}", f"{ratio:.2f}"]
+            for word, early, late, ratio in word_changes(study, run).itertuples()
         ]
-        steps = run.table("words")["timestep"]
-        titles = [study.period(steps.min()), study.period(steps.max()), "Ratio"]
         caption = f"Words that rose and fell most under {study.title(model)} on {study.heading}"
-        columns = text_columns("Word") + [Column(title) for title in titles]
-        return Table(f"words{suffix}", caption, columns, rows, ["Probability per 10,000 words."])
+        columns = [*text_columns("Word"), *map(Column, ["Early", "Late", "Ratio"])]
+        note = "Probability per 10,000 words in the first and last third of the training timesteps."
+        return Table(f"words{suffix}", caption, columns, rows, [note])
     return None
 
 

@@ -33,10 +33,10 @@ class Comparison:
     def size(self, gap: float, sign: str = "") -> str:
         """A gap in a reader's units: percent of the baseline's perplexity, or points of a score."""
         if self.metric.is_score:
-            return f"{self._percent(gap):{sign}.1f} points"
+            return f"{self._percent(gap):{sign}z.1f} points"
         if self.metric.family == "trend":
-            return f"{self._percent(gap):{sign}.2f}% a timestep"
-        return f"{self._percent(gap):{sign}.1f}%"
+            return f"{self._percent(gap):{sign}z.2f}% a timestep"
+        return f"{self._percent(gap):{sign}z.1f}%"
 
     def _percent(self, gap: float) -> float:
         if self.metric.family == "trend":

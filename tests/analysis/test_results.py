@@ -113,7 +113,7 @@ def test_only_the_authors_text_at_their_size_is_comparable():
 
 def test_labels_that_the_date_gives_away_are_flagged(whole):
     assert next(iter(dated_labels(whole).items())) == ("a", pytest.approx(1))
-    assert "The date gives labels away" in said(whole)
+    assert "The date gives away 2 of the 4 labels" in said(whole)
 
 
 def test_a_speechs_label_counts_once_however_many_sentences_it_has():
@@ -121,6 +121,14 @@ def test_a_speechs_label_counts_once_however_many_sentences_it_has():
     columns = {"document": np.arange(2400), "timestep": speech // 3, "label": party[speech]}
     assert given_away(pd.DataFrame(columns).assign(cluster=speech)) == {}
     assert given_away(pd.DataFrame(columns).assign(cluster=np.arange(2400))) != {}
+
+
+def test_an_unconverged_classifier_is_named(small):
+    study = small(labels=["a", "b"], models=["lstm"], seeds=1)
+    (run,) = study.folder.results("classification", "prediction", "lstm")
+    assert "before it converged" not in said(study)
+    run.record["classifier"] = {"converged": False}
+    assert f"The classifier of {run.id} stopped before it converged." in said(study)
 
 
 def test_search_diagnostics_find_the_planted_knob(small):
@@ -138,7 +146,15 @@ def test_search_diagnostics_find_the_planted_knob(small):
 
 
 def test_a_gain_from_unknown_words_alone_is_doubted(small):
-    assert "gain is not confirmed for DRLM" in said(small(known_effects={}))
+    study = small(effects={"drlm": -0.06, "lstm-f": -0.1}, known_effects={"lstm-f": 0.1})
+    assert answer(study).endswith("though known words alone do not confirm it.")
+    assert "gain is not confirmed for DRLM" in said(study)
+    assert "gain becomes a loss for LSTM-F" in said(study)
+
+
+def test_differences_on_the_other_scores_are_told_too(small):
+    study = small(labels=list("abcdefgh"), seeds=5)
+    assert "On top-3, DRLM (+" in dict(findings(study))["Classification, prediction"]
 
 
 def test_a_placebo_is_announced_and_judged(small):
