@@ -13,7 +13,7 @@ from models.spec import ModelSpec
 class DWE(ModelSpec):
     name, title = "dwe", "DWE"
     needs_dates = True
-    adaptation_rate = 0.01
+    adaptation_rate = 0.03
     skip_gram = True
     rules: ClassVar[Mapping[str, Rule]] = {
         "diffusion": POSITIVE,
@@ -27,20 +27,20 @@ class DWE(ModelSpec):
             **super().recipe(scale, data),
             "input_dropout": 0.0,
             "diffusion": 0.001,
-            "kl_weight": between(0.3, 1.0, scale),
+            "kl_weight": 1.0,
             # Small networks start near the variance at which diffusion settles without text.
-            "initial_variance": between(0.03, 1.0, scale),
-            "offset_rate": between(0.1, 1.0, scale),
+            "initial_variance": between(0.03, 1.0, scale, data),
+            "offset_rate": between(0.15, 1.0, scale, data),
         }
 
     def space(self, scale: Scale, data: Dataset) -> dict[str, Range]:
-        kl_weight = Range.around(self.recipe(scale, data)["kl_weight"], 5)
-        return {**super().space(scale, data), "kl_weight": kl_weight}
+        offset_rate = Range.around(self.recipe(scale, data)["offset_rate"], 4)
+        return {**super().space(scale, data), "offset_rate": offset_rate}
 
     def conditioning(self, recipe: Recipe, data: Dataset) -> Conditioning:
         return DiffusingWords(recipe, data)
 
     def conditioning_memory(self, recipe: Recipe, data: Dataset) -> int:
-        words, path = len(data.vocabulary), data.train_timesteps * recipe["units"]
-        # Two tables, each with two moments and a best copy; then the rows of one step.
-        return int(4 * path * (8 * words + 24 * min(words, recipe["tokens_per_step"])))
+        table = len(data.vocabulary) * (data.train_timesteps + 1) * recipe["units"]
+        # Two tables, each with two moments, a checkpoint of those three, and a best copy.
+        return int(4 * 14 * table)

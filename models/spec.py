@@ -15,7 +15,16 @@ from models.descent import Descent, LinearAdam, Pace
 from models.head import LOGITS_AT_ONCE, SoftmaxHead
 from models.language_model import LanguageModel
 from models.optimiser import Group
-from models.recipe import SHARED_RULES, Range, Recipe, Rule, Scale, shared_recipe, shared_space
+from models.recipe import (
+    SHARED_RULES,
+    Range,
+    Recipe,
+    Rule,
+    Scale,
+    check_settings,
+    shared_recipe,
+    shared_space,
+)
 from models.streams import is_stream
 
 
@@ -31,7 +40,7 @@ class ModelSpec:
     title: str
     # Whether it needs to know when each document was written.
     needs_dates: ClassVar[bool] = False
-    # The learning rate around which recursive inference searches; None without a -F variant.
+    # The learning rate that suits 40 steps of recursive inference; None without a -F variant.
     adaptation_rate: float | None = None
     # Whether it is classified on its own skip-gram vectors.
     skip_gram: ClassVar[bool] = False
@@ -87,10 +96,7 @@ class ModelSpec:
         if unknown := sorted(set(recipe) - set(rules)):
             choices = ", ".join(sorted(rules))
             raise InputError(f"{self.name} has no setting {unknown[0]!r}. It has: {choices}.")
-        for key, rule in rules.items():
-            rule.check(key, recipe.get(key))
-        if not recipe["epochs"] and not recipe["steps"]:
-            raise InputError("Training needs an end: set epochs or steps.")
+        check_settings(recipe, rules)
 
     def conditioning_memory(self, recipe: Recipe, data: Dataset) -> int:
         """Peak bytes that the conditioning adds."""

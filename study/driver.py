@@ -10,6 +10,7 @@ from typing import Any
 
 import torch
 
+from corpora.errors import InputError
 from corpora.recipes import find_recipe
 from study import activity, cluster, growth, machine, overview, provenance
 from study.config import Config, resolve
@@ -55,6 +56,8 @@ def assign(request: Request, gpu: bool) -> Assignment:
         budget = stored["config"]["budget"]
     config = resolve(given, budget)
     path = request.out or Path("studies", f"{find_recipe(config.corpus).name}-{config.budget}")
+    if "working_dir_files" in path.absolute().parts:
+        raise InputError("Ray deletes a job's working directory: give --out an absolute path")
     if stored := _stored(path):
         before = {key: stored["config"][key] for key in ("settings", "trials", "seeds")}
         asked = resolve(before | {"models": named_models(stored)} | given, budget)

@@ -104,14 +104,16 @@ def test_a_submitted_job_shows_its_runs_and_their_logs_in_the_dashboard(
     cluster, planted_file, tmp_path
 ):
     cluster.tell("add")
-    (tmp_path / "halves.toml").write_text("[resources]\ngpus_per_run = 0.5")
+    (tmp_path / "halves.toml").write_text("[resources]\ngpus_per_run = 0.5\nworkers = 1")
     flags = ["--corpus", planted_file, "--budget", "smoke", "--models", "dt", "--until", "finals"]
     flags += ["--settings", "modeling", "--config", tmp_path / "halves.toml"]
+    # Not --working-dir: nodes on one machine unpack it over each other, under the driver's feet.
+    code = json.dumps({"env_vars": {"PYTHONPATH": str(ROOT)}})
     submit = [Path(sys.executable).with_name("ray"), "job", "submit", "--address", cluster.url]
     line = [
         *submit,
-        "--working-dir",
-        ROOT,
+        "--runtime-env-json",
+        code,
         "--",
         *command("study.tune", *flags, "--out", tmp_path / "study"),
     ]
@@ -126,8 +128,8 @@ def test_a_submitted_job_shows_its_runs_and_their_logs_in_the_dashboard(
         page.goto(f"{cluster.url}/#/jobs/{task['job_id']}")
         page.get_by_label("Authentication Token", exact=True).fill(cluster.token)
         page.get_by_role("button", name="Submit").click()
+        page.get_by_text("Task Table").click()
         page.get_by_text(name).first.wait_for()
-        page.screenshot(path=tmp_path / "job.png", full_page=True)
         page.goto(f"{cluster.url}/#/jobs/{task['job_id']}/tasks/{task['task_id']}")
         page.get_by_text(f"{name}: complete").first.wait_for()
         assert "validation loss" in page.inner_text("body")
