@@ -48,9 +48,12 @@ class Rule:
     kinds: tuple[type, ...]
     holds: Callable[[Any], bool]
 
-    def check(self, key: str, value: Any) -> None:
+    def allows(self, value: Any) -> bool:
         finite = not isinstance(value, float) or math.isfinite(value)
-        if type(value) not in self.kinds or not finite or not self.holds(value):
+        return type(value) in self.kinds and finite and self.holds(value)
+
+    def check(self, key: str, value: Any) -> None:
+        if not self.allows(value):
             raise InputError(f"{key} must be {self.wording}, not {value!r}.")
 
 
@@ -106,6 +109,7 @@ def total_steps(recipe: Recipe, data: Dataset) -> int:
 
 def _sizes(scale: Scale) -> dict[str, Any]:
     sizes = {**asdict(scale), "epochs": scale.epochs or 0, "steps": scale.steps or 0}
+    del sizes["parameters"]
     check_settings(sizes, {key: SHARED_RULES[key] for key in sizes})
     return sizes
 
@@ -115,24 +119,29 @@ def _log_position(value: float, low: float, high: float) -> float:
     return min(1.0, max(0.0, math.log(value / low) / math.log(high / low)))
 
 
-def _nearness_to_paper(scale: Scale, data: Dataset) -> float:
+def paper_width(scale: Scale) -> float:
+    """0 for a narrow network, 1 from the published width on."""
+    return _log_position(scale.units, SMALL_UNITS, PUBLISHED_UNITS)
+
+
+def nearness_to_paper(scale: Scale, data: Dataset) -> float:
     """0 for a narrow network or a short run, 1 from the published width and length on."""
-    width = _log_position(scale.units, SMALL_UNITS, PUBLISHED_UNITS)
-    return min(width, _log_position(total_steps(_sizes(scale), data), FEW_STEPS, PUBLISHED_STEPS))
+    length = _log_position(total_steps(_sizes(scale), data), FEW_STEPS, PUBLISHED_STEPS)
+    return min(paper_width(scale), length)
 
 
 def between(small: float, published: float, scale: Scale, data: Dataset) -> float:
     """A positive setting, moved from what suits small, short runs to its published value."""
-    return rounded(small * (published / small) ** _nearness_to_paper(scale, data))
+    return rounded(small * (published / small) ** nearness_to_paper(scale, data))
 
 
 def _dropout_share(scale: Scale, data: Dataset, steps: int) -> float:
     """How much of the published dropout a run needs: more, the more it could learn by heart."""
     weights = scale.units * (len(data.vocabulary) + 8 * scale.layers * scale.units)
-    epochs = steps / batch_count(data.train, scale.tokens_per_step)
+    epochs = steps / epoch_steps(_sizes(scale), data)
     need = _log_position(weights * epochs / scored_tokens(data.train), 3, 300)
-    bearable = 0.4 + 0.6 * _log_position(scale.units, SMALL_UNITS, PUBLISHED_UNITS)
-    return 1.0 if _nearness_to_paper(scale, data) == 1 else min(need, bearable)
+    bearable = 0.4 + 0.6 * paper_width(scale)
+    return 1.0 if nearness_to_paper(scale, data) == 1 else min(need, bearable)
 
 
 def shared_recipe(scale: Scale, data: Dataset) -> dict[str, Any]:

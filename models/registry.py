@@ -1,18 +1,40 @@
 """The models that can be named."""
 
+import pkgutil
+
 from corpora.errors import InputError
-from models.drlm import DRLM
-from models.drlm_id import DRLMId
-from models.dt import DT
-from models.dwe import DWE
-from models.lstm import LSTM
+from models.composition import CONDITIONINGS, Composed, compose
+from models.published import SYSTEMS
+from models.recipe import Recipe
 from models.spec import ModelSpec
 
-MODELS = {spec.name: spec for spec in (LSTM(), DT(), DWE(), DRLMId(), DRLM())}
 PAPER_MODELS = ("lstm", "dt", "dwe", "drlm-id", "drlm")
+MODELS: dict[str, ModelSpec] = {
+    **{spec.name: spec for spec in CONDITIONINGS.values()},
+    **{name: Composed(name, one.title, one.choices, one) for name, one in SYSTEMS.items()},
+}
 
 
-def find_model(name: str) -> ModelSpec:
+def find_model(name: str, recipe: Recipe | None = None) -> ModelSpec:
+    """A built-in model or a user's `package:Class`, with the parts that `recipe` chooses."""
+    if ":" in name:
+        return compose(_imported(name), recipe or {})
     if name not in MODELS:
-        raise InputError(f"There is no model {name!r}. Choose from: {', '.join(MODELS)}.")
-    return MODELS[name]
+        raise InputError(
+            f"There is no model {name!r}. Choose from: {', '.join(MODELS)}; "
+            "or name your own as package:Class."
+        )
+    return compose(MODELS[name], recipe or {})
+
+
+def _imported(name: str) -> ModelSpec:
+    try:
+        found = pkgutil.resolve_name(name)
+        spec = found() if isinstance(found, type) and issubclass(found, ModelSpec) else None
+    except Exception as error:  # the user's code may raise anything
+        raise InputError(f"{name} could not be loaded: {type(error).__name__}: {error}") from None
+    if spec is None:
+        raise InputError(f"{name} is not a subclass of models.spec.ModelSpec.")
+    # A subclass of a built-in model must not pass for it.
+    spec.name, spec.title = name, vars(found).get("title", found.__name__)
+    return spec

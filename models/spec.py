@@ -66,7 +66,8 @@ class ModelSpec:
     def conditioning(self, recipe: Recipe, data: Dataset) -> Conditioning:
         return Conditioning()
 
-    def backbone(self, recipe: Recipe, inputs: int) -> nn.Module:
+    def backbone(self, recipe: Recipe, inputs: int, words: int) -> nn.Module:
+        """Maps [tokens, inputs], a batch and a state to [tokens, units] and the next state."""
         keys = ("units", "layers", "layer_dropout", "weight_dropout", "mixed_precision")
         return LSTMBackbone(inputs, **{key: recipe[key] for key in keys})
 
@@ -84,7 +85,7 @@ class ModelSpec:
         units = recipe["units"]
         embedding = torch.empty(len(data.vocabulary), units).uniform_(-0.1, 0.1)
         conditioning = self.conditioning(recipe, data)
-        backbone = self.backbone(recipe, units + conditioning.context_width)
+        backbone = self.backbone(recipe, units + conditioning.context_width, len(embedding))
         head = self.head(recipe, data)
         return LanguageModel(recipe, embedding, conditioning, backbone, head, is_stream(data))
 

@@ -1,0 +1,35 @@
+"""Parameter counts, and the size that gives a wanted one."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache
+
+import torch
+
+from corpora.dataset import Dataset
+from models.language_model import LanguageModel
+from models.recipe import Recipe
+
+WIDEST = 2**14
+
+
+def count_parameters(
+    build: Callable[[Recipe, Dataset], LanguageModel], recipe: Recipe, data: Dataset
+) -> int:
+    """Without allocating them."""
+    sample = replace(data, train=data.train.take([0]))
+    with torch.device("meta"):
+        return build(recipe, sample).parameter_count
+
+
+def nearest_size(count: Callable[[int], int], wanted: int) -> int:
+    """The size at which `count`, which rises, comes nearest to `wanted`."""
+    count = cache(count)
+    high = 32
+    while high < WIDEST and count(high) < wanted:
+        high *= 2
+    low = 1
+    while high - low > 1:
+        middle = (low + high) // 2
+        low, high = (middle, high) if count(middle) < wanted else (low, middle)
+    return min((low, high), key=lambda size: abs(count(size) - wanted))
