@@ -21,7 +21,7 @@ from models.scoring import Scores
 
 STREAM_WINDOWS, DATED_WINDOWS = (100, 500, 2_000), (500, 2_000, 8_000)
 # θ times the outputs' mean squared length, which makes one grid fit every width.
-RELATIVE_SHARPNESS = (0.5, 1, 2, 4, 8, 16, 32)
+RELATIVE_SHARPNESS = (1, 2, 4, 6, 8, 12, 24)
 SHARES = (0.0, 0.01, 0.02, 0.035, 0.05, 0.075, 0.1, 0.125, 0.15, 0.2, 0.25, 0.3, 0.4, 0.5)
 _QUERIES_AT_ONCE = 256
 

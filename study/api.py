@@ -150,7 +150,8 @@ class TrainedModel:
 
     def __init__(self, folder: StudyFolder, run: Run, device: torch.device, name: str) -> None:
         data = Dataset.from_plain(*folder.dataset(run.id.setting)).without_test()
-        self._spec, self._seed = spec_of(folder.definition, name), run.record["random_seed"]
+        self._spec = spec_of(folder.definition, run.id.setting, name)
+        self._seed = run.record["random_seed"]
         with seeded(device, self._seed):  # leaves the caller's random numbers alone
             self._model = self._spec.build(run.record["recipe"], data)
         weights = torch.load(io.BytesIO(run.read("weights.pt")), "cpu", weights_only=True)

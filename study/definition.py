@@ -9,10 +9,11 @@ from corpora.dataset import Dataset
 from corpora.errors import InputError
 from corpora.loading import load_corpus
 from models.recipe import Scale
-from models.spec import ModelSpec
+from models.registry import find_model
+from models.sizing import configure
 from study.config import SETTINGS, Config, unknown_key
-from study.folder import variant_kind
-from study.names import BASE, EVERY_MODEL, check_tables, describe_models, spec_of
+from study.folder import base_model, variant_kind
+from study.names import EVERY_MODEL, check_tables, chosen_values, describe_models
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ def define(config: Config) -> Definition:
         "models": models,
     }
     study["searches"] = searches = {
-        f"{setting}/{name}": _search_of(name, spec_of(study, name), config, data.without_test())
+        f"{setting}/{name}": _search_of(name, base_model(study, name), config, data.without_test())
         for setting, data in datasets.items()
         for name in models
     }
@@ -56,15 +57,13 @@ def _stored(config: Config) -> dict[str, Any]:
     return values
 
 
-def _search_of(name: str, spec: ModelSpec, config: Config, data: Dataset) -> dict[str, Any]:
+def _search_of(name: str, base: str, config: Config, data: Dataset) -> dict[str, Any]:
     """A value that the user fixes is not searched, unless they also give it a range."""
     scale = Scale(**config.network.model_dump())
-    fixed = {
-        owner: {key: value for key, value in config.recipe.get(owner, {}).items() if key != BASE}
-        for owner in (EVERY_MODEL, name)
-    }
-    recipe = dict(spec.recipe(scale, data))
-    space = {key: asdict(bounds) for key, bounds in spec.space(scale, data).items()}
+    chosen = chosen_values(config.recipe, EVERY_MODEL, name)
+    recipe, ranges = configure(find_model(base), scale, data, chosen)
+    space = {key: asdict(bounds) for key, bounds in ranges.items()}
+    fixed = {owner: chosen_values(config.recipe, owner) for owner in (EVERY_MODEL, name)}
     for owner in (EVERY_MODEL, name):
         for key, value in _own_keys("recipe", owner, fixed, recipe).items():
             recipe[key] = _like(recipe[key], value, f"recipe.{owner}.{key}")
@@ -74,6 +73,7 @@ def _search_of(name: str, spec: ModelSpec, config: Config, data: Dataset) -> dic
                 raise InputError(f"space.{owner}.{key}: only real-valued keys can be searched")
             space[key] = bounds.model_dump()
             recipe[key] = min(max(recipe[key], bounds.low), bounds.high)
+    spec = find_model(base, recipe)
     for end in ("low", "high"):
         spec.check(recipe | {key: bounds[end] for key, bounds in space.items()})
     return {"recipe": recipe, "space": space}

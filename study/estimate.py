@@ -52,7 +52,7 @@ def study_seconds(definition: Definition, plan: Plan, workers: int, threads: int
     def training(setting: str, model: str) -> float:
         recipe = definition.study["searches"][f"{setting}/{model}"]["recipe"]
         data = definition.datasets[setting].without_test()
-        return training_seconds(spec_of(definition.study, model), recipe, data, device)
+        return training_seconds(spec_of(definition.study, setting, model), recipe, data, device)
 
     def seconds(run_id: RunId) -> float:
         if run_id.model in (*FLOORS, CORPUS):

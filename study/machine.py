@@ -23,7 +23,7 @@ def runs_in_memory(definition: Definition, local: bool) -> int | None:
     largest = 0
     for name, search in definition.study["searches"].items():
         setting, model = name.split("/")
-        spec = spec_of(definition.study, model)
+        spec = spec_of(definition.study, setting, model)
         needed = spec.memory(search["recipe"], definition.datasets[setting])
         if needed > limit:
             raise InputError(

@@ -21,9 +21,16 @@ _IMPORT_PATH = re.compile(r"\w+(?:\.\w+)*:\w+")
 _LONGEST_NAME = 80
 
 
-def spec_of(study: Mapping[str, Any], model: str) -> ModelSpec:
+def spec_of(study: Mapping[str, Any], setting: str, model: str) -> ModelSpec:
     """`study` is the definition that study.json holds; `model` may be a -F or test-time variant."""
-    return find_model(base_model(study, model))
+    recipe = study["searches"][f"{setting}/{parent_model(model)}"]["recipe"]
+    return find_model(base_model(study, model), recipe)
+
+
+def chosen_values(recipes: Mapping[str, Mapping[str, Any]], *owners: str) -> dict[str, Any]:
+    """What the user's recipe tables fix; a later owner's value wins."""
+    pairs = (pair for owner in owners for pair in recipes.get(owner, {}).items())
+    return {key: value for key, value in pairs if key != BASE}
 
 
 def named_models(study: Mapping[str, Any]) -> list[str]:
@@ -50,6 +57,10 @@ def describe_models(names: list[str], recipes: Mapping[str, Mapping[str, Any]]) 
             raise InputError(f"there is no model {name!r}: {parent} has no -F variant")
     if len({name.casefold() for name in models}) < len(models):
         raise InputError("two models' names differ only in letter case, as folders' names cannot")
+    titles = [entry["title"] for entry in models.values()]
+    for name, entry in models.items():
+        if titles.count(entry["title"]) > 1:
+            entry["title"] = name
     return models
 
 
@@ -63,9 +74,9 @@ def check_tables(tables: Iterable[str], recipes: Mapping[str, Mapping[str, Any]]
 
 
 def _describe(name: str, recipes: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
-    base = recipes.get(name, {}).get(BASE)
+    base, chosen = recipes.get(name, {}).get(BASE), chosen_values(recipes, EVERY_MODEL, name)
     if base is None:
-        spec = _find(name)
+        spec = _find(name, chosen)
         return {"title": spec.title, "adapts": spec.adapts, "skip_gram": spec.skip_gram}
     if name in (*MODELS, *FLOORS, CORPUS, EVERY_MODEL) or name != parent_model(name):
         raise InputError(f"recipe.{name}.{BASE}: the name {name!r} is taken; choose another")
@@ -76,18 +87,18 @@ def _describe(name: str, recipes: Mapping[str, Mapping[str, Any]]) -> dict[str, 
         )
     if not isinstance(base, str) or BASE in recipes.get(tidy_name(base), {}):
         raise InputError(f"recipe.{name}.{BASE} must name a built-in model or a package:Class")
-    spec = _find(base := tidy_name(base))
+    spec = _find(base := tidy_name(base), chosen)
     # Skip-gram vectors ignore a recipe, so a variant is classified on its own embeddings.
     return {"title": name, "adapts": spec.adapts, "skip_gram": False, BASE: base}
 
 
-def _find(name: str) -> ModelSpec:
+def _find(name: str, chosen: Mapping[str, Any]) -> ModelSpec:
     if ":" in name and not (_IMPORT_PATH.fullmatch(name) and len(name) <= _LONGEST_NAME):
         raise InputError(
             f"{name!r} is not a model of your own: write package:Class or package.module:Class, "
             f"in at most {_LONGEST_NAME} characters"
         )
-    return find_model(name)
+    return find_model(name, chosen)
 
 
 def own_packages(study: Mapping[str, Any]) -> list[Path]:

@@ -71,7 +71,7 @@ def measure_runs_per_gpu(study: Mapping[str, Any], datasets: Mapping[str, Any]) 
     for name, search in study["searches"].items():
         setting, model = name.split("/")
         data = Dataset.from_plain(*datasets[setting]).without_test()
-        training = Training(spec_of(study, model), search["recipe"], data, 0, device)
+        training = Training(spec_of(study, setting, model), search["recipe"], data, 0, device)
         for _ in zip(range(_PROBE_STEPS), training.run(), strict=False):
             pass
         del training

@@ -20,6 +20,7 @@ from models.recursive import choose_adaptation, follow
 from models.registry import find_model
 from models.scoring import Scores, score
 from models.skipgram import skip_gram_features
+from models.spec import ModelSpec
 from models.streams import is_stream
 from models.training import Diverged, Training
 from models.variants import choose_variant, follow_variant
@@ -70,6 +71,10 @@ class Work:
         state = {"training": self.training.state_dict(), "recipe": self.job["recipe"]}
         return payloads.tensor_bytes({**state, "seconds": self.seconds})
 
+    @property
+    def _spec(self) -> ModelSpec:
+        return find_model(self.job["base"], self.job["recipe"])
+
     def _run(self) -> Iterator[None]:
         torch.manual_seed(self.seed)  # a reused worker must not remember its last run
         try:
@@ -89,7 +94,7 @@ class Work:
             self.record |= {"state": "diverged", "valid_loss": None, "error": str(error)}
 
     def _train(self) -> Iterator[None]:
-        spec, recipe = find_model(self.job["base"]), self.job["recipe"]
+        spec, recipe = self._spec, self.job["recipe"]
         training = Training(spec, recipe, self.data.without_test(), self.seed, self.device)
         self.training = training
         if checkpoint := self.job.pop("checkpoint", None):
@@ -123,13 +128,12 @@ class Work:
         return {key: np.append(valid[key], test[key]) for key in valid}
 
     def _trained_model(self) -> Any:
-        spec = find_model(self.job["base"])
-        model = spec.build(self.job["recipe"], self.data.without_test())
+        model = self._spec.build(self.job["recipe"], self.data.without_test())
         model.load_state_dict(payloads.load_tensors(self.job["weights"]))
         return model.to(self.device).eval()
 
     def _follow(self) -> None:
-        spec, model = find_model(self.job["base"]), self._trained_model()
+        spec, model = self._spec, self._trained_model()
         if self.id.seed is None:
             data = self.data.without_test()
             self.record["choice"] = choose_adaptation(spec, model, data, self.seed)

@@ -134,3 +134,25 @@ def test_a_submitted_job_shows_its_runs_and_their_logs_in_the_dashboard(
         page.get_by_text(f"{name}: complete").first.wait_for()
         assert "validation loss" in page.inner_text("body")
         page.screenshot(path=tmp_path / "task.png", full_page=True)
+
+
+@needs_mounts
+def test_workers_are_sent_the_users_own_models(cluster, running_text, tmp_path):
+    hidden, store = tmp_path / "hidden", tmp_path / "store"
+    hidden.mkdir()
+    (store / "my_package").mkdir(parents=True)
+    source = "from models.lstm import LSTM\nclass MyModel(LSTM):\n    name = title = 'Mine'\n"
+    (store / "my_package" / "nets.py").write_text(source)
+    (store / "my_package" / "__init__.py").touch()
+    (store / "single_file.py").write_text(source)
+    models = ["my_package.nets:MyModel", "single_file:MyModel"]
+    flags = ["--corpus", running_text, "--budget", "smoke", "--models", ",".join(models)]
+    flags += ["--trials", 0, "--seeds", 1, "--until", "finals", "--address", cluster.address]
+    # Only the driver sees the models' code, in its working directory.
+    script = f'mount --bind {store} {hidden}; cd {hidden}; exec "$@"'
+    line = ["unshare", "-rm", "sh", "-c", script, "sh", *command("study.tune", *flags)]
+    cluster.tell("add")
+    with started(line, tmp_path / "log", **cluster.settings) as driver:
+        assert driver.wait(300) == 0, (tmp_path / "log").read_text()
+    folder = StudyFolder(store / "studies" / "topics-smoke")
+    assert [run.id.model for run in folder.runs if run.complete] == models
