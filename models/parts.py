@@ -172,7 +172,7 @@ HEADS = {
 
 # Rates and clipping limits are for the mean token loss.
 _PLAIN_STEPS = {
-    "learning_rate": Setting(20.0, POSITIVE),
+    "learning_rate": Setting(10.0, POSITIVE),
     "clip": Setting(0.25, WEIGHT),
     "weight_decay": Setting(1.2e-6, WEIGHT),
 }

@@ -88,6 +88,8 @@ def _fresh_dropout(rate: float) -> dict[str, Any]:
 
 _UNTIED = {"head": "untied", "optimiser": "sgd"}
 _WIDER_START = {"initial_range": 0.15}
+# In small networks a plain stack bears a higher rate than one with a dense layer above it.
+_BOLD, _CAUTIOUS = {**_WIDER_START, "learning_rate": 20.0}, {"learning_rate": 7.0}
 _LARGE = {"units": 1500, "initial_range": 0.04, **_summed(35, 1, 10)}
 _AWD = {
     "units": 400,
@@ -116,10 +118,10 @@ SYSTEMS = {
         | _fresh_dropout(0.5)
         | _summed(35, 1, 5)
         | _cuts(39, 6, 1.2),
-        _WIDER_START,
+        _BOLD,
     ),
     "zaremba-large": Published(
-        "Zaremba large", _UNTIED, _LARGE | _fresh_dropout(0.65) | _cuts(55, 14, 1.15), _WIDER_START
+        "Zaremba large", _UNTIED, _LARGE | _fresh_dropout(0.65) | _cuts(55, 14, 1.15), _BOLD
     ),
     "variational": Published(
         "Tied variational LSTM",
@@ -127,7 +129,7 @@ SYSTEMS = {
         {"gate_dropout": 0.5, "state_dropout": 0.3, "output_dropout": 0.5, "word_dropout": 0.3}
         | _LARGE
         | _cuts(55, 10, 1.15),
-        _WIDER_START,
+        _BOLD,
     ),
     "melis": Published(
         "Melis LSTM",
@@ -164,6 +166,7 @@ SYSTEMS = {
             "learning_rate": 20.0,
             "fine_tune_rate": 25 / 20,
         },
+        _CAUTIOUS,
     ),
     "rit": Published("AWD-LSTM-RIT", {"backbone": "rit", "optimiser": "nt-asgd"}, _AWD),
     "rmn": Published(
@@ -172,7 +175,7 @@ SYSTEMS = {
         {"units": 128, "layers": 1, "initial_range": 0.05, "forget_bias": 1.0}
         | _summed(SENTENCE, 1, 5)
         | _cuts(15, 4, 2.0),
-        _WIDER_START,
+        _BOLD,
     ),
     "lstmn": Published(
         "LSTMN",
@@ -180,6 +183,7 @@ SYSTEMS = {
         {"units": 150, "layers": 1, "hidden_ratio": 2.0, "output_ratio": 2.0, "memory": 35}
         | _summed(SENTENCE, 0.65, 5)
         | {"decay_share": 0.0, "stall_factor": 0.85},
+        {"learning_rate": 20.0},
     ),
     "ngram-rnn": Published(
         "N-gram RNN",
@@ -204,6 +208,6 @@ SYSTEMS = {
         | _fresh_dropout(0.5)
         | _summed(SENTENCE, 1, 5)
         | _cuts(24, 12, 2.0),
-        _WIDER_START,
+        _WIDER_START | _CAUTIOUS,
     ),
 }
