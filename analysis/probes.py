@@ -63,15 +63,15 @@ def context_findings(study: Results) -> list[str]:
     rises = context_rises(study)
     reaches = []
     for model, part in rises[rises["change"] == "truncate"].groupby("model", sort=False):
-        costly = part["distance"][part["mean"] >= NEGLIGIBLE].to_numpy().max(initial=0)
+        costly = part["distance"][~(part["high"] < NEGLIGIBLE)].to_numpy().max(initial=0)
         enough = part["distance"][part["distance"] > costly]
-        reach = f"{enough.min()}" if len(enough) else f"more than {costly}"
+        reach = f"{enough.min()}" if len(enough) else f"none up to {costly}"
         reaches.append(f"{study.title(model)} {reach}")
     if not reaches:
         return []
     return [
-        f"Tokens of context that bring perplexity within {NEGLIGIBLE:g}% of that with "
-        f"{rises['context'].max()}: {', '.join(reaches)}. These are estimates from one seed."
+        f"Tokens of context that are shown to bring perplexity within {NEGLIGIBLE:g}% of that with "
+        f"{rises['context'].max()}: {', '.join(reaches)}. The intervals cover targets, not seeds."
     ]
 
 

@@ -13,9 +13,10 @@ from models.language_model import LanguageModel
 from models.recipe import total_steps
 
 CHANGES = ("truncate", "shuffle", "reverse", "drop")
-LONGEST_CONTEXT = 300
+CONTEXTS = (300, 100, 30)  # the longest for which there is time for enough targets
 DISTANCES = (1, 2, 5, 10, 20, 50, 100, 200)
-FEWEST_TARGETS, MOST_TARGETS = 100, 4_000
+FEWEST_TARGETS, ENOUGH_TARGETS, MOST_TARGETS = 200, 1_000, 10_000
+_CHEAPER = 8  # tokens read without a softmax or gradients, for each one that training read
 _TOKENS_AT_ONCE = 16_384
 
 
@@ -37,12 +38,12 @@ def spoiled(
     return np.hstack([np.take_along_axis(far, order, axis=1), near])
 
 
-def _candidates(documents: Documents, running: bool) -> tuple[int, Integers]:
+def _candidates(documents: Documents, running: bool, longest: int) -> tuple[int, Integers]:
     """The context's length, and the places of the tokens that have so much of it before them."""
     before = np.arange(len(documents.tokens))
     if not running:
         before = before - np.repeat(documents.offsets[:-1], documents.lengths)
-    length = int(min(LONGEST_CONTEXT, np.quantile(before, 0.75)))
+    length = int(min(longest, np.quantile(before, 0.75)))
     return length, np.flatnonzero(before >= length)
 
 
@@ -62,13 +63,15 @@ def probe_context(model: LanguageModel, data: Dataset, seed: int) -> dict[str, A
     validation text, `intact` its loss after the whole `context`, and `loss` that after the change.
     """
     valid, random = data.valid, np.random.default_rng(seed)
-    length, candidates = _candidates(valid, model.reads_stream)
-    conditions = [(change, d) for change in CHANGES for d in DISTANCES if d < length]
-    if not conditions:
-        return {"distance": []}
-    # Probing may read about as many tokens as training did.
-    trained = total_steps(model.recipe, data) * model.recipe["tokens_per_step"]
-    count = np.clip(trained // (length * len(conditions)), FEWEST_TARGETS, MOST_TARGETS)
+    tokens = total_steps(model.recipe, data) * model.recipe["tokens_per_step"] * _CHEAPER
+    for longest in CONTEXTS:
+        length, candidates = _candidates(valid, model.reads_stream, longest)
+        conditions = [(change, d) for change in CHANGES for d in DISTANCES if d < length]
+        if not conditions:
+            return {"distance": []}
+        if (count := tokens // (length * len(conditions))) >= ENOUGH_TARGETS:
+            break
+    count = np.clip(count, FEWEST_TARGETS, MOST_TARGETS)
     places = np.sort(random.choice(candidates, min(count, len(candidates)), replace=False))
     owners = np.searchsorted(valid.offsets, places, side="right") - 1
     contexts = valid.tokens[places[:, None] + np.arange(-length, 0)]  # [targets, length]

@@ -36,7 +36,9 @@ class DynamicEvaluation:
         """Works on a copy of the model."""
         self._model = copy.deepcopy(model, {id(model.conditioning): model.conditioning}).eval()
         self._seed, fixed = seed, set(model.conditioning.parameters())
-        self._weights = [p for p in self._model.parameters() if p.requires_grad and p not in fixed]
+        self._weights: list[Tensor] = [
+            p for p in self._model.parameters() if p.requires_grad and p not in fixed
+        ]
         self._trained = [weight.detach().clone() for weight in self._weights]
         squares, count = [torch.zeros_like(weight) for weight in self._trained], 0
         for _, gradients in self._gradients(self._training_batches(data.train)):

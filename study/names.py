@@ -107,7 +107,6 @@ def own_packages(study: Mapping[str, Any]) -> list[Path]:
     paths: list[Path] = []
     for name in sorted({re.split(r"[.:]", base)[0] for base in bases if ":" in base}):
         if found := importlib.util.find_spec(name):
-            paths += (
-                Path(p).absolute() for p in found.submodule_search_locations or [found.origin] if p
-            )
+            places = found.submodule_search_locations or filter(None, [found.origin])
+            paths += (Path(place).absolute() for place in places)
     return paths
