@@ -45,7 +45,6 @@ _STYLE = {
     "text.parse_math": False,  # a user's $ is a dollar sign
     "svg.fonttype": "none",  # so a browser can draw any script
     "svg.hashsalt": "driftstudy",
-    "pdf.fonttype": 42,
 }
 _UNDATED = {"png": {}, "svg": {"Date": None}, "pdf": {"CreationDate": None}}
 
@@ -120,7 +119,7 @@ class Looks:
         figure.legend(
             handles,
             labels,
-            loc="outside lower center",
+            loc="outside lower left",
             ncols=math.ceil(len(labels) / rows),
             fontsize=8.5,
             **spacing,

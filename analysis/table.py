@@ -90,7 +90,8 @@ class Table:
         blocks: list[list[int]] = [list(keys)]
 
         def needs(indices: list[int]) -> int:
-            return sum(max(len(str(row[i])) for row in cells) + 3 for i in indices)
+            lines: list[Sequence[object]] = [[column.title for column in self.columns], *cells]
+            return sum(max(len(str(line[i])) for line in lines) + 3 for i in indices)
 
         for group, indices in groupby(range(len(self.columns)), lambda i: self.columns[i].group):
             if members := list(indices) if group else []:

@@ -2,6 +2,7 @@
 
 from functools import lru_cache
 
+import matplotlib
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -85,7 +86,9 @@ def _figure(
             unit = "Points" if metric.is_score else "%"
             axes.set_ylabel(f"{unit} against {printable(study.title(study.baseline))}")
     looks.legend(figure, dict.fromkeys(model for *_, curves in drawn for model in curves["model"]))
-    return finish(figure, name, f"{caption} {_BANDS}")
+    # Publishers want TrueType fonts. They are slow to embed, so only the paper's figures get them.
+    with matplotlib.rc_context({"pdf.fonttype": 42}):
+        return finish(figure, name, f"{caption} {_BANDS}")
 
 
 def perplexity_figure(studies: list[Results], looks: Looks) -> Picture | None:
