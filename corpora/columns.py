@@ -66,7 +66,7 @@ class Columns:
 
     def _missing(self, role: str, header: Sequence[str], place: str) -> str:
         option = _FLAGS.get(role, f"{role}_column")
-        names = [repr(name[:40]) for name in header if name]
+        names = [repr(name[:40]) for name in header if name] or ["no columns"]
         listed = ", ".join(names[:30]) + (", ..." if len(names) > 30 else "")
         if role in self.named:
             return f"{place} has no column {self.named[role]!r} ({option}). It has {listed}."

@@ -9,6 +9,7 @@ import numpy as np
 from corpora.dataset import SPECIAL_WORDS, SPLITS, Dataset, Documents, Integers
 from corpora.encoding import build_vocabulary, token_table, with_end
 from corpora.errors import InputError
+from corpora.fingerprint import row_hashes
 from corpora.ragged import Coded
 from corpora.splits import SETTINGS, TRAIN, VALID, Split
 from corpora.summary import summarise
@@ -46,6 +47,7 @@ class Corpus:
             {"label": self.timeline.label(t), "start": self.timeline.start(t), "documents": count}
             for t, count in enumerate(counts)
         ]
+        hashes = row_hashes(self.words)
         return {
             **self.facts,
             "documents": len(self.timesteps),
@@ -54,7 +56,7 @@ class Corpus:
             "timesteps": counts,
             "labels": list(self.labels.names),
             "settings": {
-                name: summarise(self.dataset(name), self.words, self._members(name))
+                name: summarise(self.dataset(name), [hashes[rows] for rows in self._members(name)])
                 for name in settings
             },
         }

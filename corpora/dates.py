@@ -10,6 +10,7 @@ import pandas as pd
 from dateutil import parser
 from numpy.typing import NDArray
 
+from corpora.dataset import Integers
 from corpora.errors import InputError
 from corpora.periods import first_days
 
@@ -43,7 +44,7 @@ def read_times(cells: Sequence[str], order: str | None, steps: bool = False) -> 
     in_rows = numbers[codes][numeric[codes]]
     typical = float(np.median(in_rows)) if len(in_rows) else np.nan
     mostly_numbers = len(in_rows) > np.isfinite(times[codes]).sum()
-    if steps or (mostly_numbers and 0 <= typical < 1000):
+    if steps or (mostly_numbers and abs(typical) < 1000):
         whole = (numbers == np.floor(numbers)) & (np.abs(numbers) < 2**53)
         return np.where(whole, numbers, np.nan)[codes], True
     times[numeric] = _numbered_days(numbers[numeric], abs(typical) >= 1e8)
@@ -84,9 +85,17 @@ def _numbered_days(numbers: Floats, unix: bool) -> Floats:
     if not unix:
         serial, years = size < 100_000, size < 10_000
         days[serial] = np.floor(numbers[serial]) + _SPREADSHEET_EPOCH
-        days[years] = first_days(np.floor(numbers[years] * 12 + 0.01).astype(np.int64))
+        days[years] = first_days(_months_of_years(numbers[years]))
         days[(size >= 1e6) & (size < 1e7)] = np.nan
     return days
+
+
+def _months_of_years(years: Floats) -> Integers:
+    """2013.25 is a quarter into the year, unless every fraction is a month, .01 to .12."""
+    hundredths = np.round(years % 1 * 100, 6)
+    if np.isin(hundredths[hundredths > 0], np.arange(1, 13)).all():
+        return (np.floor(years) * 12 + np.maximum(hundredths - 1, 0)).astype(np.int64)
+    return np.floor(years * 12 + 0.01).astype(np.int64)
 
 
 def _days_of(moments: pd.DatetimeIndex) -> Floats:

@@ -43,11 +43,8 @@ def date_rows(source: Source, options: CorpusOptions, usual_period: str | None) 
         period = _STEP
     else:
         period = asked or (Period.parse(usual_period) if usual_period else default_period(times))
-        if period.unit != "year" and np.ptp(times) and len(possible_periods(times)) == 1:
-            raise InputError(
-                f"The dates of {source.name} give only the year, so a timestep cannot be a "
-                f"{period}. Pass --period year."
-            )
+        if period.unit != "year":
+            _check_precision(source, times, period)
     timeline = Timeline.spanning(times, period)
     source.rows = source.rows.assign(timestep=timeline.timesteps(times))
     return timeline
@@ -55,6 +52,16 @@ def date_rows(source: Source, options: CorpusOptions, usual_period: str | None) 
 
 def _lacks_date(cells: pd.Series) -> NDArray[np.bool_]:
     return np.array([cell.strip().lower() in _NO_DATE for cell in cells])
+
+
+def _check_precision(source: Source, times: Integers, period: Period) -> None:
+    if np.ptp(times) and len(possible_periods(times)) == 1:
+        raise InputError(
+            f"The dates of {source.name} give only the year, so a timestep cannot be a "
+            f"{period}. Pass --period year."
+        )
+    if bare_years := sum(len(cell.strip()) == 4 for cell in source.rows["time"]):
+        source.notes.append(f"Dates that give only the year ({bare_years:,}) count as 1 January.")
 
 
 def _refuse_strays(source: Source, times: Integers, steps: bool) -> None:

@@ -102,9 +102,12 @@ def _unwrapped(value: Any) -> list[Any]:
     """The records of a whole document: a list, a list inside an object, or a table of pandas'."""
     if not isinstance(value, dict):
         return value if isinstance(value, list) else [value]
-    if isinstance(value.get("columns"), list) and isinstance(value.get("data"), list):
-        names = list(map(str, value["columns"]))
-        return [dict(zip(names, row, strict=False)) for row in value["data"]]
+    names, rows = value.get("columns"), value.get("data")
+    if isinstance(names, list) and isinstance(rows, list):
+        return [
+            dict(zip(map(str, names), row, strict=False)) if isinstance(row, list) else row
+            for row in rows
+        ]
     parts = list(value.values())
     if parts and all(isinstance(part, dict) for part in parts):
         if all(key.isdigit() for part in parts for key in part):

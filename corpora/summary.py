@@ -6,15 +6,13 @@ from typing import Any
 import numpy as np
 
 from corpora.dataset import SPLITS, UNKNOWN, Dataset, Documents, Integers
-from corpora.fingerprint import dataset_fingerprint, row_hashes
-from corpora.ragged import Coded
+from corpora.fingerprint import Hashes, dataset_fingerprint
 
 
-def summarise(data: Dataset, words: Coded, members: Sequence[Integers]) -> dict[str, Any]:
-    """`members` gives each split's rows of `words`, the text before unknown words were merged."""
+def summarise(data: Dataset, hashes: Sequence[Hashes]) -> dict[str, Any]:
+    """`hashes` identify each split's texts as they were before unknown words were merged."""
     splits = {name: getattr(data, name) for name in SPLITS}
-    hashes = row_hashes(words)
-    train, *held_out = (hashes[rows] for rows in members)
+    train, *held_out = hashes
     return {
         "train_timesteps": data.train_timesteps,
         "vocabulary": len(data.vocabulary),

@@ -30,6 +30,15 @@ def test_json_from_a_real_process_without_torch(tmp_path):
     assert b" torch\n" not in done.stderr
 
 
+def test_every_flag_reaches_the_reader(tmp_path):
+    rows = [{"a": "café", "b": f"0{n}/02/2013", "c": f"k{n}"} for n in (1, 3)]
+    path = write_csv(tmp_path / "a.csv", rows, "cp1252")
+    flags = "--text-column a --time-column b --label-column c --encoding cp1252 --date-order mdy"
+    result = inspect("nyt", "--data", path, "--period", "month", "--json", *flags.split())
+    found = json.loads(result.stdout)
+    assert (found["timesteps"], found["labels"]) == ([1, 0, 1], ["k1", "k3"])
+
+
 def test_users_text_stays_text(tmp_path):
     rows = [row | {"label": f"\x1b[2J[bold]{row['label']}"} for row in records()]
     result = inspect(write_csv(tmp_path / "a.csv", rows))

@@ -183,6 +183,7 @@ BAD_FILES = [
     ("a.json", json.dumps([{"text": "a" * 5_000_001, "date": 1}]), "row 1.*limit"),
     ("a.json", '[\n{"text": "a", "date": 2000},\n]', "line 3.*trailing comma"),
     ("a.json", "// mine\n[]", "line 1.*comments"),
+    ("a.json", '{"columns": ["text"], "data": [1]}', "expected an object.*not 1"),
     ("a.json", "[1, 2]", "row 1: expected an object"),
     ("a.json", "[" * 100_000, "cannot be read"),
     ("a.jsonl", LINES[:-9], "line 7: not valid JSON"),

@@ -43,6 +43,7 @@ def test_periods(tmp_path, period, first, start, last, length):
         (["2013Q1", "2013Q4"], "quarter"),
         (["1790", "2020"], "5 years"),
         ([3, 40], "step"),
+        ([-5, -3, 0], "step"),
     ],
 )
 def test_default_period(tmp_path, dates, period):
@@ -90,6 +91,8 @@ def test_too_many_timesteps(tmp_path):
 def test_years_cannot_make_months(tmp_path):
     with pytest.raises(InputError, match="only the year"):
         describe(tmp_path, [1990, 1991], period="month")
+    mixed = describe(tmp_path, [1990, "1990-03-02"], period="month")
+    assert mixed["notes"] == ["Dates that give only the year (1) count as 1 January."]
 
 
 def test_large_step_numbers_need_the_flag(tmp_path):
