@@ -16,7 +16,7 @@ study: install
 	$(BIN)/python -m analysis.report studies/sotu-quick
 
 test: install
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadgroup
 
 lint: install
 	$(BIN)/ruff check .

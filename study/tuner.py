@@ -61,7 +61,7 @@ def run_on_ray(relay: Relay) -> None:
     for name in ("ray.tune", "ray.air", "ray.train"):
         logging.getLogger(name).setLevel(logging.CRITICAL)  # the dispatcher reports failures
     with tempfile.TemporaryDirectory(prefix="driftstudy-", ignore_cleanup_errors=True) as scratch:
-        tune.Tuner(
+        tuner = tune.Tuner(
             Worker,
             tune_config=tune.TuneConfig(
                 search_alg=StudySearcher(relay),
@@ -77,4 +77,9 @@ def run_on_ray(relay: Relay) -> None:
                 verbose=0,
                 checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
             ),
-        ).fit()
+        )
+        try:
+            tuner.fit()
+        except tune.TuneError as error:
+            # Tune wraps what the relay raises, such as a full disk.
+            raise error.__context__ or error from None

@@ -1,8 +1,14 @@
-import os
 import shutil
-from pathlib import Path
 
 import pytest
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests that may start Ray share one process, so that two Rays never compete for ports."""
+    for item in items:
+        if item.path.parent.name in ("study", "tests"):
+            item.add_marker(pytest.mark.xdist_group("ray"))
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -25,8 +31,6 @@ def smoke_study(tmp_path_factory, planted_file):
     """A whole smoke study, run by the command on Ray. Do not change it: use `study_copy`."""
     from tests.studies import run
 
-    if given := os.environ.get("DRIFTSTUDY_TEST_STUDY"):
-        return Path(given)
     place = tmp_path_factory.mktemp("smoke")
     run("study.tune", "--corpus", planted_file, "--budget", "smoke", cwd=place)
     return place / "studies" / "planted-smoke"

@@ -15,8 +15,9 @@ from pathlib import Path
 import psutil
 import typer
 
+from models.registry import PAPER_MODELS
 from study.folder import STAGES, StudyFolder
-from tests.studies import command, environment, finished_runs, run, wait_for, write_corpus
+from tests.studies import command, environment, finished_runs, run, run_here, wait_for, write_corpus
 
 # Checkpoints at every pause, so that kills also land on writing and resuming them.
 CONFIG = "[resources]\ncheckpoint_seconds = 0.02\ndashboard = false\n"
@@ -110,15 +111,16 @@ def disturb(arguments, study, reference, kills, seed):
     return log
 
 
-def main(kills: int = 30, seed: int = 0):
+def main(kills: int = 30, seed: int = 0, models: str = ",".join(PAPER_MODELS)):
     with tempfile.TemporaryDirectory() as scratch:
         place = Path(scratch)
         (place / "faults.toml").write_text(CONFIG)
         corpus = write_corpus(place / "planted.csv")
-        arguments = ["--corpus", corpus, "--budget", "smoke", "--trials", 4, "--seeds", 3]
-        arguments += ["--config", place / "faults.toml"]
-        run("study.tune", *arguments, "--out", place / "calm")
-        log = disturb(arguments, place / "killed", StudyFolder(place / "calm"), kills, seed)
+        scope = {"models": models, "trials": 4, "seeds": 3}
+        reference = run_here(corpus, place / "calm", **scope)
+        arguments = ["--corpus", corpus, "--budget", "smoke", "--config", place / "faults.toml"]
+        arguments += [part for key, value in scope.items() for part in (f"--{key}", value)]
+        log = disturb(arguments, place / "killed", reference, kills, seed)
         for (whom, stage), number in Counter(log).items():
             print(f"{number} kills of a {whom} during {stage}")
         calm, killed = tables(place / "calm"), tables(place / "killed")

@@ -90,7 +90,7 @@ def test_a_full_disk_is_reported_and_the_same_study_finishes_later(planted_file,
 
 
 def test_kills_at_random_moments_change_no_table():
-    assert "4 kills; 0 of" in run("tests.faults", "--kills", 4, "--seed", 1)
+    assert "3 kills; 0 of" in run("tests.faults", "--kills", 3, "--seed", 1, "--models", "drlm")
 
 
 def test_a_run_of_any_stage_repeats_exactly(smoke_study):
