@@ -18,6 +18,7 @@ from models.hardware import upload
 
 # Fewer documents in a row leave its end emptier; more make the kernel's multiplies too thin.
 DOCUMENTS_PER_ROW = 3
+SCORING_TOKENS = 1024
 
 
 @dataclass(frozen=True)
@@ -144,10 +145,10 @@ def shuffled_batches(
 
 def ordered_batches(documents: Documents, device: torch.device) -> Iterator[Batch]:
     """Every document once, in order, in memory that does not grow with their number."""
-    documents_per_plan, tokens_per_batch = 20_000, 2048
+    documents_per_plan = 20_000
     for start in range(0, len(documents), documents_per_plan):
         part = documents.take(np.arange(start, min(start + documents_per_plan, len(documents))))
-        yield from Epoch(part, np.arange(len(part)), tokens_per_batch, device)
+        yield from Epoch(part, np.arange(len(part)), SCORING_TOKENS, device)
 
 
 def _even_edges(sizes: Integers, parts: int) -> Integers:
@@ -177,5 +178,7 @@ def _pack(lengths: Integers, edges: Integers) -> tuple[Integers, Integers, Integ
         row = filled[batch].argmin(axis=1)
         first_cells[document] = filled[batch, row] * rows[batch] + row
         filled[batch, row] += lengths[document]
-    # A row's last document needs no empty cell after it.
-    return rows, (filled * exists).max(axis=1) - 1, first_cells
+    columns = (filled * exists).max(axis=1) - 1  # a row's last document needs no cell after it
+    # Each new shape costs a compiled kernel and its memory, so keep five binary digits.
+    grain = 2 ** np.maximum(0, np.log2(columns).astype(np.int64) - 4)
+    return rows, -(-columns // grain) * grain, first_cells

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from corpora.dataset import Dataset, Integers
-from models.batches import Batch
+from models.batches import SCORING_TOKENS, Batch
 from models.conditioning import Conditioned, Conditioning
 from models.hardware import upload
 from models.optimiser import Group
@@ -87,6 +87,6 @@ class DT(ModelSpec):
         return DiffTime(recipe, data)
 
     def conditioning_memory(self, recipe: Recipe, data: Dataset) -> int:
-        blocks = max(recipe["tokens_per_step"], 2048) // BLOCK + data.train_timesteps
+        blocks = max(recipe["tokens_per_step"], SCORING_TOKENS) // BLOCK + data.train_timesteps
         one_map = recipe["units"] * recipe["word_rank"]
         return int(4 * one_map * (10 * recipe["time_units"] + 2 * blocks))

@@ -9,10 +9,14 @@ from models.hardware import fast_precision
 
 # Logits exist this many at a time, so memory does not grow with the batch.
 LOGITS_AT_ONCE = 2**22
+LOGITS_IN_CACHE = 2**18
 
 
-def _rows_at_once(words: int) -> int:
-    return max(64, LOGITS_AT_ONCE // words)
+def _rows_at_once(table: Tensor) -> int:
+    """Few enough to stay in a CPU's cache, yet enough to repay reading a wide table again."""
+    words, units = table.shape
+    wanted = max(LOGITS_IN_CACHE // words, 6 * units) if table.is_cpu else LOGITS_AT_ONCE
+    return max(64, min(wanted, LOGITS_AT_ONCE // words))
 
 
 class SoftmaxLoss(torch.autograd.Function):
@@ -30,12 +34,12 @@ class SoftmaxLoss(torch.autograd.Function):
         targets: Tensor,
         precision: torch.dtype,
     ) -> Tensor:
-        tokens, rows, full = len(hidden), _rows_at_once(len(weight)), hidden.dtype
+        tokens, rows, full = len(hidden), _rows_at_once(weight), hidden.dtype
         hidden, weight, bias = hidden.to(precision), weight.to(precision), bias.to(precision)
         chances, by_hidden = [], []
         by_weight = by_bias = None
         for part, wanted in zip(hidden.split(rows), targets[:, None].split(rows), strict=True):
-            errors = torch.addmm(bias, part, weight.T)  # [rows, words]
+            errors = (part @ weight.T).add_(bias)  # [rows, words]
             torch.softmax(errors, dim=1, out=errors)
             chances.append(errors.gather(1, wanted))
             errors.scatter_(1, wanted, chances[-1] - 1)
@@ -68,10 +72,10 @@ class SoftmaxHead(nn.Module):
 
     def forward(self, hidden: Tensor, embedding: Tensor) -> Tensor:
         """Log-probabilities [tokens, words]."""
-        return torch.addmm(self.bias, hidden, embedding.T).log_softmax(dim=1)
+        return (hidden @ embedding.T).add_(self.bias).log_softmax(dim=1)
 
     def token_losses(self, hidden: Tensor, embedding: Tensor, targets: Tensor) -> Tensor:
-        rows = _rows_at_once(len(embedding))
+        rows = _rows_at_once(embedding)
         parts = zip(hidden.split(rows), targets[:, None].split(rows), strict=True)
         return -torch.cat([self(part, embedding).gather(1, wanted) for part, wanted in parts])[:, 0]
 

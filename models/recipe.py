@@ -120,7 +120,7 @@ def _dropout_share(scale: Scale, data: Dataset, steps: int) -> float:
     """How much of the published dropout a run needs: more, the more it could learn by heart."""
     weights = scale.units * (len(data.vocabulary) + 8 * scale.layers * scale.units)
     epochs = steps / batch_count(data.train, scale.tokens_per_step)
-    need = _log_position(weights * epochs / scored_tokens(data.train), 3, 300)
+    need = _log_position(weights * epochs / scored_tokens(data.train), 6, 300)
     bearable = 0.4 + 0.6 * _log_position(scale.units, SMALL_UNITS, PUBLISHED_UNITS)
     return 1.0 if _nearness_to_paper(scale, data) == 1 else min(need, bearable)
 

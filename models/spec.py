@@ -10,6 +10,7 @@ from torch import nn
 from corpora.dataset import Dataset
 from corpora.errors import InputError
 from models.backbone import LSTMBackbone
+from models.batches import SCORING_TOKENS
 from models.conditioning import Conditioning
 from models.head import LOGITS_AT_ONCE, SoftmaxHead
 from models.language_model import LanguageModel
@@ -83,7 +84,10 @@ class ModelSpec:
         """Estimated peak bytes of training, beyond the interpreter and torch themselves."""
         units, layers, words = recipe["units"], recipe["layers"], len(data.vocabulary)
         weights = words * units + 8 * layers * units**2
-        tokens = max(recipe["tokens_per_step"], 2048) + int(data.train.lengths.max())
-        activations = 24 * layers * tokens * units + 3 * max(LOGITS_AT_ONCE, 64 * words)
+        tokens = max(recipe["tokens_per_step"], SCORING_TOKENS) + int(data.train.lengths.max())
+        activations = 24 * layers * tokens * units + min(
+            tokens * words, max(LOGITS_AT_ONCE, 64 * words)
+        )
         # A weight has two moments, a best copy, a checkpoint of all four, and gradients.
-        return int(4 * (12 * weights + activations)) + self.conditioning_memory(recipe, data)
+        # Buffers of changing shape leave the heap about three times their size.
+        return int(4 * (12 * weights + 3 * activations)) + self.conditioning_memory(recipe, data)

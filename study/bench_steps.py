@@ -19,7 +19,7 @@ from study.bench_plain import PlainTraining
 Work = Callable[[], float]
 
 TURN_SECONDS = 0.1
-FEWEST_ROUNDS = 3
+WARM_UP_TURNS, FEWEST_ROUNDS = 4, 3
 # The schedule must not run out while steps are timed.
 ENDLESS = {"epochs": 0, "steps": 10**9}
 
@@ -38,10 +38,11 @@ def interleaved_rates(
     """Each work's amount per second, over rounds that last about `seconds` in all."""
     repeats = {}
     for name, work in works.items():
-        work()  # allocates, and compiles kernels
-        start = clock(device)
-        work()
-        repeats[name] = max(1, round(TURN_SECONDS / max(clock(device) - start, 1e-4)))
+        start, calls = clock(device), 0
+        while not calls or clock(device) - start < WARM_UP_TURNS * TURN_SECONDS:
+            work()  # allocates, and compiles a kernel for each shape
+            calls += 1
+        repeats[name] = max(1, calls // WARM_UP_TURNS)
     amounts, spent, rounds = dict.fromkeys(works, 0.0), dict.fromkeys(works, 0.0), 0
     while rounds < FEWEST_ROUNDS or sum(spent.values()) < seconds:
         rounds += 1

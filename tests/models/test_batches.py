@@ -54,6 +54,6 @@ def test_epochs_are_reshuffled_and_can_start_anywhere():
 
 def test_scoring_batches_stay_small_however_many_documents_there_are():
     batches = list(ordered_batches(numbered([2] * 45_000), CPU))
-    assert max(map(len, batches)) <= 2050
+    assert max(map(len, batches)) <= 1026
     assert np.concatenate([b.host_words for b in batches]).tolist() == list(range(2, 90_002))
     assert list(ordered_batches(numbered([]), CPU)) == []

@@ -75,7 +75,7 @@ def test_rivals_take_turns_and_warming_up_is_not_counted(monkeypatch):
 
     rates = bench_steps.interleaved_rates({"a": work("a", 2), "b": work("b", 3)}, 20, CPU)
     assert rates == {"a": 3, "b": 2}
-    assert "".join(calls) == "aabb" + "ab" * 4
+    assert "".join(calls) == "ab" * 5
 
 
 def run(monkeypatch, *arguments):
