@@ -23,6 +23,8 @@ _QUIET = {
     "RAY_GRAFANA_HOST": "DISABLED",
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
 }
+# Lets the dashboard show each run's own part of a reused worker's log.
+_TASK_LOGS = {"RAY_ENABLE_RECORD_ACTOR_TASK_LOGGING": "1"}
 _TOKEN = Path(".ray", "auth_token")
 _WORKER_PACKAGES = ("corpora", "models", "study")
 
@@ -62,7 +64,7 @@ def connect(address: str | None, dashboard: bool) -> Iterator[Connection]:
         cache = os.environ.get("DRIFTSTUDY_CACHE") or pooch.os_cache("driftstudy")
         home = Path(cache).expanduser().absolute() / "ray"
         os.environ.pop("RAY_AUTH_TOKEN", None)
-        os.environ.update(private_environment(home))
+        os.environ.update(private_environment(home) | _TASK_LOGS)
         token_file = home / _TOKEN
         options = {"include_dashboard": dashboard, "dashboard_host": "127.0.0.1"}
     else:
@@ -77,6 +79,7 @@ def connect(address: str | None, dashboard: bool) -> Iterator[Connection]:
         token_file = None
         root = Path(__file__).parents[1]
         options = {"runtime_env": {"py_modules": [str(root / name) for name in _WORKER_PACKAGES]}}
+        options["runtime_env"]["env_vars"] = _TASK_LOGS
     import ray
 
     try:

@@ -133,4 +133,3 @@ def test_a_submitted_job_shows_its_runs_and_their_logs_in_the_dashboard(
         page.goto(f"{cluster.url}/#/jobs/{task['job_id']}/tasks/{task['task_id']}")
         page.get_by_text(f"{name}: complete").first.wait_for()
         assert "validation loss" in page.inner_text("body")
-        page.screenshot(path=tmp_path / "task.png", full_page=True)
