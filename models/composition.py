@@ -84,6 +84,7 @@ class Composed(ModelSpec):
         for part in self._parts.values():
             self._settings |= part.settings
         self.adaptation_rate = self._time.adaptation_rate
+        self.needs_dates = any(spec.needs_dates for spec in self._specs)
 
     def recipe(self, scale: Scale, data: Dataset) -> dict[str, Any]:
         recipe = {k: v for spec in self._specs for k, v in spec.recipe(scale, data).items()}

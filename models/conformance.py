@@ -1,11 +1,15 @@
 """What every language model must do. Each check takes a `ModelSpec` and raises AssertionError.
 
+`DOCUMENT_CHECKS` train it on dated documents and `STREAM_CHECKS` on running text, which a model
+with `needs_dates` must refuse. `CHECKS` holds both.
+
 @pytest.mark.parametrize("check", CHECKS)
 def test_my_model(check):
     check(MyModel())
 """
 
 import io
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -15,11 +19,13 @@ from torch import Tensor
 from torch.testing import assert_close
 
 from corpora.dataset import SPECIAL_WORDS, Dataset, Documents
+from corpora.errors import InputError
 from models.batches import ordered_batches
 from models.language_model import LanguageModel
-from models.recipe import PUBLISHED_DROPOUTS, Scale
+from models.recipe import Recipe, Scale
 from models.scoring import mean_loss, score
 from models.spec import ModelSpec
+from models.streams import segments
 from models.training import Training
 
 CPU = torch.device("cpu")
@@ -27,7 +33,7 @@ WORDS, TIMESTEPS, TRAIN_TIMESTEPS = 12, 5, 3
 SCALE = Scale(units=16, layers=2, tokens_per_step=64, epochs=2)
 
 
-def _random_data() -> Dataset:
+def _random_data(stream: bool = False) -> Dataset:
     random = np.random.default_rng(0)
 
     def documents(count: int, first: int, end: int) -> Documents:
@@ -35,6 +41,9 @@ def _random_data() -> Dataset:
         return Documents.from_lists(texts, random.integers(first, end, count))
 
     vocabulary = (*SPECIAL_WORDS, *(f"word{n}" for n in range(2, WORDS)))
+    if stream:
+        splits = (documents(count, 0, 1) for count in (40, 10, 20))
+        return Dataset("static", vocabulary, 1, 1, (), False, *splits)
     train, valid = documents(40, 0, TRAIN_TIMESTEPS), documents(10, 3, 4)
     test = documents(20, 0, TIMESTEPS)  # both the past and the future
     return Dataset(
@@ -42,13 +51,19 @@ def _random_data() -> Dataset:
     )
 
 
+def _regularised(recipe: Recipe, rate: float) -> Recipe:
+    return {
+        key: rate if key.endswith(("_dropout", "_penalty")) and type(value) is float else value
+        for key, value in recipe.items()
+    }
+
+
 def _training(spec: ModelSpec, data: Dataset, seed: int = 0) -> Training:
-    dropouts = dict.fromkeys(PUBLISHED_DROPOUTS, 0.1)
-    return Training(spec, {**spec.recipe(SCALE, data), **dropouts}, data, seed, CPU)
+    return Training(spec, _regularised(spec.recipe(SCALE, data), 0.1), data, seed, CPU)
 
 
-def _trained(spec: ModelSpec) -> tuple[LanguageModel, Dataset]:
-    data = _random_data()
+def _trained(spec: ModelSpec, stream: bool = False) -> tuple[LanguageModel, Dataset]:
+    data = _random_data(stream)
     training = _training(spec, data)
     list(training.run())
     return training.model, data
@@ -104,16 +119,16 @@ def carries_its_state(spec: ModelSpec) -> None:
     assert_close(last, whole[[5, 2]])
 
 
-def saves_and_loads(spec: ModelSpec) -> None:
-    model, data = _trained(spec)
+def saves_and_loads(spec: ModelSpec, stream: bool = False) -> None:
+    model, data = _trained(spec, stream)
     loaded = spec.build(model.recipe, data)
     loaded.load_state_dict(_through_a_file(model.state_dict()))
     assert_close(score(loaded, data.test), score(model, data.test), rtol=0, atol=0)
 
 
-def resumes_exactly(spec: ModelSpec) -> None:
+def resumes_exactly(spec: ModelSpec, stream: bool = False) -> None:
     """A run that is rebuilt from a checkpoint after every step ends with the same bits."""
-    data = _random_data()
+    data = _random_data(stream)
     whole, resumed = _training(spec, data), _training(spec, data)
     list(whole.run())
     while not resumed.finished:
@@ -125,12 +140,15 @@ def resumes_exactly(spec: ModelSpec) -> None:
     assert_close(resumed.model.state_dict(), whole.model.state_dict(), rtol=0, atol=0)
 
 
-def overfits_a_tiny_text(spec: ModelSpec) -> None:
-    """Which word follows the second depends on the first, so this also needs memory."""
-    text = Documents.from_lists([[2, 3, 4, 5], [6, 3, 7, 8]] * 30, [0, 1, 2] * 20)
-    data = replace(_random_data(), train=text, valid=text)
+def overfits_a_tiny_text(spec: ModelSpec, stream: bool = False) -> None:
+    """Which word follows the second depends on the first, so this also needs memory. In a stream
+    so does a line's first word, on the line before."""
+    text = Documents.from_lists(
+        [[2, 3, 4, 5], [6, 3, 7, 8]] * 30, [0] * 60 if stream else [0, 1, 2] * 20
+    )
+    data = replace(_random_data(stream), train=text, valid=text)
     recipe = spec.recipe(Scale(units=16, layers=1, tokens_per_step=64, steps=100), data)
-    training = Training(spec, recipe | dict.fromkeys(PUBLISHED_DROPOUTS, 0), data, 0, CPU)
+    training = Training(spec, _regularised(recipe, 0.0), data, 0, CPU)
     list(training.run())
     assert training.valid_loss < 0.1, f"the loss is still {training.valid_loss:.2f}"
 
@@ -147,7 +165,36 @@ def searches_around_its_recipe(spec: ModelSpec) -> None:
             spec.check({**recipe, key: span.high})
 
 
-CHECKS = (
+def scores_a_stream_whole(spec: ModelSpec) -> None:
+    """Every token is scored by a normalised distribution, given all before it and nothing after,
+    wherever the stream is cut."""
+    model, data = _trained(spec, stream=True)
+    text = data.test.take(range(8))
+    losses, state = [], None
+    for batch in segments(text, 1, CPU):
+        following, state = model.next_words(batch.words[None], [0], state)
+        assert_close(following.exp().sum(), torch.tensor(1.0))
+        losses.append(-following[0, batch.targets[0]].item())
+    scores = score(model, text)
+    assert_close(scores["tokens"], text.lengths)
+    assert_close(scores["loss"], np.add.reduceat(losses, text.offsets[:-1]), rtol=1e-4, atol=1e-4)
+
+
+def _on_a_stream(check: Callable[..., None], **arguments: bool) -> Callable[[ModelSpec], None]:
+    def checked(spec: ModelSpec) -> None:
+        if not spec.needs_dates:
+            return check(spec, **arguments)
+        try:
+            spec.recipe(SCALE, _random_data(stream=True))
+        except InputError:
+            return None
+        raise AssertionError("a model that needs dates accepts running text")
+
+    checked.__name__ = check.__name__ + ("_on_a_stream" if arguments else "")
+    return checked
+
+
+DOCUMENT_CHECKS = (
     is_causal,
     is_normalised,
     scores_documents_independently,
@@ -157,3 +204,10 @@ CHECKS = (
     overfits_a_tiny_text,
     searches_around_its_recipe,
 )
+STREAM_CHECKS = (
+    _on_a_stream(scores_a_stream_whole),
+    _on_a_stream(saves_and_loads, stream=True),
+    _on_a_stream(resumes_exactly, stream=True),
+    _on_a_stream(overfits_a_tiny_text, stream=True),
+)
+CHECKS = DOCUMENT_CHECKS + STREAM_CHECKS

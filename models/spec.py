@@ -39,7 +39,7 @@ class ModelSpec:
     name: str
     title: str
     # Whether it needs to know when each document was written.
-    needs_dates: ClassVar[bool] = False
+    needs_dates: bool = False
     # The learning rate that suits 40 steps of recursive inference; None without a -F variant.
     adaptation_rate: float | None = None
     # Whether it is classified on its own skip-gram vectors.

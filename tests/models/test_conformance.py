@@ -2,6 +2,7 @@ import pytest
 import torch
 
 from models import conformance
+from models.backbone import LSTMBackbone
 from models.conditioning import Conditioned, Conditioning
 from models.lstm import LSTM
 from models.registry import MODELS
@@ -40,3 +41,16 @@ def faulty(vectors):
 def test_the_suite_catches_a_faulty_model(check, vectors):
     with pytest.raises(AssertionError):
         check(faulty(vectors))
+
+
+def test_the_suite_catches_a_model_that_forgets_between_segments():
+    class Forgetful(LSTMBackbone):
+        def forward(self, inputs, batch, state=None):
+            return super().forward(inputs, batch)
+
+    class Faulty(LSTM):
+        def backbone(self, recipe, inputs, words):
+            return Forgetful(inputs, recipe["units"], 1, 0, 0, False)
+
+    with pytest.raises(AssertionError):
+        conformance.scores_a_stream_whole(Faulty())
