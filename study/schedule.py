@@ -9,14 +9,14 @@ from study.folder import STAGES, RunId, StudyFolder, parent_model
 from study.folder.plan import Plan, priority
 
 # Measured on quick studies; docs/performance.md has the method.
-DRIVER_SECONDS = 0.05
+DRIVER_SECONDS = 0.035
 # A run's time as a share of one full training run's, until a run of its kind has finished.
 TYPICAL_SHARE = {
-    "search": 0.7,
-    "finals": 1.05,
-    "recursive": 0.4,
-    "classification": 0.2,
-    "generation": 0.1,
+    "search": 0.75,
+    "finals": 1.0,
+    "recursive": 0.25,
+    "classification": 0.1,
+    "generation": 0.05,
 }
 
 

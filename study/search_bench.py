@@ -85,14 +85,14 @@ def main(
     max_tokens: Annotated[int | None, typer.Option(help="Another sample size.")] = None,
     repeats: Annotated[int, typer.Option(min=1)] = 3,
 ) -> None:
-    """Compare searches in the prediction setting, on one thread and without Ray."""
+    """Compare searches in the modeling setting, on one thread and without Ray."""
     torch.set_num_threads(1)
     reading = {"corpus": corpus, "data": data, "max_tokens": max_tokens}
-    given = overlay({"models": model, "settings": "prediction"}, {"corpus": reading})
+    given = overlay({"models": model, "settings": "modeling"}, {"corpus": reading})
     config = resolve(given, budget)
     definition, model = define(config), config.models[0]
-    search = definition.study["searches"][f"prediction/{model}"]
-    known = definition.datasets["prediction"].without_test()
+    search = definition.study["searches"][f"modeling/{model}"]
+    known = definition.datasets["modeling"].without_test()
     scale = Scale(**config.network.model_dump())
     results: dict[int, list[list[float]]] = {config.trials: [], PLAIN_TRIALS: []}
     for seed in range(repeats):
