@@ -4,6 +4,7 @@ import logging
 import os
 import secrets
 import site
+import socket
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -55,6 +56,22 @@ def private_environment(home: Path) -> dict[str, str]:
     }
 
 
+def check_address(address: str) -> None:
+    """Ray itself would keep trying for minutes."""
+    if address == "auto":
+        return
+    host, _, port = address.rpartition(":")
+    if "://" in address or not host or not port.isdecimal() or int(port) >= 2**16:
+        raise InputError(
+            "--address takes the head's own address (HOST:6379, or auto) on a machine of "
+            "the cluster; from elsewhere, use `ray job submit`"
+        )
+    try:
+        socket.create_connection((host.strip("[]"), int(port)), timeout=10).close()
+    except OSError as error:
+        raise InputError(f"no Ray cluster answers at {address}: {error}") from None
+
+
 @contextmanager
 def connect(address: str | None, dashboard: bool) -> Iterator[Connection]:
     if "ray" in sys.modules:
@@ -68,11 +85,7 @@ def connect(address: str | None, dashboard: bool) -> Iterator[Connection]:
         token_file = home / _TOKEN
         options = {"include_dashboard": dashboard, "dashboard_host": "127.0.0.1"}
     else:
-        if address.startswith(("ray://", "http://", "https://")):
-            raise InputError(
-                "--address takes the head's own address (HOST:6379, or auto) on a machine of "
-                "the cluster; from elsewhere, use `ray job submit`"
-            )
+        check_address(address)
         os.environ.update(_QUIET)
         if address.startswith(("127.", "localhost")):
             os.environ.update(_LOOPBACK)

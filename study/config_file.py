@@ -59,6 +59,7 @@ def _hint(text: str, error: tomllib.TOMLDecodeError) -> str:
     place = re.search(r"line (\d+)", str(error))
     line = text.split("\n")[int(place[1]) - 1] if place else text.rstrip().split("\n")[-1]
     hints = {
+        r"^```": "remove the Markdown fence",
         r"[“”‘’]": 'use straight quotes (")',
         r"\u00a0": "it holds a non-breaking space",
         r"\\": "put a Windows path in 'single quotes'",

@@ -1,7 +1,10 @@
+import socket
+
 import pytest
 
 from corpora.errors import InputError
 from study import driver
+from study.cluster import check_address
 from study.config import overlay, resolve
 from study.config_file import read_config_file
 from study.definition import define
@@ -68,6 +71,7 @@ def test_a_toml_date_is_a_date(tmp_path):
         (CLEAN.replace("3", "0"), "trials is 0"),
         (CLEAN.replace("3", "5000"), "1000"),
         (CLEAN + "[space.lstm]\nlearning_rate = {low = 0, high = 1, log = true}", "above 0"),
+        (f"```toml\n{CLEAN}```", "Markdown fence"),
         (CLEAN.replace("smoke", "huge"), "unknown budget"),
     ],
 )
@@ -147,6 +151,16 @@ def test_the_command_says_one_thing_and_exits_2_before_ray(tmp_path, arguments, 
 def test_a_study_is_not_put_where_ray_would_delete_it(planted_file, tmp_path):
     with pytest.raises(InputError, match="absolute path"):
         driver.run(request(planted_file, tmp_path / "working_dir_files" / "package" / "studies"))
+
+
+def test_a_wrong_address_is_refused_at_once():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        address = f"127.0.0.1:{server.getsockname()[1]}"
+        check_address(address)
+    with pytest.raises(InputError, match="no Ray cluster answers"):
+        check_address(address)
+    with pytest.raises(InputError, match="HOST:6379"):
+        check_address(f"http://{address}")
 
 
 def test_the_documented_configuration_defines_a_study(tmp_path):
