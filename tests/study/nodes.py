@@ -5,6 +5,7 @@ Its own process, because Ray must be imported under `study.cluster.private_envir
 
 import json
 import os
+import socket
 import sys
 from pathlib import Path
 
@@ -15,6 +16,9 @@ def main():
     from ray.cluster_utils import Cluster
 
     head = {"num_cpus": 0, "include_dashboard": True, "dashboard_host": "127.0.0.1"}
+    # Jobs are submitted through this agent, whose usual port another Ray may hold.
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        head["dashboard_agent_listen_port"] = free.getsockname()[1]
     cluster, nodes = Cluster(initialize_head=True, head_node_args=head), []
     print(json.dumps({"address": cluster.address, "dashboard": cluster.webui_url}), flush=True)
     for line in sys.stdin:
