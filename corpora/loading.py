@@ -12,7 +12,7 @@ from corpora.fingerprint import corpus_fingerprint
 from corpora.labels import check_label_count, no_labels, read_labels
 from corpora.options import CorpusOptions
 from corpora.ragged import Coded
-from corpora.recipes import BUILTINS, Recipe, find_recipe
+from corpora.recipes import Recipe, find_recipe
 from corpora.running_text import load_running_text
 from corpora.sampling import equal_rows, shuffled_timesteps, subsample
 from corpora.source import Source, labels_declined, split_long
@@ -58,12 +58,7 @@ def load_corpus(options: CorpusOptions) -> Corpus:
 
     labels, no_labels_reason = _usable_labels(labels.take(rows), source, options)
     facts = {
-        "name": recipe.name,
-        "builtin": options.corpus.lower() if options.corpus.lower() in BUILTINS else None,
-        "source": source.name,
-        "original_source": source.original,
-        "credit": source.credit,
-        "columns": source.columns,
+        **recipe.origin(source),
         "fingerprint": fingerprint,
         "documents_read": len(pieces.rows),
         "dropped": dict(source.dropped),

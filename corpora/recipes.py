@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -48,6 +49,17 @@ class Recipe:
         if options.label_file and not labels_declined(options):
             join_label_file(source, _path(options.label_file), options)
         return source
+
+    def origin(self, source: Source) -> dict[str, Any]:
+        """The start of a corpus's description."""
+        return {
+            "name": self.name,
+            "builtin": self.name if BUILTINS.get(self.name) is self else None,
+            "source": source.name,
+            "original_source": source.original,
+            "credit": source.credit,
+            "columns": source.columns,
+        }
 
 
 def find_recipe(options: CorpusOptions) -> Recipe:

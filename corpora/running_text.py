@@ -11,7 +11,7 @@ from corpora.fingerprint import corpus_fingerprint
 from corpora.labels import no_labels
 from corpora.options import CorpusOptions
 from corpora.periods import Period
-from corpora.recipes import BUILTINS, Recipe
+from corpora.recipes import Recipe
 from corpora.source import labels_declined, split_long
 from corpora.splits import STATIC, TRAIN, Split
 from corpora.timeline import Timeline
@@ -49,12 +49,7 @@ def load_running_text(options: CorpusOptions, recipe: Recipe) -> Corpus:
     min_count = (1 if prepared else recipe.min_count) if wanted[codes == TRAIN].all() else 2
     kept, codes, lengths = np.flatnonzero(wanted), codes[wanted], lengths[wanted]
     facts = {
-        "name": recipe.name,
-        "builtin": options.corpus.lower() if options.corpus.lower() in BUILTINS else None,
-        "source": source.name,
-        "original_source": source.original,
-        "credit": source.credit,
-        "columns": {},
+        **recipe.origin(source),
         "fingerprint": fingerprint,
         "documents_read": len(rows),
         "dropped": dict(source.dropped),

@@ -15,9 +15,8 @@ from torch import Tensor
 
 from corpora.dataset import Dataset, Documents
 from models.language_model import LanguageModel
-from models.readings import readings, tally
 from models.recipe import rounded
-from models.scoring import Scores
+from models.scoring import Scores, readings, tally
 
 STREAM_WINDOWS, DATED_WINDOWS = (100, 500, 2_000), (500, 2_000, 8_000)
 # θ times the outputs' mean squared length, which makes one grid fit every width.

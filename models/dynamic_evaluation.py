@@ -18,9 +18,8 @@ from torch import Tensor
 from corpora.dataset import Dataset, Documents
 from models.batches import Batch, Epoch
 from models.language_model import LanguageModel
-from models.readings import tally
 from models.recipe import rounded
-from models.scoring import Scores, score
+from models.scoring import Scores, score, tally
 from models.streams import Windows, segments, window_count
 
 EPSILON = 2e-5

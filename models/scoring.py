@@ -1,13 +1,14 @@
 """Per-document losses of a trained model."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from torch import Tensor
 
 from corpora.dataset import UNKNOWN, Documents
-from models.batches import ordered_batches
+from models.batches import Batch, ordered_batches
 from models.language_model import LanguageModel
 from models.streams import segments
 
@@ -20,11 +21,36 @@ def score(model: LanguageModel, documents: Documents) -> Scores:
     """Each document's summed negative log-likelihood and its scored tokens, with and without
     the targets that are unknown words. A model of running text reads the documents as one
     stream, and is scored on their first words too."""
-    totals = np.zeros((4, len(documents)))
-    for losses, targets, owners in (_streamed if model.reads_stream else _apart)(model, documents):
-        known, span = targets != UNKNOWN, slice(owners[0], owners[-1] + 1)
+    return tally(model, documents, (losses for _, losses, _ in readings(model, documents)))
+
+
+def readings(model: LanguageModel, documents: Documents) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
+    """Runs of scored tokens, in order: top outputs [tokens, width], losses and targets [tokens]."""
+    batches: Iterator[Batch] = (
+        segments(documents, SEGMENT_TOKENS, model.device)
+        if model.reads_stream
+        else ordered_batches(documents, model.device)
+    )
+    state = None
+    for batch in batches:
+        with model.evaluating():
+            outputs, losses, carried = model.read(batch, state)
+        state = carried if model.reads_stream else None
+        yield outputs, losses, batch.targets
+
+
+def tally(model: LanguageModel, documents: Documents, runs: Iterable[Tensor]) -> Scores:
+    """The scores that runs of the scored tokens' losses add up to."""
+    totals, start = np.zeros((4, len(documents))), 0
+    given = int(not model.reads_stream)  # tokens at the start of each document
+    ends = np.cumsum(documents.lengths - given)  # [documents], in scored tokens
+    for run in runs:
+        losses, places = run.cpu().numpy(), start + np.arange(len(run))
+        owners = np.searchsorted(ends, places, side="right")
+        known = documents.tokens[places + given * (owners + 1)] != UNKNOWN
         for total, weights in zip(totals, (losses, None, losses * known, known), strict=True):
-            total[span] += np.bincount(owners - owners[0], weights)
+            total[owners[0] : owners[-1] + 1] += np.bincount(owners - owners[0], weights)
+        start += len(run)
     loss, tokens, known_loss, known_tokens = totals
     return {
         "loss": loss,
@@ -32,24 +58,6 @@ def score(model: LanguageModel, documents: Documents) -> Scores:
         "known_loss": known_loss,
         "known_tokens": known_tokens.astype(np.int64),
     }
-
-
-def _apart(model: LanguageModel, documents: Documents) -> Iterator[tuple[NDArray[Any], ...]]:
-    """Runs of tokens: their losses, targets and documents."""
-    start = 0
-    for batch in ordered_batches(documents, model.device):
-        yield model.token_losses(batch).cpu().numpy(), batch.host_targets, start + batch.host_owners
-        start += batch.documents
-
-
-def _streamed(model: LanguageModel, documents: Documents) -> Iterator[tuple[NDArray[Any], ...]]:
-    start, state = 0, None
-    for batch in segments(documents, SEGMENT_TOKENS, model.device):
-        with model.evaluating():
-            _, losses, state = model.read(batch, state)
-        lines = np.searchsorted(documents.offsets, start + np.arange(len(batch)), side="right") - 1
-        yield losses.cpu().numpy(), batch.host_targets, lines
-        start += len(batch)
 
 
 def mean_loss(model: LanguageModel, documents: Documents) -> float:
