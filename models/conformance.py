@@ -147,7 +147,8 @@ def overfits_a_tiny_text(spec: ModelSpec, stream: bool = False) -> None:
         [[2, 3, 4, 5], [6, 3, 7, 8]] * 30, [0] * 60 if stream else [0, 1, 2] * 20
     )
     data = replace(_random_data(stream), train=text, valid=text)
-    recipe = spec.recipe(Scale(units=16, layers=1, tokens_per_step=64, steps=100), data)
+    steps = 160 if stream else 100  # plain SGD needs longer to remember across a line's end
+    recipe = spec.recipe(Scale(units=16, layers=1, tokens_per_step=64, steps=steps), data)
     training = Training(spec, _regularised(recipe, 0.0), data, 0, CPU)
     list(training.run())
     assert training.valid_loss < 0.1, f"the loss is still {training.valid_loss:.2f}"

@@ -153,7 +153,8 @@ BACKBONES = {
         {"residual_weight": lambda _: Range(0.0, 0.8)},
     ),
     "rmn": Part(_rmn, {**_HIDDEN, "memory": Setting(15, SPAN)}),
-    "lstmn": Part(_lstmn, {**_HIDDEN, "memory": Setting(10, SPAN)}),
+    # Attention starts even, so a long tape blurs the latest state for much of a short run.
+    "lstmn": Part(_lstmn, {**_HIDDEN, "memory": Setting(5, SPAN)}),
     "ngram-rnn": Part(_ngram_rnn, {**_HIDDEN, "order": Setting(4, ORDER)}),
     "attentive": Part(
         _attentive,
