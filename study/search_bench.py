@@ -2,6 +2,7 @@
 
 import math
 import time
+from itertools import accumulate
 from statistics import median
 from typing import Annotated, Any
 
@@ -21,6 +22,7 @@ from study.search import Record, derive_seed, distributions, is_hopeless, propos
 from study.terminal import console, run_command, say, table
 
 PLAIN_TRIALS = 20
+NEAR = math.log(1.005)  # a perplexity within 0.5%
 # What a tuner that knows neither the corpus nor the network's size would be given.
 PLAIN_SPACE = {
     "input_dropout": {"low": 0.0, "high": 0.8, "log": False},
@@ -68,10 +70,17 @@ def _record(state: str, training: Training, start: float) -> dict[str, Any]:
 
 def compare(trials: list[Record], plain_loss: float, plain_seconds: float) -> list[float]:
     best = min(trial["valid_loss"] for trial in trials if trial["state"] == "complete")
-    seconds = sum(trial["seconds"] for trial in trials)
+    spent = list(accumulate(trial["seconds"] for trial in trials))
+    seconds = spent[-1]
+    matches = (
+        until
+        for trial, until in zip(trials, spent, strict=True)
+        if trial["state"] == "complete" and trial["valid_loss"] <= plain_loss + NEAR
+    )
     return [
         100 * math.expm1(best - plain_loss),
         plain_seconds / seconds,
+        plain_seconds / next(matches, math.inf),
         100 * math.expm1(best - min(trial["final_loss"] for trial in trials)),
         100 * seconds / sum(trial["unpruned_seconds"] for trial in trials),
     ]
@@ -102,7 +111,14 @@ def main(
         for length, rows in results.items():
             rows.append(compare(trials[:length], loss, seconds))
             say(f"  {length} trials: " + ", ".join(f"{value:.2f}" for value in rows[-1]))
-    header = ["our trials", "perplexity vs plain, %", "times cheaper", "regret, %", "time kept, %"]
+    header = [
+        "our trials",
+        "perplexity over plain, %",
+        "times cheaper in all",
+        "times cheaper to match it",
+        "pruning's regret, %",
+        "time left by pruning, %",
+    ]
     medians = [
         [length, *(f"{median(column):.2f}" for column in zip(*rows, strict=True))]
         for length, rows in results.items()
