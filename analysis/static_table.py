@@ -28,7 +28,9 @@ PUBLISHED_PTB: dict[str, tuple[str, float | None, float]] = {
 }
 _RESERVATIONS = {
     "rit": "RIT's published figure is preliminary, and the model here is our reading of it.",
-    "attentive": "The Attentive LM's published figure is for single sentences, not a stream.",
+    "attentive": "The Attentive LM's published figure is for single sentences, not a stream, and "
+    "was not checked against its paper.",
+    "lstmn": "LSTMN's published figure is for one layer, and was not checked against its paper.",
 }
 
 
