@@ -3,6 +3,7 @@
 import logging
 import os
 import secrets
+import signal
 import site
 import socket
 import sys
@@ -99,6 +100,7 @@ def connect(
         options["runtime_env"]["env_vars"] = _TASK_LOGS
     import ray
 
+    on_termination = signal.getsignal(signal.SIGTERM)
     try:
         try:
             context = ray.init(
@@ -106,6 +108,7 @@ def connect(
             )
         except (ConnectionError, ray.exceptions.AuthenticationError) as error:
             raise InputError(f"cannot join a Ray cluster at {address}: {error}") from None
+        signal.signal(signal.SIGTERM, on_termination)  # Ray's own handler prints a stack dump
         url = context.dashboard_url
         yield Connection(f"http://{url}" if url else None, token_file if url else None)
     finally:

@@ -71,6 +71,18 @@ def test_a_running_study_is_private_exclusive_visible_and_stops_on_ctrl_c(plante
     assert "stopped" in run("study.status", study)
 
 
+def test_sigterm_stops_a_study_as_ctrl_c_does(planted_file, tmp_path):
+    log, config = tmp_path / "log", tmp_path / "quiet.toml"
+    config.write_text("[resources]\ndashboard = false")
+    flags = ["--corpus", planted_file, "--config", config, "--out", tmp_path / "study"]
+    with started(command("study.tune", *flags), log) as driver:
+        wait_for(lambda: "Each run gets" in log.read_text(), "Ray to start")
+        driver.terminate()
+        assert driver.wait(10) == 128 + signal.SIGTERM
+    assert "go on with" in log.read_text()
+    assert "SIGTERM received" not in log.read_text()
+
+
 @needs_mounts
 def test_a_full_disk_is_reported_and_the_same_study_finishes_later(planted_file, tmp_path):
     (tmp_path / "disk").mkdir()
