@@ -1,5 +1,6 @@
 """The Ray Tune trainable. One worker does many runs in turn, of any stage."""
 
+import sys
 import time
 from typing import Any, TypedDict
 
@@ -15,6 +16,10 @@ from study.work import Outcome, Work
 SLICE_SECONDS = 5.0
 
 _unlisted: Any = ray.method(enable_task_events=False)
+
+
+def _log(line: str) -> None:
+    print(line, file=sys.stderr, flush=True)  # the dashboard opens on standard error
 
 
 class Report(TypedDict, total=False):
@@ -62,7 +67,7 @@ class Worker(tune.Trainable):
         return {"done": self._work is None}
 
     def begin(self, job: Job, dataset: tuple[dict[str, Any], dict[str, Any]]) -> Report:
-        print(f"{job['id']}: starts with {job.get('params') or 'no searched values'}", flush=True)
+        _log(f"{job['id']}: starts with {job.get('params') or 'no searched values'}")
         self._work = Work(job, Dataset.from_plain(*dataset), worker_device())
         self._saved_at, self._checks_logged = time.monotonic(), 0
         return self.advance()
@@ -75,7 +80,7 @@ class Worker(tune.Trainable):
         outcome = work.advance(min(SLICE_SECONDS, self._checkpoint_seconds))
         self._log_checks(work)
         if outcome:
-            print(f"{work.id}: {outcome['record']['state']} in {work.seconds:.1f} s", flush=True)
+            _log(f"{work.id}: {outcome['record']['state']} in {work.seconds:.1f} s")
             report["outcome"] = outcome
         else:
             assert work.training is not None
@@ -88,9 +93,8 @@ class Worker(tune.Trainable):
 
     def _log_checks(self, work: Work) -> None:
         for check in work.training.curve[self._checks_logged :] if work.training else []:
-            print(
+            _log(
                 f"{work.id}: step {check['step']}, training loss {check['train_loss']:.4f}, "
                 f"validation loss {check['valid_loss']:.4f}",
-                flush=True,
             )
             self._checks_logged += 1

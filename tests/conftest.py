@@ -5,9 +5,10 @@ import pytest
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Tests that may start Ray share one process, so that two Rays never compete for ports."""
+    """One process runs the slow tests on Ray, and makes the smoke study only once."""
     for item in items:
-        if item.path.parent.name in ("study", "tests"):
+        on_ray = item.path.stem in ("test_cluster", "test_commands")
+        if on_ray or "smoke_study" in item.fixturenames:
             item.add_marker(pytest.mark.xdist_group("ray"))
 
 

@@ -72,7 +72,7 @@ def test_a_study_outlives_a_node_and_uses_one_that_joins(cluster, planted_file, 
     hidden, store = tmp_path / "hidden", tmp_path / "store"
     hidden.mkdir()
     store.mkdir()
-    (tmp_path / "study.toml").write_text("[network]\nepochs = 30")
+    (tmp_path / "study.toml").write_text("[network]\nepochs = 60")
     scope = {"models": "lstm,drlm", "settings": "prediction", "trials": 6, "seeds": 3}
     flags = ["--corpus", planted_file, "--budget", "smoke", "--config", tmp_path / "study.toml"]
     flags += [part for key, value in scope.items() for part in (f"--{key}", value)]
@@ -129,7 +129,7 @@ def test_a_submitted_job_shows_its_runs_and_their_logs_in_the_dashboard(
         page.get_by_label("Authentication Token", exact=True).fill(cluster.token)
         page.get_by_role("button", name="Submit").click()
         page.get_by_text("Task Table").click()
-        page.get_by_text(name).first.wait_for()
+        page.get_by_text(re.compile(r"(search|finals)/modeling/dt/trial")).first.wait_for()
         page.goto(f"{cluster.url}/#/jobs/{task['job_id']}/tasks/{task['task_id']}")
         page.get_by_text(f"{name}: complete").first.wait_for()
         assert "validation loss" in page.inner_text("body")
