@@ -27,6 +27,12 @@ class Published:
         )
 
 
+def cache_folder() -> Path:
+    import pooch
+
+    return Path(os.environ.get(CACHE) or pooch.os_cache("driftstudy")).expanduser()
+
+
 def blob_id(path: Path) -> str:
     return blob_id_of(path.read_bytes())
 
@@ -38,11 +44,9 @@ def blob_id_of(content: bytes) -> str:
 
 def fetch(published: Published) -> tuple[Path, str]:
     """The folder that holds the files, and the address that they stand for."""
-    import pooch
-
     mirror = os.environ.get(MIRROR, "").strip().rstrip("/")
     trusted = bool(mirror) and os.environ.get(TRUST_MIRROR, "").lower() in ("1", "true", "yes")
-    folder = Path(os.environ.get(CACHE) or pooch.os_cache("driftstudy")).expanduser()
+    folder = cache_folder()
     if trusted or (mirror and None in published.blob_ids.values()):
         # Unchecked files are kept apart, so they can never pass for the published ones.
         folder /= f"mirror-{hashlib.sha256(mirror.encode()).hexdigest()[:12]}"

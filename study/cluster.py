@@ -13,9 +13,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import pooch
 import psutil
 
+from corpora.downloads import cache_folder
 from corpora.errors import InputError
 
 _LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
@@ -82,8 +82,7 @@ def connect(
         raise RuntimeError("Ray was imported before its settings were made")
     options: dict[str, Any]
     if address is None:
-        cache = os.environ.get("DRIFTSTUDY_CACHE") or pooch.os_cache("driftstudy")
-        home = Path(cache).expanduser().absolute() / "ray"
+        home = cache_folder().absolute() / "ray"
         os.environ.pop("RAY_AUTH_TOKEN", None)
         os.environ.update(private_environment(home) | _TASK_LOGS)
         token_file = home / _TOKEN
