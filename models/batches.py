@@ -11,6 +11,7 @@ from typing import Self
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from corpora.dataset import Documents, Integers
@@ -19,6 +20,8 @@ from models.hardware import upload
 # Fewer documents in a row leave its end emptier; more make the kernel's multiplies too thin.
 DOCUMENTS_PER_ROW = 3
 SCORING_TOKENS = 1024
+
+Weights = NDArray[np.float64]  # [documents]
 
 
 @dataclass(frozen=True)
@@ -131,16 +134,35 @@ class Epoch:
 
 
 def shuffled_batches(
-    documents: Documents, tokens_per_batch: int, seed: int, device: torch.device, start: int = 0
+    documents: Documents,
+    tokens_per_batch: int,
+    seed: int,
+    device: torch.device,
+    start: int = 0,
+    weights: Weights | None = None,
 ) -> Iterator[Batch]:
-    """Endless reshuffled epochs, from batch number `start`. The order depends on the seed alone."""
+    """Endless reshuffled epochs, from batch number `start`. The order depends on the seed alone.
+
+    With `weights`, an epoch holds as many documents, each in proportion to its weight.
+    """
     number, first = divmod(start, batch_count(documents, tokens_per_batch))
     while True:
-        order = np.random.default_rng([seed, number]).permutation(len(documents))
+        generator = np.random.default_rng([seed, number])
+        order = generator.permutation(len(documents))
+        if weights is not None:
+            order = _systematic_sample(weights, generator)[order]
         epoch = Epoch(documents, order, tokens_per_batch, device)
         for index in range(first, len(epoch)):
             yield epoch[index]
         number, first = number + 1, 0
+
+
+def _systematic_sample(weights: Weights, generator: np.random.Generator) -> Integers:
+    """As many draws as weights; each index gets its expected count, rounded up or down."""
+    order = generator.permutation(len(weights))
+    ends = np.cumsum(weights[order])
+    marks = (np.arange(len(ends)) + generator.random()) * ends[-1] / len(ends)
+    return order[np.searchsorted(ends[:-1], marks, side="right")]
 
 
 def ordered_batches(documents: Documents, device: torch.device) -> Iterator[Batch]:

@@ -9,24 +9,30 @@ from torch import nn
 
 from corpora.dataset import Dataset
 from corpora.errors import InputError
+from models.batches import Weights
 from models.cells import PlainLayer
 from models.conditioning import Conditioning
 from models.counting import count_parameters, nearest_size
 from models.descent import Descent, Pace
 from models.drlm import DRLM
 from models.drlm_id import DRLMId
+from models.drlm_norm import DRLMNorm
 from models.dt import DT
 from models.dwe import DWE
+from models.forecast import Forecast
 from models.head import SoftmaxHead
 from models.language_model import LanguageModel
 from models.lstm import LSTM
+from models.lstm_recent import LSTMRecent
+from models.lstm_time import LSTMTime
 from models.optimiser import Group
 from models.parts import BACKBONES, COMMON, HEADS, OPTIMISERS, Part, dropout_range, output_width
 from models.published import Published
 from models.recipe import Range, Recipe, Rule, Scale
 from models.spec import ModelSpec, target_counts
 
-CONDITIONINGS = {"none": LSTM(), "dt": DT(), "dwe": DWE(), "drlm-id": DRLMId(), "drlm": DRLM()}
+_OF_TIME = DT(), DWE(), DRLMId(), DRLM(), DRLMNorm(), LSTMRecent(), LSTMTime(), Forecast()
+CONDITIONINGS: dict[str, ModelSpec] = {"none": LSTM(), **{spec.name: spec for spec in _OF_TIME}}
 CHOICES: dict[str, Mapping[str, Any]] = {
     "backbone": BACKBONES,
     "head": HEADS,
@@ -118,11 +124,14 @@ class Composed(ModelSpec):
         if self.choices["conditioning"] == "dwe":
             if self.choices["head"] == "untied":
                 return "DWE has its own input vectors, so its output layer is untied already"
-            if self.choices["optimiser"] != "adam" or recipe["clip"]:
+            if self.choices["optimiser"] not in ("adam", "averaged-adam") or recipe["clip"]:
                 return (
                     "DWE updates only the rows that a batch uses, each at its own rate, "
-                    'so it needs optimiser = "adam" and no clip'
+                    'so it needs optimiser = "adam" or "averaged-adam", and no clip'
                 )
+        tied = self.choices["head"] in ("tied", "adaptive")
+        if self.choices["conditioning"] == "forecast" and not tied:
+            return 'Forecast extends the embeddings, so it needs head = "tied" or "adaptive"'
         if self.choices["backbone"] == OWN and recipe.get("output_ratio", 1) != 1:
             return "a backbone of your own gives `units` features, so output_ratio must be 1"
         if self.choices["backbone"] == "melis" and recipe["embedding_ratio"] > 1:
@@ -131,6 +140,9 @@ class Composed(ModelSpec):
 
     def conditioning(self, recipe: Recipe, data: Dataset) -> Conditioning:
         return self._time.conditioning(recipe, data)
+
+    def document_weights(self, recipe: Recipe, data: Dataset) -> Weights | None:
+        return self._time.document_weights(recipe, data)
 
     def head(self, recipe: Recipe, data: Dataset) -> SoftmaxHead:
         if self.own and "head" not in self._parts:

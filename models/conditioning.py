@@ -24,6 +24,14 @@ class Conditioning(nn.Module):
     def forward(self, batch: Batch, embedding: Tensor) -> Conditioned:
         return Conditioned(embedding.index_select(0, batch.words))
 
+    def extend_outputs(self, outputs: Tensor, batch: Batch) -> Tensor:
+        """What the head reads: the backbone's outputs, and any further columns."""
+        return outputs
+
+    def extend_table(self, embedding: Tensor) -> Tensor:
+        """The head's word vectors, with as many further columns."""
+        return embedding
+
     def groups(self) -> list[Group]:
         return [Group(list(self.parameters()))]
 

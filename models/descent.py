@@ -1,7 +1,7 @@
 """How gradients become weights over a whole run: an update rule with its schedule."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -55,6 +55,10 @@ class Descent:
 
     def review(self, done: int, valid_loss: float) -> None:
         self.reviews.append(valid_loss)
+
+    def has_settled(self, valid_losses: Sequence[float]) -> bool:
+        """Whether the run ends early, given the loss at each check so far."""
+        return False
 
     @contextmanager
     def judged_weights(self) -> Iterator[None]:

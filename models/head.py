@@ -63,6 +63,12 @@ class SoftmaxLoss(torch.autograd.Function):
         return *scaled, None, None
 
 
+def exact_losses(hidden: Tensor, weight: Tensor, bias: Tensor, targets: Tensor) -> Tensor:
+    """Each target's negative log-probability [tokens] under one softmax."""
+    logits = torch.addmm(bias, hidden, weight.T)
+    return nn.functional.cross_entropy(logits, targets, reduction="none")
+
+
 class SoftmaxHead(nn.Module):
     def __init__(self, counts: Tensor, mixed_precision: bool) -> None:
         """Starts from the word frequencies that `counts` [words] gives."""

@@ -48,6 +48,10 @@ class LanguageModel(nn.Module):
     def parameter_count(self) -> int:
         return sum(parameter.numel() for parameter in self.parameters())
 
+    @property
+    def _table(self) -> Tensor:
+        return self.conditioning.extend_table(self.embedding)
+
     def groups(self) -> list[Group]:
         network = [self.embedding, *self.backbone.parameters(), *self.head.parameters()]
         return [Group(list(network), decays=True), *self.conditioning.groups()]
@@ -76,11 +80,11 @@ class LanguageModel(nn.Module):
             inputs = torch.cat([inputs, context], dim=1)
         hidden, carried = self.backbone(inputs, batch, state)
         if not self.training:
-            return hidden, carried, penalty
+            return self.conditioning.extend_outputs(hidden, batch), carried, penalty
         dropped = feature_dropout(hidden, batch, self.recipe["output_dropout"], locked)
         for term in self._activation_penalties(hidden, dropped, batch):
             penalty = term if penalty is None else penalty + term
-        return dropped, carried, penalty
+        return self.conditioning.extend_outputs(dropped, batch), carried, penalty
 
     def _activation_penalties(
         self, hidden: Tensor, dropped: Tensor, batch: Batch
@@ -100,14 +104,14 @@ class LanguageModel(nn.Module):
     def loss_from(self, batch: Batch, state: State | None) -> tuple[Tensor, Tensor, State]:
         """As `loss`, going on from `state`; also the state after each row, detached."""
         hidden, carried, penalty = self(batch, state)
-        token_loss = self.head.mean_loss(hidden, self.embedding, batch)
+        token_loss = self.head.mean_loss(hidden, self._table, batch)
         objective = token_loss if penalty is None else token_loss + penalty
         return objective, token_loss.detach(), tuple(part.detach() for part in carried)
 
     def read(self, batch: Batch, state: State | None = None) -> Reading:
         """Go on from `state`, in the model's present mode and with gradients if they are on."""
         hidden, carried, _ = self(batch, state)
-        losses = self.head.token_losses(hidden, self.embedding, batch.targets)
+        losses = self.head.token_losses(hidden, self._table, batch.targets)
         return Reading(hidden, losses, tuple(part.detach() for part in carried))
 
     def token_losses(self, batch: Batch) -> Tensor:
@@ -118,7 +122,7 @@ class LanguageModel(nn.Module):
     def log_probabilities(self, batch: Batch) -> Tensor:
         """The next word's distribution after each token [tokens, words]."""
         with self.evaluating():
-            return self.head(self(batch)[0], self.embedding)
+            return self.head(self(batch)[0], self._table)
 
     def next_words(
         self, words: Tensor, timesteps: Tensor | ArrayLike, state: State | None = None
@@ -132,7 +136,7 @@ class LanguageModel(nn.Module):
         batch = Batch.from_rows(words.cpu().numpy(), times, self.device)
         with self.evaluating():
             hidden, carried, _ = self(batch, state)
-            return self.head(hidden[batch.columns - 1 :: batch.columns], self.embedding), carried
+            return self.head(hidden[batch.columns - 1 :: batch.columns], self._table), carried
 
     def features(self, documents: Documents) -> Tensor:
         """Each document's mean word vector at its timestep, then its latent state if it has one."""

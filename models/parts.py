@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 
 from torch import Tensor, nn
 
+from models.averaged_adam import AveragedAdam
+from models.banded_head import BandedHead
 from models.cells import CappedLayer, PlainLayer, ResidualLayer, TapeLayer, VariationalLayer
 from models.descent import SGD, AveragedSGD, LinearAdam, RMSProp
 from models.head import SoftmaxHead
@@ -122,6 +124,10 @@ def _untied(recipe: Recipe, counts: Tensor) -> SoftmaxHead:
     return UntiedHead(counts, recipe["mixed_precision"], output_width(recipe))
 
 
+def _adaptive(recipe: Recipe, counts: Tensor) -> SoftmaxHead:
+    return BandedHead(counts, recipe["mixed_precision"], recipe["units"], recipe["shortlist"])
+
+
 def _mos(recipe: Recipe, counts: Tensor) -> SoftmaxHead:
     sizes = output_width(recipe), recipe["units"], recipe["components"]
     return MixtureHead(counts, recipe["mixed_precision"], *sizes, recipe["mixture_dropout"])
@@ -165,6 +171,7 @@ BACKBONES = {
 HEADS = {
     "tied": Part(_tied),
     "untied": Part(_untied, _OUTPUT),
+    "adaptive": Part(_adaptive, {"shortlist": Setting(256, COUNT)}),
     "mos": Part(
         _mos,
         {**_OUTPUT, "components": Setting(3, SPAN), "mixture_dropout": Setting(0.0, DROPOUT)},
@@ -180,6 +187,15 @@ _PLAIN_STEPS = {
 
 OPTIMISERS = {
     "adam": Part(LinearAdam),
+    "averaged-adam": Part(
+        AveragedAdam,
+        {
+            "learning_rate": Setting(0.03, POSITIVE),
+            "weight_decay": Setting(0.1, WEIGHT),
+            "average_share": Setting(0.2, FRACTION),
+            "least_gain": Setting(0.005, WEIGHT),
+        },
+    ),
     "rmsprop": Part(RMSProp, {"patience": Setting(6, COUNT), "decay_share": Setting(0.2, SHARE)}),
     "sgd": Part(
         SGD,

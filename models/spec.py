@@ -10,7 +10,7 @@ from torch import nn
 from corpora.dataset import Dataset
 from corpora.errors import InputError
 from models.backbone import LSTMBackbone
-from models.batches import SCORING_TOKENS
+from models.batches import SCORING_TOKENS, Weights
 from models.conditioning import Conditioning
 from models.descent import Descent, LinearAdam, Pace
 from models.head import LOGITS_AT_ONCE, SoftmaxHead
@@ -66,6 +66,10 @@ class ModelSpec:
 
     def conditioning(self, recipe: Recipe, data: Dataset) -> Conditioning:
         return Conditioning()
+
+    def document_weights(self, recipe: Recipe, data: Dataset) -> Weights | None:
+        """How often training meets each document, relative to the others. None is evenly."""
+        return None
 
     def backbone(self, recipe: Recipe, inputs: int, words: int) -> nn.Module:
         """Maps [tokens, inputs], a batch and a state to [tokens, units] and the next state."""

@@ -40,6 +40,7 @@ class Training:
             self.model = spec.build(recipe, data).to(device)
         self._recipe, self._seed, self._device = recipe, seed, device
         self._train, self._valid = data.train, data.valid
+        self._weights = spec.document_weights(recipe, data)
         self._epoch_steps = epoch_steps(recipe, data)
         self.steps = total_steps(recipe, data)
         pace = Pace(self.steps, self._epoch_steps)
@@ -54,11 +55,12 @@ class Training:
 
     @property
     def finished(self) -> bool:
-        return self.step == self.steps
+        losses = [check["valid_loss"] for check in self.curve]
+        return self.step == self.steps or (bool(losses) and self._optimiser.has_settled(losses))
 
     @property
     def progress(self) -> float:
-        return self.step / self.steps
+        return 1.0 if self.finished else self.step / self.steps
 
     @property
     def valid_loss(self) -> float:
@@ -71,7 +73,8 @@ class Training:
         if self._windows:
             batches = self._windows.batches(*place)
         else:
-            batches = shuffled_batches(self._train, self._recipe["tokens_per_step"], *place)
+            size = self._recipe["tokens_per_step"]
+            batches = shuffled_batches(self._train, size, *place, self._weights)
         self.model.train()
         while not self.finished:
             self.learn(next(batches))
@@ -110,7 +113,10 @@ class Training:
         valid_loss = self._validate()
         if not math.isfinite(train_loss + valid_loss):
             raise Diverged(f"The loss was not finite at step {self.step}.")
-        if valid_loss < self.valid_loss:
+        is_best = valid_loss < self.valid_loss
+        losses = {"train_loss": train_loss, "valid_loss": valid_loss}
+        self.curve.append({"step": self.step, "epoch": self.step / self._epoch_steps, **losses})
+        if is_best:
             self._best = {}  # freed first: DWE's tables are large
             if not self.finished or self._optimiser.averages:
                 with self._optimiser.judged_weights():
@@ -120,8 +126,6 @@ class Training:
                 self.model.load_state_dict(self._best)
             self._best = {}
             self.model.eval()
-        losses = {"train_loss": train_loss, "valid_loss": valid_loss}
-        self.curve.append({"step": self.step, "epoch": self.step / self._epoch_steps, **losses})
         return valid_loss
 
     def state_dict(self) -> dict[str, Any]:

@@ -1,0 +1,26 @@
+"""LSTM-Recent: the plain LSTM, trained more often on newer text."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+from corpora.dataset import Dataset
+from models.batches import Weights
+from models.recipe import POSITIVE, Range, Recipe, Rule, Scale, rounded
+from models.spec import ModelSpec
+
+
+class LSTMRecent(ModelSpec):
+    name, title = "lstm-recent", "LSTM-Recent"
+    needs_dates = True
+    rules: ClassVar[Mapping[str, Rule]] = {"half_life": POSITIVE}
+
+    def recipe(self, scale: Scale, data: Dataset) -> dict[str, Any]:
+        return {**super().recipe(scale, data), "half_life": rounded(data.train_timesteps / 3)}
+
+    def space(self, scale: Scale, data: Dataset) -> dict[str, Range]:
+        half_life = Range.around(self.recipe(scale, data)["half_life"], 4)
+        return {**super().space(scale, data), "half_life": half_life}
+
+    def document_weights(self, recipe: Recipe, data: Dataset) -> Weights:
+        ages = data.train.timesteps.max() - data.train.timesteps
+        return 0.5 ** (ages / float(recipe["half_life"]))
