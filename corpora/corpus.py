@@ -36,7 +36,9 @@ class Corpus:
 
     @property
     def settings(self) -> tuple[str, ...]:
-        return (STATIC,) if STATIC in self.splits else SETTINGS
+        if STATIC in self.splits:
+            return (STATIC,)
+        return ("prediction",) if "rewind" in self.facts else SETTINGS
 
     def dataset(self, setting: str) -> Dataset:
         if setting not in self._datasets:
@@ -106,7 +108,9 @@ class Corpus:
     def _check(self, setting: str) -> None:
         if setting not in self.settings:
             why = "is unknown"
-            if setting in SETTINGS:
+            if setting in SETTINGS and "rewind" in self.facts:
+                why = "has no cut for --rewind to move"
+            elif setting in SETTINGS:
                 why = "needs dates, and this corpus is running text"
             elif setting == STATIC:
                 why = "is for running text (ptb, or a folder of train.txt, valid.txt and test.txt)"

@@ -30,6 +30,10 @@ TrainUntil = Annotated[
     str | None,
     _flag("--train-until", "DATE", "The last date that the prediction setting trains on."),
 ]
+Rewind = Annotated[
+    int | None,
+    _flag("--rewind", "N", "Develop on a cut N timesteps earlier, without the real test text."),
+]
 Encoding = Annotated[
     str | None, _flag("--encoding", "NAME", "The files' encoding, if it is not UTF-8.")
 ]

@@ -32,6 +32,7 @@ def inspect(
     encoding: flags.Encoding = None,
     date_order: flags.DateOrder = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    rewind: flags.Rewind = None,
 ) -> None:
     """Show what was read and dropped, the timesteps, splits, vocabulary and drift."""
     try:
@@ -43,6 +44,7 @@ def inspect(
             label_column=label_column,
             period=period,
             train_until=train_until,
+            rewind=rewind,
             encoding=encoding,
             date_order=date_order,
         )

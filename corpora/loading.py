@@ -16,7 +16,7 @@ from corpora.recipes import Recipe, find_recipe
 from corpora.running_text import load_running_text
 from corpora.sampling import equal_rows, shuffled_timesteps, subsample
 from corpora.source import Source, labels_declined, split_long
-from corpora.splits import TRAIN, Split, choose_splits
+from corpora.splits import TRAIN, UNUSED, Split, choose_splits
 from corpora.timeline import Timeline
 from corpora.tokeniser import Tokeniser
 
@@ -54,6 +54,10 @@ def load_corpus(options: CorpusOptions) -> Corpus:
         kept = kept[subsample(timesteps, clusters, codes, rows, numbers, quota, options.seed)]
         if quota < len(timesteps) / 2:
             min_count = 2  # the recipe's count would leave much of a small sample unknown
+    if options.rewind and "prediction" in splits:
+        used = splits["prediction"].codes != UNUSED
+        kept = kept[used[rows[kept]]]
+        timeline = replace(timeline, length=int(timesteps[used].max()) + 1)
     rows, numbers = rows[kept], numbers[kept]
 
     labels, no_labels_reason = _usable_labels(labels.take(rows), source, options)
@@ -68,6 +72,7 @@ def load_corpus(options: CorpusOptions) -> Corpus:
         "shuffle_dates": options.shuffle_dates,
         "equal_timesteps": options.equal_timesteps,
         "notes": source.notes,
+        **({"rewind": options.rewind} if options.rewind else {}),
     }
     return Corpus(
         pieces.take(kept),

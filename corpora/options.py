@@ -9,6 +9,7 @@ from corpora.periods import Period
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 LONGEST_PIECE = 10_000
 _LEAST = {"min_count": 1, "max_vocabulary": 3, "max_tokens": 100, "max_length": 2, "seed": 0}
+_LEAST |= {"rewind": 1}
 _SWITCHES = ("pretokenised", "shuffle_dates", "equal_timesteps")
 
 
@@ -38,6 +39,7 @@ class CorpusOptions:
     shuffle_dates: bool = False
     equal_timesteps: bool = False
     seed: int = 0
+    rewind: int | None = None  # timesteps by which the cut moves back; the test text is left out
 
     def __post_init__(self) -> None:
         for field in fields(self):

@@ -23,7 +23,7 @@ _SHARES = np.array([0.8, 0.1, 0.1])  # of max_tokens, by split
 _FOR_DATED_TEXT = (
     *("text_column", "time_column", "label_column", "cluster_column", "split_column", "id_column"),
     *("label_file", "label_separator", "period", "train_until", "date_order"),
-    *("shuffle_dates", "equal_timesteps"),
+    *("shuffle_dates", "equal_timesteps", "rewind"),
 )
 
 

@@ -61,6 +61,8 @@ def choose_splits(
     else:
         cut = _chosen_cut(counts, timeline, options) if options.train_until else _usual_cut(counts)
         splits["prediction"] = Split(np.sign(timesteps - cut) + VALID, cut)
+    if options.rewind:
+        splits["prediction"] = _rewound(splits["prediction"], timesteps, options.rewind)
     for setting, split in splits.items():
         if parted := _parted_clusters(split.codes, clusters):
             source.notes.append(f"In the {setting} setting, {parted:,} clusters span two splits.")
@@ -95,6 +97,19 @@ def _chosen_cut(counts: Integers, timeline: Timeline, options: CorpusOptions) ->
             f"{timeline.label(int(filled[-3]))}."
         )
     return int(filled[filled > last][0])
+
+
+def _rewound(split: Split, timesteps: Integers, rewind: int) -> Split:
+    """An earlier origin, whose future is what `split` trains and validates on."""
+    seen = (split.codes == TRAIN) | (split.codes == VALID)
+    filled = np.unique(timesteps[seen])
+    if rewind > len(filled) - 2:
+        raise InputError(
+            f"--rewind {rewind} leaves nothing to train on: only {len(filled) - 1} timesteps "
+            "with text come before the validation timestep."
+        )
+    cut = int(filled[-1 - rewind])
+    return Split(np.where(seen, np.sign(timesteps - cut) + VALID, UNUSED), cut)
 
 
 def _column_codes(source: Source) -> Integers:

@@ -102,6 +102,10 @@ class Config(_Table):
     space: dict[str, dict[str, Bounds]] = {}
     resources: Resources = Field(default_factory=lambda: Resources.model_validate({}))
 
+    def study_name(self, corpus_name: str) -> str:
+        origin = f"-rewind{self.corpus.rewind}" if self.corpus.rewind else ""
+        return f"{corpus_name}-{self.budget}{origin}"
+
 
 def overlay(base: Mapping[str, Any], top: Mapping[str, Any]) -> dict[str, Any]:
     """`top` wins, table by table; None means not given."""
@@ -132,9 +136,10 @@ def resolve(given: Mapping[str, Any], default_budget: str) -> Config:
         config = Config.model_validate(values)
     except ValidationError as error:
         raise InputError(_explain(error.errors()[0])) from None
-    if not is_running_text(config.corpus):
-        return config
-    return Config.model_validate({"models": list(STATIC_MODELS), "settings": ["static"]} | values)
+    defaults = {"settings": ["prediction"]} if config.corpus.rewind else {}
+    if is_running_text(config.corpus):
+        defaults = {"models": list(STATIC_MODELS), "settings": ["static"]}
+    return Config.model_validate(defaults | values)
 
 
 def unknown_key(place: str, key: str, known: list[str]) -> str:

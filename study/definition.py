@@ -36,7 +36,7 @@ def define(config: Config) -> Definition:
     datasets = {setting: corpus.dataset(setting) for setting in settings}
     description = corpus.describe(settings)
     study: dict[str, Any] = {
-        "name": f"{description['name']}-{config.budget}",
+        "name": config.study_name(description["name"]),
         "config": _stored(config) | {"models": list(models), "settings": settings},
         "models": models,
     }

@@ -55,7 +55,7 @@ def assign(request: Request, gpu: bool) -> Assignment:
     if request.out and (stored := _stored(request.out)):
         budget = stored["config"]["budget"]
     config = resolve(given, budget)
-    path = request.out or Path("studies", f"{find_recipe(config.corpus).name}-{config.budget}")
+    path = request.out or Path("studies", config.study_name(find_recipe(config.corpus).name))
     if "working_dir_files" in path.absolute().parts:
         raise InputError("Ray deletes a job's working directory: give --out an absolute path")
     if stored := _stored(path):

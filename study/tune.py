@@ -64,6 +64,7 @@ def main(
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Print the plan and its estimated time.")
     ] = False,
+    rewind: flags.Rewind = None,
 ) -> None:
     """Tune every model, retrain the winners, follow them through time, classify and generate."""
     for signal_number in (signal.SIGINT, signal.SIGTERM):
@@ -81,6 +82,7 @@ def main(
         "label_column": label_column,
         "period": period,
         "train_until": train_until,
+        "rewind": rewind,
         "encoding": encoding,
         "date_order": date_order,
     }
