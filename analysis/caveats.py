@@ -3,6 +3,7 @@
 from collections import Counter
 
 from analysis.findings import MICRO, listing
+from analysis.result_tables import SUBWORDS
 from analysis.results import Results
 from study.folder import STAGES, variant_kind
 
@@ -25,6 +26,13 @@ def caveats(study: Results) -> list[str]:
         found.append("This is a placebo: dates were shuffled, so no model of time should win.")
     if study.corpus["equal_timesteps"]:
         found.append("This is a control with timesteps of equal size.")
+    if rewind := study.corpus.get("rewind"):
+        found.append(
+            f"This is a development study: its cut lies {rewind} timesteps earlier than usual, and "
+            "it is tested on the usual training and validation text."
+        )
+    if "subwords" in study.corpus:
+        found.append(SUBWORDS)
     if not study.config["trials"]:
         found.append("There was no search, so a model may lose only because its recipe is untuned.")
     if study.config["seeds"] == 1:
@@ -123,6 +131,8 @@ def methods(study: Results) -> str:
         f"We trained {names} on {corpus['name']}: {corpus['documents']:,} documents{subsample}, in "
         f"{len(corpus['timeline'])} timesteps from {study.period(0)} to {study.period(-1)}."
     ]
+    if any(search["recipe"].get("least_gain") for search in study.folder.searches.values()):
+        length = f"at most {length}, stopping early where a recipe's least gain was missed"
     if study.running:
         sentences = [
             f"We trained {names} on {corpus['name']}: {corpus['documents']:,} lines{subsample}."
@@ -131,6 +141,7 @@ def methods(study: Results) -> str:
         sentences.append("As a placebo, dates were shuffled.")
     if corpus["equal_timesteps"]:
         sentences.append("Timesteps were made equal in size.")
+    units = "byte-pair pieces" if "subwords" in corpus else "word types"
     for setting in study.settings:
         facts = corpus["settings"][setting]
         if setting == "prediction":
@@ -144,7 +155,7 @@ def methods(study: Results) -> str:
             counts = listing(f"{facts['documents'][key]:,}" for key in ("train", "valid", "test"))
             split = f"trained, validated and tested on {counts} documents from all timesteps"
         sentences.append(
-            f"In the {setting} setting we {split}, with {facts['vocabulary']:,} word types taken "
+            f"In the {setting} setting we {split}, with {facts['vocabulary']:,} {units} taken "
             "from the training text."
         )
     size = f"{network['layers']} × {network['units']} units"
@@ -158,6 +169,8 @@ def methods(study: Results) -> str:
         else "Perplexity scores an end token and every word but the first; micro perplexity pools "
         "tokens, and macro perplexity averages timesteps.",
     ]
+    if "subwords" in corpus:
+        sentences.append("A word's loss is the sum over its pieces, and perplexity is per word.")
     if any(map(variant_kind, study.models)):
         sentences.append(
             "Test-time variants, tuned on validation text, scored each "

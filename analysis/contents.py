@@ -5,8 +5,17 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 
-from analysis import probe_figures, probes, result_tables, study_figures, study_tables, time_figures
+from analysis import (
+    claims,
+    probe_figures,
+    probes,
+    result_tables,
+    study_figures,
+    study_tables,
+    time_figures,
+)
 from analysis.drawing import Looks, Picture, styled
+from analysis.gains_figure import gains_figure
 from analysis.results import Results
 from analysis.search_figure import search_figure
 from analysis.searches import search_warnings
@@ -68,6 +77,14 @@ def sections(studies: list[Results]) -> list[Section]:
     each_search = [(study, setting, own[study]) for study in studies for setting in study.settings]
     generated = [study_tables.generation_tables(*entry) for entry in own.items()]
     return [
+        Section(
+            "claims",
+            "Claims",
+            "The paper's claims and our own, each beside the comparisons that test it.",
+            [],
+            [partial(gains_figure, list(dated), looks)],
+            _filled(claims.claims_table(list(dated), claim) for claim in claims.CLAIMS),
+        ),
         Section(
             "perplexity",
             "Perplexity",

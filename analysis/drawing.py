@@ -30,14 +30,15 @@ _LOOKS = {
     "dwe": (_PALETTE[1], "s"),
     "drlm-id": (_PALETTE[2], "^"),
     "drlm": (_PALETTE[0], "D"),
+    "forecast": (_PALETTE[3], "P"),
     "majority": (FAINT, ""),
     "timestep": (_PALETTE[5], ""),
 }
 _SPARE_COLOURS = (
-    *("#d55e00", "#56b4e9", "#6a3d9a", "#8fb000", "#e7298a", "#00666b", "#8c510a"),
+    *("#56b4e9", "#6a3d9a", "#8fb000", "#e7298a", "#00666b", "#8c510a"),
     *("#1f2fbf", "#b2182b", "#c9a800", "#1b7837", "#fb8072", "#00c2b2", "#9e8fd9"),
 )
-_SPARE_MARKERS = "PX*<>hpd8"  # their number shares no factor with the colours'
+_SPARE_MARKERS = "X*<>hpd8"  # their number shares no factor with the colours'
 _LINES = {None: "--", "cache": "-.", "dynamic": (0, (1, 1))}  # by kind of variant; None is -F
 _STYLE = {
     **sns.axes_style("ticks"),

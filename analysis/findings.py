@@ -7,7 +7,15 @@ from analysis.inference import ALPHA
 from analysis.metrics import METRICS
 from analysis.probes import context_findings, information_findings
 from analysis.results import Results
-from analysis.verdicts import BETTER, UNDETECTED, UNTESTED, WORSE, Comparison, could_have_seen
+from analysis.verdicts import (
+    BETTER,
+    RIVALS,
+    UNDETECTED,
+    UNTESTED,
+    WORSE,
+    Comparison,
+    could_have_seen,
+)
 from study.folder import FLOORS, FolderError, parent_model, variant_kind
 
 MICRO, KNOWN, TREND = (METRICS[name] for name in ("micro_ppl", "micro_ppl_known", "ppl_trend"))
@@ -50,6 +58,7 @@ def findings(study: Results) -> list[tuple[str, str]]:
     found = [(_HEADINGS[setting], _perplexity(study, setting)) for setting in study.settings]
     found += [
         ("The learnt transition", _transition(study)),
+        ("Rivals", _rivals(study)),
         ("Distance from training", _distance(study)),
         ("Learning from each new period", _recursive(study)),
         ("At test time", _test_time(study)),
@@ -142,6 +151,11 @@ def _pair(study: Results, setting: str, model: str, other: str) -> list[str]:
 def _transition(study: Results) -> list[str]:
     paragraphs = {s: " ".join(_pair(study, s, "drlm", "drlm-id")) for s in study.settings}
     return [f"{setting.capitalize()}: {text}" for setting, text in paragraphs.items() if text]
+
+
+def _rivals(study: Results) -> list[str]:
+    pairs = [pair for pair in RIVALS if pair[0] != "drlm" and study.baseline not in pair]
+    return [sentence for pair in pairs for sentence in _pair(study, study.settings[0], *pair)]
 
 
 def _distance(study: Results) -> list[str]:

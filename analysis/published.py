@@ -68,7 +68,7 @@ _OTHER_TEXT = {
     "nyt": "the paper's sample of headlines was not released",
     "reddit": "the paper's sample of posts was not released",
 }
-_PREPARATION = ("period", "train_until", "min_count", "max_vocabulary")
+_PREPARATION = ("period", "train_until", "min_count", "max_vocabulary", "rewind", "subwords")
 
 
 def published_figures(corpus: str, setting: str, metric: str) -> dict[str, float]:

@@ -22,7 +22,11 @@ _SUBJECTS = {
     "classification": "classification",
     "trend": "gain against distance from training",
 }
-_MARKS = {BETTER: "*", WORSE: "†"}
+SUBWORDS = (
+    "With subwords, perplexity is per word and every rare word must be spelt out. It cannot be "
+    "compared with that of a closed vocabulary, which only has to predict <unk>."
+)
+MARKS = {BETTER: "*", WORSE: "†"}
 
 
 def _interval(low: float, high: float, metric: Metric, sign: str = "", digits: int = 0) -> str:
@@ -34,9 +38,9 @@ def _interval(low: float, high: float, metric: Metric, sign: str = "", digits: i
 def level_cell(level: Level | None, metric: Metric, comparison: Comparison | None = None) -> Cell:
     if level is None:
         return Cell(BLANK)
-    tone = comparison.outcome if comparison and comparison.outcome in _MARKS else ""
-    interval = _interval(level.low, level.high, metric)
-    return Cell(metric.show(level.mean), interval, _MARKS.get(tone, ""), tone)
+    tone = comparison.outcome if comparison and comparison.outcome in MARKS else ""
+    ends = _interval(level.low, level.high, metric)
+    return Cell(metric.show(level.mean), ends, MARKS.get(tone, ""), tone)
 
 
 def _titles(shown: Iterable[tuple[Results, Iterable[str]]]) -> dict[str, str]:
@@ -89,6 +93,8 @@ def level_notes(
             f"* better, † worse than {first.title(first.baseline)} after Holm's "
             "correction. The test pairs documents, so overlapping intervals can still differ."
         )
+    if family != "classification" and any("subwords" in study.corpus for study, _ in shown):
+        notes.append(SUBWORDS)
     return notes + list(dict.fromkeys(_seed_note(*entry) for entry in shown))
 
 
@@ -157,13 +163,13 @@ def comparisons_table(study: Results, setting: str, family: str, suffix: str) ->
     rows: list[list[Cell | str]] = []
     for c in comparisons:
         digits = 0 if trend or c.metric.is_score else 1
-        low, high = c.gap.value - c.gap.margin, c.gap.value + c.gap.margin
+        low, high = c.ends
         gap = Cell(
             c.metric.show(c.gap.value, "+", digits), _interval(low, high, c.metric, "+", digits)
         )
         relative = [] if trend or c.metric.is_score else [c.size(c.gap.value, "+")]
         names = [study.title(c.model), study.title(c.baseline), _heading(c.metric)]
-        verdict = Cell(c.verdict, tone=c.outcome if c.outcome in _MARKS else "")
+        verdict = Cell(c.verdict, tone=c.outcome if c.outcome in MARKS else "")
         rows.append([*names, gap, *relative, show_p(c.gap.p), show_p(c.p_holm), verdict])
     numbers = ["Difference", *(["Relative"] if relative else []), "p", "p, Holm"]
     columns = text_columns("Model", "Against", "Metric") + [Column(title) for title in numbers]

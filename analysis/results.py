@@ -20,6 +20,7 @@ COMPARISON_COLUMNS = [
     *["corpus", "setting", "metric", "model", "baseline"],
     *["difference", "ci_low", "ci_high", "p", "p_holm"],
 ]
+_MARKS = {"shuffle_dates": "dates shuffled", "rewind": "rewound"}
 _FLOOR_TITLES = {"majority": "Majority class", "timestep": "Timestep alone"}
 
 
@@ -47,7 +48,10 @@ class Results:
         self.folder, self.baseline = folder, baseline
         self.corpus, self.config = folder.corpus, folder.config
         self.label: str = label or self.corpus["name"]
-        self.heading = self.label + (" (dates shuffled)" if self.corpus["shuffle_dates"] else "")
+        if "subwords" in self.corpus:  # in the label, so that the long tables say it too
+            self.label += " (subwords)"
+        marks = [mark for key, mark in _MARKS.items() if self.corpus.get(key)]
+        self.heading = self.label + (f" ({', '.join(marks)})" if marks else "")
         self.models = model_names(folder)
         self.settings = [setting for setting in SETTINGS if setting in self.config["settings"]]
         self.running = "static" in self.settings  # text without dates
@@ -116,7 +120,7 @@ class Results:
         comparisons = [
             (
                 *(self.label, setting, c.metric.name, c.model, c.baseline, c.gap.value),
-                *(c.gap.value - c.gap.margin, c.gap.value + c.gap.margin, c.gap.p, c.p_holm),
+                *(*c.ends, c.gap.p, c.p_holm),
             )
             for (setting, _), table in self.comparisons.items()
             for c in table

@@ -10,6 +10,14 @@ from analysis.sampling import Measurement
 from study.folder import parent_model
 
 BETTER, WORSE, UNDETECTED, UNTESTED = "better", "worse", "no difference detected", "no verdict"
+# Compared wherever a study has both, whatever its baseline.
+RIVALS = (
+    ("drlm", "drlm-id"),
+    ("drlm-norm", "drlm"),
+    ("forecast", "drlm"),
+    ("forecast", "lstm-recent"),
+    ("forecast", "lstm-time"),
+)
 
 
 @dataclass(frozen=True)
@@ -30,15 +38,20 @@ class Comparison:
             return UNDETECTED
         return BETTER if (self.gap.value > 0) == self.metric.is_score else WORSE
 
+    @property
+    def ends(self) -> tuple[float, float]:
+        """Of the gap's 95% interval."""
+        return self.gap.value - self.gap.margin, self.gap.value + self.gap.margin
+
     def size(self, gap: float, sign: str = "") -> str:
         """A gap in a reader's units: percent of the baseline's perplexity, or points of a score."""
         if self.metric.is_score:
-            return f"{self._percent(gap):{sign}z.1f} points"
+            return f"{self.percent(gap):{sign}z.1f} points"
         if self.metric.family == "trend":
-            return f"{self._percent(gap):{sign}z.2f}% a timestep"
-        return f"{self._percent(gap):{sign}z.1f}%"
+            return f"{self.percent(gap):{sign}z.2f}% a timestep"
+        return f"{self.percent(gap):{sign}z.1f}%"
 
-    def _percent(self, gap: float) -> float:
+    def percent(self, gap: float) -> float:
         if self.metric.family == "trend":
             return gap
         return 100 * gap / (1 if self.metric.is_score else self.reference)
@@ -47,7 +60,7 @@ class Comparison:
     def detectable(self) -> float:
         """At the strictest step of the correction; infinite if no possible gain is that large."""
         gap = self.gap.detectable(ALPHA / self.tests)
-        return gap if self._percent(gap) < 100 else math.inf
+        return gap if self.percent(gap) < 100 else math.inf
 
     @property
     def verdict(self) -> str:
@@ -79,7 +92,7 @@ def could_have_seen(comparisons: list[Comparison]) -> str:
 
 def questions(models: Collection[str], baseline: str) -> list[tuple[str, str]]:
     """The (model, baseline) pairs that a reader asks about, each once."""
-    wanted = [(model, baseline) for model in models] + [("drlm", "drlm-id")]
+    wanted = [(model, baseline) for model in models] + list(RIVALS)
     for model in models:
         if parent_model(model) != model:
             wanted += [(model, parent_model(model)), (model, "lstm-f")]

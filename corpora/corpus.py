@@ -10,8 +10,9 @@ from corpora.dataset import SPECIAL_WORDS, SPLITS, Dataset, Documents, Integers
 from corpora.encoding import build_vocabulary, token_table, with_end
 from corpora.errors import InputError
 from corpora.fingerprint import row_hashes
-from corpora.ragged import Coded
+from corpora.ragged import Coded, Ragged
 from corpora.splits import SETTINGS, SPLIT_NAMES, STATIC, TRAIN, VALID, Split
+from corpora.subwords import learn_merges, split_words
 from corpora.summary import summarise
 from corpora.timeline import Timeline
 
@@ -72,14 +73,17 @@ class Corpus:
     def _build(self, setting: str) -> Dataset:
         self._check(setting)
         members = self._members(setting)
-        training_words = self.words.take(members[TRAIN])
-        vocabulary = build_vocabulary(training_words, self.min_count, self.max_vocabulary)
+        words, merges, limits = self.words, None, (self.min_count, self.max_vocabulary)
+        if size := self.facts.get("subwords"):
+            merges = learn_merges(words.take(members[TRAIN]), size)
+            words, limits = split_words(words, merges), (0, None)
+        vocabulary = build_vocabulary(words.take(members[TRAIN]), *limits)
         if vocabulary == SPECIAL_WORDS:
             raise InputError(
                 f"No word occurs {self.min_count} times in the {setting} setting's training text. "
                 "The corpus is too small, or min_count too high."
             )
-        tokens = token_table(self.words.names, vocabulary)
+        tokens = words.rows.renumbered(token_table(words.names, vocabulary))
         # Labels that only test documents have come last, so they renumber no others.
         seen = self.labels.take(np.append(members[TRAIN], members[VALID])).counts() > 0
         label_order = np.argsort(~seen, kind="stable")
@@ -92,12 +96,13 @@ class Corpus:
             tuple(self.labels.names[index] for index in label_order),
             self.facts["multi_label"],
             *(self._documents(rows, tokens, label_ids) for rows in members),
+            merges=merges,
         )
 
-    def _documents(self, rows: Integers, tokens: Integers, label_ids: Integers) -> Documents:
+    def _documents(self, rows: Integers, tokens: Ragged, label_ids: Integers) -> Documents:
         labels = self.labels.rows.take(rows).renumbered(label_ids)
         return Documents(
-            *with_end(self.words.rows.take(rows).renumbered(tokens)),
+            *with_end(tokens.take(rows)),
             timesteps=self.timesteps[rows].astype(np.int32),
             ids=self.ids[rows],
             clusters=self.clusters[rows],

@@ -10,8 +10,10 @@ from numpy.typing import ArrayLike, NDArray
 UNKNOWN, END = 0, 1
 SPECIAL_WORDS = ("<unk>", "<eos>")
 SPLITS = ("train", "valid", "test")
+_SPACE = "Ġ"  # as a subword piece writes it
 
 Integers = NDArray[np.integer[Any]]
+Flags = NDArray[np.bool_]
 
 
 def take_rows(values: Integers, offsets: Integers, rows: Integers) -> tuple[Integers, Integers]:
@@ -40,6 +42,14 @@ class Documents:
     def lengths(self) -> Integers:
         """Tokens in each document, `END` included. All but the first are scored."""
         return np.diff(self.offsets)
+
+    def by_word(self, word_ends: Flags) -> tuple[Flags, Flags]:
+        """Of each subword piece: whether it is scored, and whether it also ends a word. As with
+        whole words, each document's first word is given."""
+        ends = word_ends[self.tokens]
+        words_before = np.cumsum(ends) - ends
+        scored = words_before > np.repeat(words_before[self.offsets[:-1]], self.lengths)
+        return scored, scored & ends
 
     def take(self, rows: ArrayLike) -> Self:
         """The documents that an array of indices, or a boolean mask, selects."""
@@ -91,6 +101,14 @@ class Dataset:
     train: Documents
     valid: Documents
     test: Documents
+    merges: tuple[str, ...] | None = None  # if the vocabulary is of subword pieces
+
+    @property
+    def word_ends(self) -> Flags | None:
+        """Which pieces [vocabulary] end a word; None if the vocabulary is of words."""
+        if self.merges is None:
+            return None
+        return np.array([p in SPECIAL_WORDS or p.endswith(_SPACE) for p in self.vocabulary])
 
     def without_test(self) -> Self:
         """What training and selection may see."""
@@ -99,6 +117,8 @@ class Dataset:
     def to_plain(self) -> tuple[dict[str, Any], dict[str, Integers]]:
         """JSON-ready facts and named arrays: the form that is stored and sent to workers."""
         facts = {f.name: getattr(self, f.name) for f in fields(self) if f.name not in SPLITS}
+        if self.merges is None:
+            del facts["merges"]
         arrays = {
             f"{split}.{field.name}": getattr(getattr(self, split), field.name)
             for split in SPLITS
@@ -112,5 +132,9 @@ class Dataset:
             split: Documents(*(arrays[f"{split}.{field.name}"] for field in fields(Documents)))
             for split in SPLITS
         }
-        names = {key: tuple(facts[key]) for key in ("vocabulary", "label_names")}
+        names = {
+            key: tuple(facts[key])
+            for key in ("vocabulary", "label_names", "merges")
+            if key in facts
+        }
         return cls(**{**facts, **names, **splits})

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from corpora.dataset import END, SPECIAL_WORDS, UNKNOWN, Documents, Integers
 from corpora.errors import InputError
 from corpora.ragged import Coded, Ragged
+from corpora.subwords import Merges, split_words
 from corpora.tokeniser import Tokeniser
 
 
@@ -38,6 +39,7 @@ def encode_texts(
     timesteps: ArrayLike,
     vocabulary: Sequence[str],
     description: Mapping[str, Any],
+    merges: Merges | None = None,
 ) -> Documents:
     """New text, tokenised as the described corpus was: one document per text, none split."""
     if isinstance(texts, str) or not all(isinstance(text, str) for text in texts):
@@ -45,6 +47,8 @@ def encode_texts(
     words = Tokeniser(**description["tokeniser"])(list(texts))
     if len(empty := np.flatnonzero(words.rows.lengths == 0)):
         raise InputError(f"Text {empty[0] + 1} of {len(texts)} has no words.")
+    if merges is not None:
+        words = split_words(words, merges)
     steps = np.asarray(timesteps, dtype=np.int32)
     if steps.shape not in ((), (len(texts),)):
         raise InputError(f"There are {len(texts)} texts but {steps.size} dates.")

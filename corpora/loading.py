@@ -72,7 +72,7 @@ def load_corpus(options: CorpusOptions) -> Corpus:
         "shuffle_dates": options.shuffle_dates,
         "equal_timesteps": options.equal_timesteps,
         "notes": source.notes,
-        **({"rewind": options.rewind} if options.rewind else {}),
+        **{key: value for key in ("rewind", "subwords") if (value := getattr(options, key))},
     }
     return Corpus(
         pieces.take(kept),

@@ -7,9 +7,9 @@ from corpora.errors import InputError
 from corpora.periods import Period
 
 DATE_ORDERS = ("dmy", "mdy", "ymd")
-LONGEST_PIECE = 10_000
 _LEAST = {"min_count": 1, "max_vocabulary": 3, "max_tokens": 100, "max_length": 2, "seed": 0}
-_LEAST |= {"rewind": 1}
+_LEAST |= {"rewind": 1, "subwords": 300}
+_MOST = {"max_length": 10_000, "subwords": 1_000_000}
 _SWITCHES = ("pretokenised", "shuffle_dates", "equal_timesteps")
 
 
@@ -40,14 +40,16 @@ class CorpusOptions:
     equal_timesteps: bool = False
     seed: int = 0
     rewind: int | None = None  # timesteps by which the cut moves back; the test text is left out
+    subwords: int | None = None  # the size of a vocabulary of byte-pair pieces, in place of words
 
     def __post_init__(self) -> None:
         for field in fields(self):
             value = getattr(self, field.name)
             if value is not None or field.default is not None:
                 _check_value(field.name, value)
-        if self.max_length is not None and self.max_length > LONGEST_PIECE:
-            raise InputError(f"max_length is {self.max_length:,}; the limit is {LONGEST_PIECE:,}.")
+        for name, limit in _MOST.items():
+            if (value := getattr(self, name) or 0) > limit:
+                raise InputError(f"{name} is {value:,}; the limit is {limit:,}.")
         if self.period is not None:
             Period.parse(self.period)
         if self.date_order is not None and self.date_order.lower() not in DATE_ORDERS:

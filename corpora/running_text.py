@@ -29,6 +29,8 @@ _FOR_DATED_TEXT = (
 
 def load_running_text(options: CorpusOptions, recipe: Recipe) -> Corpus:
     _refuse_dated_options(options)
+    if options.subwords:
+        raise InputError(f"{options.corpus} is running text, and subwords need dated text.")
     source = recipe.read(options)
     texts, codes = source.rows["text"].to_numpy(), source.rows[STATIC].to_numpy()
     prepared = options.pretokenised

@@ -53,4 +53,8 @@ def _unknown_rates(data: Dataset) -> list[float | None]:
 
 def _unigram_perplexity(data: Dataset) -> float:
     counts = np.bincount(_targets(data, data.train), minlength=len(data.vocabulary)) + 1
-    return float(np.exp(-np.log(counts / counts.sum())[_targets(data, data.test)].mean()))
+    losses = -np.log(counts / counts.sum())
+    if (word_ends := data.word_ends) is None:
+        return float(np.exp(losses[_targets(data, data.test)].mean()))
+    scored, counted = data.test.by_word(word_ends)
+    return float(np.exp(losses[data.test.tokens[scored]].sum() / counted.sum()))

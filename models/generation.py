@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from corpora.dataset import END, SPECIAL_WORDS, UNKNOWN, Dataset
+from corpora.subwords import spell
 from models.head import LOGITS_AT_ONCE
 from models.language_model import LanguageModel
 
@@ -25,17 +26,19 @@ def generate_table(model: LanguageModel, data: Dataset) -> dict[str, list[Any]]:
     table: dict[str, list[Any]] = {"prompt": [], "timestep": [], "text": [], "log_probability": []}
     for prompt in frequent_openings(data):
         for timestep, found in enumerate(beam_search(model, prompt, range(data.timesteps))):
-            table["prompt"].append(" ".join(data.vocabulary[word] for word in prompt))
+            table["prompt"].append(spell(data, prompt))
             table["timestep"].append(timestep)
-            table["text"].append(" ".join(data.vocabulary[word] for word in prompt + found.words))
+            table["text"].append(spell(data, prompt + found.words))
             table["log_probability"].append(found.log_probability)
     return table
 
 
-def real_words(vocabulary: Sequence[str]) -> np.ndarray:
-    """Which entries are words, and not punctuation, numbers or special tokens."""
+def real_words(data: Dataset) -> np.ndarray:
+    """Which entries are words or their last pieces, not punctuation, numbers or special tokens."""
     stand_ins = (*SPECIAL_WORDS, "N")  # the paper's corpora write every number as N
-    return np.array([word not in stand_ins and any(map(str.isalpha, word)) for word in vocabulary])
+    names = (spell(data, [token]) for token in range(len(data.vocabulary)))
+    real = np.array([name not in stand_ins and any(map(str.isalpha, name)) for name in names])
+    return real if data.word_ends is None else real & data.word_ends
 
 
 def frequent_openings(data: Dataset) -> list[list[int]]:
@@ -48,7 +51,7 @@ def frequent_openings(data: Dataset) -> list[list[int]]:
     starts = data.train.offsets[:-1][lengths >= size]
     openings = data.train.tokens[starts[:, None] + np.arange(size)]
     openings, counts = np.unique(openings, axis=0, return_counts=True)
-    unknown, marks = (openings == UNKNOWN).any(1), ~real_words(data.vocabulary)[openings].all(1)
+    unknown, marks = (openings == UNKNOWN).any(1), ~real_words(data)[openings].all(1)
     return openings[np.lexsort((-counts, marks, unknown))[:PROMPTS]].tolist()
 
 

@@ -9,7 +9,7 @@ import torch
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor, nn
 
-from corpora.dataset import Documents
+from corpora.dataset import Documents, Flags
 from models.backbone import State
 from models.batches import Batch, ordered_batches
 from models.conditioning import Conditioning
@@ -37,6 +37,7 @@ class LanguageModel(nn.Module):
     ) -> None:
         super().__init__()
         self.recipe, self.reads_stream = dict(recipe), reads_stream
+        self.word_ends: Flags | None = None  # with subwords, by which scores count words
         self.embedding = nn.Parameter(embedding)  # [words, units]
         self.conditioning, self.backbone, self.head = conditioning, backbone, head
 

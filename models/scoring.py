@@ -20,7 +20,7 @@ SEGMENT_TOKENS = 2048
 def score(model: LanguageModel, documents: Documents) -> Scores:
     """Each document's summed negative log-likelihood and its scored tokens, with and without
     the targets that are unknown words. A model of running text reads the documents as one
-    stream, and is scored on their first words too."""
+    stream, and is scored on their first words too. With subwords, `tokens` counts words."""
     return tally(model, documents, (losses for _, losses, _ in readings(model, documents)))
 
 
@@ -44,11 +44,16 @@ def tally(model: LanguageModel, documents: Documents, runs: Iterable[Tensor]) ->
     totals, start = np.zeros((4, len(documents))), 0
     given = int(not model.reads_stream)  # tokens at the start of each document
     ends = np.cumsum(documents.lengths - given)  # [documents], in scored tokens
+    by_word = None if model.word_ends is None else documents.by_word(model.word_ends)
     for run in runs:
         losses, places = run.cpu().numpy(), start + np.arange(len(run))
         owners = np.searchsorted(ends, places, side="right")
-        known = documents.tokens[places + given * (owners + 1)] != UNKNOWN
-        for total, weights in zip(totals, (losses, None, losses * known, known), strict=True):
+        places += given * (owners + 1)
+        known, counted = documents.tokens[places] != UNKNOWN, np.ones(len(run))
+        if by_word:
+            losses, counted = losses * by_word[0][places], by_word[1][places]
+        columns = losses, counted, losses * known, counted * known
+        for total, weights in zip(totals, columns, strict=True):
             total[owners[0] : owners[-1] + 1] += np.bincount(owners - owners[0], weights)
         start += len(run)
     loss, tokens, known_loss, known_tokens = totals

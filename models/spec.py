@@ -92,7 +92,9 @@ class ModelSpec:
         conditioning = self.conditioning(recipe, data)
         backbone = self.backbone(recipe, units + conditioning.context_width, len(embedding))
         head = self.head(recipe, data)
-        return LanguageModel(recipe, embedding, conditioning, backbone, head, is_stream(data))
+        model = LanguageModel(recipe, embedding, conditioning, backbone, head, is_stream(data))
+        model.word_ends = data.word_ends
+        return model
 
     def all_rules(self) -> dict[str, Rule]:
         return {**SHARED_RULES, **self.rules}

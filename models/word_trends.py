@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from corpora.dataset import Dataset, Documents
+from corpora.subwords import spell
 from models.batches import Epoch
 from models.generation import real_words
 from models.head import LOGITS_AT_ONCE
@@ -28,12 +29,12 @@ def word_trends(model: LanguageModel, data: Dataset) -> dict[str, list[Any]]:
     third = max(1, len(trained) // 3)
     early, late = (np.maximum(part.mean(0), 1e-30) for part in (trained[:third], trained[-third:]))
     common = np.bincount(data.train.tokens, minlength=len(late)) >= LEAST_COUNT
-    change = np.log(late / early) * (common & real_words(data.vocabulary))
+    change = np.log(late / early) * (common & real_words(data))
     order = np.argsort(-np.abs(change), kind="stable")
     rose, fell = (order[sign * change[order] > LEAST_CHANGE][:WORDS] for sign in (1, -1))
     words = np.concatenate([rose, fell])
     return {
-        "word": [data.vocabulary[word] for word in words for _ in range(data.timesteps)],
+        "word": [spell(data, [word]) for word in words for _ in range(data.timesteps)],
         "timestep": list(range(data.timesteps)) * len(words),
         "probability": chances[:, words].T.ravel().tolist(),
     }

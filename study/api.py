@@ -4,34 +4,19 @@
 supported interface. Whatever the caller can put right raises `ValueError`.
 """
 
-import datetime
-import io
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
 
-from corpora.dataset import END, Dataset, Documents
-from corpora.encoding import encode_texts
 from corpora.errors import InputError
-from corpora.timeline import timestep_of
-from models.generation import beam_search
-from models.hardware import seeded
-from models.recursive import adapt
-from models.scoring import score
-from models.variants import METHODS
 from study.folder import CORPUS, Run, StudyFolder, followers, parent_model, variant_kind
-from study.names import spec_of
+from study.trained_model import TrainedModel
 
 __all__ = ["Study", "TrainedModel", "open_study"]
-
-Date = str | int | datetime.date
-
-# A model steps through every timestep up to a date, so a mistyped year could cost hours.
-_LEAST_HORIZON = 100
 
 
 def open_study(path: str | os.PathLike[str]) -> "Study":
@@ -144,132 +129,10 @@ class Study:
         return runs
 
 
-class TrainedModel:
-    """A language model from `Study.model`. A date is written like 2013, "2013Q2" or "2013-03-31",
-    or is a `datetime.date`, and stands for the timestep that holds it. Running text has none."""
-
-    def __init__(self, folder: StudyFolder, run: Run, device: torch.device, name: str) -> None:
-        data = Dataset.from_plain(*folder.dataset(run.id.setting)).without_test()
-        self._spec = spec_of(folder.definition, run.id.setting, name)
-        self._seed = run.record["random_seed"]
-        with seeded(device, self._seed):  # leaves the caller's random numbers alone
-            self._model = self._spec.build(run.record["recipe"], data)
-        weights = torch.load(io.BytesIO(run.read("weights.pt")), "cpu", weights_only=True)
-        self._model.load_state_dict(weights)
-        self._model.to(device).eval()
-        self._folder, self._vocabulary, self._name = folder, data.vocabulary, name
-        kind = variant_kind(name)
-        self._method = METHODS[kind](self._model, data, self._seed) if kind else None
-        self._seen = data.train_timesteps - 1
-        self._seen_date: Date = folder.corpus["timeline"][self._seen]["label"]
-
-    def score(
-        self, texts: str | Iterable[str], date: Date | Iterable[Date] | None = None
-    ) -> pd.DataFrame:
-        """A row for each text, at one date or at one date for each. A model of running text reads
-        the texts as the lines of one stream."""
-        texts, dates = _many(texts), _many(date)
-        if len(dates) == 1:
-            dates *= len(texts)
-        timesteps = self._timesteps(dates)
-        documents = self._encode(texts, timesteps)
-        if self._method:
-            scores = self._method.score(documents, self._choice())
-        else:
-            scores = score(self._model, documents)
-        perplexity = np.exp(scores["loss"] / scores["tokens"])
-        return pd.DataFrame(
-            {"text": texts, "date": dates, "timestep": timesteps, **scores, "ppl": perplexity}
-        )
-
-    def generate(
-        self, prompt: str, date: Date | Iterable[Date] | None = None, *, normalise: bool = False
-    ) -> pd.DataFrame:
-        """The likeliest text that begins with `prompt`, at one date or at each of several.
-
-        `normalise` ranks by log-probability per token, which favours longer texts.
-        """
-        if self._method:
-            raise InputError(f"{self._name} only scores: generate with {parent_model(self._name)}.")
-        dates = _many(date)
-        timesteps, opening = (
-            self._timesteps(dates),
-            self._encode([prompt], [0]).tokens[:-1].tolist(),
-        )
-        start = [END] * self._model.reads_stream  # a line follows the end of another
-        found = beam_search(self._model, start + opening, timesteps, normalise=normalise)
-        texts = [" ".join(self._vocabulary[word] for word in opening + one.words) for one in found]
-        chances = [one.log_probability for one in found]
-        return pd.DataFrame(
-            {"date": dates, "timestep": timesteps, "text": texts, "log_probability": chances}
-        )
-
-    def update(self, texts: str | Iterable[str], date: Date) -> pd.DataFrame:
-        """Learn, in place, from all the text of one new period, as the study's variant does.
-
-        Returns the texts' scores from before the update.
-        """
-        if self._model.reads_stream:
-            raise InputError("Running text has no periods: score it with a +dynamic model instead.")
-        choice = self._choice()
-        if len(dates := _many(date)) != 1:
-            raise InputError("An update takes one date: call it once for each period, in order.")
-        [timestep], texts = self._timesteps(dates), _many(texts)
-        if timestep <= self._seen:
-            raise InputError(
-                f"The model has learnt from text up to {self._seen_date}, "
-                f"and {dates[0]} is not in a later period."
-            )
-        if not texts:
-            raise InputError("An update needs at least one text.")
-        before, documents = self.score(texts, dates), self._encode(texts, [timestep] * len(texts))
-        if self._method:
-            self._method.learn(documents, choice)
-        else:
-            adapt(self._spec, self._model, documents, timestep, choice, self._seed)
-        self._seen, self._seen_date = timestep, dates[0]
-        return before
-
-    def _choice(self) -> Mapping[str, Any]:
-        name = self._name
-        if not (self._method or self._spec.adapts):
-            able = [other for other, traits in self._folder.models.items() if traits["adapts"]]
-            others = f" In this study these can: {_listed(able)}." if able else ""
-            raise InputError(f"{name} cannot learn from a new period.{others}")
-        if (run := self._folder.choice(name if self._method else f"{name}-f")) is None:
-            raise InputError(
-                f"This study has not chosen a step size for {name}-f. "
-                "Run it with the prediction setting, through the recursive stage."
-            )
-        return run.record["choice"]
-
-    def _timesteps(self, dates: list[Date]) -> list[int]:
-        if any((date is None) != self._model.reads_stream for date in dates):
-            running = "This model is of running text, which has no dates: give none."
-            raise InputError(running if self._model.reads_stream else "This model needs a date.")
-        if self._model.reads_stream:
-            return [0] * len(dates)
-        corpus = self._folder.corpus
-        length = len(corpus["timeline"])
-        limit = max(self._seen, length - 1) + (horizon := max(_LEAST_HORIZON, length))
-        found = {text: timestep_of(text, corpus) for text in dict.fromkeys(map(str, dates))}
-        for text, timestep in found.items():
-            if timestep > limit:
-                raise InputError(f"{text} is more than {horizon} timesteps after the latest text.")
-        return [found[str(date)] for date in dates]
-
-    def _encode(self, texts: list[str], timesteps: list[int]) -> Documents:
-        return encode_texts(texts, timesteps, self._vocabulary, self._folder.corpus)
-
-
 def _perplexities(scores: pd.DataFrame) -> tuple[float, float]:
     sums = scores[scores["split"] == "test"].groupby("timestep")[["loss", "tokens"]].sum()
     micro = np.exp(sums["loss"].sum() / sums["tokens"].sum())
     return float(micro), float(np.exp(sums["loss"] / sums["tokens"]).mean())
-
-
-def _many(value: Any) -> list[Any]:
-    return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
 
 
 def _listed(names: Iterable[Any]) -> str:

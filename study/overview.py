@@ -16,22 +16,24 @@ def show_study(definition: Definition, path: Path) -> None:
     say(f"{path}: {corpus['name']} at the {config['budget']} budget", style="bold")
     say(f"Read {corpus['source']}")
     sampled = corpus["documents"] < corpus["documents_read"]
+    part = "the earlier part" if "rewind" in corpus else "a sample"
     running = "static" in corpus["settings"]
     span = f" in {len(timeline)} timesteps, {timeline[0]['label']} to {timeline[-1]['label']}"
     say(
         count(corpus["documents"], "line" if running else "document")
-        + (f" (a sample of {corpus['documents_read']:,})" if sampled else "")
+        + (f" ({part} of {corpus['documents_read']:,})" if sampled else "")
         + (" of running text" if running else span)
     )
     for reason, number in corpus["dropped"].items():
         say(f"  dropped {number:,}: {reason}")
     for note in corpus["notes"]:
         say(f"  {note}")
+    units = "subwords" if "subwords" in corpus else "words"
     for setting, facts in corpus["settings"].items():
         sizes = ", ".join(f"{n:,} {split}" for split, n in facts["documents"].items())
         last = timeline[facts["train_timesteps"] - 1]["label"]
         cut = "" if running else f"trains up to {last}; "
-        say(f"  {setting}: {cut}{sizes}; {facts['vocabulary']:,} words")
+        say(f"  {setting}: {cut}{sizes}; {facts['vocabulary']:,} {units}")
         if repeated := sum(facts["repeated"].values()):
             say(f"    held-out documents whose text is also in another split: {repeated:,}")
     length = count(network["steps"] or network["epochs"], "step" if network["steps"] else "epoch")

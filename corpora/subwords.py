@@ -1,0 +1,52 @@
+"""Byte-pair encoding: an open vocabulary of pieces, in which every word can be spelt.
+
+A word is its UTF-8 bytes and a closing space, so a piece shows whether it ends one, and the
+probability of a word's pieces is that of the word.
+"""
+
+import json
+from collections.abc import Iterable
+
+from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
+
+from corpora.dataset import SPECIAL_WORDS, Dataset
+from corpora.ragged import Coded, Ragged
+
+# A merge is two pieces with a space between; a piece writes its own space as another letter.
+Merges = tuple[str, ...]
+
+
+def _tokenizer(model: models.BPE) -> Tokenizer:
+    tokenizer = Tokenizer(model)
+    tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)
+    return tokenizer
+
+
+def learn_merges(words: Coded, size: int) -> Merges:
+    """Enough for a vocabulary of `size`, or as many as join a pair that occurs twice."""
+    trainer = trainers.BpeTrainer(
+        vocab_size=size - len(SPECIAL_WORDS),
+        min_frequency=2,
+        initial_alphabet=pre_tokenizers.ByteLevel.alphabet(),
+        show_progress=False,
+    )
+    tokenizer = _tokenizer(models.BPE())
+    closed = [f"{name} " for name in words.names]
+    tokenizer.train_from_iterator((closed[word] for word in words.rows.values.tolist()), trainer)
+    return tuple(" ".join(pair) for pair in json.loads(tokenizer.to_str())["model"]["merges"])
+
+
+def split_words(words: Coded, merges: Merges) -> Coded:
+    """The same texts as pieces. Their names are all possible pieces, used or not."""
+    pairs = [(left, right) for left, right in (merge.split(" ") for merge in merges)]
+    names = sorted({*pre_tokenizers.ByteLevel.alphabet(), *map("".join, pairs)})
+    tokenizer = _tokenizer(models.BPE({name: index for index, name in enumerate(names)}, pairs))
+    of_word = Ragged.from_lists([tokenizer.encode(f"{name} ").ids for name in words.names])
+    pieces = of_word.take(words.rows.values)
+    return Coded(Ragged(pieces.values, pieces.offsets[words.rows.offsets]), names)
+
+
+def spell(data: Dataset, tokens: Iterable[int]) -> str:
+    """The text of some words or pieces."""
+    names = [data.vocabulary[token] for token in tokens]
+    return " ".join(names) if data.merges is None else decoders.ByteLevel().decode(names).strip()

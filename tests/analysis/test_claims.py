@@ -1,0 +1,28 @@
+"""The tables of claims, on planted results."""
+
+import math
+
+import pytest
+
+from analysis.claims import CLAIMS, claims_table
+from analysis.results import Results
+from analysis.verdicts import questions
+from study.folder import StudyFolder
+from tests.analysis.folders import EFFECTS, PlantedStudy
+
+
+def test_every_pair_of_a_claim_is_one_that_the_report_tests():
+    pairs = {pair for claim in CLAIMS for pair in claim.pairs}
+    assert pairs <= set(questions({model for pair in pairs for model in pair}, "lstm"))
+
+
+def test_a_claims_table_gives_the_planted_gap_and_leaves_out_absent_models(tmp_path):
+    planted = PlantedStudy(models=["lstm", "drlm"], settings=["prediction"], trials=1, seeds=5)
+    study = Results(StudyFolder(planted.write(tmp_path)), "lstm")
+    tables = {claim.name: claims_table([study], claim).cells for claim in CLAIMS}
+    [[model, other, _, _, gap, *_]] = tables["drlm"]
+    assert (model.text, other.text, gap.mark) == ("DRLM", "LSTM", "*")
+    assert float(gap.text) == pytest.approx(100 * math.expm1(EFFECTS["drlm"]), abs=1)
+    low, high = map(float, gap.interval.strip("[]").split(","))
+    assert low < float(gap.text) < high < 0
+    assert not tables["embeddings"]
