@@ -11,10 +11,9 @@ from analysis.published import PUBLISHED
 from analysis.sampling import Measurement
 from analysis.scores import Scores, load_scores, model_names
 from analysis.verdicts import Comparison, compare
-from study.folder import FolderError, StudyFolder, parent_model, variant_kind
+from study.folder import SETTINGS, FolderError, StudyFolder, parent_model, variant_kind
 
 BASELINE = "lstm"
-SETTINGS = ("prediction", "modeling", "static")
 RESULT_COLUMNS = ["corpus", "setting", "model", "metric", "mean", "ci_low", "ci_high", "seeds"]
 COMPARISON_COLUMNS = [
     *["corpus", "setting", "metric", "model", "baseline"],
@@ -138,10 +137,3 @@ def find_baseline(name: str, folders: list[StudyFolder]) -> str:
         if model.casefold() == name.strip().casefold():
             return model
     raise FolderError(f"the baseline {name!r} is not among the models: {', '.join(choices)}")
-
-
-def study_frames(
-    folder: StudyFolder, baseline: str = BASELINE
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The rows of `results.csv` and `comparisons.csv` for one study."""
-    return Results(folder, find_baseline(baseline, [folder])).frames()

@@ -6,7 +6,7 @@ from matplotlib.ticker import MaxNLocator
 from analysis.drawing import FAINT, PANEL_INCHES, Looks, Picture, finish, panels, time_axis
 from analysis.escaping import printable
 from analysis.results import Results
-from analysis.study_tables import GENERATORS, probes, word_changes
+from analysis.study_tables import GENERATORS, illustrations, word_changes
 from study.folder import Run
 
 _WORDS_EACH_WAY = 3
@@ -65,7 +65,7 @@ def latent_figure(study: Results, looks: Looks, suffix: str) -> Picture | None:
 
 
 def words_figure(study: Results, looks: Looks, suffix: str) -> Picture | None:
-    for model, run in probes(study, "words").items():
+    for model, run in illustrations(study, "words").items():
         ratios, table = (
             word_changes(study, run)["ratio"],
             run.table("words").sort_values("timestep"),

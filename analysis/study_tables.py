@@ -19,7 +19,7 @@ _CHOICES = {
 }
 
 
-def probes(study: Results, table: str) -> dict[str, Run]:
+def illustrations(study: Results, table: str) -> dict[str, Run]:
     """The generation-stage runs that hold `table`, by model, the paper's choice first."""
     ordered = [*GENERATORS, *reversed(study.config["models"])]
     return {
@@ -45,7 +45,7 @@ def _completions(study: Results, run: Run) -> list[list[str]]:
 
 def generation_tables(study: Results, suffix: str) -> list[Table | None]:
     """Table 5 for one model, then the same for all others."""
-    runs = list(probes(study, "generations").items())
+    runs = list(illustrations(study, "generations").items())
     if not runs:
         return [None, None]
     (first, run), *others = runs
@@ -72,7 +72,7 @@ def word_changes(study: Results, run: Run) -> pd.DataFrame:
 
 
 def words_table(study: Results, suffix: str) -> Table | None:
-    for model, run in probes(study, "words").items():
+    for model, run in illustrations(study, "words").items():
         rows = [
             [word, f"{1e4 * early:.2f}", f"{1e4 * late:.2f}", f"{ratio:.2f}"]
             for word, early, late, ratio in word_changes(study, run).itertuples()

@@ -88,6 +88,7 @@ class Corpus:
         seen = self.labels.take(np.append(members[TRAIN], members[VALID])).counts() > 0
         label_order = np.argsort(~seen, kind="stable")
         label_ids = np.argsort(label_order).astype(np.int32)
+        train, valid, test = (self._documents(rows, tokens, label_ids) for rows in members)
         return Dataset(
             setting,
             vocabulary,
@@ -95,8 +96,10 @@ class Corpus:
             self.splits[setting].train_timesteps,
             tuple(self.labels.names[index] for index in label_order),
             self.facts["multi_label"],
-            *(self._documents(rows, tokens, label_ids) for rows in members),
-            merges=merges,
+            train,
+            valid,
+            test,
+            merges,
         )
 
     def _documents(self, rows: Integers, tokens: Ragged, label_ids: Integers) -> Documents:

@@ -47,7 +47,7 @@ class Documents:
         """Of each subword piece: whether it is scored, and whether it also ends a word. As with
         whole words, each document's first word is given."""
         ends = word_ends[self.tokens]
-        words_before = np.cumsum(ends) - ends
+        words_before: Integers = np.cumsum(ends) - ends
         scored = words_before > np.repeat(words_before[self.offsets[:-1]], self.lengths)
         return scored, scored & ends
 

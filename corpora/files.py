@@ -26,6 +26,7 @@ _DELIMITED = (".csv", ".tsv", ".tab")
 _JSON = (".json", ".jsonl", ".ndjson")
 _PARQUET = (".parquet", ".pq")
 _WORKBOOK = (".xlsx", ".xlsm")
+_TABLES = (*_DELIMITED, *_JSON, *_PARQUET, *_WORKBOOK)
 _TELL_BY_CONTENTS = ("", ".txt")
 
 
@@ -41,8 +42,7 @@ def data_files(path: Path) -> tuple[list[Path], list[Path]]:
         hidden = any(part.startswith((".", "~$")) for part in file.relative_to(path).parts)
         if file.is_file() and not hidden:
             suffix = format_suffix(file)
-            known = suffix in (*_DELIMITED, *_JSON, *_PARQUET, *_WORKBOOK)
-            (wanted if known or (not suffix and file.suffix) else others).append(file)
+            (wanted if suffix in _TABLES or (not suffix and file.suffix) else others).append(file)
     if not wanted:
         raise InputError(f"The folder {path} holds no {FORMATS} file.")
     return wanted, others
@@ -50,7 +50,7 @@ def data_files(path: Path) -> tuple[list[Path], list[Path]]:
 
 def read_tables(path: Path, columns: Columns, encoding: str | None) -> list[Table]:
     suffix, place = format_suffix(path), str(path)
-    if suffix not in (*_DELIMITED, *_JSON, *_PARQUET, *_WORKBOOK, *_TELL_BY_CONTENTS):
+    if suffix not in (*_TABLES, *_TELL_BY_CONTENTS):
         raise InputError(f"{path}: {suffix} files cannot be read. Save it as {FORMATS}.")
     with reading(path, encoding), opened(path) as stream:
         if suffix in _PARQUET:
@@ -66,8 +66,7 @@ def read_tables(path: Path, columns: Columns, encoding: str | None) -> list[Tabl
 
 
 def holds_tables(folder: Path) -> bool:
-    tables = (*_DELIMITED, *_JSON, *_PARQUET, *_WORKBOOK)
-    return any(format_suffix(file) in tables for file in folder.glob("[!.]*"))
+    return any(format_suffix(file) in _TABLES for file in folder.glob("[!.]*"))
 
 
 def opened(path: Path) -> IO[bytes]:

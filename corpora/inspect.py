@@ -15,6 +15,7 @@ from corpora.drift import measure_drift
 from corpora.errors import InputError
 from corpora.loading import load_corpus
 from corpora.options import CorpusOptions
+from corpora.printing import printable
 from corpora.splits import STATIC
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
@@ -50,7 +51,7 @@ def inspect(
         )
         findings = examine(load_corpus(options))
     except InputError as error:
-        print(f"Error: {_printable(str(error))}", file=sys.stderr)
+        print(f"Error: {printable(str(error))}", file=sys.stderr)
         raise typer.Exit(2) from None
     print(json.dumps(findings, indent=2) if as_json else "\n".join(_lines(findings)))
 
@@ -70,17 +71,10 @@ def examine(corpus: Corpus) -> dict[str, Any]:
     }
 
 
-def _printable(text: str) -> str:
-    """Control characters, and what the terminal cannot encode, are shown as escapes."""
-    text = "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
-    encoding = sys.stdout.encoding or "utf-8"
-    return text.encode(encoding, "backslashreplace").decode(encoding)
-
-
 def _lines(found: dict[str, Any]) -> Iterator[str]:
     for name, value in _facts(found):
         if value:
-            yield f"{name:<12} {_printable(value)}"
+            yield f"{name:<12} {printable(value)}"
     if found["settings"]:
         yield "\n" + _splits_table(found)
     if not found["drift"]:

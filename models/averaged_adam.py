@@ -1,8 +1,7 @@
 """An optimiser that needs no length in advance: it runs until validation stops improving."""
 
 import math
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -18,8 +17,6 @@ SAMPLES_AN_EPOCH = 24
 class AveragedAdam(Descent):
     """AdamW at a constant rate. A moving mean of the weights is what is judged, which gives at
     every check the gain that a falling rate gives only at the end."""
-
-    averages = True
 
     def __init__(self, recipe: Recipe, groups: list[Group], pace: Pace) -> None:
         super().__init__(recipe, groups, pace)
@@ -44,21 +41,6 @@ class AveragedAdam(Descent):
     def has_settled(self, valid_losses: Sequence[float]) -> bool:
         *earlier, last = valid_losses
         return min(earlier, default=math.inf) - last < self.recipe["least_gain"]
-
-    @contextmanager
-    def judged_weights(self) -> Iterator[None]:
-        self._swap()
-        try:
-            yield
-        finally:
-            self._swap()
-
-    @torch.no_grad()
-    def _swap(self) -> None:
-        for parameter, mean in zip(self.parameters, self._means, strict=True):
-            held = parameter.clone()
-            parameter.copy_(mean)
-            mean.copy_(held)
 
     def state_dict(self) -> dict[str, Any]:
         return {**super().state_dict(), **self._adam.state_dict(), "means": self._means}

@@ -1,4 +1,4 @@
-"""The weight-dropped LSTM, on the fused oneDNN or cuDNN kernel."""
+"""The weight-dropped LSTM layer, on the fused oneDNN or cuDNN kernel."""
 
 import warnings
 
@@ -6,8 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from models.batches import Batch
-from models.dropout import locked_dropout, weight_dropout
-from models.hardware import fast_precision
+from models.dropout import weight_dropout
 
 # What a backbone carries from one call to the next. Every tensor has the rows first.
 State = tuple[Tensor, ...]
@@ -22,16 +21,23 @@ warnings.filterwarnings("ignore", "RNN module weights are not part of single con
 class Layer(nn.Module):
     """One LSTM layer. Gates are in torch's order: input, forget, candidate, output."""
 
+    state_size = 2
     reset_weight: Tensor
 
     def __init__(self, inputs: int, units: int) -> None:
         super().__init__()
-        bound = units**-0.5
+        self.units, bound = units, units**-0.5
         self.input_weight = nn.Parameter(torch.empty(4 * units, inputs).uniform_(-bound, bound))
         self.hidden_weight = nn.Parameter(torch.empty(4 * units, units).uniform_(-bound, bound))
         self.bias = nn.Parameter(torch.empty(4 * units).uniform_(-bound, bound))
         reset = torch.tensor([SHUT, SHUT, 0.0, SHUT]).repeat_interleave(units)[:, None]
         self.register_buffer("reset_weight", reset, persistent=False)
+
+    def start(self, batch: Batch, like: Tensor) -> State:
+        return (like.new_zeros(batch.rows, self.units),) * 2
+
+    def input_gates(self, inputs: Tensor) -> Tensor:
+        return torch.addmm(self.bias, inputs, self.input_weight.T)
 
     def forward(
         self, inputs: Tensor, batch: Batch, state: State, weight_rate: float
@@ -59,38 +65,3 @@ class Layer(nn.Module):
             batch_first=False,
         )
         return outputs.reshape(cells, -1).index_select(0, batch.cells), (hidden[0], cell[0])
-
-
-class LSTMBackbone(nn.Module):
-    def __init__(
-        self,
-        inputs: int,
-        units: int,
-        layers: int,
-        layer_dropout: float,
-        weight_dropout: float,
-        mixed_precision: bool,
-    ) -> None:
-        super().__init__()
-        self.layers = nn.ModuleList(Layer(units if n else inputs, units) for n in range(layers))
-        self.units, self.mixed_precision = units, mixed_precision
-        self.layer_dropout, self.weight_dropout = layer_dropout, weight_dropout
-
-    def forward(
-        self, inputs: Tensor, batch: Batch, state: State | None = None
-    ) -> tuple[Tensor, State]:
-        """[tokens, inputs] -> [tokens, units], and the state at the end of each row."""
-        values = inputs
-        # cuDNN reaches the tensor cores from float32, through TF32.
-        if self.training and self.mixed_precision and inputs.device.type == "cpu":
-            values = inputs.to(fast_precision(inputs.device))
-        if state is None:
-            state = (values.new_zeros(batch.rows, self.units),) * (2 * len(self.layers))
-        weight_rate = self.weight_dropout if self.training else 0.0
-        carried: State = ()
-        for n, layer in enumerate(self.layers):
-            if n and self.training:
-                values = locked_dropout(values, batch, self.layer_dropout)
-            values, last = layer(values, batch, state[2 * n : 2 * n + 2], weight_rate)
-            carried += last
-        return values.to(inputs.dtype), carried

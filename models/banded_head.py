@@ -35,7 +35,8 @@ class BandedHead(SoftmaxHead):
         (words, bias), *bands = zip(
             embedding.split(self.sizes), self.bias.split(self.sizes), strict=True
         )
-        names, width = self.band_vectors, self.band_vectors.shape[1]
+        names: Tensor = self.band_vectors
+        width = names.shape[1]
         if embedding.shape[1] > width:  # in further columns, a band moves as its words do
             names = torch.cat([names, self.shares @ embedding[:, width:]], dim=1)
         return [(torch.cat([words, names]), torch.cat([bias, self.band_bias])), *bands]

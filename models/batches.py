@@ -148,7 +148,7 @@ def shuffled_batches(
     number, first = divmod(start, batch_count(documents, tokens_per_batch))
     while True:
         generator = np.random.default_rng([seed, number])
-        order = generator.permutation(len(documents))
+        order: Integers = generator.permutation(len(documents))
         if weights is not None:
             order = _systematic_sample(weights, generator)[order]
         epoch = Epoch(documents, order, tokens_per_batch, device)

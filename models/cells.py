@@ -45,23 +45,7 @@ def lstm_update(gates: Tensor, cell: Tensor, capped: bool = False) -> tuple[Tens
     return show * cell.tanh(), cell
 
 
-class PlainLayer(Layer):
-    """The fused layer, with what a stack needs to know of any layer."""
-
-    state_size = 2
-
-    def __init__(self, inputs: int, units: int) -> None:
-        super().__init__(inputs, units)
-        self.units = units
-
-    def start(self, batch: Batch, like: Tensor) -> State:
-        return (like.new_zeros(batch.rows, self.units),) * 2
-
-    def input_gates(self, inputs: Tensor) -> Tensor:
-        return torch.addmm(self.bias, inputs, self.input_weight.T)
-
-
-class VariationalLayer(PlainLayer):
+class VariationalLayer(Layer):
     """Gal's dropout: locked masks on the input and on the previous output, one for each gate."""
 
     def __init__(self, inputs: int, units: int, gate_dropout: float, state_dropout: float) -> None:
@@ -94,7 +78,7 @@ class VariationalLayer(PlainLayer):
         return outputs, state[:2]
 
 
-class CappedLayer(PlainLayer):
+class CappedLayer(Layer):
     """Melis's: c = f c + min(1 - f, i) c̃, with one locked mask on the previous output."""
 
     def __init__(self, inputs: int, units: int, state_dropout: float) -> None:
@@ -122,7 +106,7 @@ class CappedLayer(PlainLayer):
         return outputs, state[:2]
 
 
-class ResidualLayer(PlainLayer):
+class ResidualLayer(Layer):
     """Our reading of RIT, after Wang and Tian: h_k = o tanh(c_k) + α h_{k-L} at every position,
     and the sum feeds the recurrence. The state is the cell and the last L outputs."""
 
@@ -146,7 +130,7 @@ class ResidualLayer(PlainLayer):
         return scan(step, self.input_gates(inputs), batch, state)
 
 
-class TapeLayer(PlainLayer):
+class TapeLayer(Layer):
     """LSTMN: the LSTM step starts from an attended mean of the last `memory` outputs and cells.
 
     The state is the tape of outputs and cells, their keys W_h h, how many were written, and the

@@ -9,8 +9,8 @@ from torch import nn
 
 from corpora.dataset import Dataset
 from corpora.errors import InputError
+from models.backbone import Layer
 from models.batches import Weights
-from models.cells import PlainLayer
 from models.conditioning import Conditioning
 from models.counting import count_parameters, nearest_size
 from models.descent import Descent, Pace
@@ -142,7 +142,8 @@ class Composed(ModelSpec):
         return self._time.conditioning(recipe, data)
 
     def document_weights(self, recipe: Recipe, data: Dataset) -> Weights | None:
-        return self._time.document_weights(recipe, data)
+        found = (spec.document_weights(recipe, data) for spec in self._specs)
+        return next((weights for weights in found if weights is not None), None)
 
     def head(self, recipe: Recipe, data: Dataset) -> SoftmaxHead:
         if self.own and "head" not in self._parts:
@@ -217,5 +218,5 @@ def _initialise(model: LanguageModel, recipe: Recipe) -> None:
                 parameter.uniform_(-bound, bound)
     if recipe["forget_bias"]:
         for layer in model.backbone.modules():
-            if isinstance(layer, PlainLayer):
+            if isinstance(layer, Layer):
                 layer.bias.chunk(4)[1].fill_(recipe["forget_bias"])

@@ -42,8 +42,8 @@ def _random_data(stream: bool = False) -> Dataset:
 
     vocabulary = (*SPECIAL_WORDS, *(f"word{n}" for n in range(2, WORDS)))
     if stream:
-        splits = (documents(count, 0, 1) for count in (40, 10, 20))
-        return Dataset("static", vocabulary, 1, 1, (), False, *splits)
+        train, valid, test = (documents(count, 0, 1) for count in (40, 10, 20))
+        return Dataset("static", vocabulary, 1, 1, (), False, train, valid, test)
     train, valid = documents(40, 0, TRAIN_TIMESTEPS), documents(10, 3, 4)
     test = documents(20, 0, TIMESTEPS)  # both the past and the future
     return Dataset(

@@ -21,13 +21,15 @@ class Descent:
     """A schedule that reacts to validation text asks for reviews. They are apart from the run's
     checks, which alone choose the weights that count and are the same for every model."""
 
-    # Whether the weights to be judged are now other than those being trained.
-    averages = False
-
     def __init__(self, recipe: Recipe, groups: list[Group], pace: Pace) -> None:
         self.recipe, self.groups, self.pace = recipe, groups, pace
         self.parameters = [parameter for group in groups for parameter in group.parameters]
         self.reviews: list[float] = []
+        self._means: list[Tensor] = []  # if any, they are judged in place of the weights
+
+    @property
+    def averages(self) -> bool:
+        return bool(self._means)
 
     @torch.no_grad()
     def step(self, done: int, weight: float) -> None:
@@ -62,7 +64,18 @@ class Descent:
 
     @contextmanager
     def judged_weights(self) -> Iterator[None]:
-        yield
+        self._swap_means()
+        try:
+            yield
+        finally:
+            self._swap_means()
+
+    @torch.no_grad()
+    def _swap_means(self) -> None:
+        for parameter, mean in zip(self.parameters, self._means, strict=False):
+            held = parameter.clone()
+            parameter.copy_(mean)
+            mean.copy_(held)
 
     def state_dict(self) -> dict[str, Any]:
         return {"reviews": self.reviews}
@@ -138,7 +151,6 @@ class AveragedSGD(Descent):
         super().__init__(recipe, groups, pace)
         self._latest_start = pace.steps - round(recipe["average_share"] * pace.steps)
         self._fine_tuning_start = pace.steps - round(recipe["fine_tune_share"] * pace.steps)
-        self._means: list[Tensor] = []
         self._best: list[Tensor] = []
         self._averaged = 0
 
@@ -172,21 +184,12 @@ class AveragedSGD(Descent):
             self._start_averaging()
 
     def _start_averaging(self) -> None:
-        self.averages, self._averaged, self._means = True, 0, _cloned(self.parameters)
+        self._averaged, self._means = 0, _cloned(self.parameters)
 
     @torch.no_grad()
     def _load(self, weights: list[Tensor]) -> None:
         for parameter, weight in zip(self.parameters, weights, strict=True):
             parameter.copy_(weight)
-
-    @contextmanager
-    def judged_weights(self) -> Iterator[None]:
-        trained = _cloned(self.parameters)
-        self._load(self._means or trained)
-        try:
-            yield
-        finally:
-            self._load(trained)
 
     def state_dict(self) -> dict[str, Any]:
         own = {"means": self._means, "best": self._best, "averaged": self._averaged}
@@ -197,7 +200,6 @@ class AveragedSGD(Descent):
         device = self.parameters[0].device
         self._means = [mean.to(device, copy=True) for mean in state["means"]]
         self._best, self._averaged = list(state["best"]), state["averaged"]
-        self.averages = bool(self._means)
 
 
 def _cloned(tensors: list[Tensor]) -> list[Tensor]:

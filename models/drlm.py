@@ -14,7 +14,7 @@ from models.recipe import COUNT, POSITIVE, Recipe, Rule, Scale, between
 
 class DRLM(DRLMId):
     name, title = "drlm", "DRLM"
-    adaptation_rate = 0.06
+    adaptation_rate: float | None = 0.06
     rules: ClassVar[Mapping[str, Rule]] = {
         **DRLMId.rules,
         "drift_units": COUNT,

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 from torch import Tensor, nn
 
 from models.averaged_adam import AveragedAdam
+from models.backbone import Layer
 from models.banded_head import BandedHead
-from models.cells import CappedLayer, PlainLayer, ResidualLayer, TapeLayer, VariationalLayer
+from models.cells import CappedLayer, ResidualLayer, TapeLayer, VariationalLayer
 from models.descent import SGD, AveragedSGD, LinearAdam, RMSProp
 from models.head import SoftmaxHead
 from models.memories import NGramOutputs, OutputAttention, WordMemory
@@ -67,8 +68,8 @@ def output_width(recipe: Recipe) -> int:
 def _stack(
     recipe: Recipe,
     inputs: int,
-    layer: Callable[[int, int], PlainLayer] = PlainLayer,
-    top_layer: Callable[[int, int], PlainLayer] | None = None,
+    layer: Callable[[int, int], Layer] = Layer,
+    top_layer: Callable[[int, int], Layer] | None = None,
     top_parts: int = 1,
 ) -> Stack:
     widths = [inputs] + [scaled(recipe, recipe["hidden_ratio"])] * (recipe["layers"] - 1)
@@ -89,7 +90,7 @@ def _variational(recipe: Recipe, inputs: int, words: int) -> nn.Module:
 def _melis(recipe: Recipe, inputs: int, words: int) -> nn.Module:
     width = scaled(recipe, 1 / recipe["embedding_ratio"])
     below = [inputs] + [width] * (recipe["layers"] - 1)
-    layers: list[PlainLayer] = [CappedLayer(n, width, recipe["state_dropout"]) for n in below]
+    layers: list[Layer] = [CappedLayer(n, width, recipe["state_dropout"]) for n in below]
     return Stack(recipe, layers, output_width(recipe), skip=True)
 
 

@@ -49,7 +49,7 @@ def tally(model: LanguageModel, documents: Documents, runs: Iterable[Tensor]) ->
         losses, places = run.cpu().numpy(), start + np.arange(len(run))
         owners = np.searchsorted(ends, places, side="right")
         places += given * (owners + 1)
-        known, counted = documents.tokens[places] != UNKNOWN, np.ones(len(run))
+        known, counted = documents.tokens[places] != UNKNOWN, np.ones(len(run), dtype=bool)
         if by_word:
             losses, counted = losses * by_word[0][places], by_word[1][places]
         columns = losses, counted, losses * known, counted * known

@@ -9,7 +9,7 @@ from torch import nn
 
 from corpora.dataset import Dataset
 from corpora.errors import InputError
-from models.backbone import LSTMBackbone
+from models.backbone import Layer
 from models.batches import SCORING_TOKENS, Weights
 from models.conditioning import Conditioning
 from models.descent import Descent, LinearAdam, Pace
@@ -26,6 +26,7 @@ from models.recipe import (
     shared_recipe,
     shared_space,
 )
+from models.stack import Stack
 from models.streams import is_stream
 
 
@@ -73,8 +74,9 @@ class ModelSpec:
 
     def backbone(self, recipe: Recipe, inputs: int, words: int) -> nn.Module:
         """Maps [tokens, inputs], a batch and a state to [tokens, units] and the next state."""
-        keys = ("units", "layers", "layer_dropout", "weight_dropout", "mixed_precision")
-        return LSTMBackbone(inputs, **{key: recipe[key] for key in keys})
+        units = recipe["units"]
+        layers = [Layer(units if n else inputs, units) for n in range(recipe["layers"])]
+        return Stack(recipe, layers, units)
 
     def head(self, recipe: Recipe, data: Dataset) -> SoftmaxHead:
         return SoftmaxHead(target_counts(data), recipe["mixed_precision"])

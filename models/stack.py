@@ -5,9 +5,8 @@ from typing import cast
 import torch
 from torch import Tensor, nn
 
-from models.backbone import State
+from models.backbone import Layer, State
 from models.batches import Batch
-from models.cells import PlainLayer
 from models.dropout import feature_dropout
 from models.hardware import fast_precision
 from models.recipe import Recipe
@@ -17,17 +16,15 @@ class Stack(nn.Module):
     """With `skip`, the output is the sum of every layer's. It is then projected to `width`, if
     that differs from the top layer's."""
 
-    def __init__(
-        self, recipe: Recipe, layers: list[PlainLayer], width: int, skip: bool = False
-    ) -> None:
+    def __init__(self, recipe: Recipe, layers: list[Layer], width: int, skip: bool = False) -> None:
         super().__init__()
         self.layers, self.skip = nn.ModuleList(layers), skip
         top = layers[-1].units
         self.projection = nn.Identity() if top == width else nn.Linear(top, width, bias=False)
         self.layer_dropout, self.weight_dropout = recipe["layer_dropout"], recipe["weight_dropout"]
-        self.locked = recipe["locked_dropout"]
+        self.locked = recipe.get("locked_dropout", True)
         # A loop would round its cell to bfloat16 at every position.
-        self.mixed = recipe["mixed_precision"] and all(type(one) is PlainLayer for one in layers)
+        self.mixed = recipe["mixed_precision"] and all(type(one) is Layer for one in layers)
 
     def forward(
         self, inputs: Tensor, batch: Batch, state: State | None = None
@@ -38,7 +35,7 @@ class Stack(nn.Module):
         weight_rate = self.weight_dropout if self.training else 0.0
         outputs: list[Tensor] = []
         carried: State = ()
-        for layer in cast("list[PlainLayer]", self.layers):
+        for layer in cast("list[Layer]", self.layers):
             if outputs and self.training:
                 values = feature_dropout(values, batch, self.layer_dropout, self.locked)
             own = state[len(carried) :][: layer.state_size] if state else layer.start(batch, values)

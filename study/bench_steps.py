@@ -126,7 +126,7 @@ def model_ratios(
     scale: Scale, data: Dataset, seconds: float, device: torch.device
 ) -> dict[str, float]:
     """Each model's time per token over the LSTM's."""
-    specs = map(find_model, PAPER_MODELS)
+    specs = map(find_model, (*PAPER_MODELS, "forecast"))
     works = {spec.name: our_step(spec, spec.recipe(scale, data), data, device) for spec in specs}
     rates = interleaved_rates(works, seconds, device)
     return {name: rates["lstm"] / rate for name, rate in rates.items() if name != "lstm"}

@@ -22,7 +22,6 @@ from models.registry import PAPER_MODELS
 from study.budgets import BUDGETS
 from study.config_file import tidy_name
 
-SETTINGS = ("prediction", "modeling", "static")
 STATIC_MODELS = ("lstm", "awd-lstm", "lstm+cache", "lstm+dynamic")
 MAX_TRIALS, MAX_SEEDS = 1_000, 100
 

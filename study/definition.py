@@ -11,8 +11,8 @@ from corpora.loading import load_corpus
 from models.recipe import Scale
 from models.registry import find_model
 from models.sizing import configure
-from study.config import SETTINGS, Config, unknown_key
-from study.folder import base_model, variant_kind
+from study.config import Config, unknown_key
+from study.folder import SETTINGS, base_model, variant_kind
 from study.names import EVERY_MODEL, check_tables, chosen_values, describe_models
 
 

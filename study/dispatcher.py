@@ -35,7 +35,6 @@ class Dispatcher:
         self.folder: StudyFolder = writer.folder
         self.running: dict[RunId, float] = {}  # each with its share done
         self.given_up: dict[RunId, str] = {}
-        self._jobs: dict[RunId, Job] = {}
         self._errors: Counter[RunId] = Counter()
         self._losses: Counter[RunId] = Counter()
         self._journal = Journal(self.folder)
@@ -87,8 +86,6 @@ class Dispatcher:
 
     def job(self, run_id: RunId) -> Job:
         job = job_for(self.folder, run_id, self._plan[run_id])
-        if run_id.stage == "search":
-            self._jobs[run_id] = job
         try:
             return job | {"checkpoint": self.writer.load_checkpoint(run_id)}
         except FolderError as error:
@@ -98,7 +95,7 @@ class Dispatcher:
     def finish(self, run_id: RunId, record: dict[str, Any], files: dict[str, bytes]) -> None:
         self.writer.add_run(run_id, record, files)
         del self.running[run_id], self._losses[run_id]
-        if self._jobs.pop(run_id, None):
+        if run_id.stage == "search":
             self._journal.update(f"{run_id.setting}/{run_id.model}")
         if "error" in record:
             self._warn(f"{run_id} {record['state']}: {record['error'].splitlines()[-1]}")
@@ -114,7 +111,7 @@ class Dispatcher:
             self._warn(f"{run_id} will be tried again: {error.splitlines()[-1]}")
             del self.running[run_id]
         elif not lost and self._values_to_blame(run_id):
-            job = self._jobs[run_id]
+            job = job_for(self.folder, run_id, self._plan[run_id])
             tried = {"recipe": job["recipe"], "params": job["params"], "seconds": 0.0}
             failed: dict[str, Any] = {
                 "state": "failed",
@@ -130,7 +127,7 @@ class Dispatcher:
 
     def _values_to_blame(self, run_id: RunId) -> bool:
         earlier = (self.folder.finished[need] for need in self._plan[run_id])
-        return run_id in self._jobs and any(run.complete for run in earlier)
+        return run_id.stage == "search" and any(run.complete for run in earlier)
 
     def failures(self) -> dict[str, str]:
         barren = {f"the search {search}": reason for search, reason in self.barren.items()}

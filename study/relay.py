@@ -3,6 +3,7 @@
 import re
 import time
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -30,6 +31,15 @@ class Unsaved:
         return object, ()
 
 
+@dataclass
+class _Errand:
+    """The run that a Tune trial's worker is doing."""
+
+    run_id: RunId
+    call: ray.ObjectRef  # the latest
+    error: Exception | None = None
+
+
 class Relay(Unsaved, tune.Callback):
     def __init__(
         self,
@@ -43,9 +53,7 @@ class Relay(Unsaved, tune.Callback):
         self._on_tick = on_tick
         # Workers map these arrays from their node's object store: one copy a node.
         self._datasets = {setting: ray.put(data.to_plain()) for setting, data in datasets.items()}
-        self._calls: dict[str, ray.ObjectRef] = {}
-        self._errors: dict[str, Exception] = {}
-        self._runs: dict[str, RunId] = {}
+        self._errands: dict[str, _Errand] = {}  # by Tune trial
         self._starting: set[str] = set()
         self._worker_freed = False
         self._failed_starts = 0
@@ -78,36 +86,32 @@ class Relay(Unsaved, tune.Callback):
         self._starting.add(trial_id)
         return True
 
-    def _call(self, trial: Trial, method: str, *arguments: Any) -> None:
-        call = getattr(trial.temporary_state.ray_actor, method)
-        named = call.options(name=str(self._runs[trial.trial_id]))
-        self._calls[trial.trial_id] = named.remote(*arguments)
-
     def on_trial_start(self, iteration: int, trials: list[Trial], trial: Trial, **_: Any) -> None:
         self._first_start = self._first_start or time.monotonic()
         self._starting.discard(trial.trial_id)
         self._failed_starts = 0
         if run_id := self.dispatcher.next_run(self.workers):
-            self._runs[trial.trial_id] = run_id
-            self._call(trial, "begin", self.dispatcher.job(run_id), self._datasets[run_id.setting])
+            job, dataset = self.dispatcher.job(run_id), self._datasets[run_id.setting]
+            call = _call(trial, run_id, "begin", job, dataset)
+            self._errands[trial.trial_id] = _Errand(run_id, call)
 
     def on_trial_result(
         self, iteration: int, trials: list[Trial], trial: Trial, result: dict, **_: Any
     ) -> None:
-        if trial.trial_id not in self._runs:
+        if not (errand := self._errands.get(trial.trial_id)):
             return
-        run_id, call = self._runs[trial.trial_id], self._calls.pop(trial.trial_id)
+        run_id, call = errand.run_id, errand.call
         if not result["done"]:
-            self._call(trial, "advance")
+            errand.call = _call(trial, run_id, "advance")
         try:
             report = ray.get(call)
         except RayError as error:
-            self._errors[trial.trial_id] = error
+            errand.error = error
             return
         self._busy_seconds += report["seconds"]
         self._last_end = time.monotonic()
         if "outcome" in report:
-            del self._runs[trial.trial_id]
+            del self._errands[trial.trial_id]
             self.dispatcher.finish(run_id, **report["outcome"])
             return
         self.dispatcher.running[run_id] = report["progress"]
@@ -129,16 +133,20 @@ class Relay(Unsaved, tune.Callback):
         self._end(trial)
 
     def _end(self, trial: Trial) -> None:
-        self._calls.pop(trial.trial_id, None)
-        error = self._errors.pop(trial.trial_id, None)
-        if not (run_id := self._runs.pop(trial.trial_id, None)):
+        if not (errand := self._errands.pop(trial.trial_id, None)):
             return
+        run_id, error = errand.run_id, errand.error
         if isinstance(error, RayTaskError):
             text = _COLOURS.sub("", error.traceback_str).strip()
             self.dispatcher.fail(run_id, text, lost=bool(_OUT_OF_MEMORY.search(text)))
         else:
             text = f"{_account(trial)}\nits worker died, or ran out of memory"
             self.dispatcher.fail(run_id, text, lost=True)
+
+
+def _call(trial: Trial, run_id: RunId, method: str, *arguments: Any) -> ray.ObjectRef:
+    call = getattr(trial.temporary_state.ray_actor, method)
+    return call.options(name=str(run_id)).remote(*arguments)
 
 
 def _account(trial: Trial) -> str:

@@ -1,6 +1,5 @@
 """Terminal output, in which users' text stays text, and how a command ends on bad input."""
 
-import re
 import shlex
 import sys
 from collections.abc import Callable, Iterable, Sequence
@@ -13,20 +12,20 @@ from rich.console import Console
 from rich.table import Table
 
 from corpora.errors import InputError
+from corpora.printing import printable
 from study.folder import FolderError
 
 _PLAIN: dict[str, Any] = {"markup": False, "emoji": False, "highlight": False}
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 console = Console(**_PLAIN)
 
 
-def printable(text: str) -> str:
-    return _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
+def _printable_lines(text: str) -> str:
+    return "\n".join(map(printable, text.split("\n")))
 
 
 def say(text: str = "", style: str | None = None) -> None:
-    console.print(printable(text), style=style, soft_wrap=True)
+    console.print(_printable_lines(text), style=style, soft_wrap=True)
 
 
 def warn(text: str) -> None:
@@ -34,7 +33,7 @@ def warn(text: str) -> None:
 
 
 def complain(text: str) -> None:
-    Console(stderr=True, **_PLAIN).print(printable(f"Error: {text}"), soft_wrap=True)
+    Console(stderr=True, **_PLAIN).print(_printable_lines(f"Error: {text}"), soft_wrap=True)
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> Table:

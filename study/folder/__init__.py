@@ -4,6 +4,7 @@ from study.folder.files import FolderError
 from study.folder.ids import (
     CORPUS,
     FLOORS,
+    SETTINGS,
     STAGES,
     RunId,
     base_model,
@@ -20,6 +21,7 @@ __all__ = [
     "CORPUS",
     "FLOORS",
     "FORMAT",
+    "SETTINGS",
     "STAGES",
     "FolderError",
     "FolderWriter",

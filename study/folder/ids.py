@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self
 from study.folder.files import FolderError
 
 STAGES = ("search", "finals", "recursive", "classification", "generation", "probes")
+SETTINGS = ("prediction", "modeling", "static")
 FLOORS = ("majority", "timestep")
 CORPUS = "corpus"  # stands where a model would, in a probe of the text itself
 UNDECIDED = -1  # stands for the winner of a search that is still going

@@ -81,7 +81,8 @@ def test_every_table_and_figure_is_written_without_torch_or_ray(made):
     for number in range(1, 6):
         kinds = {path.suffix for path in out.glob(f"tables/table{number}-*")}
         assert kinds == {".md", ".tex", ".csv"}
-    for start in ("figure2", "figure3", "figure4", "latent", "words", "search-modeling", "unknown"):
+    papers = ("figure2", "figure3", "figure4")
+    for start in (*papers, "gains", "latent", "words", "search-modeling", "unknown"):
         assert {path.suffix for path in out.glob(f"figures/{start}*")} == {".svg", ".pdf", ".png"}
     columns = [",".join(pd.read_csv(out / f"{name}.csv")) for name in ("results", "comparisons")]
     assert columns == [

@@ -14,7 +14,7 @@ from analysis.findings import answer, findings
 from analysis.inference import Estimate, holm
 from analysis.metrics import METRICS
 from analysis.published import obstacles
-from analysis.results import Results, study_frames
+from analysis.results import Results, find_baseline
 from analysis.searches import search_warnings, searches
 from analysis.verdicts import Comparison
 from study.folder import FolderError, StudyFolder
@@ -208,11 +208,11 @@ def test_a_run_scored_on_other_documents_is_refused(small, monkeypatch):
 
 
 def test_the_baseline_can_be_changed(whole):
-    comparisons = study_frames(whole.folder, "DRLM-Id")[1]
+    comparisons = Results(whole.folder, find_baseline("DRLM-Id", [whole.folder])).frames()[1]
     assert {"lstm", "dt", "drlm"} <= set(comparisons.query("baseline == 'drlm-id'")["model"])
     assert "lstm" not in set(comparisons.query("model == 'dt'")["baseline"])
     with pytest.raises(FolderError, match="'gru' is not among the models: lstm, dt"):
-        study_frames(whole.folder, "gru")
+        find_baseline("gru", [whole.folder])
 
 
 def test_only_cost_tables_depend_on_time_and_place(small):

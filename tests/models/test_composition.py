@@ -46,7 +46,8 @@ def test_drlm_with_a_mixture_of_softmaxes_conforms(check):
 def test_any_one_part_of_a_system_can_be_replaced(name):
     slots = {"backbone": BACKBONES, "head": HEADS, "optimiser": OPTIMISERS}
     choices = [{slot: part} for slot, parts in slots.items() for part in parts]
-    for chosen in [*choices, *({"conditioning": part} for part in CONDITIONINGS if part != "dwe")]:
+    free = [part for part in CONDITIONINGS if part not in ("dwe", "forecast")]
+    for chosen in [*choices, *({"conditioning": part} for part in free)]:
         spec = find_model(name, chosen)
         for scale in (TINY, Scale(400, 2, 640, steps=47_500)):
             recipe = spec.recipe(scale, DATED)
@@ -111,7 +112,7 @@ def test_models_are_sized_to_a_parameter_count(name):
 
 def test_a_count_is_met_in_allocated_weights_unless_it_cannot_be_or_units_are_chosen():
     scale = replace(TINY, parameters=20_000)
-    for name in ("dwe", "dt", "drlm"):
+    for name in ("dwe", "dt", "drlm", "drlm-norm", "forecast"):
         assert training(name, scale=scale).model.parameter_count == pytest.approx(20_000, rel=0.05)
     assert training("lstm", scale=scale, units=5).model.embedding.shape[1] == 5
     with pytest.raises(InputError, match="the nearest is 20,024"):

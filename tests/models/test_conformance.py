@@ -2,10 +2,11 @@ import pytest
 import torch
 
 from models import conformance
-from models.backbone import LSTMBackbone
+from models.backbone import Layer
 from models.conditioning import Conditioned, Conditioning
 from models.lstm import LSTM
 from models.registry import MODELS
+from models.stack import Stack
 
 
 @pytest.mark.parametrize("check", conformance.CHECKS)
@@ -44,13 +45,13 @@ def test_the_suite_catches_a_faulty_model(check, vectors):
 
 
 def test_the_suite_catches_a_model_that_forgets_between_segments():
-    class Forgetful(LSTMBackbone):
+    class Forgetful(Stack):
         def forward(self, inputs, batch, state=None):
             return super().forward(inputs, batch)
 
     class Faulty(LSTM):
         def backbone(self, recipe, inputs, words):
-            return Forgetful(inputs, recipe["units"], 1, 0, 0, False)
+            return Forgetful(recipe, [Layer(inputs, recipe["units"])], recipe["units"])
 
     with pytest.raises(AssertionError):
         conformance.scores_a_stream_whole(Faulty())

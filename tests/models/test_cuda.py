@@ -6,8 +6,9 @@ import torch
 from torch.testing import assert_close
 
 from models.batches import shuffled_batches
+from models.composition import CONDITIONINGS
 from models.recursive import choose_adaptation, follow
-from models.registry import PAPER_MODELS, find_model
+from models.registry import find_model
 from models.scoring import mean_loss, score
 from tests.models.building import CPU, finish, scrambled, start
 from tests.planted import planted_dataset
@@ -16,9 +17,10 @@ pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a C
 
 CUDA = torch.device("cuda")
 DATA = planted_dataset()
+NAMES = [spec.name for spec in CONDITIONINGS.values()]
 
 
-@pytest.mark.parametrize("name", PAPER_MODELS)
+@pytest.mark.parametrize("name", NAMES)
 def test_scores_and_gradients_agree_with_the_cpu(name):
     model = scrambled(name, DATA).eval()
     twin = copy.deepcopy(model).to(CUDA)
@@ -29,7 +31,7 @@ def test_scores_and_gradients_agree_with_the_cpu(name):
     assert_close(*found, rtol=0.02, atol=1e-3, check_device=False)
 
 
-@pytest.mark.parametrize("name", PAPER_MODELS)
+@pytest.mark.parametrize("name", NAMES)
 def test_a_step_never_waits_for_the_device(name):
     training = start(name, DATA, device=CUDA, mixed_precision=True, weight_dropout=0.2)
     batches = shuffled_batches(DATA.train, 200, 0, CUDA)
@@ -42,7 +44,7 @@ def test_a_step_never_waits_for_the_device(name):
     assert training.step == 2
 
 
-@pytest.mark.parametrize("name", PAPER_MODELS)
+@pytest.mark.parametrize("name", NAMES)
 def test_mixed_precision_learns_resumes_on_the_cpu_and_follows(name):
     spec, training = find_model(name), start(name, DATA, device=CUDA, mixed_precision=True)
     untrained = mean_loss(training.model, DATA.valid)

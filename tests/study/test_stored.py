@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from analysis.results import study_frames
+from analysis.results import Results
 from study.api import open_study
 from study.folder import FORMAT, StudyFolder
 from study.rerun import rerun
@@ -28,7 +28,7 @@ def test_it_opens_whole_and_reports_the_same_means(stored):
     assert not stored.missing()
     keys = ["setting", "model", "metric"]
     then = pd.read_csv("results.csv").set_index(keys)["mean"]
-    now = study_frames(stored)[0].set_index(keys)["mean"]
+    now = Results(stored, "lstm").frames()[0].set_index(keys)["mean"]
     assert list(now[then.index]) == pytest.approx(list(then), rel=1e-4)
 
 

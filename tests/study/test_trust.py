@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from analysis.results import study_frames
+from analysis.results import Results
 from corpora.loading import load_corpus
 from corpora.options import CorpusOptions
 from study.folder import StudyFolder
@@ -62,6 +62,8 @@ def test_drlm_is_called_better_only_where_drift_was_planted(tmp_path, drift):
     corpus = write_corpus(tmp_path / "planted.csv", planted_records((200,) * 8, drift))
     given = {"corpus": {"max_tokens": 10**6}, "network": {"epochs": 8}, "until": "finals"}
     folder = run_here(corpus, tmp_path / "study", models="lstm,drlm", seeds=5, **given)
-    comparisons = study_frames(folder)[1].query("metric == 'micro_ppl' and model == 'drlm'")
+    comparisons = (
+        Results(folder, "lstm").frames()[1].query("metric == 'micro_ppl' and model == 'drlm'")
+    )
     better = (comparisons.difference < 0) & (comparisons.p_holm < 0.05)
     assert list(better) == [drift, drift]
