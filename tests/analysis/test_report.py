@@ -147,7 +147,7 @@ def test_the_page_works_offline_on_a_laptop_and_a_phone(made):
             page.set_viewport_size({"width": width, "height": 800})
             assert page.evaluate("document.documentElement.scrollWidth") == width
         assert page.locator("h2").first.inner_text() == "Findings"
-        assert page.evaluate("[...document.images].filter(i => i.naturalWidth).length") == 8
+        assert page.evaluate("[...document.images].filter(i => i.naturalWidth).length") == 9
         assert page.evaluate("[...document.links].every(a => document.querySelector(a.hash))")
         assert page.locator("script").count() == 0
         assert NAME in page.title()

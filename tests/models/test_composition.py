@@ -91,7 +91,7 @@ def test_adapting_follows_the_conditioning():
         ("dwe", DATED, {"optimiser": "sgd"}, "only the rows"),
         ("dwe", DATED, {"clip": 1.0}, "only the rows"),
         ("melis", DATED, {"embedding_ratio": 2.0}, "at most as wide"),
-        ("lstm", DATED, {"head": "sofmax"}, "Choose from: tied, untied, mos"),
+        ("lstm", DATED, {"head": "sofmax"}, "Choose from: tied, untied, adaptive, mos"),
         ("lstm", DATED, {"backbone": "own"}, "no backbone 'own'"),
         ("lstm", DATED, {"optimiser": 3}, "no optimiser '3'"),
     ],

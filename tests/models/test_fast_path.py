@@ -6,7 +6,7 @@ import torch
 from torch.nn import functional
 from torch.testing import assert_close
 
-from models import backbone, dropout, hardware, head
+from models import dropout, hardware, head, stack
 from models.batches import Epoch
 from models.hardware import seeded
 from models.optimiser import Adam, Group, scheduled
@@ -98,7 +98,7 @@ def test_the_softmax_loss_matches_cross_entropy_in_chunks(frozen, monkeypatch):
 def test_bfloat16_stays_close_to_float32_and_keeps_float32_gradients(monkeypatch):
     model, results = scrambled("drlm", DATA, mixed_precision=True), []
     for precision in (torch.float32, torch.bfloat16):
-        for module in (backbone, head):
+        for module in (stack, head):
             monkeypatch.setattr(module, "fast_precision", lambda _, chosen=precision: chosen)
         with seeded(CPU, 0):
             loss = model.loss(BATCH)[0]
