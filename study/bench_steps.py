@@ -125,8 +125,9 @@ def step_speed(scale: Scale, data: Dataset, seconds: float, device: torch.device
 def model_ratios(
     scale: Scale, data: Dataset, seconds: float, device: torch.device
 ) -> dict[str, float]:
-    """Each model's time per token over the LSTM's."""
-    specs = map(find_model, (*PAPER_MODELS, "forecast"))
-    works = {spec.name: our_step(spec, spec.recipe(scale, data), data, device) for spec in specs}
+    """Each model's time per token over the LSTM's, and the LSTM's own with the adaptive softmax."""
+    specs = {name: find_model(name) for name in (*PAPER_MODELS, "forecast")}
+    specs["adaptive"] = find_model("lstm", {"head": "adaptive"})
+    works = {name: our_step(s, s.recipe(scale, data), data, device) for name, s in specs.items()}
     rates = interleaved_rates(works, seconds, device)
     return {name: rates["lstm"] / rate for name, rate in rates.items() if name != "lstm"}

@@ -100,7 +100,14 @@ def test_the_command_reports_every_measure(tmp_path, monkeypatch, capsys):
     assert found["speedup"] == paper["ours"] / paper["plain"]
     assert found["share_of_limit"] == paper["ours"] / paper["limit"]
     assert paper["tokens_per_step"] == pytest.approx(64 * 7, rel=0.05)
-    assert list(found["models"]["quick"]) == ["dt", "dwe", "drlm-id", "drlm", "forecast"]
+    assert list(found["models"]["quick"]) == [
+        "dt",
+        "dwe",
+        "drlm-id",
+        "drlm",
+        "forecast",
+        "adaptive",
+    ]
     low, high = found["perplexity"]["interval"]
     assert low < found["perplexity"]["ratio"] < high
     bench.show(found)
