@@ -110,7 +110,7 @@ def configurations_table(study: Results, setting: str, suffix: str) -> Table:
         rows.append([study.title(search.model), size, str(search.winner.id.trial), *values, trials])
     titles = ["Parameters", "Best trial", *(key.replace("_", " ") for key in keys)]
     columns = [*text_columns("Model"), *map(Column, titles), *text_columns("Trials")]
-    notes = ["Trial 0 is the published recipe, scaled to the budget."]
+    notes = ["Trial 0 is the recipe: the published one, scaled to the budget and as configured."]
     if not study.config["trials"]:
         columns, notes = columns[:2], ["There was no search: each model used its recipe."]
         rows = [
