@@ -7,7 +7,7 @@ from analysis.escaping import printable
 from analysis.findings import KNOWN, MICRO
 from analysis.results import Results
 
-_ACROSS = 3
+_MOST_ACROSS = 3
 _CAPTION = (
     "Test perplexity against the baseline's, with 95% intervals before correction. Left of zero "
     "is better. Filled marks count all words, and hollow ones known words alone."
@@ -30,9 +30,10 @@ def gains_figure(studies: list[Results], looks: Looks) -> Picture | None:
     if not shown:
         return None
     titles = {model: study.title(model) for study, _, models in shown for model in models}
-    across, down = min(len(shown), _ACROSS), math.ceil(len(shown) / _ACROSS)
+    down = math.ceil(len(shown) / _MOST_ACROSS)
+    across = math.ceil(len(shown) / down)
     width = 3.3 if across > 1 else 4.8
-    figure, grid = panels(down, across, width, 0.6 + 0.3 * len(titles), sharex=True, sharey=True)
+    figure, grid = panels(down, across, width, 0.8 + 0.3 * len(titles), sharex=True, sharey=True)
     for axes, (study, setting, models) in zip(grid.flat, shown, strict=False):
         for model in models:
             row, colour = list(titles).index(model), looks.colour(model)
@@ -42,7 +43,7 @@ def gains_figure(studies: list[Results], looks: Looks) -> Picture | None:
                     gap = one.percent(one.gap.value)
                     axes.plot(gap, row + shift, "o", color=colour, mfc=face, markersize=4.5)
         axes.axvline(0, color=FAINT, linewidth=1, zorder=1)
-        axes.set_title(f"{printable(study.heading)}, {setting}")
+        axes.set_title(f"{printable(study.heading)}\n{setting}")
         axes.set_xlabel(f"% against {printable(study.title(study.baseline))}")
         axes.tick_params(labelbottom=True)
     for axes in grid.flat[len(shown) :]:
