@@ -72,8 +72,7 @@ def _gap_cell(comparison: Comparison) -> Cell:
         for gap in (comparison.gap.value, *comparison.ends)
     )
     ends = "" if math.isnan(comparison.gap.margin) else f"[{low}, {high}]"
-    tone = comparison.outcome if comparison.outcome in MARKS else ""
-    return Cell(value, ends, MARKS.get(tone, ""), tone)
+    return Cell(value, ends, MARKS.get(comparison.tone, ""), comparison.tone)
 
 
 def claims_table(studies: list[Results], claim: Claim) -> Table:

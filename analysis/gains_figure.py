@@ -2,7 +2,7 @@
 
 import math
 
-from analysis.drawing import FAINT, Looks, Picture, finish, panels
+from analysis.drawing import FAINT, PANEL_INCHES, Looks, Picture, finish, panels
 from analysis.escaping import printable
 from analysis.findings import KNOWN, MICRO
 from analysis.results import Results
@@ -32,7 +32,7 @@ def gains_figure(studies: list[Results], looks: Looks) -> Picture | None:
     titles = {model: study.title(model) for study, _, models in shown for model in models}
     down = math.ceil(len(shown) / _MOST_ACROSS)
     across = math.ceil(len(shown) / down)
-    width = 3.3 if across > 1 else 4.8
+    width = 3.3 if across > 1 else PANEL_INCHES
     figure, grid = panels(down, across, width, 0.8 + 0.3 * len(titles), sharex=True, sharey=True)
     for axes, (study, setting, models) in zip(grid.flat, shown, strict=False):
         for model in models:

@@ -38,7 +38,7 @@ def _interval(low: float, high: float, metric: Metric, sign: str = "", digits: i
 def level_cell(level: Level | None, metric: Metric, comparison: Comparison | None = None) -> Cell:
     if level is None:
         return Cell(BLANK)
-    tone = comparison.outcome if comparison and comparison.outcome in MARKS else ""
+    tone = comparison.tone if comparison else ""
     ends = _interval(level.low, level.high, metric)
     return Cell(metric.show(level.mean), ends, MARKS.get(tone, ""), tone)
 
@@ -169,7 +169,7 @@ def comparisons_table(study: Results, setting: str, family: str, suffix: str) ->
         )
         relative = [] if trend or c.metric.is_score else [c.size(c.gap.value, "+")]
         names = [study.title(c.model), study.title(c.baseline), _heading(c.metric)]
-        verdict = Cell(c.verdict, tone=c.outcome if c.outcome in MARKS else "")
+        verdict = Cell(c.verdict, tone=c.tone)
         rows.append([*names, gap, *relative, show_p(c.gap.p), show_p(c.p_holm), verdict])
     numbers = ["Difference", *(["Relative"] if relative else []), "p", "p, Holm"]
     columns = text_columns("Model", "Against", "Metric") + [Column(title) for title in numbers]

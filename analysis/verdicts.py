@@ -39,6 +39,11 @@ class Comparison:
         return BETTER if (self.gap.value > 0) == self.metric.is_score else WORSE
 
     @property
+    def tone(self) -> str:
+        """The outcome if it is a difference, and else nothing."""
+        return self.outcome if self.outcome in (BETTER, WORSE) else ""
+
+    @property
     def ends(self) -> tuple[float, float]:
         """Of the gap's 95% interval."""
         return self.gap.value - self.gap.margin, self.gap.value + self.gap.margin

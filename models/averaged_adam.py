@@ -22,8 +22,9 @@ class AveragedAdam(Descent):
         super().__init__(recipe, groups, pace)
         self._adam = Adam(groups)
         self._means = [parameter.detach().clone() for parameter in self.parameters]
-        self._matrices = [p for g in groups if g.decays for p in g.parameters if p.dim() > 1]
-        self._rates = [g.rate for g in groups if g.decays for p in g.parameters if p.dim() > 1]
+        self._decaying = {
+            p: g.rate for g in groups if g.decays for p in g.parameters if p.dim() > 1
+        }
         self._interval = max(1, pace.epoch_steps // SAMPLES_AN_EPOCH)
 
     @torch.no_grad()
@@ -35,7 +36,8 @@ class AveragedAdam(Descent):
 
     def update(self, rate: float) -> None:
         shrink = rate * self.recipe["weight_decay"]
-        torch._foreach_mul_(self._matrices, [1 - shrink * own for own in self._rates])
+        factors = [1 - shrink * own for own in self._decaying.values()]
+        torch._foreach_mul_(list(self._decaying), factors)
         self._adam.step(rate)
 
     def has_settled(self, valid_losses: Sequence[float]) -> bool:

@@ -38,7 +38,7 @@ def real_words(data: Dataset) -> np.ndarray:
     stand_ins = (*SPECIAL_WORDS, "N")  # the paper's corpora write every number as N
     names = (spell(data, [token]) for token in range(len(data.vocabulary)))
     real = np.array([name not in stand_ins and any(map(str.isalpha, name)) for name in names])
-    return real if data.word_ends is None else real & data.word_ends
+    return real if (word_ends := data.word_ends) is None else real & word_ends
 
 
 def frequent_openings(data: Dataset) -> list[list[int]]:

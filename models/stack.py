@@ -30,6 +30,7 @@ class Stack(nn.Module):
         self, inputs: Tensor, batch: Batch, state: State | None = None
     ) -> tuple[Tensor, State]:
         values = inputs
+        # cuDNN reaches the tensor cores from float32, through TF32.
         if self.training and self.mixed and inputs.device.type == "cpu":
             values = inputs.to(fast_precision(inputs.device))
         weight_rate = self.weight_dropout if self.training else 0.0
