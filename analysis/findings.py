@@ -19,6 +19,7 @@ from analysis.verdicts import (
 from study.folder import FLOORS, FolderError, parent_model, variant_kind
 
 MICRO, KNOWN, TREND = (METRICS[name] for name in ("micro_ppl", "micro_ppl_known", "ppl_trend"))
+MACRO = METRICS["macro_ppl"]
 _HEADINGS = {
     "prediction": "Future text",
     "modeling": "Text from periods seen in training",
@@ -35,17 +36,18 @@ def listing(items: Iterable[str], last: str = "and") -> str:
 def answer(study: Results) -> str:
     """The study in one sentence, from future text if it has any. The -F models see more data."""
     for setting in study.settings:
-        if not (comparisons := _against(study, setting, MICRO.name)):
+        if not (comparisons := _perplexities(study, setting)):
             continue
         text = "future text" if setting == "prediction" else "held-out text"
         baseline = study.title(study.baseline)
         if winners := [c for c in comparisons if c.outcome == BETTER]:
             best = winners[0]
-            known = study.compared(setting, KNOWN).get((best.model, best.baseline))
+            known = _on_known_words(study, setting, best)
             confirmed = known and known.outcome == BETTER
             return (
                 f"{study.title(best.model)} predicts {text} better than {baseline}, with "
                 f"{best.size(-best.gap.value)} lower perplexity"
+                f"{', but only if all periods weigh the same' if best.metric is MACRO else ''}"
                 f"{'' if confirmed else ', though known words alone do not confirm it'}."
             )
         if any(c.outcome != UNTESTED for c in comparisons):
@@ -80,6 +82,15 @@ def _against(study: Results, setting: str, metric_name: str) -> list[Comparison]
         if baseline == study.baseline and model in study.config["models"]
     ]
     return sorted(comparisons, key=lambda c: -c.gap.value if metric.is_score else c.gap.value)
+
+
+def _perplexities(study: Results, setting: str) -> list[Comparison]:
+    return _against(study, setting, MICRO.name) + _against(study, setting, MACRO.name)
+
+
+def _on_known_words(study: Results, setting: str, comparison: Comparison) -> Comparison | None:
+    known = study.compared(setting, METRICS[f"{comparison.metric.name}_known"])
+    return known.get((comparison.model, comparison.baseline))
 
 
 def _named(study: Results, comparisons: list[Comparison]) -> str:
@@ -117,15 +128,29 @@ def _perplexity(study: Results, setting: str) -> list[str]:
     return [
         f"In the {setting} setting {study.title(anchor)} reaches a perplexity of "
         f"{levels[anchor].mean:.1f}, where word frequencies alone give {unigram:.1f}.",
-        *_checked_verdicts(study, setting, _against(study, setting, MICRO.name)),
+        *_perplexity_verdicts(study, setting, _against(study, setting, MICRO.name)),
     ]
+
+
+def _perplexity_verdicts(study: Results, setting: str, micro: list[Comparison]) -> list[str]:
+    """Verdicts on micro perplexity, then the differences that only macro perplexity shows."""
+    macro = study.compared(setting, MACRO)
+    differing = [
+        other
+        for c in micro
+        if (other := macro.get((c.model, c.baseline))) and other.tone not in ("", c.tone)
+    ]
+    sentences = _checked_verdicts(study, setting, micro)
+    if differing:
+        first, *rest = _checked_verdicts(study, setting, differing)
+        sentences += [f"If all periods weigh the same (macro perplexity), {first}", *rest]
+    return sentences
 
 
 def _checked_verdicts(study: Results, setting: str, comparisons: list[Comparison]) -> list[str]:
     """Verdicts on perplexity, and whether each gain is more than expecting unknown words."""
-    known = study.compared(setting, KNOWN)
-    gains = [(c.model, c.baseline) for c in comparisons if c.outcome == BETTER]
-    checks = [known[pair] for pair in gains if pair in known]
+    gains = [c for c in comparisons if c.outcome == BETTER]
+    checks = [known for c in gains if (known := _on_known_words(study, setting, c))]
     sentences = _verdicts(study, comparisons)
     if held := [c for c in checks if c.outcome == BETTER]:
         sentences.append(f"On known words alone the gain holds for {_named(study, held)}.")
@@ -145,7 +170,7 @@ def _checked_verdicts(study: Results, setting: str, comparisons: list[Comparison
 def _pair(study: Results, setting: str, model: str, other: str) -> list[str]:
     compared = study.compared(setting, MICRO)
     comparison = compared.get((model, other)) or compared.get((other, model))
-    return _checked_verdicts(study, setting, [comparison] if comparison else [])
+    return _perplexity_verdicts(study, setting, [comparison] if comparison else [])
 
 
 def _transition(study: Results) -> list[str]:
@@ -181,7 +206,7 @@ def _recursive(study: Results) -> list[str]:
     controlled = [compared[m, "lstm-f"] for m in recursive if (m, "lstm-f") in compared]
     if controlled:
         sentences.append("LSTM-F is the control: it only gets the new data.")
-    return sentences + _checked_verdicts(study, "prediction", controlled)
+    return sentences + _perplexity_verdicts(study, "prediction", controlled)
 
 
 def _test_time(study: Results) -> list[str]:
@@ -239,7 +264,7 @@ def _labels(study: Results) -> list[str]:
 
 
 def _placebo(study: Results) -> list[str]:
-    comparisons = [c for setting in study.settings for c in _against(study, setting, MICRO.name)]
+    comparisons = [c for setting in study.settings for c in _perplexities(study, setting)]
     tested = [c for c in comparisons if c.outcome != UNTESTED]
     if not study.corpus["shuffle_dates"] or study.baseline != "lstm" or not tested:
         return []

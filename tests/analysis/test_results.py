@@ -152,6 +152,30 @@ def test_a_gain_from_unknown_words_alone_is_doubted(small):
     assert "gain becomes a loss for LSTM-F" in said(study)
 
 
+def test_a_gain_in_a_thin_period_is_told_as_macro_perplexitys_alone(small, monkeypatch):
+    assert "weigh the same" not in said(small("even"))
+    even = PlantedStudy.scores
+
+    def thin_last_period(self, run_id, random):
+        frame = even(self, run_id, random)
+        last = frame["timestep"] == frame["timestep"].max()
+        frame.loc[~last, ["loss", "tokens", "known_loss", "known_tokens"]] *= 1000
+        if run_id.model.startswith("drlm"):
+            frame.loc[last, ["loss", "known_loss"]] *= 0.9
+        return frame
+
+    monkeypatch.setattr(PlantedStudy, "scores", thin_last_period)
+    study = small(effects={}, shuffle_dates=True)
+    assert answer(study).startswith("DRLM predicts future text better than LSTM")
+    assert answer(study).endswith("perplexity, but only if all periods weigh the same.")
+    text = dict(findings(study))
+    assert "No difference from LSTM was detected for DRLM" in text["Future text"]
+    assert "(macro perplexity), DRLM (-" in text["Future text"]
+    assert "the gain holds for DRLM" in text["Future text"]
+    assert "(macro perplexity), DRLM-F (-" in text["Learning from each new period"]
+    assert "DRLM beat LSTM although dates were shuffled" in text["Placebo"]
+
+
 def test_differences_on_the_other_scores_are_told_too(small):
     study = small(labels=list("abcdefgh"), seeds=5)
     assert "On top-3, DRLM (+" in dict(findings(study))["Classification, prediction"]
