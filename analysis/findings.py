@@ -149,9 +149,12 @@ def _perplexity_verdicts(study: Results, setting: str, micro: list[Comparison]) 
 
 def _checked_verdicts(study: Results, setting: str, comparisons: list[Comparison]) -> list[str]:
     """Verdicts on perplexity, and whether each gain is more than expecting unknown words."""
-    gains = [c for c in comparisons if c.outcome == BETTER]
-    checks = [known for c in gains if (known := _on_known_words(study, setting, c))]
     sentences = _verdicts(study, comparisons)
+    gains = [c for c in comparisons if c.outcome == BETTER]
+    # Without unknown words, as with subwords, the check would only repeat the same test.
+    if not gains or not any(study.corpus["settings"][setting]["unknown_rate"]):
+        return sentences
+    checks = [known for c in gains if (known := _on_known_words(study, setting, c))]
     if held := [c for c in checks if c.outcome == BETTER]:
         sentences.append(f"On known words alone the gain holds for {_named(study, held)}.")
     if unsure := [c for c in checks if c.outcome not in (BETTER, WORSE)]:

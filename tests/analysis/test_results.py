@@ -152,6 +152,14 @@ def test_a_gain_from_unknown_words_alone_is_doubted(small):
     assert "gain becomes a loss for LSTM-F" in said(study)
 
 
+def test_known_words_confirm_nothing_where_no_word_is_unknown(small):
+    study = small(effects={"drlm": -0.06})
+    assert "the gain holds for DRLM" in said(study)
+    study.corpus["settings"]["prediction"]["unknown_rate"] = [None, 0.0, 0.0]
+    assert answer(study).startswith("DRLM predicts future text better than LSTM")
+    assert "known words" not in said(study)
+
+
 def test_a_gain_in_a_thin_period_is_told_as_macro_perplexitys_alone(small, monkeypatch):
     assert "weigh the same" not in said(small("even"))
     even = PlantedStudy.scores
