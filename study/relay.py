@@ -57,6 +57,7 @@ class Relay(Unsaved, tune.Callback):
         self._starting: set[str] = set()
         self._worker_freed = False
         self._failed_starts = 0
+        self._fault: Exception | None = None
         self._counted_at = self._first_start = self._last_end = self._busy_seconds = 0.0
         self.workers = self.count_workers()
 
@@ -68,6 +69,8 @@ class Relay(Unsaved, tune.Callback):
         return {"seconds": self._last_end - self._first_start, "busy_seconds": self._busy_seconds}
 
     def on_step_begin(self, iteration: int, trials: list[Trial], **info: Any) -> None:
+        if self._fault:
+            raise self._fault
         if time.monotonic() - self._counted_at >= 1:
             self._counted_at = time.monotonic()
             self.workers = self.count_workers()
@@ -122,7 +125,10 @@ class Relay(Unsaved, tune.Callback):
         self, iteration: int, trials: list[Trial], trial: Trial, **_: Any
     ) -> None:
         self._worker_freed = True
-        self._end(trial)
+        try:
+            self._end(trial)
+        except Exception as error:  # Tune would swallow it here, and wait for the run for ever
+            self._fault = error
 
     def on_trial_error(self, iteration: int, trials: list[Trial], trial: Trial, **_: Any) -> None:
         if trial.trial_id in self._starting:
@@ -137,7 +143,7 @@ class Relay(Unsaved, tune.Callback):
             return
         run_id, error = errand.run_id, errand.error
         if isinstance(error, RayTaskError):
-            text = _COLOURS.sub("", error.traceback_str).strip()
+            text = _COLOURS.sub("", str(error)).strip()
             self.dispatcher.fail(run_id, text, lost=bool(_OUT_OF_MEMORY.search(text)))
         else:
             text = f"{_account(trial)}\nits worker died, or ran out of memory"
