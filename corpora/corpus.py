@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from corpora.dataset import SPECIAL_WORDS, SPLITS, Dataset, Documents, Integers
-from corpora.encoding import build_vocabulary, token_table, with_end
 from corpora.errors import InputError
 from corpora.fingerprint import row_hashes
+from corpora.measures.summary import summarise
 from corpora.ragged import Coded, Ragged
-from corpora.splits import SETTINGS, SPLIT_NAMES, STATIC, TRAIN, VALID, Split
-from corpora.subwords import learn_merges, split_words
-from corpora.summary import summarise
-from corpora.timeline import Timeline
+from corpora.splits.assignment import SETTINGS, SPLIT_NAMES, STATIC, TRAIN, VALID, Split
+from corpora.text.encoding import build_vocabulary, token_table, with_end
+from corpora.text.subwords import learn_merges, split_words
+from corpora.time.timeline import Timeline
 
 _FEWEST_TIMESTEPS = {"prediction": 3, "modeling": 2, STATIC: 1}
 

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corpora.dataset import Dataset, Integers
-from corpora.labels import label_key
 from corpora.ragged import Coded
+from corpora.readers.labels import label_key
 
 Hashes = NDArray[np.uint64]
 

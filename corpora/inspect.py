@@ -11,12 +11,12 @@ from tabulate import tabulate
 from corpora import flags
 from corpora.corpus import Corpus
 from corpora.dataset import SPLITS
-from corpora.drift import measure_drift
 from corpora.errors import InputError
 from corpora.loading import load_corpus
+from corpora.measures.drift import measure_drift
 from corpora.options import CorpusOptions
 from corpora.printing import printable
-from corpora.splits import STATIC
+from corpora.splits.assignment import STATIC
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 

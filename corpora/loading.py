@@ -5,20 +5,20 @@ from dataclasses import asdict, replace
 import numpy as np
 import pandas as pd
 
+from corpora.builtin.recipes import Recipe, find_recipe
 from corpora.corpus import Corpus
 from corpora.dataset import Integers
-from corpora.dating import date_rows
 from corpora.fingerprint import corpus_fingerprint
-from corpora.labels import check_label_count, no_labels, read_labels
 from corpora.options import CorpusOptions
 from corpora.ragged import Coded
-from corpora.recipes import Recipe, find_recipe
+from corpora.readers.labels import check_label_count, no_labels, read_labels
+from corpora.readers.source import Source, labels_declined, split_long
 from corpora.running_text import load_running_text
-from corpora.sampling import equal_rows, shuffled_timesteps, subsample
-from corpora.source import Source, labels_declined, split_long
-from corpora.splits import TRAIN, UNUSED, Split, choose_splits
-from corpora.timeline import Timeline
-from corpora.tokeniser import Tokeniser
+from corpora.splits.assignment import TRAIN, UNUSED, Split, choose_splits
+from corpora.splits.sampling import equal_rows, shuffled_timesteps, subsample
+from corpora.text.tokeniser import Tokeniser
+from corpora.time.dating import date_rows
+from corpora.time.timeline import Timeline
 
 
 def load_corpus(options: CorpusOptions) -> Corpus:

@@ -4,7 +4,7 @@ import io
 from dataclasses import dataclass, fields
 
 from corpora.errors import InputError
-from corpora.periods import Period
+from corpora.time.periods import Period
 
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 _LEAST = {"min_count": 1, "max_vocabulary": 3, "max_tokens": 100, "max_length": 2, "seed": 0}

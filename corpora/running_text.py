@@ -4,18 +4,18 @@ from dataclasses import asdict
 
 import numpy as np
 
+from corpora.builtin.recipes import Recipe
 from corpora.corpus import Corpus
 from corpora.dataset import SPECIAL_WORDS, SPLITS, UNKNOWN, Integers
 from corpora.errors import InputError
 from corpora.fingerprint import corpus_fingerprint
-from corpora.labels import no_labels
 from corpora.options import CorpusOptions
-from corpora.periods import Period
-from corpora.recipes import Recipe
-from corpora.source import labels_declined, split_long
-from corpora.splits import STATIC, TRAIN, Split
-from corpora.timeline import Timeline
-from corpora.tokeniser import Tokeniser
+from corpora.readers.labels import no_labels
+from corpora.readers.source import labels_declined, split_long
+from corpora.splits.assignment import STATIC, TRAIN, Split
+from corpora.text.tokeniser import Tokeniser
+from corpora.time.periods import Period
+from corpora.time.timeline import Timeline
 
 # Neighbouring lines share a topic, so significance tests take whole blocks of them as their units.
 BLOCK_TOKENS, FEWEST_BLOCKS = 1_000, 30

@@ -6,9 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from models.backbone import Layer, State
-from models.batches import Batch
-from models.dropout import dropout_mask, locked_dropout, weight_dropout
+from models.backbones.dropout import dropout_mask, locked_dropout, weight_dropout
+from models.backbones.fused_lstm import Layer, State
+from models.batching.batches import Batch
 from models.hardware import upload
 
 # From one position's inputs and a state to its output and the next state, with the rows first.

@@ -6,8 +6,8 @@ from torch import Tensor, nn
 
 from corpora.dataset import Documents
 from corpora.errors import InputError
-from models.batches import Batch
-from models.optimiser import Group
+from models.batching.batches import Batch
+from models.optimisers.adam import Group
 
 
 class Conditioned(NamedTuple):

@@ -20,12 +20,12 @@ from torch.testing import assert_close
 
 from corpora.dataset import SPECIAL_WORDS, Dataset, Documents
 from corpora.errors import InputError
-from models.batches import ordered_batches
+from models.batching.batches import ordered_batches
+from models.batching.streams import segments
 from models.language_model import LanguageModel
 from models.recipe import Recipe, Scale
 from models.scoring import mean_loss, score
 from models.spec import ModelSpec
-from models.streams import segments
 from models.training import Training
 
 CPU = torch.device("cpu")

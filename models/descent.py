@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from models.optimiser import Adam, Group, scheduled
+from models.optimisers.adam import Adam, Group, scheduled
 from models.recipe import Recipe
 
 

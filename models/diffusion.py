@@ -10,12 +10,12 @@ import torch
 from torch import Tensor, nn
 
 from corpora.dataset import Dataset, Documents
-from models.batches import Batch
+from models.batching.batches import Batch
 from models.conditioning import Conditioned, Conditioning, Filtering
 from models.gaussian import kl_divergence, sample
 from models.hardware import upload
 from models.links import Links, kl_scales
-from models.optimiser import Group
+from models.optimisers.adam import Group
 from models.recipe import Recipe
 
 

@@ -7,10 +7,10 @@ from typing import Any, ClassVar
 from torch import Tensor, nn
 
 from corpora.dataset import Dataset
-from models.batches import Batch
+from models.batching.batches import Batch
 from models.conditioning import Conditioned, Conditioning
 from models.drlm import DRLM
-from models.optimiser import Group
+from models.optimisers.adam import Group
 from models.recipe import WEIGHT, Recipe, Rule, Scale
 
 # About the size of a trained embedding's entries, so that the shared rates suit this model too.

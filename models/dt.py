@@ -8,10 +8,10 @@ import torch
 from torch import Tensor, nn
 
 from corpora.dataset import Dataset, Integers
-from models.batches import SCORING_TOKENS, Batch
+from models.batching.batches import SCORING_TOKENS, Batch
 from models.conditioning import Conditioned, Conditioning
 from models.hardware import upload
-from models.optimiser import Group
+from models.optimisers.adam import Group
 from models.recipe import COUNT, POSITIVE, Range, Recipe, Rule, Scale, between
 from models.spec import ModelSpec
 

@@ -11,9 +11,9 @@ import torch
 from torch import Tensor, nn
 
 from corpora.dataset import Dataset
-from models.batches import Batch, scored_tokens
+from models.batching.batches import Batch, scored_tokens
 from models.conditioning import Conditioned, Conditioning
-from models.optimiser import Group
+from models.optimisers.adam import Group
 from models.recipe import POSITIVE, Range, Recipe, Rule, Scale
 from models.spec import ModelSpec, target_counts
 

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from models.batches import Batch
+from models.batching.batches import Batch
 from models.hardware import fast_precision
 
 # Logits exist this many at a time, so memory does not grow with the batch.

@@ -10,12 +10,12 @@ from numpy.typing import ArrayLike, NDArray
 from torch import Tensor, nn
 
 from corpora.dataset import Documents, Flags
-from models.backbone import State
-from models.batches import Batch, ordered_batches
+from models.backbones.dropout import feature_dropout, word_dropout
+from models.backbones.fused_lstm import State
+from models.batching.batches import Batch, ordered_batches
 from models.conditioning import Conditioning
-from models.dropout import feature_dropout, word_dropout
 from models.head import SoftmaxHead
-from models.optimiser import Group
+from models.optimisers.adam import Group
 from models.recipe import Recipe
 
 

@@ -10,10 +10,10 @@ import torch
 from torch import Tensor, nn
 
 from corpora.dataset import Dataset, Documents
-from models.batches import Batch, scored_tokens
+from models.batching.batches import Batch, scored_tokens
 from models.conditioning import Conditioned, Conditioning, Filtering
 from models.gaussian import kl_divergence, sample
-from models.optimiser import Group
+from models.optimisers.adam import Group
 from models.recipe import Recipe
 
 # The authors' weights on mean(μ²), mean(r²) and mean((r_{t+1} - r_t)²).

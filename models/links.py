@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corpora.dataset import END, Documents, Integers
-from models.batches import batch_count, scored_tokens
+from models.batching.batches import batch_count, scored_tokens
 
 Floats = NDArray[np.float32]
 

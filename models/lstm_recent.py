@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from corpora.dataset import Dataset
-from models.batches import Weights
+from models.batching.batches import Weights
 from models.recipe import POSITIVE, Range, Recipe, Rule, Scale, rounded
 from models.spec import ModelSpec
 

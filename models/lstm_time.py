@@ -3,7 +3,7 @@
 from torch import Tensor
 
 from corpora.dataset import Dataset
-from models.batches import Batch
+from models.batching.batches import Batch
 from models.conditioning import Conditioned, Conditioning
 from models.recipe import Recipe
 from models.spec import ModelSpec

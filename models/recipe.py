@@ -7,8 +7,8 @@ from typing import Any
 
 from corpora.dataset import Dataset
 from corpora.errors import InputError
-from models.batches import batch_count, scored_tokens
-from models.streams import is_stream, window_count
+from models.batching.batches import batch_count, scored_tokens
+from models.batching.streams import is_stream, window_count
 
 # Flat and JSON-ready: numbers, booleans and strings.
 Recipe = Mapping[str, Any]

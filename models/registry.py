@@ -3,10 +3,10 @@
 import pkgutil
 
 from corpora.errors import InputError
-from models.composition import CONDITIONINGS, Composed, compose
-from models.published import SYSTEMS
 from models.recipe import Recipe
 from models.spec import ModelSpec
+from models.toolbox.composition import CONDITIONINGS, Composed, compose
+from models.toolbox.published import SYSTEMS
 
 PAPER_MODELS = ("lstm", "dt", "dwe", "drlm-id", "drlm")
 MODELS: dict[str, ModelSpec] = {

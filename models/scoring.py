@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from corpora.dataset import UNKNOWN, Documents
-from models.batches import Batch, ordered_batches
+from models.batching.batches import Batch, ordered_batches
+from models.batching.streams import segments
 from models.language_model import LanguageModel
-from models.streams import segments
 
 Scores = dict[str, NDArray[Any]]
 

@@ -9,13 +9,15 @@ from torch import nn
 
 from corpora.dataset import Dataset
 from corpora.errors import InputError
-from models.backbone import Layer
-from models.batches import SCORING_TOKENS, Weights
+from models.backbones.fused_lstm import Layer
+from models.backbones.stack import Stack
+from models.batching.batches import SCORING_TOKENS, Weights
+from models.batching.streams import is_stream
 from models.conditioning import Conditioning
 from models.descent import Descent, LinearAdam, Pace
 from models.head import LOGITS_AT_ONCE, SoftmaxHead
 from models.language_model import LanguageModel
-from models.optimiser import Group
+from models.optimisers.adam import Group
 from models.recipe import (
     SHARED_RULES,
     Range,
@@ -26,8 +28,6 @@ from models.recipe import (
     shared_recipe,
     shared_space,
 )
-from models.stack import Stack
-from models.streams import is_stream
 
 
 def target_counts(data: Dataset) -> torch.Tensor:

@@ -8,14 +8,14 @@ import torch
 from torch import Tensor
 
 from corpora.dataset import Dataset
-from models.backbone import State
-from models.batches import Batch, shuffled_batches
+from models.backbones.fused_lstm import State
+from models.batching.batches import Batch, shuffled_batches
+from models.batching.streams import Windows
 from models.descent import Pace
 from models.hardware import seeded
 from models.recipe import Recipe, epoch_steps, total_steps
 from models.scoring import mean_loss
 from models.spec import ModelSpec
-from models.streams import Windows
 
 MOST_CHECKS = 20
 

@@ -10,10 +10,10 @@ import torch
 import typer
 
 from corpora.dataset import Dataset
+from study.console.terminal import run_command, say, warn
+from study.execution.jobs import job_for
+from study.execution.work import Outcome, Work
 from study.folder import FolderError, Run, RunId, StudyFolder
-from study.jobs import job_for
-from study.terminal import run_command, say, warn
-from study.work import Outcome, Work
 
 
 def rerun(folder: StudyFolder, run: Run) -> Outcome:

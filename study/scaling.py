@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
+from study.console.terminal import console, duration, run_command, say, table
+from study.execution.schedule import DRIVER_SECONDS, replay
 from study.folder import FolderError, StudyFolder
-from study.schedule import DRIVER_SECONDS, replay
-from study.terminal import console, duration, run_command, say, table
 
 
 def main(

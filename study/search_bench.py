@@ -15,11 +15,18 @@ from corpora.dataset import Dataset
 from models.recipe import Scale
 from models.registry import find_model
 from models.training import Diverged, Training
-from study.bench_plain import train_plain
-from study.config import overlay, resolve
-from study.definition import define
-from study.search import Record, derive_seed, distributions, is_hopeless, propose, pruning_limits
-from study.terminal import console, run_command, say, table
+from study.bench.plain import train_plain
+from study.config.definition import define
+from study.config.schema import overlay, resolve
+from study.console.terminal import console, run_command, say, table
+from study.search.proposals import (
+    Record,
+    derive_seed,
+    distributions,
+    is_hopeless,
+    propose,
+    pruning_limits,
+)
 
 PLAIN_TRIALS = 20
 NEAR = math.log(1.005)  # a perplexity within 0.5%

@@ -5,11 +5,10 @@ from typing import Annotated
 
 import typer
 
-from study import activity
-from study.folder import FolderError, RunId, StudyFolder
+from study.console.terminal import console, count, duration, run_command, say, table, warn
+from study.execution.schedule import seconds_left, stage_counts
+from study.folder import FolderError, RunId, StudyFolder, activity
 from study.folder.reader import holds_study
-from study.schedule import seconds_left, stage_counts
-from study.terminal import console, count, duration, run_command, say, table, warn
 
 
 def show_searches(folder: StudyFolder) -> None:

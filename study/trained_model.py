@@ -9,18 +9,18 @@ import pandas as pd
 import torch
 
 from corpora.dataset import END, Dataset, Documents
-from corpora.encoding import encode_texts
 from corpora.errors import InputError
-from corpora.subwords import spell
-from corpora.timeline import timestep_of
-from models.generation import beam_search
+from corpora.text.encoding import encode_texts
+from corpora.text.subwords import spell
+from corpora.time.timeline import timestep_of
 from models.hardware import seeded
-from models.recursive import adapt
 from models.scoring import score
-from models.variants import METHODS
+from models.tasks.generation import beam_search
+from models.updating.recursive import adapt
+from models.updating.variants import METHODS
+from study.config.names import spec_of
+from study.execution.payloads import load_tensors
 from study.folder import Run, StudyFolder, parent_model, variant_kind
-from study.names import spec_of
-from study.payloads import load_tensors
 
 Date = str | int | datetime.date
 

@@ -11,11 +11,11 @@ import typer
 
 from corpora import flags
 from corpora.errors import InputError
-from study.budgets import BUDGETS
-from study.cluster import kill
-from study.config_file import read_config_file
+from study.config.budgets import BUDGETS
+from study.config.file import read_config_file
+from study.console.terminal import command_line, complain, console, run_command
+from study.execution.cluster import kill
 from study.folder import STAGES
-from study.terminal import command_line, complain, console, run_command
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
@@ -71,8 +71,8 @@ def main(
         signal.signal(signal_number, _stop)
     if until.lower() not in STAGES:
         raise InputError(f"unknown stage {until!r}; choose from {', '.join(STAGES)}")
-    from study import driver  # torch is slow to import, and --help needs none of it
-    from study.config import overlay
+    from study.config.schema import overlay
+    from study.execution import driver  # torch is slow to import, and --help needs none of it
 
     reading = {
         "corpus": corpus,

@@ -16,11 +16,11 @@ from pathlib import Path
 import pytest
 import torch
 
-from study import driver
-from study.config import overlay
-from study.dispatcher import Dispatcher
+from study.config.schema import overlay
+from study.execution import driver
+from study.execution.dispatcher import Dispatcher
+from study.execution.work import Work
 from study.folder import STAGES, FolderWriter, StudyFolder
-from study.work import Work
 from tests.planted import planted_records
 
 ROOT = Path(__file__).parents[1]

@@ -10,9 +10,33 @@ STAGES = ("search", "finals", "recursive", "classification", "generation", "prob
 SETTINGS = ("prediction", "modeling", "static")
 FLOORS = ("majority", "timestep")
 CORPUS = "corpus"  # stands where a model would, in a probe of the text itself
+RECURSIVE = "recursive"  # the update method of the -F models
 UNDECIDED = -1  # stands for the winner of a search that is still going
 
 _PATTERN = re.compile(r"([a-z]+)/([a-z]+)/([^/]+)/(?:all|(?:trial(\d+))?-?(?:seed(\d+))?)")
+
+
+class ModelName(str):
+    """This names a trained model (`lstm`) or an updated one (`lstm-f`, `lstm+cache`).
+
+    It is a string because files and tables hold it as one. Only this class knows its spelling.
+    """
+
+    @property
+    def parent(self) -> "ModelName":
+        """Name the trained model behind an updated one. A trained model is its own parent."""
+        return ModelName(self.partition("+")[0] if "+" in self else self.removesuffix("-f"))
+
+    @property
+    def update(self) -> str | None:
+        """Name the update method (`recursive`, `cache` or `dynamic`), if there is one."""
+        if "+" in self:
+            return self.partition("+")[2]
+        return RECURSIVE if self.endswith("-f") else None
+
+    def updated_by(self, method: str) -> "ModelName":
+        """Name the model that an update method makes of this one."""
+        return ModelName(f"{self}-f" if method == RECURSIVE else f"{self}+{method}")
 
 
 def parent_model(model: str) -> str:

@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from corpora.authors import S2
+from corpora.builtin.authors import S2
+from corpora.builtin.downloads import blob_id
+from corpora.builtin.speeches import sentences
 from corpora.dataset import SPLITS
-from corpora.downloads import blob_id
 from corpora.errors import InputError
-from corpora.speeches import sentences
 from tests.corpora import mirror
 from tests.corpora.helpers import load, records, strings, texts, write_csv, write_jsonl
 

@@ -10,8 +10,8 @@ from scipy.spatial.distance import jensenshannon
 from typer.testing import CliRunner
 
 from corpora.bench import prepare, write_titles
-from corpora.drift import measure_drift
 from corpora.inspect import app
+from corpora.measures.drift import measure_drift
 from tests.corpora.helpers import load_rows, records, write_csv
 
 

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from corpora.dates import read_times
 from corpora.errors import InputError
+from corpora.time.dates import read_times
 
 
 def days(cells, order=None):

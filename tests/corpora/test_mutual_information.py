@@ -3,7 +3,7 @@ import pytest
 from sklearn.metrics import mutual_info_score
 
 from corpora.dataset import Documents
-from corpora.mutual_information import entropy, information_by_distance, mutual_information
+from corpora.measures.mutual_information import entropy, information_by_distance, mutual_information
 
 
 def measured(texts, running):

@@ -8,7 +8,7 @@ import pytest
 
 from corpora.dataset import END, SPLITS, Documents
 from corpora.errors import InputError
-from corpora.splits import SETTINGS
+from corpora.splits.assignment import SETTINGS
 from tests.corpora.helpers import load_rows, records, strings, texts
 
 

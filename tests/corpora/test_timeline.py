@@ -3,7 +3,7 @@ import datetime
 import pytest
 
 from corpora.errors import InputError
-from corpora.timeline import timestep_of
+from corpora.time.timeline import timestep_of
 from tests.corpora.helpers import load_rows, records
 
 

@@ -6,9 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from corpora.dataset import END, UNKNOWN
-from corpora.encoding import encode_texts
 from corpora.errors import InputError
-from corpora.tokeniser import Tokeniser
+from corpora.text.encoding import encode_texts
+from corpora.text.tokeniser import Tokeniser
 from tests.corpora.helpers import load_rows, records, strings
 
 

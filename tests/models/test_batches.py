@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from corpora.dataset import Documents
-from models.batches import Epoch, batch_count, ordered_batches, shuffled_batches
+from models.batching.batches import Epoch, batch_count, ordered_batches, shuffled_batches
 from tests.models.building import CPU
 
 

@@ -9,9 +9,9 @@ from sklearn.preprocessing import MultiLabelBinarizer, StandardScaler
 
 from corpora.dataset import SPECIAL_WORDS, Dataset, Documents
 from corpora.errors import InputError
-from models.classification import classify
-from models.floors import floor_predictions
-from models.logistic import LogisticRegression
+from models.tasks.classification import classify
+from models.tasks.floors import floor_predictions
+from models.tasks.logistic import LogisticRegression
 
 LABELS = 7
 
@@ -53,7 +53,7 @@ def task(multi_label):
 @pytest.mark.parametrize("multi_label", [False, True])
 @pytest.mark.parametrize("l2", [0.3, 1e-4])
 def test_reaches_the_minimum_that_scikit_learn_finds(multi_label, l2, monkeypatch):
-    monkeypatch.setattr("models.logistic.ROWS", 400)
+    monkeypatch.setattr("models.tasks.logistic.ROWS", 400)
     features, targets, _ = planted(multi_label)
     tensors = torch.tensor(features), torch.tensor(targets)
     ours = LogisticRegression(*tensors, multi_label).fit(l2)
@@ -71,8 +71,8 @@ def test_reaches_the_minimum_that_scikit_learn_finds(multi_label, l2, monkeypatc
 
 
 def test_a_fit_that_is_cut_short_says_so(monkeypatch):
-    monkeypatch.setattr("models.logistic.ROUNDS", 1)
-    monkeypatch.setattr("models.logistic.ITERATIONS", 1)
+    monkeypatch.setattr("models.tasks.logistic.ROUNDS", 1)
+    monkeypatch.setattr("models.tasks.logistic.ITERATIONS", 1)
     assert not classify(*task(False)[:3], seed=0).details["converged"]
 
 

@@ -10,15 +10,15 @@ import pytest
 
 from corpora.errors import InputError
 from models import conformance
-from models.composition import CONDITIONINGS, USUAL
-from models.counting import count_parameters
-from models.parts import BACKBONES, HEADS, OPTIMISERS
-from models.published import SYSTEMS
 from models.recipe import Scale
-from models.recursive import choose_adaptation, follow
 from models.registry import MODELS, PAPER_MODELS, find_model
-from models.sizing import configure
+from models.toolbox.composition import CONDITIONINGS, USUAL
+from models.toolbox.counting import count_parameters
+from models.toolbox.parts import BACKBONES, HEADS, OPTIMISERS
+from models.toolbox.published import SYSTEMS
+from models.toolbox.sizing import configure
 from models.training import Training
+from models.updating.recursive import choose_adaptation, follow
 from tests.models.building import CPU, TINY, assert_identical, finish
 
 DATED, STREAM = conformance._random_data(), conformance._random_data(stream=True)

@@ -2,11 +2,11 @@ import pytest
 import torch
 
 from models import conformance
-from models.backbone import Layer
+from models.backbones.fused_lstm import Layer
+from models.backbones.stack import Stack
 from models.conditioning import Conditioned, Conditioning
 from models.lstm import LSTM
 from models.registry import MODELS
-from models.stack import Stack
 
 
 @pytest.mark.parametrize("check", conformance.CHECKS)

@@ -6,8 +6,8 @@ import pytest
 import torch
 
 from corpora.dataset import Dataset, Documents
-from models.batches import ordered_batches
-from models.context_probe import CHANGES, probe_context, spoiled
+from models.batching.batches import ordered_batches
+from models.tasks.context_probe import CHANGES, probe_context, spoiled
 from tests.models.building import CPU, scrambled
 from tests.planted import planted_dataset
 

@@ -5,11 +5,11 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from models.batches import shuffled_batches
-from models.composition import CONDITIONINGS
-from models.recursive import choose_adaptation, follow
+from models.batching.batches import shuffled_batches
 from models.registry import find_model
 from models.scoring import mean_loss, score
+from models.toolbox.composition import CONDITIONINGS
+from models.updating.recursive import choose_adaptation, follow
 from tests.models.building import CPU, finish, scrambled, start
 from tests.planted import planted_dataset
 

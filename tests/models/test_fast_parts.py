@@ -5,12 +5,12 @@ import pytest
 import torch
 
 from models import conformance
-from models.averaged_adam import AveragedAdam
-from models.banded_head import BandedHead
-from models.batches import Batch
+from models.batching.batches import Batch
 from models.descent import Pace
 from models.hardware import seeded
-from models.optimiser import Group
+from models.heads.adaptive import BandedHead
+from models.optimisers.adam import Group
+from models.optimisers.averaged_adam import AveragedAdam
 from models.recipe import Scale
 from models.registry import find_model
 from models.scoring import mean_loss

@@ -6,10 +6,11 @@ import torch
 from torch.nn import functional
 from torch.testing import assert_close
 
-from models import dropout, hardware, head, stack
-from models.batches import Epoch
+from models import hardware, head
+from models.backbones import dropout, stack
+from models.batching.batches import Epoch
 from models.hardware import seeded
-from models.optimiser import Adam, Group, scheduled
+from models.optimisers.adam import Adam, Group, scheduled
 from models.recipe import PUBLISHED_DROPOUTS
 from models.registry import PAPER_MODELS
 from tests.models.building import CPU, scrambled

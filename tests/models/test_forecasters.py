@@ -9,7 +9,7 @@ import pytest
 import torch
 
 from corpora.errors import InputError
-from models.batches import batch_count, ordered_batches, shuffled_batches
+from models.batching.batches import batch_count, ordered_batches, shuffled_batches
 from models.drlm_norm import SIZE
 from models.recipe import Scale
 from models.registry import find_model

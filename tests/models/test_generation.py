@@ -9,12 +9,12 @@ import pytest
 import torch
 
 from corpora.dataset import END, SPECIAL_WORDS, Dataset, Documents
-from models.generation import beam_search, frequent_openings, generate_table
 from models.recipe import Scale
 from models.registry import PAPER_MODELS, find_model
 from models.scoring import score
+from models.tasks.generation import beam_search, frequent_openings, generate_table
+from models.tasks.word_trends import word_probabilities, word_trends
 from models.training import Training
-from models.word_trends import word_probabilities, word_trends
 
 SCALE = Scale(units=16, layers=2, tokens_per_step=256, epochs=6)
 CPU = torch.device("cpu")
@@ -91,7 +91,7 @@ def test_a_beam_of_one_is_greedy():
 def test_searching_together_or_apart_is_the_same(monkeypatch):
     model = random_model("drlm")
     together = beam_search(model, PROMPT, TIMESTEPS, width=3)
-    monkeypatch.setattr("models.generation.LOGITS_AT_ONCE", 1)
+    monkeypatch.setattr("models.tasks.generation.LOGITS_AT_ONCE", 1)
     for one, other in zip(together, beam_search(model, PROMPT, TIMESTEPS, width=3), strict=True):
         assert one.words == other.words
         assert one.log_probability == pytest.approx(other.log_probability, abs=1e-4)

@@ -8,7 +8,7 @@ from torch.testing import assert_close
 
 from corpora.dataset import Documents
 from models import diffusion, gaussian, latent
-from models.batches import Epoch, scored_tokens
+from models.batching.batches import Epoch, scored_tokens
 from models.hardware import seeded
 from tests.models.building import CPU, assert_identical, scrambled, start
 from tests.planted import planted_dataset

@@ -10,10 +10,10 @@ import torch
 from corpora.dataset import END, Documents
 from corpora.errors import InputError
 from models.recipe import Scale
-from models.recursive import adapt, choose_adaptation, follow
 from models.registry import find_model
 from models.scoring import mean_loss, score
 from models.training import Diverged
+from models.updating.recursive import adapt, choose_adaptation, follow
 from tests.models.building import assert_identical, finish, start
 from tests.planted import planted_dataset
 

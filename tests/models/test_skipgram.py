@@ -11,13 +11,13 @@ from corpora.dataset import Documents
 from corpora.errors import InputError
 from corpora.loading import load_corpus
 from corpora.options import CorpusOptions
-from models.classification import classify
-from models.floors import FLOORS, floor_predictions
 from models.recipe import Scale
-from models.skipgram import effort, skip_gram_features
-from models.skipgram_dt import SkipGramDiffTime
-from models.skipgram_dwe import WINDOW, SkipGramFilter
-from models.skipgram_pairs import Pairs
+from models.tasks.classification import classify
+from models.tasks.floors import FLOORS, floor_predictions
+from models.tasks.skipgram import effort, skip_gram_features
+from models.tasks.skipgram_dt import SkipGramDiffTime
+from models.tasks.skipgram_dwe import WINDOW, SkipGramFilter
+from models.tasks.skipgram_pairs import Pairs
 from tests.planted import planted_dataset
 
 SHARED_DATA = Path(__file__).parents[3] / "shared" / "data"
@@ -35,7 +35,7 @@ def _seed():
 
 @pytest.fixture
 def _many_samples(monkeypatch):
-    monkeypatch.setattr("models.skipgram_pairs.NOISE_SAMPLES", 20_000)
+    monkeypatch.setattr("models.tasks.skipgram_pairs.NOISE_SAMPLES", 20_000)
 
 
 def dense_counts(window):
@@ -72,7 +72,7 @@ def test_pairs_are_counted_within_documents_by_distance():
 
 
 def test_the_sampled_likelihood_is_unbiased(monkeypatch):
-    monkeypatch.setattr("models.skipgram_pairs.NOISE_SAMPLES", 2)
+    monkeypatch.setattr("models.tasks.skipgram_pairs.NOISE_SAMPLES", 2)
     pairs, vectors = Pairs(DOCUMENTS, WINDOW, CPU), torch.randn(2, 5, 3, requires_grad=True)
     mean = sum(pairs.log_likelihood(*vectors, 2.0) for _ in range(1000)) / 1000
     assert_same_value_and_gradients(
@@ -141,7 +141,7 @@ def changing_meaning():
 
 @pytest.mark.parametrize("name", ["dt", "dwe"])
 def test_a_word_follows_its_planted_change_of_meaning(name, monkeypatch):
-    monkeypatch.setattr("models.skipgram_dt.BATCH_TOKENS", 500)
+    monkeypatch.setattr("models.tasks.skipgram_dt.BATCH_TOKENS", 500)
     documents, tables = changing_meaning(), []
     if name == "dt":
         model = SkipGramDiffTime(13, 16, 6)

@@ -9,12 +9,12 @@ from torch.testing import assert_close
 
 from corpora.dataset import END, Documents
 from models import conformance, scoring
+from models.batching.streams import Windows, segments
 from models.descent import SGD, AveragedSGD, Pace, RMSProp
-from models.optimiser import Group
-from models.published import SYSTEMS
+from models.optimisers.adam import Group
 from models.recipe import Scale
 from models.registry import find_model
-from models.streams import Windows, segments
+from models.toolbox.published import SYSTEMS
 from tests.models.building import CPU, assert_identical, finish, scrambled, start
 
 DATA = conformance._random_data(stream=True)

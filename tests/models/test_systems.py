@@ -9,8 +9,9 @@ from torch.nn.functional import cross_entropy
 from torch.testing import assert_close
 
 from corpora.dataset import Documents
-from models import cells, conformance, other_heads
-from models.batches import Epoch
+from models import cells, conformance
+from models.batching.batches import Epoch
+from models.heads import other_heads
 from models.recipe import Scale
 from models.registry import find_model
 from tests.models.building import CPU, scrambled

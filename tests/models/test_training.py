@@ -8,7 +8,7 @@ import torch
 
 from corpora.dataset import UNKNOWN, Documents
 from corpora.errors import InputError
-from models.batches import ordered_batches
+from models.batching.batches import ordered_batches
 from models.recipe import Scale
 from models.registry import PAPER_MODELS, find_model
 from models.scoring import mean_loss, score

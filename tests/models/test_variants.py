@@ -8,12 +8,12 @@ import torch
 from corpora.dataset import END
 from corpora.loading import load_corpus
 from corpora.options import CorpusOptions
-from models.cache_pointer import CachePointer
-from models.dynamic_evaluation import EPSILON, STATISTICS_TOKENS, DynamicEvaluation
+from models.batching.streams import segments, window
 from models.scoring import score
-from models.streams import segments, window
 from models.training import Diverged
-from models.variants import METHODS, choose_variant, follow_variant
+from models.updating.cache_pointer import CachePointer
+from models.updating.dynamic_evaluation import EPSILON, STATISTICS_TOKENS, DynamicEvaluation
+from models.updating.variants import METHODS, choose_variant, follow_variant
 from tests.models.building import CPU, assert_identical, scrambled
 from tests.planted import planted_dataset
 

@@ -1,6 +1,6 @@
 """A Ray cluster on loopback, steered through standard input: `add` a node, or `kill` the oldest.
 
-Its own process, because Ray must be imported under `study.cluster.private_environment`.
+Its own process, because Ray must be imported under `study.execution.cluster.private_environment`.
 """
 
 import json

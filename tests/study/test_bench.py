@@ -6,14 +6,15 @@ import torch
 from torch.testing import assert_close
 from torch.utils.flop_counter import FlopCounterMode
 
-from models.batches import ordered_batches, scored_tokens
+from models.batching.batches import ordered_batches, scored_tokens
 from models.hardware import seeded
 from models.recipe import PUBLISHED_DROPOUTS, Scale
 from models.registry import find_model
 from models.scoring import mean_loss
-from study import bench, bench_steps
-from study.bench_plain import PlainTraining, padded, train_plain
-from study.terminal import run_command
+from study.bench import __main__ as bench
+from study.bench import steps as bench_steps
+from study.bench.plain import PlainTraining, padded, train_plain
+from study.console.terminal import run_command
 from tests.models.building import CPU, finish, scrambled, start
 from tests.planted import planted_dataset, planted_records
 

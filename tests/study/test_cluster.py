@@ -12,7 +12,7 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from study.cluster import kill, private_environment
+from study.execution.cluster import kill, private_environment
 from study.folder import RunId, StudyFolder
 from study.rerun import rerun
 from tests.browser import local_page

@@ -3,11 +3,11 @@ import socket
 import pytest
 
 from corpora.errors import InputError
-from study import driver
-from study.cluster import check_address
-from study.config import overlay, resolve
-from study.config_file import read_config_file
-from study.definition import define
+from study.config.definition import define
+from study.config.file import read_config_file
+from study.config.schema import overlay, resolve
+from study.execution import driver
+from study.execution.cluster import check_address
 from tests.planted import planted_records
 from tests.studies import ROOT, request, run, write_corpus
 

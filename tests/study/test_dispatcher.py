@@ -5,10 +5,10 @@ import math
 import pytest
 import torch
 
-from study import dispatcher as rules
-from study import driver
+from study.execution import dispatcher as rules
+from study.execution import driver
+from study.execution.work import Work
 from study.folder import FolderWriter, RunId
-from study.work import Work
 from tests.studies import open_dispatcher, request, run, run_here
 
 CPU = torch.device("cpu")

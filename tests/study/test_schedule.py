@@ -1,8 +1,8 @@
 import pytest
 
+from study.execution.schedule import DRIVER_SECONDS, replay
 from study.folder import RunId
 from study.folder.plan import make_plan
-from study.schedule import DRIVER_SECONDS, replay
 
 
 def plan(lag):

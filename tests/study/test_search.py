@@ -3,7 +3,7 @@ import math
 import numpy as np
 import pytest
 
-from study.search import OPENING_TRIALS, propose, pruning_limits
+from study.search.proposals import OPENING_TRIALS, propose, pruning_limits
 
 SEARCH = {
     "recipe": {"rate": 0.01, "dropout": 0.2, "units": 8},

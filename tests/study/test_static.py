@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 
 from corpora.errors import InputError
-from study import driver
 from study.api import open_study
-from study.config import STATIC_MODELS, resolve
-from study.config_file import read_config_file
+from study.config.file import read_config_file
+from study.config.names import named_models
+from study.config.schema import STATIC_MODELS, resolve
+from study.execution import driver
 from study.folder import RunId
-from study.names import named_models
 from study.rerun import rerun
 from study.status import show_status
 from tests.running import OWN, STATIC_STUDY, write_running_text
@@ -80,7 +80,7 @@ def test_every_kind_of_run_repeats_exactly(static_study):
 
 
 def test_status_and_the_dry_run_cover_it(static_study, running_text, tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr("study.estimate.MEASURED_SECONDS", 0.01)
+    monkeypatch.setattr("study.execution.estimate.MEASURED_SECONDS", 0.01)
     show_status(static_study)
     driver.dry_run(request(running_text, tmp_path / "new", **STATIC_STUDY))
     printed = capsys.readouterr().out

@@ -10,7 +10,7 @@ from analysis.results import Results
 from corpora.dataset import UNKNOWN, Dataset
 from corpora.errors import InputError
 from corpora.options import CorpusOptions
-from corpora.subwords import spell
+from corpora.text.subwords import spell
 from models.scoring import score
 from study.api import open_study
 from tests.corpora.helpers import load_rows, records

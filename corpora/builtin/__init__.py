@@ -1,0 +1,1 @@
+"""These modules fetch and describe the built-in corpora."""

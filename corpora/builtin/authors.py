@@ -1,0 +1,118 @@
+"""The S2 and NYT corpora in the form in which the paper's authors published them."""
+
+import tarfile
+from pathlib import Path, PurePosixPath
+
+import numpy as np
+import pandas as pd
+
+from corpora.builtin.downloads import Published
+from corpora.errors import InputError
+from corpora.readers.columns import Columns
+from corpora.readers.files import as_text, reading
+from corpora.readers.json_records import read_json
+from corpora.readers.source import Source, from_tables, read_source
+from corpora.splits.assignment import TEST, TRAIN, UNUSED, VALID
+
+_GITHUB = "https://raw.githubusercontent.com/edouardelasalles"
+S2 = Published(
+    "s2",
+    f"{_GITHUB}/drlm/74bb4856d85a83a6fae1a6ff6e4990fb31c91ae8/data/S2",
+    {
+        "corpus.json": "d90e83a3cb6ea2b0fe676d4bb637fe9facef811f",
+        "pred_train.txt": "4fe66823c74a935e0e9c3ec3ee457c08c5c21f66",
+        "pred_val.txt": "311eaf7dbb1215a5a9e4a6611bb87ef8cfa51b63",
+        "pred_test.txt": "283915f6181fb05cf12a55bb5f34fd271d84b057",
+        "model_train.txt": "05ebc3ae56079e6b358df7e31c5c28694e174271",
+        "model_val.txt": "ac9d6eb3e306798792e41aa3baec1ad9e0b9d582",
+        "model_test.txt": "debb25738fd23df652fffd23de09d57eeb8d81db",
+    },
+)
+NYT = Published(
+    "nyt",
+    f"{_GITHUB}/dar/6c0c7e936379eecafc539a719aab7061f722ae36/data",
+    {"nyt.tar.gz": "e916a9819fa6329c9f63873d20c53acd498dcee0"},
+)
+_NAMES = {"id": "id", "text": "text", "texts": "texts text", "time": "timestep"}
+
+
+def read_s2(folder: Path, name: str) -> Source:
+    source = read_source(
+        folder / "corpus.json", Columns(("id", "text", "time"), usual=_NAMES), None
+    )
+    source.name = name
+    for setting, prefix in (("prediction", "pred"), ("modeling", "model")):
+        source.rows[setting] = _listed_splits(source, folder, prefix, setting)
+    source.notes.append("The splits follow the lists that came with corpus.json.")
+    return _finish(source, S2.is_in(folder), 1985, "Semantic Scholar")
+
+
+def read_nyt(archive: Path, name: str) -> Source:
+    columns, tables = Columns(("texts", "time"), ("id",), usual=_NAMES), []
+    try:
+        with reading(archive, None), tarfile.open(archive) as tar:
+            for member in sorted(tar, key=lambda member: member.name):
+                path = PurePosixPath(member.name)
+                wanted = member.isfile() and not path.name.startswith(".")
+                stream = tar.extractfile(member) if wanted else None
+                # The archive's other files, such as lists of ids, hold no such records.
+                if stream and b'"timestep"' in stream.readline(1_000_000):
+                    stream.seek(0)
+                    tables.append(read_json(as_text(stream, None), columns, f"{archive}/{path}"))
+    except tarfile.TarError:
+        raise InputError(f"{archive} is damaged, or not a tar archive.") from None
+    if not tables:
+        raise InputError(f"{archive} holds no JSON Lines of id, texts, authors and timestep.")
+    source = from_tables(name, tables)
+    source.rows = _one_text_a_row(source.rows)
+    source.columns["text"] = source.columns.pop("texts")
+    original = archive.name in NYT.blob_ids and NYT.is_in(archive.parent)
+    if original:
+        source.notes.append(
+            "This is the authors' NYT corpus from a later paper: close to the one in the "
+            "published tables, but not the same."
+        )
+    return _finish(source, original, 1990, "The New York Times")
+
+
+def _one_text_a_row(rows: pd.DataFrame) -> pd.DataFrame:
+    """`texts` is a string, a list of words, or a list of texts that then share a cluster."""
+    cells = [(cell,) if isinstance(cell, str) else cell or ("",) for cell in rows.pop("texts")]
+    if not any(" " in item.strip() for cell in cells for item in cell):
+        cells = [(" ".join(cell),) for cell in cells]
+    rows = rows.assign(text=pd.Series(cells, dtype=object), cluster=rows.index.astype(str))
+    return rows.explode("text", ignore_index=True)
+
+
+def _listed_splits(source: Source, folder: Path, prefix: str, setting: str) -> np.ndarray:
+    ids = pd.Index([key.strip() for key in source.rows["id"]], dtype=object)
+    codes = np.full(len(ids), UNUSED)
+    for code, part in ((TRAIN, "train"), (VALID, "val"), (TEST, "test")):
+        path = folder / f"{prefix}_{part}.txt"
+        with reading(path, None):
+            listed = set(filter(None, map(str.strip, path.read_text("utf-8-sig").splitlines())))
+        if unknown := listed.difference(ids):
+            source.notes.append(f"{path.name} lists {len(unknown):,} ids that corpus.json lacks.")
+        members = ids.isin(listed)
+        if repeated := int((members & (codes != UNUSED)).sum()):
+            source.notes.append(
+                f"{path.name} repeats {repeated:,} ids of an earlier split, where they stay."
+            )
+        codes[members & (codes == UNUSED)] = code
+    if unused := int((codes == UNUSED).sum()):
+        source.notes.append(f"The {setting} lists leave out {unused:,} documents.")
+    return codes
+
+
+def _finish(source: Source, original: bool, first_year: int, owner: str) -> Source:
+    steps = pd.to_numeric(source.rows["time"], errors="coerce")
+    if steps.max() < 1000:  # counted from the corpus's first year
+        years = (steps - steps.min() + first_year).map("{:.0f}".format)
+        source.rows["time"] = years.astype(object)
+    source.authors_format, source.original = True, original
+    if original:
+        source.credit = f"{owner}, as prepared by Delasalles, Lamprier and Denoyer"
+    else:
+        source.name += " (in the authors' format, but not their original data)"
+        source.notes.append("These files are not the authors' original: their checksums differ.")
+    return source

@@ -1,0 +1,1 @@
+"""These modules describe a corpus without training a model."""

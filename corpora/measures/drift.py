@@ -1,0 +1,64 @@
+"""How far word frequencies move through time, before any model is trained."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from corpora.corpus import Corpus
+from corpora.dataset import Integers
+from corpora.splits.sampling import shuffled_timesteps
+
+_WORDS, _SHUFFLES, _MOVERS = 2_000, 3, 10
+
+
+def measure_drift(corpus: Corpus) -> dict[str, Any]:
+    """Each timestep's Jensen-Shannon divergence from the whole corpus, in bits.
+
+    A small sample diverges by chance, so the same figure with shuffled dates stands beside it.
+    """
+    totals = corpus.words.counts()
+    common = np.argsort(-totals, kind="stable")[:_WORDS]
+    column = np.full(len(totals), len(common))  # the last column holds all other words
+    column[common] = np.arange(len(common))
+    columns, lengths = column[corpus.words.rows.values], corpus.words.rows.lengths
+    shape = (corpus.timeline.length, len(common) + 1)
+
+    def count(timesteps: Integers) -> Integers:  # [timesteps, columns]
+        cells = np.repeat(timesteps, lengths) * shape[1] + columns
+        return np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)
+
+    counts = count(corpus.timesteps)
+    shuffles = (shuffled_timesteps(corpus.timesteps, corpus.clusters, s) for s in range(_SHUFFLES))
+    by_chance = np.mean([_divergences(count(timesteps)) for timesteps in shuffles], axis=0)
+    change = _change(counts)[:-1]
+    rising, falling = (
+        [corpus.words.names[common[i]] for i in np.argsort(-z)[:_MOVERS] if z[i] > 3]
+        for z in (change, -change)
+    )
+    return {
+        "divergence": _listed(_divergences(counts)),
+        "shuffled": _listed(by_chance),
+        "rising": rising,
+        "falling": falling,
+    }
+
+
+def _divergences(counts: Integers) -> NDArray[np.float64]:
+    def entropy(p: NDArray[np.float64]) -> NDArray[np.float64]:
+        return -(p * np.log2(np.where(p > 0, p, 1))).sum(axis=-1)
+
+    sizes = counts.sum(axis=1, keepdims=True)
+    each, whole = counts / np.where(sizes, sizes, np.nan), counts.sum(axis=0) / sizes.sum()
+    return entropy((each + whole) / 2) - (entropy(each) + entropy(whole)) / 2
+
+
+def _change(counts: Integers) -> NDArray[np.float64]:
+    """The z-score of each word's log frequency ratio, last third of time over first third."""
+    third = max(1, len(counts) // 3)
+    early, late = counts[:third].sum(axis=0) + 0.5, counts[-third:].sum(axis=0) + 0.5
+    return np.log(late / late.sum() / (early / early.sum())) / np.sqrt(1 / early + 1 / late)
+
+
+def _listed(values: NDArray[np.float64]) -> list[float | None]:
+    return [None if np.isnan(value) else round(float(value), 6) for value in values]

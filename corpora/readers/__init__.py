@@ -1,0 +1,1 @@
+"""These modules read rows of text, dates and labels from users' files."""

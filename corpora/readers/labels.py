@@ -1,0 +1,89 @@
+"""Labels, from lists or delimited strings."""
+
+import ast
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from corpora.errors import InputError
+from corpora.ragged import Coded, Ragged
+from corpora.readers.tables import cell_text
+
+MOST_LABELS = 10_000
+
+Cell = str | tuple[str, ...]
+
+
+def label_key(name: str) -> str:
+    """What two spellings of one label share."""
+    return name.casefold().rstrip(". ") or name
+
+
+def read_labels(cells: pd.Series, separator: str | None, notes: list[str]) -> Coded:
+    """Each row's labels. Names are sorted, and spelled as they most often are."""
+    codes, distinct = pd.factorize(cells.to_numpy())
+    lists = split_cells(distinct, separator, notes)
+    spellings: Counter[str] = Counter()
+    for labels, count in zip(lists, np.bincount(codes).tolist(), strict=True):
+        for label in labels:
+            spellings[label] += count
+    names = {label_key(name): name for name in sorted(spellings, key=lambda n: (spellings[n], n))}
+    index = {key: position for position, key in enumerate(sorted(names))}
+    rows = Ragged.from_lists([sorted({index[label_key(n)] for n in row}) for row in lists])
+    return Coded(rows.take(codes), [names[key] for key in index])
+
+
+def check_label_count(labels: Coded) -> None:
+    if len(labels.names) > MOST_LABELS:
+        raise InputError(
+            f"There are {len(labels.names):,} different labels; the limit is {MOST_LABELS:,}. "
+            "Choose another --label-column, or pass --label-column none."
+        )
+
+
+def split_cells(cells: Sequence[Cell], separator: str | None, notes: list[str]) -> list[list[str]]:
+    cells = [_as_list(cell) if isinstance(cell, str) else cell for cell in cells]
+    if separator is None:
+        separator = _find_separator([cell for cell in cells if isinstance(cell, str)])
+        if separator:
+            notes.append(f"Labels were split at {separator!r}; label_separator changes that.")
+    lists = (
+        cell if isinstance(cell, tuple) else cell.split(separator) if separator else (cell,)
+        for cell in cells
+    )
+    return [[name for name in map(_tidy, labels) if name] for labels in lists]
+
+
+def _tidy(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", name).replace("’", "'").split())
+
+
+def _as_list(cell: str) -> Cell:
+    """A list that was saved as text: ["a", "b"], ['a', 'b'], ['a' 'b'] or [a, b]."""
+    text = cell.strip()
+    if not (text.startswith("[") and text.endswith("]")):
+        return cell
+    try:
+        # NumPy prints no commas, and Python would join the neighbouring strings.
+        items = ast.literal_eval(re.sub(r"""(?<=[^,\[\s]['"])\s+(?=['"])""", ",", text))
+    except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
+        items = text[1:-1].split(",")
+    return tuple(cell_text(i.get("value", i) if isinstance(i, dict) else i) for i in items)
+
+
+def _find_separator(cells: Sequence[str]) -> str:
+    for separator in ";|\n":
+        if any(separator in cell.strip() for cell in cells):
+            return separator
+    # A comma may belong to a name. It separates only if some part turns up in other company.
+    company = {frozenset(label_key(_tidy(part)) for part in cell.split(",")) for cell in cells}
+    parts = Counter(part for parts in company for part in parts if part)
+    return "," if any(count > 1 for count in parts.values()) else ""
+
+
+def no_labels(rows: int) -> Coded:
+    return Coded(Ragged(np.zeros(0, dtype=np.int32), np.zeros(rows + 1, dtype=np.int64)), [])

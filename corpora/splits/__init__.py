@@ -1,0 +1,1 @@
+"""These modules choose the rows that train, validate and test."""

@@ -1,0 +1,134 @@
+"""Which rows train, validate and test. Dates, clusters and the seed decide; texts never do."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from corpora.dataset import Integers
+from corpora.errors import InputError
+from corpora.options import CorpusOptions
+from corpora.readers.source import Source
+from corpora.splits.sampling import generator, is_substantial
+from corpora.time.timeline import Timeline
+
+SETTINGS = ("prediction", "modeling")  # of dated text
+STATIC = "static"  # the one setting of running text
+SPLIT_NAMES = ("training", "validation", "test")
+UNUSED, TRAIN, VALID, TEST = -1, 0, 1, 2
+
+# Any ten clusters in a row split 60/10/30, and one of any two trains.
+_DEAL = np.array([TRAIN, TEST, TRAIN, VALID, TRAIN, TEST, TRAIN, TRAIN, TEST, TRAIN])
+SPLIT_CODES = {"": UNUSED, "train": TRAIN, "training": TRAIN, "test": TEST, "testing": TEST}
+SPLIT_CODES |= dict.fromkeys(("valid", "val", "validation", "dev"), VALID)
+
+
+@dataclass(frozen=True)
+class Split:
+    codes: Integers  # [rows]
+    train_timesteps: int
+
+
+def choose_splits(
+    source: Source,
+    timesteps: Integers,
+    clusters: Integers,
+    timeline: Timeline,
+    options: CorpusOptions,
+) -> dict[str, Split]:
+    """The split of each setting that the corpus has enough timesteps for."""
+    given = {name: source.rows[name].to_numpy() for name in SETTINGS if name in source.rows}
+    if "split" in source.rows:
+        codes = _column_codes(source)
+        setting = "prediction" if _is_chronological(codes, timesteps) else "modeling"
+        source.notes.append(f"The split column gives the {setting} setting's split.")
+        given[setting] = codes
+    if "prediction" in given and (
+        options.train_until or options.shuffle_dates or options.equal_timesteps
+    ):
+        del given["prediction"]
+        source.notes.append("The given prediction split does not apply: the cut or dates changed.")
+
+    modeling = given.get("modeling")
+    if modeling is None:
+        modeling = _deal_clusters(timesteps, clusters, options.seed)
+    splits = {"modeling": Split(modeling, timeline.length)}
+    counts = np.bincount(timesteps)
+    if np.count_nonzero(counts) < 3:
+        return splits
+    if "prediction" in given:
+        codes = given["prediction"]
+        splits["prediction"] = Split(codes, int(timesteps[codes == TRAIN].max(initial=0)) + 1)
+    else:
+        cut = _chosen_cut(counts, timeline, options) if options.train_until else _usual_cut(counts)
+        splits["prediction"] = Split(np.sign(timesteps - cut) + VALID, cut)
+    if options.rewind:
+        splits["prediction"] = _rewound(splits["prediction"], timesteps, options.rewind)
+    for setting, split in splits.items():
+        if parted := _parted_clusters(split.codes, clusters):
+            source.notes.append(f"In the {setting} setting, {parted:,} clusters span two splits.")
+    return splits
+
+
+def _deal_clusters(timesteps: Integers, clusters: Integers, seed: int) -> Integers:
+    """Deal clusters out in order of their first timestep, at random within it."""
+    _, first, members = np.unique(clusters, return_index=True, return_inverse=True)
+    order = np.lexsort((generator(seed, "split").random(len(first)), timesteps[first]))
+    return _DEAL[np.argsort(order) % len(_DEAL)][members]
+
+
+def _usual_cut(counts: Integers) -> int:
+    """The validation timestep: near three quarters, with text in it, before it and after it."""
+    candidates = np.flatnonzero(counts)[1:-1]
+    distance = np.abs(candidates - 0.75 * len(counts))
+    awkward = ~is_substantial(counts)[candidates] | (counts[candidates - 1] == 0)
+    return int(candidates[np.argmin(distance + awkward * max(1.5, len(counts) / 10))])
+
+
+def _chosen_cut(counts: Integers, timeline: Timeline, options: CorpusOptions) -> int:
+    try:
+        last = timeline.locate(str(options.train_until), options.date_order, last=True)
+    except InputError as error:
+        raise InputError(f"--train-until: {error}") from None
+    filled = np.flatnonzero(counts)
+    if not filled[0] <= last < filled[-2]:
+        raise InputError(
+            f"--train-until {options.train_until} must leave a timestep each to train, validate "
+            f"and test on. Choose from {timeline.label(int(filled[0]))} to "
+            f"{timeline.label(int(filled[-3]))}."
+        )
+    return int(filled[filled > last][0])
+
+
+def _rewound(split: Split, timesteps: Integers, rewind: int) -> Split:
+    """An earlier origin, whose future is what `split` trains and validates on."""
+    seen = (split.codes == TRAIN) | (split.codes == VALID)
+    filled = np.unique(timesteps[seen])
+    if rewind > len(filled) - 2:
+        raise InputError(
+            f"--rewind {rewind} leaves nothing to train on: only {len(filled) - 1} timesteps "
+            "with text come before the validation timestep."
+        )
+    cut = int(filled[-1 - rewind])
+    return Split(np.where(seen, np.sign(timesteps - cut) + VALID, UNUSED), cut)
+
+
+def _column_codes(source: Source) -> Integers:
+    codes = source.rows["split"].map(lambda name: SPLIT_CODES.get(name.strip().lower()))
+    if (unknown := codes.isna().to_numpy()).any():
+        first = int(unknown.argmax())
+        raise InputError(
+            f"{source.where(first)}: the split {source.rows['split'].iloc[first][:40]!r} "
+            "is not train, valid or test."
+        )
+    return codes.to_numpy(np.int64)
+
+
+def _is_chronological(codes: Integers, timesteps: Integers) -> bool:
+    trained, held_out = timesteps[codes == TRAIN], timesteps[codes > TRAIN]
+    return bool(len(trained) and len(held_out) and trained.max() < held_out.min())
+
+
+def _parted_clusters(codes: Integers, clusters: Integers) -> int:
+    seen = np.zeros((clusters.max() + 1, 3), dtype=bool)
+    seen[clusters[codes != UNUSED], codes[codes != UNUSED]] = True
+    return int((seen.sum(axis=1) > 1).sum())

@@ -1,0 +1,1 @@
+"""These modules turn texts into token ids."""

@@ -1,0 +1,1 @@
+"""These modules turn dates into timesteps."""

@@ -1,0 +1,82 @@
+"""Give each row of a source its timestep, dropping or naming the rows that can have none."""
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from corpora.dataset import Integers
+from corpora.errors import InputError
+from corpora.options import CorpusOptions
+from corpora.readers.source import Source
+from corpora.time.dates import read_times
+from corpora.time.periods import Period, months_of
+from corpora.time.timeline import Timeline, default_period, possible_periods, stray_rows
+
+_STEP = Period("step")
+_NO_DATE = {"", "na", "n/a", "#n/a", "nan", "nat", "none", "null", "-", "?", "unknown", "n.d."}
+
+
+def date_rows(source: Source, options: CorpusOptions, usual_period: str | None) -> Timeline:
+    """Add the column `timestep` to the source's rows."""
+    if "overfull" in source.rows:
+        advice = "Put quotes round each value that holds the separator."
+        overfull = source.rows["overfull"].to_numpy()
+        source.drop_faulty(overfull, "more values than columns", "text", advice)
+    source.drop(np.array([not text.strip() for text in source.rows["text"]]), "no text")
+    source.drop(_lacks_date(source.rows["time"]), "no date")
+
+    asked = Period.parse(options.period) if options.period else None
+    found, steps = read_times(source.rows["time"].to_numpy(), options.date_order, asked == _STEP)
+    advice = "Write dates like 2013, 2013Q2 or 2013-03-31, or check --time-column and --date-order."
+    source.drop_faulty(np.isnan(found), "unreadable date", "time", advice)
+    times = found[~np.isnan(found)].astype(np.int64)
+    if source.years and not steps:
+        (first, last), years = source.years, months_of(times) // 12
+        outside = (years < first) | (years > last)
+        source.drop(outside, f"outside {first}-{last}")
+        times = times[~outside]
+    _refuse_strays(source, times, steps)
+
+    if steps:
+        if asked not in (None, _STEP):
+            source.notes.append(f"The times are step numbers, so --period {asked} does not apply.")
+        period = _STEP
+    else:
+        period = asked or (Period.parse(usual_period) if usual_period else default_period(times))
+        if period.unit != "year":
+            _check_precision(source, times, period)
+    timeline = Timeline.spanning(times, period)
+    source.rows = source.rows.assign(timestep=timeline.timesteps(times))
+    return timeline
+
+
+def _lacks_date(cells: pd.Series) -> NDArray[np.bool_]:
+    return np.array([cell.strip().lower() in _NO_DATE for cell in cells])
+
+
+def _check_precision(source: Source, times: Integers, period: Period) -> None:
+    if np.ptp(times) and len(possible_periods(times)) == 1:
+        raise InputError(
+            f"The dates of {source.name} give only the year, so a timestep cannot be a "
+            f"{period}. Pass --period year."
+        )
+    if bare_years := sum(len(cell.strip()) == 4 for cell in source.rows["time"]):
+        source.notes.append(f"Dates that give only the year ({bare_years:,}) count as 1 January.")
+
+
+def _refuse_strays(source: Source, times: Integers, steps: bool) -> None:
+    if len(strays := stray_rows(times, steps)):
+        first = int(strays[0])
+        if len(strays) == len(times):
+            raise InputError(
+                f"{source.where(first)}: {source.rows['time'].iloc[first]!r} is no likely date, "
+                "nor is any other. If these are step numbers, pass --period step."
+            )
+        value = repr(source.rows["time"].iloc[first].strip())
+        if not steps and (day := str(np.datetime64(int(times[first]), "D")))[:4] not in value:
+            value += f" (read as {day})"
+        others = f", as are {len(strays) - 1:,} more" if len(strays) > 1 else ""
+        raise InputError(
+            f"{source.where(first)}: the date {value} is a stray, far from the rest{others}. "
+            "Correct it, or empty it to drop the row."
+        )

@@ -1,0 +1,1 @@
+"""A backbone turns a sequence of word vectors into hidden states."""

@@ -1,0 +1,1 @@
+"""These modules cut documents and running text into batches."""

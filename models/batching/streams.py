@@ -1,0 +1,81 @@
+"""Running text: lines joined into one stream, which is read in windows with a carried state."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import torch
+
+from corpora.dataset import END, Dataset, Documents, Integers
+from models.batching.batches import Batch
+
+DEFAULT_WINDOW = 35
+# AWD-LSTM's windows: mostly about 70 tokens, sometimes about half that, and never below 5.
+HALVED_SHARE, SPREAD, SHORTEST = 0.05, 5 / 70, 5 / 70
+
+
+def is_stream(data: Dataset) -> bool:
+    return data.setting == "static"
+
+
+def stream_of(documents: Documents) -> Integers:
+    """Every token after one `END`, so that the first is predicted too."""
+    return np.concatenate([[END], documents.tokens])
+
+
+def window(words: Integers, targets: Integers, device: torch.device, timestep: int = 0) -> Batch:
+    """A batch of `words` and their `targets`, both [rows, columns]. Tokens run row by row."""
+    batch = Batch.from_rows(words, np.full(len(words), timestep), device)
+    batch.host_targets[:] = targets.ravel()
+    return batch
+
+
+def segments(documents: Documents, length: int, device: torch.device) -> Iterator[Batch]:
+    """The stream in order, as one row. The targets, joined, are `documents.tokens`."""
+    stream = stream_of(documents)[None]
+    for start in range(0, len(documents.tokens), length):
+        part = stream[:, start : start + length + 1]
+        yield window(part[:, :-1], part[:, 1:], device)
+
+
+def window_count(documents: Documents, tokens_per_step: int) -> int:
+    return -(-len(documents.tokens) // tokens_per_step)
+
+
+class Windows:
+    """The training stream, cut into parallel rows. An epoch has the same number of steps whatever
+    the window's length, which sets only the number of rows."""
+
+    def __init__(self, documents: Documents, recipe: Mapping[str, Any]) -> None:
+        stream, tokens = stream_of(documents), len(documents.tokens)
+        self._count = window_count(documents, recipe["tokens_per_step"])
+        wanted = round(recipe["tokens_per_step"] / recipe.get("window", DEFAULT_WINDOW))
+        rows = max(1, min(wanted, tokens // self._count))
+        self._columns = tokens // rows
+        self._words = stream[: rows * self._columns].reshape(rows, -1)
+        self._targets = stream[1 : rows * self._columns + 1].reshape(rows, -1)
+        self._varies = recipe.get("variable_windows", False)
+
+    def weight(self, batch: Batch) -> float:
+        """What multiplies the learning rate, so that a short window's tokens count no more."""
+        return batch.columns * self._count / self._columns if self._varies else 1.0
+
+    def batches(self, seed: int, device: torch.device, start: int = 0) -> Iterator[Batch]:
+        """Endless epochs, from window number `start`."""
+        epoch, first = divmod(start, self._count)
+        while True:
+            edges = self._edges(np.random.default_rng([seed, epoch]))
+            for index in range(first, self._count):
+                span = slice(edges[index], edges[index + 1])
+                yield window(self._words[:, span], self._targets[:, span], device)
+            epoch, first = epoch + 1, 0
+
+    def _edges(self, random: np.random.Generator) -> Integers:
+        """Drawn lengths are stretched to fill the epoch exactly."""
+        lengths = np.ones(self._count)
+        if self._varies:
+            lengths[random.random(self._count) < HALVED_SHARE] = 0.5
+            lengths = np.maximum(SHORTEST, random.normal(lengths, SPREAD))
+        ends = np.concatenate([[0], np.cumsum(lengths)])
+        spare = np.rint(ends / ends[-1] * (self._columns - self._count)).astype(np.int64)
+        return spare + np.arange(self._count + 1)

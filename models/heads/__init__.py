@@ -1,0 +1,1 @@
+"""A head turns hidden states into probabilities of words."""

@@ -1,0 +1,1 @@
+"""An optimiser turns gradients into new weights."""

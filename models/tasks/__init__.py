@@ -1,0 +1,1 @@
+"""These modules put a trained model to use: to classify, generate and probe."""

@@ -1,0 +1,118 @@
+"""Predict documents' labels from frozen features, with L2 chosen on validation documents."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from corpora.dataset import Dataset, Documents, Integers
+from corpora.errors import InputError
+from models.tasks.logistic import LogisticRegression
+
+RANKED = 5
+L2_PATH = (1.0, 0.3, 0.1, 0.03, 0.01, 3e-3, 1e-3, 3e-4, 1e-4, 3e-5, 1e-5)
+PATH_TOLERANCE = 3e-4  # enough to compare values of L2; only the chosen one is solved exactly
+
+Features = Tensor | np.ndarray  # [documents, width]
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """Label indices for each row of `data.valid.followed_by(data.test)`.
+
+    With single labels, the best `RANKED`, best first. With several, the predicted set.
+    """
+
+    predicted: list[list[int]]
+    details: dict[str, Any]
+
+
+def labelled_training_rows(data: Dataset) -> Integers:
+    rows = np.flatnonzero(np.diff(data.train.label_offsets))
+    if not len(rows):
+        raise InputError("No training document has a label, so there is nothing to classify.")
+    return rows
+
+
+def classify(
+    train_features: Features,
+    held_out_features: Features,
+    data: Dataset,
+    seed: int,
+    valid_features: Features | None = None,
+) -> Predictions:
+    """Fit a linear classifier on the labelled training documents and label the held-out ones.
+
+    A -F variant passes its parent's `train_features` and `valid_features`, and so gets its
+    parent's classifier. The problem is convex: `seed` only draws the training documents that
+    stand in where no validation document has a known label.
+    """
+    if valid_features is None:
+        valid_features = held_out_features[: len(data.valid)]
+    rows = labelled_training_rows(data)
+    known = np.unique(data.train.labels)  # a label without examples cannot be learnt
+    train = _tensor(train_features)[rows], _targets(data.train.take(rows), known)
+    valid = _tensor(valid_features), _targets(data.valid, known)
+    usable = valid[1].any(1)
+    if usable.any():
+        checked = valid[0][usable], valid[1][usable]
+        chosen, losses = _follow_path(train, checked, data.multi_label)
+        classifier = chosen.fit(chosen.l2)
+    else:
+        order = torch.from_numpy(np.random.default_rng(seed).permutation(len(rows)))
+        aside, kept = order[: 1 + len(order) // 10], order[len(order) // 10 :]
+        fitted, checked = ((train[0][part], train[1][part]) for part in (kept, aside))
+        chosen, losses = _follow_path(fitted, checked, data.multi_label)
+        classifier = LogisticRegression(*train, data.multi_label).fit(chosen.l2)
+    predicted = [
+        known[row].tolist()
+        for logits in classifier.logits(_tensor(held_out_features))
+        for row in (_label_sets(logits) if data.multi_label else _rankings(logits))
+    ]
+    details = {
+        "l2": classifier.l2,
+        "l2_chosen_on": "validation" if usable.any() else "training",
+        "converged": classifier.converged,
+        "valid_loss": losses[classifier.l2],
+        "tried": [{"l2": l2, "valid_loss": loss} for l2, loss in losses.items()],
+    }
+    return Predictions(predicted, details)
+
+
+def _follow_path(
+    train: tuple[Tensor, Tensor], valid: tuple[Tensor, Tensor], multi_label: bool
+) -> tuple[LogisticRegression, dict[float, float]]:
+    """Weaken L2, each fit starting from the last, until the validation loss stops falling."""
+    best = LogisticRegression(*train, multi_label)
+    losses: dict[float, float] = {}
+    for l2 in L2_PATH:
+        candidate = best.fit(l2, PATH_TOLERANCE)
+        losses[l2] = candidate.loss(*valid)
+        if losses[l2] >= losses.get(best.l2, np.inf):
+            break
+        best = candidate
+    return best, losses
+
+
+def _tensor(features: Features) -> Tensor:
+    return torch.as_tensor(features).detach().to("cpu", torch.float32)
+
+
+def _targets(documents: Documents, known: Integers) -> Tensor:
+    targets = np.zeros((len(documents), len(known)), dtype=bool)
+    rows = np.repeat(np.arange(len(documents)), np.diff(documents.label_offsets))
+    seen = np.isin(documents.labels, known)
+    targets[rows[seen], np.searchsorted(known, documents.labels[seen])] = True
+    return torch.from_numpy(targets)
+
+
+def _rankings(logits: Tensor) -> list[np.ndarray]:
+    return list(logits.topk(min(RANKED, logits.shape[1])).indices.numpy())
+
+
+def _label_sets(logits: Tensor) -> list[np.ndarray]:
+    """Labels above probability 0.5, or else the likeliest: every scored document has a label."""
+    chosen = (logits > 0).scatter_(1, logits.argmax(1, keepdim=True), True)
+    return list(chosen.numpy())

@@ -1,0 +1,1 @@
+"""The toolbox composes a model from the parts that a recipe names."""

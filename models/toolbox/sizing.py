@@ -1,0 +1,48 @@
+"""A model's recipe under a user's choices, at the width that gives a wanted parameter count."""
+
+from dataclasses import replace
+from typing import Any
+
+from corpora.dataset import Dataset
+from corpora.errors import InputError
+from models.recipe import Range, Recipe, Scale
+from models.spec import ModelSpec
+from models.toolbox.composition import compose
+from models.toolbox.counting import count_parameters, nearest_size
+
+# A model that cannot come this near to the wanted count is not compared as if it did.
+TOLERANCE = 0.1
+
+
+def configure(
+    spec: ModelSpec, scale: Scale, data: Dataset, chosen: Recipe
+) -> tuple[dict[str, Any], dict[str, Range]]:
+    """The recipe and search space of `spec` with the parts and values that a user has `chosen`.
+
+    Chosen values that the model has and that are valid as they stand are applied; it is for the
+    caller to convert or refuse the others. Choosing `units` overrides `scale.parameters`.
+    """
+    spec = compose(spec, chosen)
+    rules = spec.all_rules()
+    given = {k: v for k, v in chosen.items() if k in rules and rules[k].allows(v)}
+
+    def recipe_at(units: int) -> dict[str, Any]:
+        recipe = spec.recipe(replace(scale, units=units), data)
+        return recipe | {key: type(recipe[key])(value) for key, value in given.items()}
+
+    def count(recipe: Recipe) -> int:
+        return count_parameters(spec.build, recipe, data)
+
+    wanted = scale.parameters
+    if not wanted or "units" in chosen:
+        return recipe_at(scale.units), spec.space(scale, data)
+    # The budget's width sets depth and dropout too, in steps; then the width alone is refined.
+    width = nearest_size(lambda units: count(recipe_at(units)), wanted)
+    recipe = recipe_at(width)
+    recipe["units"] = nearest_size(lambda units: count({**recipe, "units": units}), wanted)
+    if abs((found := count(recipe)) - wanted) > TOLERANCE * wanted:
+        raise InputError(
+            f"{spec.title} cannot have about {wanted:,} parameters with {len(data.vocabulary):,} "
+            f"words: the nearest is {found:,}. Change network.parameters."
+        )
+    return recipe, spec.space(replace(scale, units=width), data)

@@ -1,0 +1,1 @@
+"""These methods let a trained model learn from new text."""

@@ -1,0 +1,1 @@
+"""This benchmark compares our training speed with a plain PyTorch loop."""

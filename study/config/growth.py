@@ -1,0 +1,83 @@
+"""A study may grow by trials, seeds, models and settings. Any other change is refused."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from corpora.errors import InputError
+from study.config.definition import Definition
+from study.config.names import EVERY_MODEL, named_models
+from study.config.schema import Config
+from study.folder import FolderError
+from study.folder.files import digest, read_sealed
+from study.folder.writer import data_files
+
+
+def grown(config: Config, stored: Mapping[str, Any]) -> Config:
+    """The configuration that covers both what was stored and what is asked now."""
+    before = stored["config"]
+    return config.model_copy(
+        update={
+            "trials": max(config.trials, before["trials"]),
+            "seeds": max(config.seeds, before["seeds"]),
+            "models": list(dict.fromkeys(named_models(stored) + config.models)),
+            "probes": before.get("probes") if config.probes is None else config.probes,
+            "settings": list(dict.fromkeys(before["settings"] + config.settings)),
+        }
+    )
+
+
+def continued(new: Definition, stored: Mapping[str, Any], path: Path) -> Definition:
+    """`new`, with the stored searches kept as they were defined, if it is the same study."""
+    before, now = stored["config"], new.study["config"]
+    changes = list(_differences(_identity(before, stored), _identity(now, stored)))
+    same_data = all(
+        stored["files"].get(name, digest(content)) == digest(content)
+        for setting, data in new.datasets.items()
+        for name, content in data_files(setting, data.to_plain()).items()
+    )
+    if not same_data:
+        # Options are compared by their effect, so a file may move or change its form.
+        options = list(_differences(before["corpus"], now["corpus"], "corpus."))
+        changes += options if changes else [*_corpus_changes(new.corpus, path), *options]
+    if changes:
+        raise InputError(
+            f"{path} holds a different study: {'; '.join(changes)}. "
+            "Undo that to go on with it, or start another with --out"
+        )
+    searches = new.study["searches"] | stored["searches"]
+    return replace(new, study=new.study | {"name": stored["name"], "searches": searches})
+
+
+def _identity(config: Mapping[str, Any], stored: Mapping[str, Any]) -> dict[str, Any]:
+    owners = [EVERY_MODEL, *stored["config"]["models"]]
+    return {key: config[key] for key in ("budget", "seed", "network", "search")} | {
+        table: {owner: config[table].get(owner, {}) for owner in owners}
+        for table in ("recipe", "space")
+    }
+
+
+def _differences(before: Mapping[str, Any], now: Mapping[str, Any], at: str = "") -> Iterator[str]:
+    for key in {**before, **now}:
+        old, new = before.get(key), now.get(key)
+        if isinstance(old, Mapping) and isinstance(new, Mapping):
+            yield from _differences(old, new, f"{at}{key}.")
+        elif old != new:
+            old, new = ("unset" if value is None else repr(value) for value in (old, new))
+            yield f"{at}{key} was {old} and is now {new}"
+
+
+def _corpus_changes(now: Mapping[str, Any], path: Path) -> list[str]:
+    try:
+        before = read_sealed(path / "corpus.json")
+    except FolderError:
+        return ["the corpus has changed"]
+    if before["fingerprint"] == now["fingerprint"]:
+        return ["the splits or the vocabulary have changed"]
+    was, is_now = (
+        f"{corpus['documents_read']:,} documents in {len(corpus['timeline'])} timesteps, "
+        f"fingerprint {corpus['fingerprint'][:12]}"
+        for corpus in (before, now)
+    )
+    return [f"the corpus has changed (it had {was}, and has {is_now})"]

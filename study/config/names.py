@@ -1,0 +1,112 @@
+"""Models' names as users give them, and the specifications that they stand for."""
+
+import importlib.util
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from corpora.errors import InputError
+from models.registry import MODELS, find_model
+from models.spec import ModelSpec
+from models.updating.variants import METHODS
+from study.config.file import tidy_name
+from study.folder import CORPUS, FLOORS, base_model, parent_model, variant_kind, variants_of
+
+EVERY_MODEL = "all"
+BASE = "base"  # the key of a recipe table that names a new model
+
+_OWN_NAME = re.compile(r"[a-z0-9]+(?:[-.][a-z0-9]+)*")
+_IMPORT_PATH = re.compile(r"\w+(?:\.\w+)*:\w+")
+_LONGEST_NAME = 80
+
+
+def spec_of(study: Mapping[str, Any], setting: str, model: str) -> ModelSpec:
+    """`study` is the definition that study.json holds; `model` may be a -F or test-time variant."""
+    recipe = study["searches"][f"{setting}/{parent_model(model)}"]["recipe"]
+    return find_model(base_model(study, model), recipe)
+
+
+def chosen_values(recipes: Mapping[str, Mapping[str, Any]], *owners: str) -> dict[str, Any]:
+    """What the user's recipe tables fix; a later owner's value wins."""
+    pairs = (pair for owner in owners for pair in recipes.get(owner, {}).items())
+    return {key: value for key, value in pairs if key != BASE}
+
+
+def named_models(study: Mapping[str, Any]) -> list[str]:
+    """A study's models as `--models` would name them."""
+    trained = study["config"]["models"]
+    return trained + [name for model in trained for name in variants_of(study, model)]
+
+
+def describe_models(names: list[str], recipes: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
+    """study.json's `models`: an entry for each model to be trained, in order."""
+    models: dict[str, Any] = {}
+    for name in names:
+        parent, kind = parent_model(name), variant_kind(name)
+        if parent not in models:
+            models[parent] = _describe(parent, recipes)
+        if kind is not None and kind not in METHODS:
+            choices = " or ".join(f"{parent}+{kind}" for kind in METHODS)
+            raise InputError(f"there is no model {name!r}; the variants are {choices}")
+        if kind is not None:
+            models[parent].setdefault("variants", []).append(kind)
+        elif name != parent and models[parent]["adapts"]:
+            raise InputError(f"{name} comes with its parent: name {parent} instead")
+        elif name != parent:
+            raise InputError(f"there is no model {name!r}: {parent} has no -F variant")
+    if len({name.casefold() for name in models}) < len(models):
+        raise InputError("two models' names differ only in letter case, as folders' names cannot")
+    titles = [entry["title"] for entry in models.values()]
+    for name, entry in models.items():
+        if titles.count(entry["title"]) > 1:
+            entry["title"] = name
+    return models
+
+
+def check_tables(tables: Iterable[str], recipes: Mapping[str, Mapping[str, Any]]) -> None:
+    """Each `[recipe.NAME]` and `[space.NAME]` must be about a model, used or not."""
+    for name in tables:
+        if variant_kind(name):
+            raise InputError(f"{name} has no recipe: its settings are chosen on validation text")
+        if name != EVERY_MODEL or BASE in recipes.get(name, {}):
+            _describe(name, recipes)
+
+
+def _describe(name: str, recipes: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
+    base, chosen = recipes.get(name, {}).get(BASE), chosen_values(recipes, EVERY_MODEL, name)
+    if base is None:
+        spec = _find(name, chosen)
+        return {"title": spec.title, "adapts": spec.adapts, "skip_gram": spec.skip_gram}
+    if name in (*MODELS, *FLOORS, CORPUS, EVERY_MODEL) or name != parent_model(name):
+        raise InputError(f"recipe.{name}.{BASE}: the name {name!r} is taken; choose another")
+    if not _OWN_NAME.fullmatch(name) or len(name) > _LONGEST_NAME:
+        raise InputError(
+            f"recipe.{name}: a model's name is up to {_LONGEST_NAME} letters (a to z), digits "
+            "and hyphens"
+        )
+    if not isinstance(base, str) or BASE in recipes.get(tidy_name(base), {}):
+        raise InputError(f"recipe.{name}.{BASE} must name a built-in model or a package:Class")
+    spec = _find(base := tidy_name(base), chosen)
+    # Skip-gram vectors ignore a recipe, so a variant is classified on its own embeddings.
+    return {"title": name, "adapts": spec.adapts, "skip_gram": False, BASE: base}
+
+
+def _find(name: str, chosen: Mapping[str, Any]) -> ModelSpec:
+    if ":" in name and not (_IMPORT_PATH.fullmatch(name) and len(name) <= _LONGEST_NAME):
+        raise InputError(
+            f"{name!r} is not a model of your own: write package:Class or package.module:Class, "
+            f"in at most {_LONGEST_NAME} characters"
+        )
+    return find_model(name, chosen)
+
+
+def own_packages(study: Mapping[str, Any]) -> list[Path]:
+    """The top-level packages, or single modules, that hold the user's own models."""
+    bases = (base_model(study, model) for model in study["models"])
+    paths: list[Path] = []
+    for name in sorted({re.split(r"[.:]", base)[0] for base in bases if ":" in base}):
+        if found := importlib.util.find_spec(name):
+            places = found.submodule_search_locations or filter(None, [found.origin])
+            paths += (Path(place).absolute() for place in places)
+    return paths

@@ -1,0 +1,163 @@
+"""A study's configuration: the budget, overlaid by the TOML file, overlaid by the flags."""
+
+import difflib
+from collections.abc import Mapping
+from dataclasses import fields
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    FiniteFloat,
+    ValidationError,
+    model_validator,
+)
+
+from corpora.builtin.recipes import is_running_text
+from corpora.errors import InputError
+from corpora.options import CorpusOptions
+from models.registry import PAPER_MODELS
+from study.config.budgets import BUDGETS
+from study.config.file import tidy_name
+
+STATIC_MODELS = ("lstm", "awd-lstm", "lstm+cache", "lstm+dynamic")
+MAX_TRIALS, MAX_SEEDS = 1_000, 100
+
+
+def _names(value: Any) -> Any:
+    """Accepts `"LSTM, drlm"` as well as a list."""
+    names = value.split(",") if isinstance(value, str) else value
+    if not isinstance(names, list | tuple) or not all(isinstance(name, str) for name in names):
+        return value
+    return list(dict.fromkeys(tidy_name(name) for name in names if name.strip()))
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+
+
+class Network(_Table):
+    units: int = Field(gt=0)
+    layers: int = Field(gt=0)
+    tokens_per_step: int = Field(gt=0)
+    epochs: int | None = Field(None, gt=0)
+    steps: int | None = Field(None, gt=0)
+    parameters: int | None = Field(None, gt=0)
+
+    @model_validator(mode="after")
+    def _one_length(self) -> Self:
+        if self.epochs and self.steps:
+            raise ValueError("give epochs or steps, not both")
+        return self
+
+
+class Search(_Table):
+    lag: int = Field(gt=0)
+    prune: bool = True
+
+
+class Bounds(_Table):
+    low: FiniteFloat
+    high: FiniteFloat
+    log: bool = False
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if self.low >= self.high:
+            raise ValueError("low must be below high")
+        if self.log and self.low <= 0:
+            raise ValueError("a log range must lie above 0")
+        return self
+
+
+class Resources(_Table):
+    """Where and how a study runs, which is no part of what it is."""
+
+    cpus_per_run: int = Field(1, gt=0)
+    gpus_per_run: float | None = Field(None, ge=0, le=1)
+    workers: int | None = Field(None, gt=0)
+    checkpoint_seconds: float = Field(120, ge=0)
+    dashboard: bool = True
+
+
+class Config(_Table):
+    budget: str
+    models: Annotated[list[str], BeforeValidator(_names), Field(min_length=1)] = list(PAPER_MODELS)
+    settings: Annotated[
+        list[Literal["prediction", "modeling", "static"]],
+        BeforeValidator(_names),
+        Field(min_length=1),
+    ] = ["prediction", "modeling"]
+    trials: int = Field(ge=0, le=MAX_TRIALS)
+    seeds: int = Field(gt=0, le=MAX_SEEDS)
+    seed: int = Field(0, ge=0, lt=2**32)
+    probes: bool | None = None  # by default, on running text only
+    corpus: CorpusOptions
+    network: Network
+    search: Search
+    recipe: dict[str, dict[str, Any]] = {}
+    space: dict[str, dict[str, Bounds]] = {}
+    resources: Resources = Field(default_factory=lambda: Resources.model_validate({}))
+
+    def study_name(self, corpus_name: str) -> str:
+        origin = f"-rewind{self.corpus.rewind}" if self.corpus.rewind else ""
+        return f"{corpus_name}-{self.budget}{origin}"
+
+
+def overlay(base: Mapping[str, Any], top: Mapping[str, Any]) -> dict[str, Any]:
+    """`top` wins, table by table; None means not given."""
+    merged = dict(base)
+    for key, value in top.items():
+        if isinstance(value, Mapping):
+            below = merged.get(key)
+            merged[key] = overlay(below if isinstance(below, Mapping) else {}, value)
+        elif value is not None:
+            merged[key] = value
+    return merged
+
+
+def resolve(given: Mapping[str, Any], default_budget: str) -> Config:
+    budget = str(given.get("budget", default_budget)).strip().lower()
+    if budget not in BUDGETS:
+        raise InputError(f"unknown budget {budget!r}; choose from {', '.join(BUDGETS)}")
+    values = overlay(BUDGETS[budget], {**given, "budget": budget})
+    corpus = values.get("corpus")
+    if not isinstance(corpus, dict) or "corpus" not in corpus:
+        raise InputError("name a corpus: --corpus sotu, or --corpus followed by your own file")
+    if isinstance(network := given.get("network"), dict):
+        for length, other in (("epochs", "steps"), ("steps", "epochs")):
+            if length in network and other not in network:
+                values["network"].pop(other, None)
+    values["corpus"] = {"seed": values.get("seed", 0), **corpus}
+    try:
+        config = Config.model_validate(values)
+    except ValidationError as error:
+        raise InputError(_explain(error.errors()[0])) from None
+    defaults = {"settings": ["prediction"]} if config.corpus.rewind else {}
+    if is_running_text(config.corpus):
+        defaults = {"models": list(STATIC_MODELS), "settings": ["static"]}
+    return Config.model_validate(defaults | values)
+
+
+def unknown_key(place: str, key: str, known: list[str]) -> str:
+    close = difflib.get_close_matches(key, known, n=1)
+    hint = f"did you mean {close[0]!r}?" if close else f"the keys there are {', '.join(known)}"
+    return f"unknown configuration key {f'{place}.{key}'.lstrip('.')!r}; {hint}"
+
+
+def _explain(problem: Mapping[str, Any]) -> str:
+    path = [part for part in problem["loc"] if isinstance(part, str)]
+    if problem["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
+        tables = {"network": Network, "search": Search, "resources": Resources, "space": Bounds}
+        table: Any = tables.get(path[0], Config) if len(path) > 1 else Config
+        known = list(table.model_fields)
+        if path[0] == "corpus":
+            known = [field.name for field in fields(CorpusOptions)]
+        return unknown_key(".".join(path[:-1]), path[-1], known)
+    if problem["type"] == "value_error":
+        return f"{'.'.join(path)}: {problem['ctx']['error']}"
+    if problem["type"] == "missing":
+        return f"the configuration lacks {'.'.join(path)}"
+    return f"{'.'.join(path)} is {problem['input']!r}: {problem['msg'].lower()}"

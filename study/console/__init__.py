@@ -1,0 +1,1 @@
+"""These modules write what the commands show in a terminal."""

@@ -1,0 +1,61 @@
+"""What `study.tune` says before and after the work."""
+
+from collections import Counter
+from collections.abc import Collection, Mapping
+from pathlib import Path
+
+from study.config.definition import Definition
+from study.config.names import named_models
+from study.console.terminal import complain, count, say, warn
+from study.folder import STAGES, RunId
+
+
+def show_study(definition: Definition, path: Path) -> None:
+    config, corpus = definition.study["config"], definition.corpus
+    timeline, network = corpus["timeline"], config["network"]
+    say(f"{path}: {corpus['name']} at the {config['budget']} budget", style="bold")
+    say(f"Read {corpus['source']}")
+    sampled = corpus["documents"] < corpus["documents_read"]
+    part = "the earlier part" if "rewind" in corpus else "a sample"
+    running = "static" in corpus["settings"]
+    span = f" in {len(timeline)} timesteps, {timeline[0]['label']} to {timeline[-1]['label']}"
+    say(
+        count(corpus["documents"], "line" if running else "document")
+        + (f" ({part} of {corpus['documents_read']:,})" if sampled else "")
+        + (" of running text" if running else span)
+    )
+    for reason, number in corpus["dropped"].items():
+        say(f"  dropped {number:,}: {reason}")
+    for note in corpus["notes"]:
+        say(f"  {note}")
+    units = "subwords" if "subwords" in corpus else "words"
+    for setting, facts in corpus["settings"].items():
+        sizes = ", ".join(f"{n:,} {split}" for split, n in facts["documents"].items())
+        last = timeline[facts["train_timesteps"] - 1]["label"]
+        cut = "" if running else f"trains up to {last}; "
+        say(f"  {setting}: {cut}{sizes}; {facts['vocabulary']:,} {units}")
+        if repeated := sum(facts["repeated"].values()):
+            say(f"    held-out documents whose text is also in another split: {repeated:,}")
+    length = count(network["steps"] or network["epochs"], "step" if network["steps"] else "epoch")
+    size = f"{network['layers']} x {network['units']} units"
+    if parameters := network.get("parameters"):
+        size = f"about {parameters:,} parameters each"
+    trials = f"{count(config['trials'], 'trial')} a search" if config["trials"] else "no search"
+    names = ", ".join(named_models(definition.study))
+    say(f"Models {names}: {size}, {length}; {trials}, {count(config['seeds'], 'seed')}")
+    if not corpus["labels"] and not running:
+        say(f"Classification is skipped: {corpus['no_labels_reason']}")
+    if config["seeds"] == 1:
+        warn("with one seed, the report cannot tell a difference from seed noise")
+
+
+def show_work(planned: Collection[RunId], missing: Collection[RunId]) -> None:
+    stages = Counter(run_id.stage for run_id in missing)
+    parts = ", ".join(f"{stage} {stages[stage]}" for stage in STAGES if stages[stage])
+    say(f"To do: {len(missing)} of {count(len(planned), 'run')}" + (f" ({parts})" if parts else ""))
+
+
+def show_failures(failures: Mapping[str, str]) -> None:
+    """The first in full; many runs usually fail for one reason."""
+    for position, (name, error) in enumerate(failures.items()):
+        complain(f"{name} was given up: {error.splitlines()[-1] if position else error}")

@@ -1,0 +1,1 @@
+"""These modules run a study's plan as Ray Tune trials."""

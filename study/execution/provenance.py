@@ -1,0 +1,60 @@
+"""Which code and which machine produced a run."""
+
+import json
+import platform
+import subprocess
+from datetime import UTC, datetime
+from functools import cache
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from study.console.terminal import command_line
+
+_LIBRARIES = ("torch", "ray", "optuna", "numpy", "pandas", "pyarrow", "scipy")
+
+
+@cache
+def hardware(device: torch.device) -> str:
+    if device.type == "cuda":
+        return torch.cuda.get_device_name(device)
+    name = torch.cpu.get_capabilities().get("cpu_name") or platform.machine()
+    return f"{name.strip()} ({torch.backends.cpu.get_cpu_capability()})"
+
+
+def _version_and_commit() -> tuple[str | None, str | None]:
+    try:
+        installed = metadata.distribution("driftstudy")
+    except metadata.PackageNotFoundError:
+        version, origin = None, {}
+    else:
+        version, origin = (
+            installed.version,
+            json.loads(installed.read_text("direct_url.json") or "{}"),
+        )
+    root = Path(__file__).parents[2]
+    if not (root / ".git").exists():
+        return version, origin.get("vcs_info", {}).get("commit_id")
+    describe = ["git", "-C", str(root), "describe", "--always", "--dirty", "--abbrev=40"]
+    try:
+        return version, subprocess.check_output(
+            describe, text=True, stderr=subprocess.DEVNULL
+        ).strip()
+    except (OSError, subprocess.CalledProcessError):
+        return version, None
+
+
+def invocation(workers: int) -> dict[str, Any]:
+    version, commit = _version_and_commit()
+    return {
+        "started": datetime.now(UTC).isoformat(timespec="seconds"),
+        "command": command_line(),
+        "version": version,
+        "commit": commit,
+        "python": platform.python_version(),
+        "libraries": {name: metadata.version(name) for name in _LIBRARIES},
+        "hardware": hardware(torch.device("cuda" if torch.cuda.is_available() else "cpu")),
+        "workers": workers,
+    }

@@ -1,0 +1,1 @@
+"""The search proposes hyperparameters and prunes hopeless trials."""
