@@ -8,13 +8,13 @@ import typer
 from rich.console import Console
 from rich.text import Text
 
-from analysis.caveats import SEARCH_LUCK, caveats
-from analysis.contents import Section, sections
-from analysis.discovery import STUDIES, labels, open_studies
-from analysis.escaping import printable
-from analysis.findings import answer, findings
-from analysis.output import report_files, write_report
-from analysis.results import BASELINE, Results, find_baseline
+from analysis.rendering.escaping import printable
+from analysis.rendering.output import report_files, write_report
+from analysis.results.discovery import STUDIES, labels, open_studies
+from analysis.results.study import BASELINE, Results, find_baseline
+from analysis.sections.caveats import SEARCH_LUCK, caveats
+from analysis.sections.contents import Section, sections
+from analysis.sections.findings import answer, findings
 from study.folder import FolderError
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)

@@ -6,9 +6,9 @@ import numpy as np
 from scipy import special, stats
 from tabulate import tabulate
 
-from analysis.inference import ALPHA, difference
-from analysis.metrics import METRICS
-from analysis.sampling import Sample
+from analysis.statistics.inference import ALPHA, difference
+from analysis.statistics.metrics import METRICS
+from analysis.statistics.sampling import Sample
 
 STUDIES = 2000
 

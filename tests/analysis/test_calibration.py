@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from analysis.inference import level
-from analysis.metrics import METRICS
-from analysis.sampling import Sample
+from analysis.statistics.inference import level
+from analysis.statistics.metrics import METRICS
+from analysis.statistics.sampling import Sample
 from tests.analysis.simulation import MIXES, Simulation, false_alarms, power
 
 MOST_FALSE_ALARMS = 0.065

@@ -4,9 +4,9 @@ import math
 
 import pytest
 
-from analysis.claims import CLAIMS, claims_table
 from analysis.results import Results
-from analysis.verdicts import questions
+from analysis.sections.claims import CLAIMS, claims_table
+from analysis.statistics.verdicts import questions
 from study.folder import StudyFolder
 from tests.analysis.folders import EFFECTS, PlantedStudy
 

@@ -6,9 +6,9 @@ from scipy import optimize, stats
 from sklearn import metrics as sklearn_metrics
 from sklearn.preprocessing import MultiLabelBinarizer
 
-from analysis.inference import difference, holm, level
-from analysis.metrics import METRICS, document_scores, mean_rate
-from analysis.sampling import Sample
+from analysis.statistics.inference import difference, holm, level
+from analysis.statistics.metrics import METRICS, document_scores, mean_rate
+from analysis.statistics.sampling import Sample
 
 
 @pytest.fixture

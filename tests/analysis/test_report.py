@@ -12,9 +12,9 @@ import pytest
 from markdown_it import MarkdownIt
 from typer.testing import CliRunner
 
-from analysis.contents import Section
-from analysis.escaping import for_csv, for_latex
+from analysis.rendering.escaping import for_csv, for_latex
 from analysis.report import app
+from analysis.sections.contents import Section
 from tests.analysis.folders import PlantedStudy
 from tests.browser import local_page
 

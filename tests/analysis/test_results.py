@@ -7,16 +7,16 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from analysis.caveats import caveats, methods
-from analysis.contents import sections
-from analysis.dated_labels import dated_labels, given_away
-from analysis.findings import answer, findings
-from analysis.inference import Estimate, holm
-from analysis.metrics import METRICS
-from analysis.published import obstacles
-from analysis.results import Results, find_baseline
-from analysis.searches import search_warnings, searches
-from analysis.verdicts import Comparison
+from analysis.results.dated_labels import dated_labels, given_away
+from analysis.results.published import obstacles
+from analysis.results.searches import search_warnings, searches
+from analysis.results.study import Results, find_baseline
+from analysis.sections.caveats import caveats, methods
+from analysis.sections.contents import sections
+from analysis.sections.findings import answer, findings
+from analysis.statistics.inference import Estimate, holm
+from analysis.statistics.metrics import METRICS
+from analysis.statistics.verdicts import Comparison
 from study.folder import FolderError, StudyFolder
 from tests.analysis.folders import PlantedStudy
 

@@ -6,14 +6,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from analysis.contents import sections
-from analysis.drawing import Looks
-from analysis.findings import findings
-from analysis.output import report_files
-from analysis.probes import context_rises, fit_decay
+from analysis.rendering.drawing import Looks
+from analysis.rendering.output import report_files
 from analysis.results import Results
-from analysis.static_table import PUBLISHED_PTB, static_table
-from analysis.verdicts import BETTER
+from analysis.sections.contents import sections
+from analysis.sections.findings import findings
+from analysis.sections.probes import context_rises, fit_decay
+from analysis.sections.static_table import PUBLISHED_PTB, static_table
+from analysis.statistics.verdicts import BETTER
 from models.registry import MODELS
 from study.folder import parent_model
 from tests.running import OWN

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 import torch
 
-from analysis.caveats import caveats
-from analysis.result_tables import SUBWORDS, levels_table
 from analysis.results import Results
+from analysis.sections.caveats import caveats
+from analysis.sections.result_tables import SUBWORDS, levels_table
 from corpora.dataset import UNKNOWN, Dataset
 from corpora.errors import InputError
 from corpora.options import CorpusOptions

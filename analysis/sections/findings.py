@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable
 
-from analysis.dated_labels import dated_labels
-from analysis.inference import ALPHA
-from analysis.metrics import METRICS
-from analysis.probes import context_findings, information_findings
 from analysis.results import Results
-from analysis.verdicts import (
+from analysis.results.dated_labels import dated_labels
+from analysis.sections.probes import context_findings, information_findings
+from analysis.statistics.inference import ALPHA
+from analysis.statistics.metrics import METRICS
+from analysis.statistics.verdicts import (
     BETTER,
     RIVALS,
     UNDETECTED,

@@ -3,11 +3,11 @@
 import math
 from collections.abc import Iterable, Sequence
 
-from analysis.metrics import METRICS, Metric
-from analysis.published import PUBLISHED, obstacles, published_figures
-from analysis.results import Level, Results
-from analysis.table import BLANK, Cell, Column, Table, text_columns
-from analysis.verdicts import BETTER, WORSE, Comparison, show_p
+from analysis.rendering.table import BLANK, Cell, Column, Table, text_columns
+from analysis.results.published import PUBLISHED, obstacles, published_figures
+from analysis.results.study import Level, Results
+from analysis.statistics.metrics import METRICS, Metric
+from analysis.statistics.verdicts import BETTER, WORSE, Comparison, show_p
 from study.folder import FLOORS, parent_model
 
 PAPER_TABLES = {

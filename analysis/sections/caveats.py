@@ -2,9 +2,9 @@
 
 from collections import Counter
 
-from analysis.findings import MICRO, listing
-from analysis.result_tables import SUBWORDS
 from analysis.results import Results
+from analysis.sections.findings import MICRO, listing
+from analysis.sections.result_tables import SUBWORDS
 from study.folder import STAGES, variant_kind
 
 SEARCH_LUCK = (

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.stats import rankdata
 
-from analysis.results import Results
+from analysis.results.study import Results
 from study.folder import Run
 
 EDGE = 0.05  # of a range

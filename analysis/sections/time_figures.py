@@ -7,11 +7,20 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from analysis.drawing import FAINT, INK, PANEL_INCHES, Looks, Picture, finish, panels, time_axis
-from analysis.escaping import printable
-from analysis.metrics import METRICS, Metric
-from analysis.results import Results, level_of
-from analysis.verdicts import gap_between
+from analysis.rendering.drawing import (
+    FAINT,
+    INK,
+    PANEL_INCHES,
+    Looks,
+    Picture,
+    finish,
+    panels,
+    time_axis,
+)
+from analysis.rendering.escaping import printable
+from analysis.results.study import Results, level_of
+from analysis.statistics.metrics import METRICS, Metric
+from analysis.statistics.verdicts import gap_between
 from study.folder import FLOORS, parent_model, variant_kind
 
 _BANDS = (

@@ -5,7 +5,11 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 
-from analysis import (
+from analysis.rendering.drawing import Looks, Picture, styled
+from analysis.rendering.table import Table
+from analysis.results import Results
+from analysis.results.searches import search_warnings
+from analysis.sections import (
     claims,
     probe_figures,
     probes,
@@ -14,13 +18,9 @@ from analysis import (
     study_tables,
     time_figures,
 )
-from analysis.drawing import Looks, Picture, styled
-from analysis.gains_figure import gains_figure
-from analysis.results import Results
-from analysis.search_figure import search_figure
-from analysis.searches import search_warnings
-from analysis.static_table import static_table
-from analysis.table import Table
+from analysis.sections.gains_figure import gains_figure
+from analysis.sections.search_figure import search_figure
+from analysis.sections.static_table import static_table
 
 _DATED = ("modeling", "prediction")
 

@@ -3,9 +3,9 @@
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, NullFormatter
 
-from analysis.drawing import FAINT, INK, PANEL_INCHES, Looks, Picture, finish, panels
-from analysis.probes import NEGLIGIBLE, context_rises, fit_decay, information
+from analysis.rendering.drawing import FAINT, INK, PANEL_INCHES, Looks, Picture, finish, panels
 from analysis.results import Results
+from analysis.sections.probes import NEGLIGIBLE, context_rises, fit_decay, information
 
 _TITLES = {
     "truncate": "Cut off beyond the distance",

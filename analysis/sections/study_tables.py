@@ -6,9 +6,9 @@ from itertools import groupby
 
 import pandas as pd
 
+from analysis.rendering.table import BLANK, Column, Table, text_columns
 from analysis.results import Results
-from analysis.searches import TRIALS_FOR_IMPORTANCE, searches
-from analysis.table import BLANK, Column, Table, text_columns
+from analysis.results.searches import TRIALS_FOR_IMPORTANCE, searches
 from study.folder import STAGES, Run, parent_model, variant_kind
 
 GENERATORS = ("drlm", "drlm-id")  # the paper's Table 5 is DRLM's

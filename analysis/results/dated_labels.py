@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from analysis.results import Results
+from analysis.results.study import Results
 
 GIVEN_AWAY = 0.25  # of a label's variance
 CHANCE = 0.001

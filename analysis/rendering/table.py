@@ -12,7 +12,7 @@ from rich.console import Group
 from rich.text import Text
 from tabulate import tabulate
 
-from analysis.escaping import for_csv, for_markdown, printable
+from analysis.rendering.escaping import for_csv, for_markdown, printable
 
 BLANK = "–"
 

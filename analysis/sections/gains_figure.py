@@ -2,10 +2,10 @@
 
 import math
 
-from analysis.drawing import FAINT, PANEL_INCHES, Looks, Picture, finish, panels
-from analysis.escaping import printable
-from analysis.findings import KNOWN, MICRO
+from analysis.rendering.drawing import FAINT, PANEL_INCHES, Looks, Picture, finish, panels
+from analysis.rendering.escaping import printable
 from analysis.results import Results
+from analysis.sections.findings import KNOWN, MICRO
 
 _MOST_ACROSS = 3
 _CAPTION = (

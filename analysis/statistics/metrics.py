@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from analysis.sampling import Floats, Integers, Sample, Summary
+from analysis.statistics.sampling import Floats, Integers, Sample, Summary
 
 TOP_K = (1, 3, 5)
 

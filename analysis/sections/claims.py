@@ -3,11 +3,11 @@
 import math
 from typing import NamedTuple
 
-from analysis.metrics import METRICS
-from analysis.result_tables import MARKS
+from analysis.rendering.table import BLANK, Cell, Column, Table, text_columns
 from analysis.results import Results
-from analysis.table import BLANK, Cell, Column, Table, text_columns
-from analysis.verdicts import Comparison, show_p
+from analysis.sections.result_tables import MARKS
+from analysis.statistics.metrics import METRICS
+from analysis.statistics.verdicts import Comparison, show_p
 
 _SCORE = "score"  # F1 or top-1 accuracy, as the corpus's labels require
 _ALL_AND_KNOWN = ("micro_ppl", "micro_ppl_known")

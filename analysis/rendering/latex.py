@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable
 
-from analysis.escaping import for_latex
-from analysis.table import Cell, Table
+from analysis.rendering.escaping import for_latex
+from analysis.rendering.table import Cell, Table
 
 _ROWS_A_PAGE = 24
 _WRAPPED_FROM = 30  # characters

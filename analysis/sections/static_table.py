@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from analysis.metrics import METRICS
-from analysis.result_tables import level_cell, level_notes
+from analysis.rendering.table import BLANK, Cell, Column, Table, text_columns
 from analysis.results import Results
-from analysis.study_tables import choice_notes, parameter_count
-from analysis.table import BLANK, Cell, Column, Table, text_columns
+from analysis.sections.result_tables import level_cell, level_notes
+from analysis.sections.study_tables import choice_notes, parameter_count
+from analysis.statistics.metrics import METRICS
 
 _MICRO = METRICS["micro_ppl"]
 _PUBLISHED_GROUP = "Published, at full size"

@@ -3,10 +3,18 @@
 import numpy as np
 from matplotlib.ticker import MaxNLocator
 
-from analysis.drawing import FAINT, PANEL_INCHES, Looks, Picture, finish, panels, time_axis
-from analysis.escaping import printable
+from analysis.rendering.drawing import (
+    FAINT,
+    PANEL_INCHES,
+    Looks,
+    Picture,
+    finish,
+    panels,
+    time_axis,
+)
+from analysis.rendering.escaping import printable
 from analysis.results import Results
-from analysis.study_tables import GENERATORS, illustrations, word_changes
+from analysis.sections.study_tables import GENERATORS, illustrations, word_changes
 from study.folder import Run
 
 _WORDS_EACH_WAY = 3

@@ -17,7 +17,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from analysis.escaping import printable
+from analysis.rendering.escaping import printable
 from analysis.results import Results
 from study.folder import parent_model, variant_kind
 

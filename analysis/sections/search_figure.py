@@ -9,10 +9,10 @@ import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.ticker import FixedLocator, FuncFormatter, MaxNLocator, NullLocator
 
-from analysis.drawing import Looks, Picture, finish, panels
-from analysis.escaping import printable
+from analysis.rendering.drawing import Looks, Picture, finish, panels
+from analysis.rendering.escaping import printable
 from analysis.results import Results
-from analysis.searches import Search, searches
+from analysis.results.searches import Search, searches
 from study.folder import Run
 
 

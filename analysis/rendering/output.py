@@ -5,11 +5,11 @@ from pathlib import Path
 
 import pandas as pd
 
-from analysis.contents import Section
-from analysis.escaping import for_csv
-from analysis.latex import latex
-from analysis.page import render
+from analysis.rendering.escaping import for_csv
+from analysis.rendering.latex import latex
+from analysis.rendering.page import render
 from analysis.results import Results
+from analysis.sections.contents import Section
 from study.folder import FolderError
 
 LISTING = "files.json"

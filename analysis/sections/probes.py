@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 from scipy.stats import linregress
 
-from analysis.inference import level
-from analysis.metrics import mean_rate
+from analysis.rendering.table import Cell, Column, Table, text_columns
 from analysis.results import Results
-from analysis.sampling import Floats, Sample
-from analysis.table import Cell, Column, Table, text_columns
+from analysis.statistics.inference import level
+from analysis.statistics.metrics import mean_rate
+from analysis.statistics.sampling import Floats, Sample
 from study.folder import CORPUS
 
 NEGLIGIBLE = 1.0  # percent of perplexity

@@ -4,9 +4,9 @@ import math
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
-from analysis.inference import ALPHA, Estimate, difference, holm
-from analysis.metrics import METRICS, Metric
-from analysis.sampling import Measurement
+from analysis.statistics.inference import ALPHA, Estimate, difference, holm
+from analysis.statistics.metrics import METRICS, Metric
+from analysis.statistics.sampling import Measurement
 from study.folder import parent_model
 
 BETTER, WORSE, UNDETECTED, UNTESTED = "better", "worse", "no difference detected", "no verdict"

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from analysis.metrics import Metric, document_scores
-from analysis.sampling import Floats, Measurement, Sample
+from analysis.statistics.metrics import Metric, document_scores
+from analysis.statistics.sampling import Floats, Measurement, Sample
 from study.folder import FLOORS, FolderError, Run, StudyFolder, followers, parent_model
 
 _SHARED = ["split", "document", "timestep", "cluster", "tokens", "known_tokens"]

@@ -6,11 +6,11 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
-from analysis.caveats import SEARCH_LUCK, caveats, methods
-from analysis.contents import Section
-from analysis.escaping import printable
-from analysis.findings import answer, findings, listing
+from analysis.rendering.escaping import printable
 from analysis.results import Results
+from analysis.sections.caveats import SEARCH_LUCK, caveats, methods
+from analysis.sections.contents import Section
+from analysis.sections.findings import answer, findings, listing
 
 
 def _provenance(study: Results) -> list[tuple[str, str]]:
@@ -49,7 +49,7 @@ def _question(studies: list[Results]) -> str:
 
 def render(studies: list[Results], sections: list[Section]) -> str:
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("analysis"),
+        loader=jinja2.PackageLoader("analysis.rendering"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         finalize=_as_text,

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from analysis.inference import level
-from analysis.metrics import METRICS, Metric
-from analysis.published import PUBLISHED
-from analysis.sampling import Measurement
-from analysis.scores import Scores, load_scores, model_names
-from analysis.verdicts import Comparison, compare
+from analysis.results.published import PUBLISHED
+from analysis.results.scores import Scores, load_scores, model_names
+from analysis.statistics.inference import level
+from analysis.statistics.metrics import METRICS, Metric
+from analysis.statistics.sampling import Measurement
+from analysis.statistics.verdicts import Comparison, compare
 from study.folder import SETTINGS, FolderError, StudyFolder, parent_model, variant_kind
 
 BASELINE = "lstm"

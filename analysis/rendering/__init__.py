@@ -1,0 +1,1 @@
+"""This package writes tables, figures and sections as files, a page and terminal text."""

@@ -1,0 +1,5 @@
+"""This package reads study folders and measures their runs."""
+
+from analysis.results.study import Results
+
+__all__ = ["Results"]

@@ -1,0 +1,1 @@
+"""This package turns per-document scores into metrics, intervals and verdicts."""

@@ -1,0 +1,98 @@
+"""Intervals and tests that cover both seed noise and document noise (see docs/statistics.md)."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import special
+
+from analysis.statistics.sampling import Floats, Measurement, satterthwaite
+
+ALPHA = 0.05
+POWER = 0.8
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A value, its standard error and their Student t distribution."""
+
+    value: float
+    error: float  # NaN when the documents form a single cluster
+    degrees: float
+    one_seed: bool  # seed noise is unknown, so the error covers documents only
+
+    @property
+    def margin(self) -> float:
+        """Half the width of the 95% interval."""
+        return float(special.stdtrit(self.degrees, 1 - ALPHA / 2)) * self.error
+
+    @property
+    def p(self) -> float:
+        """Two-sided, against zero; NaN where one of the two noises is unknown."""
+        if self.one_seed or math.isnan(self.error):
+            return math.nan
+        if self.error == 0:
+            return float(self.value == 0)
+        return float(2 * special.stdtr(self.degrees, -abs(self.value) / self.error))
+
+    def detectable(self, alpha: float) -> float:
+        """The true value that a test at level `alpha` would find four times in five."""
+        return float(special.stdtrit(self.degrees, [1 - alpha / 2, POWER]).sum()) * self.error
+
+
+def level(model: Measurement) -> Estimate:
+    """A model's metric, averaged over its seeds."""
+    return _estimate([model])
+
+
+def difference(model: Measurement, baseline: Measurement, *, same_weights: bool) -> Estimate:
+    """Model less baseline, paired by document, and by seed too if they share trained weights."""
+    shared = tuple(seed for seed in model.seeds if seed in baseline.seeds)
+    if same_weights and shared:
+        a, b = model.on_seeds(shared), baseline.on_seeds(shared)
+        gap = Measurement(
+            a.sample, shared, a.values - b.values, a.influence - b.influence, a.leverage
+        )
+        return _estimate([gap])
+    b = baseline
+    return _estimate([model, Measurement(b.sample, b.seeds, -b.values, -b.influence, b.leverage)])
+
+
+def _estimate(terms: list[Measurement]) -> Estimate:
+    """The sum of the terms' means, whose seeds are independent and whose documents are shared."""
+    sample = terms[0].sample
+    value, influence = 0.0, np.zeros_like(terms[0].leverage)
+    between, seed_counts, crossed = [], [], 0.0
+    for term in terms:
+        n = len(term.values)
+        mean, mean_influence = term.values.sum() / n, term.influence.sum(axis=0) / n
+        value, influence = value + float(mean), influence + mean_influence
+        if n > 1:
+            seed_counts.append(n)
+            between.append(np.square(term.values - mean).sum() / (n * (n - 1)))
+            crossed += sample.variance(term.influence - mean_influence) / (n * (n - 1))
+    one_seed = any(len(term.seeds) == 1 for term in terms)
+    if sample.clusters < 2:
+        return Estimate(value, math.nan, math.nan, one_seed)
+
+    seeds, documents = float(sum(between)), sample.variance(influence)
+    # Seed-by-document noise shows both between seeds and between documents: count it once.
+    variance = seeds + documents - min(crossed, seeds, documents)
+    degrees = sample.degrees_of_freedom(influence, terms[0].leverage)
+    if seeds > 0:
+        # A harmonic mean weighted by share of variance. Satterthwaite's rule, which squares the
+        # weights, rejects too often when three seeds happen to agree.
+        seed_degrees = satterthwaite(np.array(between), np.array(seed_counts) - 1)
+        share = seeds / variance
+        degrees = 1 / (share / seed_degrees + (1 - share) / degrees)
+    return Estimate(value, math.sqrt(variance), degrees, one_seed)
+
+
+def holm(p: ArrayLike) -> Floats:
+    """Holm's adjusted p-values. A NaN is a test not made, and stays NaN."""
+    raw = np.asarray(p, dtype=np.float64)
+    order = np.argsort(raw, kind="stable")[: np.isfinite(raw).sum()]
+    adjusted = np.full_like(raw, np.nan)
+    adjusted[order] = np.maximum.accumulate(raw[order] * np.arange(len(order), 0, -1))
+    return np.minimum(adjusted, 1)

@@ -1,0 +1,110 @@
+"""How much of a metric is owed to each seed and to each cluster of test documents.
+
+Every metric is a smooth function of per-timestep rates (loss per token, hits per document).
+Timesteps are fixed; the clusters of documents inside them are a sample. A *cell* is the part of one
+cluster that lies in one timestep.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Floats = NDArray[np.floating[Any]]
+Integers = NDArray[np.integer[Any]]
+# (rates [seeds, timesteps], sample) -> the metric [seeds] and its gradient [seeds, timesteps]
+Summary = Callable[[Floats, "Sample"], tuple[Floats, Floats]]
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """One model's metric on one sample."""
+
+    sample: "Sample"
+    seeds: tuple[int, ...]  # empty for a method that has no randomness
+    values: Floats  # [seeds]
+    influence: Floats  # [seeds, cells]: the jackknife change in the metric owed to each cell
+    leverage: Floats  # [cells]: the metric's derivative by each cell's own rate
+
+    def on_seeds(self, seeds: tuple[int, ...]) -> "Measurement":
+        rows = [self.seeds.index(seed) for seed in seeds]
+        return Measurement(
+            self.sample, seeds, self.values[rows], self.influence[rows], self.leverage
+        )
+
+
+class Sample:
+    """The documents that all models are scored on; a weight is a document's tokens, or 1."""
+
+    def __init__(self, timesteps: ArrayLike, clusters: ArrayLike, weights: ArrayLike) -> None:
+        weights = np.asarray(weights, dtype=np.float64)
+        counted = np.flatnonzero(weights)
+        self.timesteps, step = np.unique(np.asarray(timesteps)[counted], return_inverse=True)
+        names, cluster = np.unique(np.asarray(clusters)[counted], return_inverse=True)
+        self.clusters = len(names)
+        cells, cell = np.unique(step * self.clusters + cluster, return_inverse=True)
+        self._step, self._cluster = np.divmod(cells, self.clusters)  # [cells]
+        self._by_cell = _adder(cell, counted)
+        self._by_step = _adder(self._step, np.arange(len(cells)))
+        self._by_cluster = _adder(self._cluster, np.arange(len(cells)))
+        self._weights = self._by_cell(weights)  # [cells]
+        self.weights = self._by_step(self._weights)  # [timesteps]
+
+        sizes = np.bincount(self._step)  # [timesteps], in cells
+        self._peers = sizes[self._step]  # [cells]
+        self._alone = np.flatnonzero(self._peers == 1)
+        self._peers[self._alone] = self.clusters
+        self._step_degrees = np.maximum(sizes - 1, 1)
+        cell_degrees = (self._step_degrees / np.maximum(sizes, 2))[self._step]
+        self._cluster_degrees = self._by_cluster(cell_degrees) / np.bincount(self._cluster)
+        self._rest_weights = self._rest(self._weights)
+
+    def measure(self, values: ArrayLike, summary: Summary, seeds: tuple[int, ...]) -> Measurement:
+        """Summarise `values` [seeds, documents]: each document's summed loss, or its score."""
+        sums = self._by_cell(np.asarray(values, dtype=np.float64))  # [seeds, cells]
+        metric, gradient = summary(self._by_step(sums) / self.weights, self)
+        leverage = (gradient / self.weights)[:, self._step] * self._weights  # [seeds, cells]
+        surprise = np.full_like(sums, np.nan)
+        if self.clusters > 1:
+            surprise = sums / self._weights - self._rest(sums) / self._rest_weights
+        influence = leverage * surprise * np.sqrt(1 - 1 / self._peers)
+        return Measurement(self, seeds, metric, influence, leverage[0])
+
+    def _rest(self, sums: Floats) -> Floats:
+        """For each cell, the sum over the other cells of its timestep.
+
+        A cell alone in its timestep is held against all other clusters instead. Drift then counts
+        as noise, which errs towards a wide interval.
+        """
+        rest = self._by_step(sums)[..., self._step] - sums
+        if len(self._alone):
+            own = self._by_cluster(sums)[..., self._cluster[self._alone]]
+            rest[..., self._alone] = sums.sum(axis=-1, keepdims=True) - own
+        return rest
+
+    def variance(self, influence: Floats) -> float:
+        """The variance from resampling clusters, summed over any rows of `influence`."""
+        return float(np.square(self._by_cluster(influence)).sum())
+
+    def degrees_of_freedom(self, influence: Floats, leverage: Floats) -> float:
+        """Of that variance: fewer when a few clusters, or a few timesteps, carry most of it."""
+        shares = np.square(self._by_cluster(np.abs(leverage)))  # [clusters]
+        by_design = satterthwaite(shares, self._cluster_degrees)
+        observed = satterthwaite(self._by_step(np.square(influence)), self._step_degrees)
+        return max(min(by_design, observed, self.clusters - 1), 1)
+
+
+def satterthwaite(variances: Floats, degrees: NDArray[Any]) -> float:
+    """Degrees of freedom of a sum of independent variance estimates."""
+    spread = variances @ (variances / degrees)
+    return float(variances.sum() ** 2 / spread) if spread > 0 else float(degrees.sum())
+
+
+def _adder(groups: Integers, columns: Integers) -> Callable[[Floats], Floats]:
+    """A function that adds up the given columns of an array by their groups."""
+    order = columns[np.argsort(groups, kind="stable")]
+    sizes = np.bincount(groups)
+    starts = np.cumsum(sizes) - sizes
+    return lambda array: np.add.reduceat(array.take(order, axis=-1), starts, axis=-1)
