@@ -1,1 +1,1 @@
-"""Dated text, from files or downloads to timesteps, splits and token arrays."""
+"""This package turns dated text, from files or downloads, into splits of token arrays."""

@@ -1,4 +1,4 @@
-"""`python -m corpora.bench`: the time and memory that preparing many titles takes."""
+"""`python -m corpora.bench` measures the time and memory that preparing many titles takes."""
 
 import json
 import resource
@@ -20,7 +20,7 @@ _LEXICON, _CHUNK = 300_000, 10_000
 
 
 def write_titles(path: Path, count: int) -> None:
-    """JSON Lines of 4 to 16 made-up words in Zipf's proportions, a time to the second, a label."""
+    """Write titles of 4 to 16 made-up words in Zipf's proportions, each with a time and a label."""
     random = np.random.default_rng(0)
     letters = random.integers(ord("a"), ord("z") + 1, (_LEXICON, 9), dtype=np.uint8)
     words = [row.tobytes().decode()[: 3 + index % 7] for index, row in enumerate(letters)]
@@ -39,7 +39,7 @@ def write_titles(path: Path, count: int) -> None:
 
 
 def prepare(path: Path) -> dict[str, float]:
-    """Read, tokenise, split, encode and describe, in both settings."""
+    """Prepare a corpus in both settings, and return its size and what that cost."""
     wall, cpu = time.perf_counter(), time.process_time()
     corpus = load_corpus(CorpusOptions(str(path)))
     description = corpus.describe()

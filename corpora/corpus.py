@@ -1,4 +1,4 @@
-"""A prepared corpus, and its dataset in each setting."""
+"""A prepared corpus builds its dataset in each setting, and describes itself."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -11,17 +11,17 @@ from corpora.errors import InputError
 from corpora.fingerprint import row_hashes
 from corpora.measures.summary import summarise
 from corpora.ragged import Coded, Ragged
-from corpora.splits.assignment import SETTINGS, SPLIT_NAMES, STATIC, TRAIN, VALID, Split
-from corpora.text.encoding import build_vocabulary, token_table, with_end
+from corpora.splits.assignment import RUNNING_TEXT, SETTINGS, SPLIT_NAMES, TRAIN, VALID, Split
+from corpora.text.encoding import as_documents, build_vocabulary, token_table
 from corpora.text.subwords import learn_merges, split_words
 from corpora.time.timeline import Timeline
 
-_FEWEST_TIMESTEPS = {"prediction": 3, "modeling": 2, STATIC: 1}
+_FEWEST_TIMESTEPS = {"prediction": 3, "modeling": 2, RUNNING_TEXT: 1}
 
 
 @dataclass(frozen=True)
 class Corpus:
-    """Documents in order of time. Every array has one entry per document."""
+    """A corpus holds its documents in order of time. Every array has one entry per document."""
 
     words: Coded
     labels: Coded
@@ -37,9 +37,13 @@ class Corpus:
 
     @property
     def settings(self) -> tuple[str, ...]:
-        if STATIC in self.splits:
-            return (STATIC,)
+        if RUNNING_TEXT in self.splits:
+            return (RUNNING_TEXT,)
         return ("prediction",) if "rewind" in self.facts else SETTINGS
+
+    @property
+    def multi_label(self) -> bool:
+        return bool((self.labels.rows.lengths > 1).any())
 
     def dataset(self, setting: str) -> Dataset:
         if setting not in self._datasets:
@@ -47,7 +51,7 @@ class Corpus:
         return self._datasets[setting]
 
     def describe(self, settings: Iterable[str] | None = None) -> dict[str, Any]:
-        """What was read and how it was prepared, ready for JSON."""
+        """Return what was read and how it was prepared, ready for JSON."""
         counts = np.bincount(self.timesteps, minlength=self.timeline.length).tolist()
         timeline = [
             {"label": self.timeline.label(t), "start": self.timeline.start(t), "documents": count}
@@ -60,6 +64,7 @@ class Corpus:
             "period": str(self.timeline.period),
             "timeline": timeline,
             "timesteps": counts,
+            "multi_label": self.multi_label,
             "labels": list(self.labels.names),
             "settings": {
                 name: summarise(self.dataset(name), [hashes[rows] for rows in self._members(name)])
@@ -95,7 +100,7 @@ class Corpus:
             self.timeline.length,
             self.splits[setting].train_timesteps,
             tuple(self.labels.names[index] for index in label_order),
-            self.facts["multi_label"],
+            self.multi_label,
             train,
             valid,
             test,
@@ -104,14 +109,8 @@ class Corpus:
 
     def _documents(self, rows: Integers, tokens: Ragged, label_ids: Integers) -> Documents:
         labels = self.labels.rows.take(rows).renumbered(label_ids)
-        return Documents(
-            *with_end(tokens.take(rows)),
-            timesteps=self.timesteps[rows].astype(np.int32),
-            ids=self.ids[rows],
-            clusters=self.clusters[rows],
-            labels=labels.values,
-            label_offsets=labels.offsets,
-        )
+        per_document = self.timesteps[rows], self.ids[rows], self.clusters[rows]
+        return as_documents(tokens.take(rows), labels, *per_document)
 
     def _check(self, setting: str) -> None:
         if setting not in self.settings:
@@ -120,7 +119,7 @@ class Corpus:
                 why = "has no cut for --rewind to move"
             elif setting in SETTINGS:
                 why = "needs dates, and this corpus is running text"
-            elif setting == STATIC:
+            elif setting == RUNNING_TEXT:
                 why = "is for running text (ptb, or a folder of train.txt, valid.txt and test.txt)"
             raise InputError(f"The setting {setting!r} {why}. Use {' or '.join(self.settings)}.")
         filled = [self.timeline.label(int(t)) for t in np.unique(self.timesteps)[:3]]

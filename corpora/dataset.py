@@ -1,4 +1,4 @@
-"""The token arrays that models learn from."""
+"""A dataset holds the token arrays that models learn from."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
@@ -25,7 +25,7 @@ def take_rows(values: Integers, offsets: Integers, rows: Integers) -> tuple[Inte
 
 @dataclass(frozen=True)
 class Documents:
-    """Documents laid end to end. Each has at least one word and ends with `END`."""
+    """Documents are laid end to end. Each has at least one word and ends with `END`."""
 
     tokens: Integers  # [all tokens]
     offsets: Integers  # [documents + 1], into tokens
@@ -40,19 +40,21 @@ class Documents:
 
     @property
     def lengths(self) -> Integers:
-        """Tokens in each document, `END` included. All but the first are scored."""
+        """Count the tokens in each document, `END` included. All but the first are scored."""
         return np.diff(self.offsets)
 
     def by_word(self, word_ends: Flags) -> tuple[Flags, Flags]:
-        """Of each subword piece: whether it is scored, and whether it also ends a word. As with
-        whole words, each document's first word is given."""
+        """Say of each subword piece whether it is scored, and whether it also ends a word.
+
+        As with whole words, each document's first word is given.
+        """
         ends = word_ends[self.tokens]
         words_before: Integers = np.cumsum(ends) - ends
         scored = words_before > np.repeat(words_before[self.offsets[:-1]], self.lengths)
         return scored, scored & ends
 
     def take(self, rows: ArrayLike) -> Self:
-        """The documents that an array of indices, or a boolean mask, selects."""
+        """Return the documents that an array of indices, or a boolean mask, selects."""
         chosen = np.asarray(rows)
         index = np.flatnonzero(chosen) if chosen.dtype == bool else chosen.astype(np.int64)
         tokens, offsets = take_rows(self.tokens, self.offsets, index)
@@ -75,7 +77,7 @@ class Documents:
     def from_lists(
         cls, texts: list[list[int]], timesteps: ArrayLike, labels: list[list[int]] | None = None
     ) -> Self:
-        """Documents from word ids, without `END`; each is its own cluster."""
+        """Make documents from word ids that lack `END`. Each is its own cluster."""
         labels = labels or [[] for _ in texts]
         return cls(
             np.array([word for text in texts for word in (*text, END)], dtype=np.int32),
@@ -90,7 +92,7 @@ class Documents:
 
 @dataclass(frozen=True)
 class Dataset:
-    """One corpus in one setting. Timesteps from `train_timesteps` on are the future."""
+    """A dataset is one corpus in one setting. Timesteps from `train_timesteps` on are future."""
 
     setting: str
     vocabulary: tuple[str, ...]  # starts with SPECIAL_WORDS
@@ -105,17 +107,17 @@ class Dataset:
 
     @property
     def word_ends(self) -> Flags | None:
-        """Which pieces [vocabulary] end a word; None if the vocabulary is of words."""
+        """Say which pieces [vocabulary] end a word, or return None for a vocabulary of words."""
         if self.merges is None:
             return None
         return np.array([p in SPECIAL_WORDS or p.endswith(_SPACE) for p in self.vocabulary])
 
     def without_test(self) -> Self:
-        """What training and selection may see."""
+        """Return the part of the dataset that training and selection may see."""
         return replace(self, test=self.test.take([]))
 
     def to_plain(self) -> tuple[dict[str, Any], dict[str, Integers]]:
-        """JSON-ready facts and named arrays: the form that is stored and sent to workers."""
+        """Return JSON-ready facts and named arrays, the form that is stored and sent to workers."""
         facts = {f.name: getattr(self, f.name) for f in fields(self) if f.name not in SPLITS}
         if self.merges is None:
             del facts["merges"]
@@ -132,9 +134,5 @@ class Dataset:
             split: Documents(*(arrays[f"{split}.{field.name}"] for field in fields(Documents)))
             for split in SPLITS
         }
-        names = {
-            key: tuple(facts[key])
-            for key in ("vocabulary", "label_names", "merges")
-            if key in facts
-        }
+        names = {key: tuple(value) for key, value in facts.items() if isinstance(value, list)}
         return cls(**{**facts, **names, **splits})

@@ -1,5 +1,5 @@
-"""The one exception that means "the user can fix this"."""
+"""One exception stands for every failure that the user can fix."""
 
 
 class InputError(ValueError):
-    """Bad input. Commands print the message, without a traceback, and exit with status 2."""
+    """The input is bad. Commands print the message, without a traceback, and exit with status 2."""

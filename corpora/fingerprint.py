@@ -1,4 +1,4 @@
-"""Hashes of contents, the same on every machine."""
+"""Fingerprints are hashes of a corpus's contents, the same on every machine."""
 
 import hashlib
 import json
@@ -15,7 +15,7 @@ Hashes = NDArray[np.uint64]
 
 
 def row_hashes(coded: Coded) -> Hashes:
-    """One number per row, from its strings and their order."""
+    """Hash each row's strings, in their order, to one number."""
     rows = coded.rows
     terms = _mix(_name_hashes(coded.names)[rows.values] + rows.positions.astype(np.uint64))
     sums = np.append(np.uint64(0), np.cumsum(terms))
@@ -23,14 +23,14 @@ def row_hashes(coded: Coded) -> Hashes:
 
 
 def corpus_fingerprint(words: Coded, timesteps: Integers, labels: Coded) -> str:
-    """Of each row's words, timestep and labels, whatever order the rows are in."""
+    """Hash each row's words, timestep and labels, whatever order the rows are in."""
     keys = Coded(labels.rows, [label_key(name) for name in labels.names])
     rows = _mix(_mix(row_hashes(words)) + timesteps.astype(np.uint64)) + row_hashes(keys)
     return hashlib.sha256(np.sort(_mix(rows)).astype("<u8").tobytes()).hexdigest()
 
 
 def dataset_fingerprint(dataset: Dataset) -> str:
-    """Of everything that a model is given, the splits and the documents' order included."""
+    """Hash everything that a model is given, the splits and the documents' order included."""
     facts, arrays = dataset.to_plain()
     facts["label_names"] = [label_key(name) for name in dataset.label_names]
     digest = hashlib.sha256(json.dumps(facts, sort_keys=True).encode())
@@ -45,7 +45,7 @@ def _name_hashes(names: Sequence[str]) -> Hashes:
 
 
 def _mix(values: Hashes) -> Hashes:
-    """SplitMix64's finaliser: without it, sums of hashes would ignore the order."""
+    """Scramble with SplitMix64's finaliser, without which sums of hashes would ignore order."""
     values = (values ^ (values >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     values = (values ^ (values >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return values ^ (values >> np.uint64(31))

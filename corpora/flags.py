@@ -1,4 +1,4 @@
-"""The corpus flags that commands share."""
+"""These are the corpus flags that commands share."""
 
 from typing import Annotated
 
@@ -11,7 +11,7 @@ def _flag(name: str, metavar: str, description: str) -> OptionInfo:
 
 
 Data = Annotated[
-    str | None, _flag("--data", "PATH", "A local file or folder for a built-in corpus's recipe.")
+    str | None, _flag("--data", "PATH", "A local file or folder to read as a built-in corpus.")
 ]
 TextColumn = Annotated[
     str | None, _flag("--text-column", "NAME", "The column of texts, if its name is not obvious.")

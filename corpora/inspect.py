@@ -1,4 +1,4 @@
-"""`python -m corpora.inspect`: see a corpus as a study would, without training anything."""
+"""`python -m corpora.inspect` shows a corpus as a study would see it, without training."""
 
 import json
 import sys
@@ -15,14 +15,20 @@ from corpora.errors import InputError
 from corpora.loading import load_corpus
 from corpora.measures.drift import measure_drift
 from corpora.options import CorpusOptions
-from corpora.printing import printable
-from corpora.splits.assignment import STATIC
+from corpora.printing import listed, printable
+from corpora.splits.assignment import RUNNING_TEXT
+
+_LEGEND = """
+
+Drift: Jensen-Shannon divergence of a timestep's words from the whole corpus, in bits.
+Shuffled: the same with dates shuffled, so only what exceeds it is change over time."""
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 
 
 @app.command()
 def inspect(
+    context: typer.Context,
     corpus: Annotated[str, typer.Argument(help="sotu, s2, nyt, reddit, ptb, or a file or folder.")],
     data: flags.Data = None,
     text_column: flags.TextColumn = None,
@@ -37,18 +43,7 @@ def inspect(
 ) -> None:
     """Show what was read and dropped, the timesteps, splits, vocabulary and drift."""
     try:
-        options = CorpusOptions(
-            corpus,
-            data=data,
-            text_column=text_column,
-            time_column=time_column,
-            label_column=label_column,
-            period=period,
-            train_until=train_until,
-            rewind=rewind,
-            encoding=encoding,
-            date_order=date_order,
-        )
+        options = CorpusOptions(**{k: v for k, v in context.params.items() if k != "as_json"})
         findings = examine(load_corpus(options))
     except InputError as error:
         print(f"Error: {printable(str(error))}", file=sys.stderr)
@@ -57,7 +52,7 @@ def inspect(
 
 
 def examine(corpus: Corpus) -> dict[str, Any]:
-    """The description, with drift, and the reason for each setting that cannot be run."""
+    """Describe the corpus, with its drift and the reason for each setting that cannot be run."""
     common_words, unavailable = {}, {}
     for setting in corpus.settings:
         try:
@@ -67,7 +62,7 @@ def examine(corpus: Corpus) -> dict[str, Any]:
     return corpus.describe(common_words) | {
         "common_words": common_words,
         "unavailable": unavailable,
-        "drift": None if STATIC in corpus.settings else measure_drift(corpus),
+        "drift": None if RUNNING_TEXT in corpus.settings else measure_drift(corpus),
     }
 
 
@@ -77,13 +72,8 @@ def _lines(found: dict[str, Any]) -> Iterator[str]:
             yield f"{name:<12} {printable(value)}"
     if found["settings"]:
         yield "\n" + _splits_table(found)
-    if not found["drift"]:
-        return
-    yield "\n" + _timeline_table(found)
-    yield (
-        "\nDrift: Jensen-Shannon divergence of a timestep's words from the whole corpus, in bits."
-        "\nShuffled: the same with dates shuffled, so only what exceeds it is change over time."
-    )
+    if found["drift"]:
+        yield "\n" + _timeline_table(found) + _LEGEND
 
 
 def _facts(found: dict[str, Any]) -> Iterator[tuple[str, str]]:
@@ -94,18 +84,14 @@ def _facts(found: dict[str, Any]) -> Iterator[tuple[str, str]]:
     yield "Documents", f"{found['documents']:,}"
     yield "Dropped", ", ".join(f"{why}: {n:,}" for why, n in found["dropped"].items()) or "none"
     span = f"{timeline[0]['label']} to {timeline[-1]['label']}"
-    drift = found["drift"] or {"rising": [], "falling": []}
+    drift = {key: found["drift"][key] for key in ("rising", "falling") if found["drift"]}
     yield "Timesteps", found["drift"] and f"{len(timeline)}, {span}, by {found['period']}"
     kind = "several" if found["multi_label"] else "one"
-    examples = ", ".join(name[:30] for name in labels[:8]) + (", ..." if labels[8:] else "")
+    examples = listed([name[:30] for name in labels], 8)
     yield "Labels", found["no_labels_reason"] or f"{len(labels):,}, {kind} a document: {examples}"
     common: list[str] = next(iter(found["common_words"].values()), [])
-    for name, words in (
-        ("Commonest", common),
-        ("Rising", drift["rising"]),
-        ("Falling", drift["falling"]),
-    ):
-        yield name, " ".join(word[:30] for word in words)
+    for name, words in {"commonest": common, **drift}.items():
+        yield name.title(), " ".join(word[:30] for word in words)
     yield "Fingerprint", found["fingerprint"]
     for note in found["notes"]:
         yield "Note", note

@@ -1,33 +1,38 @@
-"""From options to a prepared corpus."""
+"""Loading reads a corpus, then dates, tokenises, splits and subsamples its rows."""
 
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from corpora.builtin.recipes import Recipe, find_recipe
 from corpora.corpus import Corpus
 from corpora.dataset import Integers
 from corpora.fingerprint import corpus_fingerprint
 from corpora.options import CorpusOptions
+from corpora.presets import find_preset
 from corpora.ragged import Coded
-from corpora.readers.labels import check_label_count, no_labels, read_labels
-from corpora.readers.source import Source, labels_declined, split_long
+from corpora.readers.labels import check_label_count, join_label_file, no_labels, read_labels
+from corpora.readers.source import Source
 from corpora.running_text import load_running_text
 from corpora.splits.assignment import TRAIN, UNUSED, Split, choose_splits
 from corpora.splits.sampling import equal_rows, shuffled_timesteps, subsample
+from corpora.text.encoding import split_long
 from corpora.text.tokeniser import Tokeniser
 from corpora.time.dating import date_rows
 from corpora.time.timeline import Timeline
 
 
 def load_corpus(options: CorpusOptions) -> Corpus:
-    recipe = find_recipe(options)
-    if recipe.running:
-        return load_running_text(options, recipe)
-    source = recipe.read(options)
-    timeline = date_rows(source, options, recipe.period)
-    labels = _read_labels(source, options, recipe)
+    preset = find_preset(options)
+    if preset.running_text:
+        return load_running_text(options, preset)
+    source = preset.read(options)
+    if options.label_file and not options.declines_labels:
+        join_label_file(source, options)
+    timeline = date_rows(source, options, preset.period)
+    labels = read_labels(source, options)
+    if not preset.most_labels:
+        check_label_count(labels)
 
     tokeniser = Tokeniser(bool(options.pretokenised), numbers_as_n=source.authors_format)
     stored = Tokeniser(pretokenised=True) if source.authors_format else tokeniser
@@ -42,18 +47,19 @@ def load_corpus(options: CorpusOptions) -> Corpus:
     splits = choose_splits(source, timesteps, clusters, timeline, options)
     # Whatever is estimated from text uses only rows that every setting trains on.
     trained = np.flatnonzero(np.all([s.codes == TRAIN for s in splits.values()], axis=0))
-    if recipe.most_labels:
-        labels = _commonest_labels(labels, trained, recipe.most_labels, source.notes)
+    if preset.most_labels:
+        labels = _commonest_labels(labels, trained, preset.most_labels, source.notes)
 
-    pieces, rows, numbers = split_long(words, options.max_length or recipe.max_length, source)
-    kept, min_count = np.arange(len(rows)), recipe.min_count
+    longest = options.max_length or preset.max_length
+    pieces, rows, numbers = split_long(words, longest, source.notes)
+    kept, min_count = np.arange(len(rows)), preset.min_count
     if options.max_tokens:
         lengths = words.rows.lengths + np.bincount(rows)  # with an end token for each piece
         quota = options.max_tokens / (lengths[trained].mean() if len(trained) else 10)
         codes = splits["modeling"].codes
         kept = kept[subsample(timesteps, clusters, codes, rows, numbers, quota, options.seed)]
         if quota < len(timesteps) / 2:
-            min_count = 2  # the recipe's count would leave much of a small sample unknown
+            min_count = 2  # the preset's count would leave much of a small sample unknown
     if options.rewind and "prediction" in splits:
         used = splits["prediction"].codes != UNUSED
         kept = kept[used[rows[kept]]]
@@ -61,17 +67,10 @@ def load_corpus(options: CorpusOptions) -> Corpus:
     rows, numbers = rows[kept], numbers[kept]
 
     labels, no_labels_reason = _usable_labels(labels.take(rows), source, options)
-    facts = {
-        **recipe.origin(source),
+    facts = preset.facts(source, tokeniser, options) | {
         "fingerprint": fingerprint,
         "documents_read": len(pieces.rows),
-        "dropped": dict(source.dropped),
-        "tokeniser": asdict(tokeniser),
-        "multi_label": bool((labels.rows.lengths > 1).any()),
         "no_labels_reason": no_labels_reason,
-        "shuffle_dates": options.shuffle_dates,
-        "equal_timesteps": options.equal_timesteps,
-        "notes": source.notes,
         **{key: value for key in ("rewind", "subwords") if (value := getattr(options, key))},
     }
     return Corpus(
@@ -90,7 +89,7 @@ def load_corpus(options: CorpusOptions) -> Corpus:
 
 
 def _clusters(source: Source) -> Integers:
-    """Numbered by first appearance. A row without a cluster is its own."""
+    """Number the clusters by first appearance. A row without a cluster is its own."""
     own = np.arange(len(source.rows))
     if "cluster" not in source.rows:
         return own
@@ -113,15 +112,6 @@ def _arrange(source: Source, timeline: Timeline, options: CorpusOptions) -> Time
     return replace(timeline, first=timeline.first + first, length=last - first + 1)
 
 
-def _read_labels(source: Source, options: CorpusOptions, recipe: Recipe) -> Coded:
-    if "label" not in source.rows or labels_declined(options):
-        return no_labels(len(source.rows))
-    labels = read_labels(source.rows["label"], options.label_separator, source.notes)
-    if not recipe.most_labels:
-        check_label_count(labels)
-    return labels
-
-
 def _commonest_labels(labels: Coded, trained: Integers, most: int, notes: list[str]) -> Coded:
     if len(labels.names) <= most:
         return labels
@@ -135,12 +125,12 @@ def _commonest_labels(labels: Coded, trained: Integers, most: int, notes: list[s
 def _usable_labels(
     labels: Coded, source: Source, options: CorpusOptions
 ) -> tuple[Coded, str | None]:
-    """The labels that some document has, or none and the reason."""
+    """Return the labels that some document has, or else no labels and the reason."""
     used = labels.counts() > 0
     if used.sum() > 1:
         rows = labels.rows.renumbered((np.cumsum(used) - 1).astype(np.int32))
         return Coded(rows, [labels.names[index] for index in np.flatnonzero(used).tolist()]), None
-    if labels_declined(options):
+    if options.declines_labels:
         reason = "Labels were turned off with --label-column none."
     elif "label" in source.rows:
         reason = "The documents have fewer than two different labels."

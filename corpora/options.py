@@ -1,7 +1,8 @@
-"""What a user can say about a corpus."""
+"""The options hold all that a user can say about a corpus."""
 
 import io
 from dataclasses import dataclass, fields
+from pathlib import Path
 
 from corpora.errors import InputError
 from corpora.time.periods import Period
@@ -15,10 +16,10 @@ _SWITCHES = ("pretokenised", "shuffle_dates", "equal_timesteps")
 
 @dataclass(frozen=True)
 class CorpusOptions:
-    """`None` leaves the choice to the corpus's recipe, or to what its files hold."""
+    """An option that is `None` is left to the corpus's preset, or to what its files hold."""
 
     corpus: str  # a built-in's name, or a file or folder
-    data: str | None = None  # local files for a built-in's recipe
+    data: str | None = None  # local files for a built-in corpus
     text_column: str | None = None
     time_column: str | None = None
     label_column: str | None = None  # "none" reads no labels
@@ -62,6 +63,30 @@ class CorpusOptions:
                 raise InputError(
                     f"--encoding {self.encoding!r} is unknown. Try utf-8, utf-16 or cp1252."
                 ) from None
+
+    @property
+    def path(self) -> Path:
+        return user_path(self.data or self.corpus)
+
+    @property
+    def declines_labels(self) -> bool:
+        return (self.label_column or "").lower() == "none"
+
+    def named_columns(self) -> dict[str, str]:
+        """Return the columns of the corpus's own files that the user has named, by role."""
+        roles = ["text", "time", "label", "cluster", "split", "id"]
+        if self.label_file or self.declines_labels:
+            roles.remove("label")
+        return {role: name for role in roles if (name := getattr(self, f"{role}_column"))}
+
+
+def user_path(text: str) -> Path:
+    try:
+        path = Path(text).expanduser()
+        path.exists()  # raises for a name that no file can have
+    except (OSError, RuntimeError) as error:
+        raise InputError(f"{text[:200]} cannot be read: {error}") from None
+    return path
 
 
 def _check_value(name: str, value: object) -> None:

@@ -1,10 +1,16 @@
-"""Users' text, made to stay text in a terminal."""
+"""These functions put users' text into messages, where it must stay text."""
 
 import sys
+from collections.abc import Sequence
 
 
 def printable(text: str) -> str:
-    """Control characters, and what the terminal cannot encode, are shown as escapes."""
+    """Write control characters, and what the terminal cannot encode, as escapes."""
     text = "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
     encoding = sys.stdout.encoding or "utf-8"
     return text.encode(encoding, "backslashreplace").decode(encoding)
+
+
+def listed(names: Sequence[str], most: int) -> str:
+    """Join the first few names with commas, and count the rest."""
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if names[most:] else "")

@@ -1,4 +1,4 @@
-"""Rows of different lengths, laid end to end."""
+"""A ragged array holds rows of different lengths, laid end to end."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -24,6 +24,10 @@ class Ragged:
         values = np.array([value for row in rows for value in row], dtype=np.int32)
         return cls.from_lengths(values, [len(row) for row in rows])
 
+    @classmethod
+    def empty(cls, rows: int) -> Self:
+        return cls(np.zeros(0, dtype=np.int32), np.zeros(rows + 1, dtype=np.int64))
+
     def __len__(self) -> int:
         return len(self.offsets) - 1
 
@@ -32,13 +36,8 @@ class Ragged:
         return np.diff(self.offsets)
 
     @property
-    def owners(self) -> Integers:
-        """The row of each value."""
-        return np.repeat(np.arange(len(self)), self.lengths)
-
-    @property
     def positions(self) -> Integers:
-        """The place of each value within its row."""
+        """Return the place of each value within its row."""
         return np.arange(len(self.values)) - np.repeat(self.offsets[:-1], self.lengths)
 
     def take(self, rows: Integers) -> Self:
@@ -53,7 +52,7 @@ class Ragged:
 
 @dataclass(frozen=True)
 class Coded:
-    """Rows of strings, as indices into the distinct ones: texts' words, or documents' labels."""
+    """Rows of strings, such as words or labels, are held as indices into the distinct ones."""
 
     rows: Ragged
     names: Sequence[str]

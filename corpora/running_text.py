@@ -1,18 +1,16 @@
-"""From the lines of running text to a corpus with one setting, `static`, and one timestep."""
-
-from dataclasses import asdict
+"""Running text becomes a corpus with one timestep and one setting, which is stored as `static`."""
 
 import numpy as np
 
-from corpora.builtin.recipes import Recipe
 from corpora.corpus import Corpus
 from corpora.dataset import SPECIAL_WORDS, SPLITS, UNKNOWN, Integers
 from corpora.errors import InputError
 from corpora.fingerprint import corpus_fingerprint
 from corpora.options import CorpusOptions
+from corpora.presets import Preset
 from corpora.readers.labels import no_labels
-from corpora.readers.source import labels_declined, split_long
-from corpora.splits.assignment import STATIC, TRAIN, Split
+from corpora.splits.assignment import RUNNING_TEXT, TRAIN, Split
+from corpora.text.encoding import split_long
 from corpora.text.tokeniser import Tokeniser
 from corpora.time.periods import Period
 from corpora.time.timeline import Timeline
@@ -27,12 +25,12 @@ _FOR_DATED_TEXT = (
 )
 
 
-def load_running_text(options: CorpusOptions, recipe: Recipe) -> Corpus:
+def load_running_text(options: CorpusOptions, preset: Preset) -> Corpus:
     _refuse_dated_options(options)
     if options.subwords:
         raise InputError(f"{options.corpus} is running text, and subwords need dated text.")
-    source = recipe.read(options)
-    texts, codes = source.rows["text"].to_numpy(), source.rows[STATIC].to_numpy()
+    source = preset.read(options)
+    texts, codes = source.rows["text"].to_numpy(), source.rows["split"].to_numpy()
     prepared = options.pretokenised
     if prepared is None:
         prepared = any(SPECIAL_WORDS[UNKNOWN] in line for line in texts[codes == TRAIN])
@@ -44,23 +42,16 @@ def load_running_text(options: CorpusOptions, recipe: Recipe) -> Corpus:
     words, codes = words.take(np.flatnonzero(~empty)), codes[~empty]
     fingerprint = corpus_fingerprint(words, np.arange(len(codes)), no_labels(len(codes)))
 
-    pieces, rows, _ = split_long(words, options.max_length or recipe.max_length, source)
+    pieces, rows, _ = split_long(words, options.max_length or preset.max_length, source.notes)
     codes, lengths = codes[rows], pieces.rows.lengths + 1
     wanted = _places(codes, lengths) < (options.max_tokens or np.inf) * _SHARES[codes]
     # Whole, prepared text has its rare words replaced already; a part of it has new ones.
-    min_count = (1 if prepared else recipe.min_count) if wanted[codes == TRAIN].all() else 2
+    min_count = (1 if prepared else preset.min_count) if wanted[codes == TRAIN].all() else 2
     kept, codes, lengths = np.flatnonzero(wanted), codes[wanted], lengths[wanted]
-    facts = {
-        **recipe.origin(source),
+    facts = preset.facts(source, tokeniser, options) | {
         "fingerprint": fingerprint,
         "documents_read": len(rows),
-        "dropped": dict(source.dropped),
-        "tokeniser": asdict(tokeniser),
-        "multi_label": False,
         "no_labels_reason": "Running text has no labels.",
-        "shuffle_dates": False,
-        "equal_timesteps": False,
-        "notes": source.notes,
     }
     return Corpus(
         pieces.take(kept),
@@ -68,7 +59,7 @@ def load_running_text(options: CorpusOptions, recipe: Recipe) -> Corpus:
         timesteps=np.zeros(len(kept), dtype=np.int64),
         ids=kept,
         clusters=_blocks(codes, lengths),
-        splits={STATIC: Split(codes, 1)},
+        splits={RUNNING_TEXT: Split(codes, 1)},
         timeline=Timeline(Period("step"), 0, 1),
         min_count=options.min_count or min_count,
         max_vocabulary=options.max_vocabulary,
@@ -78,7 +69,7 @@ def load_running_text(options: CorpusOptions, recipe: Recipe) -> Corpus:
 
 def _refuse_dated_options(options: CorpusOptions) -> None:
     for key in _FOR_DATED_TEXT:
-        if getattr(options, key) and not (key == "label_column" and labels_declined(options)):
+        if getattr(options, key) and not (key == "label_column" and options.declines_labels):
             raise InputError(
                 f"{options.corpus} is running text, without columns, dates or labels, "
                 f"so {key} does not apply."
@@ -90,7 +81,7 @@ def _totals(codes: Integers, lengths: Integers) -> Integers:
 
 
 def _places(codes: Integers, lengths: Integers) -> Integers:
-    """Where each line starts in its own split's stream."""
+    """Return the token at which each line starts within its own split."""
     totals = _totals(codes, lengths)
     return np.cumsum(lengths) - lengths - (np.cumsum(totals) - totals)[codes]
 

@@ -1,17 +1,25 @@
-"""The S2 and NYT corpora in the form in which the paper's authors published them."""
+"""The `s2` and `nyt` corpora are read in the form in which the paper's authors published them."""
 
 import tarfile
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 import numpy as np
 import pandas as pd
 
-from corpora.builtin.downloads import Published
+from corpora.builtin.downloads import Published, fetch
 from corpora.errors import InputError
+from corpora.options import CorpusOptions
 from corpora.readers.columns import Columns
 from corpora.readers.files import as_text, reading
 from corpora.readers.json_records import read_json
-from corpora.readers.source import Source, from_tables, read_source
+from corpora.readers.source import (
+    Source,
+    from_tables,
+    read_files,
+    read_source,
+    refuse_column_options,
+)
 from corpora.splits.assignment import TEST, TRAIN, UNUSED, VALID
 
 _GITHUB = "https://raw.githubusercontent.com/edouardelasalles"
@@ -36,18 +44,37 @@ NYT = Published(
 _NAMES = {"id": "id", "text": "text", "texts": "texts text", "time": "timestep"}
 
 
-def read_s2(folder: Path, name: str) -> Source:
-    source = read_source(
-        folder / "corpus.json", Columns(("id", "text", "time"), usual=_NAMES), None
-    )
-    source.name = name
+def read_s2(options: CorpusOptions) -> Source:
+    """Read the authors' titles and split lists, or Semantic Scholar's records."""
+    folder = options.path.parent if options.path.name == "corpus.json" else options.path
+    lists = [folder / name for name in S2.blob_ids if name != "corpus.json"]
+    if options.data and not any(path.is_file() for path in lists):
+        return read_files(options, "entities", (1985, 2017))
+    refuse_column_options(options)
+    folder, name = (folder, str(folder)) if options.data else fetch(S2)
+    columns = Columns(("id", "text", "time"), usual=_NAMES)
+    source = replace(read_source(folder / "corpus.json", columns, None), name=name)
     for setting, prefix in (("prediction", "pred"), ("modeling", "model")):
         source.rows[setting] = _listed_splits(source, folder, prefix, setting)
     source.notes.append("The splits follow the lists that came with corpus.json.")
-    return _finish(source, S2.is_in(folder), 1985, "Semantic Scholar")
+    original = S2.matches((folder / name).read_bytes() for name in S2.blob_ids)
+    return _finish(source, original, 1985, "Semantic Scholar")
 
 
-def read_nyt(archive: Path, name: str) -> Source:
+def read_nyt(options: CorpusOptions) -> Source:
+    """Read the authors' archive of headlines, or files of the NYT Archive API."""
+    archive = options.path / "nyt.tar.gz" if options.path.is_dir() else options.path
+    is_archive = archive.is_file() and archive.name.lower().endswith((".tar.gz", ".tgz", ".tar"))
+    if options.data and not is_archive:
+        return read_files(options, "section_name section", (1990, 2015))
+    refuse_column_options(options)
+    if options.data:
+        return _read_archive(archive, str(archive))
+    folder, address = fetch(NYT)
+    return _read_archive(folder / "nyt.tar.gz", f"{address}/nyt.tar.gz")
+
+
+def _read_archive(archive: Path, name: str) -> Source:
     columns, tables = Columns(("texts", "time"), ("id",), usual=_NAMES), []
     try:
         with reading(archive, None), tarfile.open(archive) as tar:
@@ -66,8 +93,7 @@ def read_nyt(archive: Path, name: str) -> Source:
     source = from_tables(name, tables)
     source.rows = _one_text_a_row(source.rows)
     source.columns["text"] = source.columns.pop("texts")
-    original = archive.name in NYT.blob_ids and NYT.is_in(archive.parent)
-    if original:
+    if original := NYT.matches([archive.read_bytes()]):
         source.notes.append(
             "This is the authors' NYT corpus from a later paper: close to the one in the "
             "published tables, but not the same."
@@ -76,7 +102,7 @@ def read_nyt(archive: Path, name: str) -> Source:
 
 
 def _one_text_a_row(rows: pd.DataFrame) -> pd.DataFrame:
-    """`texts` is a string, a list of words, or a list of texts that then share a cluster."""
+    """Give each text a row. `texts` is a string, a list of words, or a cluster of texts."""
     cells = [(cell,) if isinstance(cell, str) else cell or ("",) for cell in rows.pop("texts")]
     if not any(" " in item.strip() for cell in cells for item in cell):
         cells = [(" ".join(cell),) for cell in cells]

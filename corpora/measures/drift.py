@@ -1,9 +1,10 @@
-"""How far word frequencies move through time, before any model is trained."""
+"""This module measures how far word frequencies move through time."""
 
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.spatial.distance import jensenshannon
 
 from corpora.corpus import Corpus
 from corpora.dataset import Integers
@@ -13,7 +14,7 @@ _WORDS, _SHUFFLES, _MOVERS = 2_000, 3, 10
 
 
 def measure_drift(corpus: Corpus) -> dict[str, Any]:
-    """Each timestep's Jensen-Shannon divergence from the whole corpus, in bits.
+    """Return each timestep's Jensen-Shannon divergence from the whole corpus, in bits.
 
     A small sample diverges by chance, so the same figure with shuffled dates stands beside it.
     """
@@ -45,16 +46,12 @@ def measure_drift(corpus: Corpus) -> dict[str, Any]:
 
 
 def _divergences(counts: Integers) -> NDArray[np.float64]:
-    def entropy(p: NDArray[np.float64]) -> NDArray[np.float64]:
-        return -(p * np.log2(np.where(p > 0, p, 1))).sum(axis=-1)
-
-    sizes = counts.sum(axis=1, keepdims=True)
-    each, whole = counts / np.where(sizes, sizes, np.nan), counts.sum(axis=0) / sizes.sum()
-    return entropy((each + whole) / 2) - (entropy(each) + entropy(whole)) / 2
+    with np.errstate(invalid="ignore"):  # an empty timestep has no divergence
+        return jensenshannon(counts, counts.sum(axis=0, keepdims=True), base=2, axis=1) ** 2
 
 
 def _change(counts: Integers) -> NDArray[np.float64]:
-    """The z-score of each word's log frequency ratio, last third of time over first third."""
+    """Return the z-score of each word's log frequency ratio, last third of time over first."""
     third = max(1, len(counts) // 3)
     early, late = counts[:third].sum(axis=0) + 0.5, counts[-third:].sum(axis=0) + 0.5
     return np.log(late / late.sum() / (early / early.sum())) / np.sqrt(1 / early + 1 / late)

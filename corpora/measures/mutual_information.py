@@ -1,4 +1,4 @@
-"""How much a word says about the word d places later, whatever model is used."""
+"""Mutual information measures how much a word says about the word some places later."""
 
 import numpy as np
 from scipy.special import digamma
@@ -8,10 +8,11 @@ from corpora.splits.sampling import generator
 
 FARTHEST, DISTANCES = 1_000, 22
 MOST_TOKENS = 2_000_000
+Columns = dict[str, list]
 
 
 def entropy(values: Integers) -> float:
-    """Grassberger's estimate, in nats."""
+    """Return Grassberger's estimate of the entropy, in nats."""
     counts = np.unique(values, return_counts=True)[1]
     return float(np.log(len(values)) - counts @ digamma(counts) / len(values))
 
@@ -21,23 +22,23 @@ def mutual_information(first: Integers, second: Integers) -> float:
     return entropy(first) + entropy(second) - entropy(pairs)
 
 
-def information_by_distance(documents: Documents, running: bool, seed: int) -> dict[str, list]:
-    """Columns `distance`, `pairs`, `information` and `shuffled`.
+def information_by_distance(documents: Documents, running_text: bool, seed: int) -> Columns:
+    """Return the columns `distance`, `pairs`, `information` and `shuffled`.
 
     With many words the estimate lies far above zero even for independent ones, so the same
-    estimate on shuffled text stands beside it. Unless the text is `running`, a pair lies within
+    estimate on shuffled text stands beside it. Except in running text, a pair lies within
     one document, and distances end where fewer than a tenth of the tokens have a partner.
     """
     tokens = documents.tokens[:MOST_TOKENS]
     ends = np.full(len(tokens), len(tokens))
-    if not running:
+    if not running_text:
         # Without end tokens, whose place in a pair follows from the documents' lengths alone.
         ends = np.minimum(
             np.repeat(documents.offsets[1:] - 1, documents.lengths)[:MOST_TOKENS], ends
         )
     room = ends - np.arange(len(tokens))  # [tokens], the first distance without a partner
     random = generator(seed, "mutual information")
-    columns: dict[str, list] = {"distance": [], "pairs": [], "information": [], "shuffled": []}
+    columns: Columns = {"distance": [], "pairs": [], "information": [], "shuffled": []}
     for distance in np.unique(np.geomspace(1, FARTHEST, DISTANCES).round().astype(int)).tolist():
         places = np.flatnonzero(room > distance)
         if len(places) < len(tokens) / 10:

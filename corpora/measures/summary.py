@@ -1,4 +1,4 @@
-"""The figures that describe a dataset."""
+"""This module computes the figures that describe a dataset."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,11 +7,11 @@ import numpy as np
 
 from corpora.dataset import SPLITS, UNKNOWN, Dataset, Documents, Integers
 from corpora.fingerprint import Hashes, dataset_fingerprint
-from corpora.splits.assignment import STATIC
+from corpora.splits.assignment import RUNNING_TEXT
 
 
 def summarise(data: Dataset, hashes: Sequence[Hashes]) -> dict[str, Any]:
-    """`hashes` identify each split's texts as they were before unknown words were merged."""
+    """Describe a dataset. `hashes` identify each split's texts, with their unknown words intact."""
     splits = {name: getattr(data, name) for name in SPLITS}
     train, *held_out = hashes
     return {
@@ -31,9 +31,9 @@ def summarise(data: Dataset, hashes: Sequence[Hashes]) -> dict[str, Any]:
 
 
 def _scored(data: Dataset, documents: Documents) -> Integers:
-    """The places of the scored tokens: all of running text, or all but each document's first."""
+    """Locate the scored tokens: all of running text, or all but each document's first."""
     places = np.arange(len(documents.tokens))
-    return places if data.setting == STATIC else np.delete(places, documents.offsets[:-1])
+    return places if data.setting == RUNNING_TEXT else np.delete(places, documents.offsets[:-1])
 
 
 def _targets(data: Dataset, documents: Documents) -> Integers:

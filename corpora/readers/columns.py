@@ -1,4 +1,4 @@
-"""Which column of a file plays which role."""
+"""This module decides which column of a file plays which role, such as text or time."""
 
 import re
 import unicodedata
@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from corpora.errors import InputError
+from corpora.printing import listed
 
 # Best first. A cluster or split column changes the study, so it is read only when named.
 USUAL_NAMES = {
@@ -22,13 +23,13 @@ _FLAGS = {"text": "--text-column", "time": "--time-column", "label": "--label-co
 
 
 def plain_name(name: str) -> str:
-    """A column's name without its letter case, spaces and punctuation."""
+    """Strip a column's name of its letter case, spaces and punctuation."""
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold()) or name.strip()
 
 
 @dataclass(frozen=True)
 class Columns:
-    """The roles to look for, and the names that the user gave for some of them."""
+    """This holds the roles to look for, and the names that the user gave for some of them."""
 
     required: tuple[str, ...]
     optional: tuple[str, ...] = ()
@@ -36,7 +37,7 @@ class Columns:
     usual: Mapping[str, str] = field(default_factory=lambda: USUAL_NAMES)
 
     def candidates(self, role: str, header: Sequence[str]) -> list[int]:
-        """The columns that could play a role, best first."""
+        """Return the columns that could play a role, best first."""
         if role in self.named and header.count(self.named[role]) == 1:
             return [header.index(self.named[role])]
         names = [self.named[role]] if role in self.named else self.usual[role].split()
@@ -48,11 +49,11 @@ class Columns:
         return [index for name in wanted for index, found in enumerate(plain) if found == name]
 
     def matches(self, header: Sequence[str]) -> int:
-        """How many of the required roles a row names."""
+        """Count the required roles that a row names."""
         return sum(bool(self.candidates(role, header)) for role in self.required)
 
     def choose(self, header: Sequence[str], filled: Sequence[bool], place: str) -> dict[str, int]:
-        """Each role's column: the best candidate, passing over those that hold no values."""
+        """Choose each role's best candidate, passing over those that hold no values."""
         chosen = {}
         for role in (*self.required, *self.optional):
             found = self.candidates(role, header)
@@ -67,10 +68,10 @@ class Columns:
     def _missing(self, role: str, header: Sequence[str], place: str) -> str:
         option = _FLAGS.get(role, f"{role}_column")
         names = [repr(name[:40]) for name in header if name] or ["no columns"]
-        listed = ", ".join(names[:30]) + (", ..." if len(names) > 30 else "")
+        shown = listed(names, 30)
         if role in self.named:
-            return f"{place} has no column {self.named[role]!r} ({option}). It has {listed}."
+            return f"{place} has no column {self.named[role]!r} ({option}). It has {shown}."
         return (
-            f"{place} has no obvious {role} column among {listed}. Name it with {option}, "
+            f"{place} has no obvious {role} column among {shown}. Name it with {option}, "
             "or add a row of column names if there is none."
         )

@@ -1,4 +1,4 @@
-"""CSV and TSV, with whichever separator makes the header readable."""
+"""CSV and TSV files are read with whichever separator makes the header readable."""
 
 import csv
 from collections.abc import Iterable, Iterator
@@ -6,17 +6,9 @@ from itertools import islice
 from typing import IO
 
 from corpora.errors import InputError
+from corpora.readers import tables
 from corpora.readers.columns import Columns
-from corpora.readers.tables import (
-    HEADER_ROWS,
-    LONGEST_TEXT,
-    EmptyFile,
-    Row,
-    Table,
-    collect_below_header,
-    find_header,
-    too_long,
-)
+from corpora.readers.tables import EmptyFile, Row, Table, collect_below_header
 
 _SEPARATORS = ",\t;|"
 
@@ -26,8 +18,8 @@ class _BadQuotes(InputError):
 
 
 def read_delimited(file: IO[str], columns: Columns, place: str) -> Table:
-    csv.field_size_limit(max(csv.field_size_limit(), LONGEST_TEXT))
-    top = [line[:10_000] for line in islice(filter(str.strip, file), HEADER_ROWS)]
+    csv.field_size_limit(max(csv.field_size_limit(), tables.LONGEST_TEXT))
+    top = [line[:10_000] for line in islice(filter(str.strip, file), tables.HEADER_ROWS)]
     if not top:
         raise EmptyFile(place)
     if "\0" in top[0]:
@@ -47,7 +39,7 @@ def read_delimited(file: IO[str], columns: Columns, place: str) -> Table:
 
 def _fit(lines: list[str], separator: str, columns: Columns) -> tuple[int, int, int]:
     rows = [next(csv.reader([line], delimiter=separator, skipinitialspace=True)) for line in lines]
-    (matches, width), index = find_header(list(enumerate(rows)), columns)
+    (matches, width), index = tables.find_header(list(enumerate(rows)), columns)
     return matches, sum(len(row) == len(rows[index]) > 1 for row in rows), width
 
 
@@ -62,7 +54,7 @@ def _rows(lines: Iterable[str], separator: str, place: str) -> Iterator[Row]:
             number, width = reader.line_num + 1, len(cells) or width
     except csv.Error as error:
         if "field limit" in str(error):
-            raise InputError(too_long(place, number)) from None
+            raise InputError(tables.too_long(place, number)) from None
         raise _BadQuotes(
             f"{place}, row {number}: a quotation mark opens a value but does not end it. "
             'Put the whole value in quotes, and write each quotation mark inside it twice ("").'
@@ -70,5 +62,5 @@ def _rows(lines: Iterable[str], separator: str, place: str) -> Iterator[Row]:
 
 
 def _joins_rows(cells: list[str], width: int) -> bool:
-    """Whether two unrelated quotation marks have made one row out of several whole ones."""
+    """Say whether two unrelated quotation marks have made one row out of several whole ones."""
     return all(line.count("\t") + 1 == width for line in "\t".join(cells).split("\n"))

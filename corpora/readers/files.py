@@ -1,4 +1,4 @@
-"""From a file or folder to its tables."""
+"""This module finds a folder's data files, opens them and hands each to its format's reader."""
 
 import bz2
 import codecs
@@ -38,7 +38,7 @@ _TELL_BY_CONTENTS = ("", ".txt")
 
 
 def data_files(path: Path) -> tuple[list[Path], list[Path]]:
-    """The files to read, in order of name, and a folder's other files."""
+    """Return the files to read, in order of name, and a folder's other files."""
     if not path.exists():
         raise InputError(f"There is no file or folder {path}.")
     if not path.is_dir():
@@ -78,6 +78,11 @@ def holds_tables(folder: Path) -> bool:
 
 def opened(path: Path) -> IO[bytes]:
     return _OPENERS.get(path.suffix.lower(), open)(path, "rb")
+
+
+def read_bytes(path: Path) -> bytes:
+    with opened(path) as file:
+        return file.read()
 
 
 def as_text(stream: IO[bytes], encoding: str | None) -> IO[str]:
@@ -124,7 +129,7 @@ def _read_parquet(stream: IO[bytes], columns: Columns, place: str) -> Table:
 
 
 def _read_workbook(stream: IO[bytes], columns: Columns, place: str) -> list[Table]:
-    """Every sheet that has the required columns."""
+    """Read every sheet that has the required columns."""
     import openpyxl
 
     try:

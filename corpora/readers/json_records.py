@@ -1,4 +1,4 @@
-"""JSON and JSON Lines, told apart by their contents."""
+"""JSON and JSON Lines are read as records, and told apart by their contents."""
 
 import json
 import re
@@ -18,7 +18,13 @@ _SPACE = re.compile(r"\s*")
 def read_json(file: IO[str], columns: Columns, place: str) -> Table:
     def records() -> Iterator[tuple[int, dict[str, Any]]]:
         file.seek(0)
-        return (_flattened(record, number, place) for number, record in _records(file, place))
+        for number, record in _records(file, place):
+            if not isinstance(record, dict):
+                raise InputError(
+                    f'{place}, row {number}: expected an object such as {{"text": ..., '
+                    f'"date": ...}}, not {json.dumps(record)[:40]}.'
+                )
+            yield number, flatten(record)
 
     rest = records()
     sample = list(islice(rest, SAMPLE_ROWS))
@@ -37,17 +43,8 @@ def read_json(file: IO[str], columns: Columns, place: str) -> Table:
     return collect(header, rows, columns, place)
 
 
-def _flattened(record: Any, number: int, place: str) -> tuple[int, dict[str, Any]]:
-    if not isinstance(record, dict):
-        raise InputError(
-            f'{place}, row {number}: expected an object such as {{"text": ..., "date": ...}}, '
-            f"not {json.dumps(record)[:40]}."
-        )
-    return number, flatten(record)
-
-
 def flatten(record: dict[str, Any]) -> dict[str, Any]:
-    """Nested keys get dotted names, such as headline.main."""
+    """Give nested keys dotted names, such as headline.main."""
     if dict not in map(type, record.values()):
         return record
     flat: dict[str, Any] = {}
@@ -99,7 +96,7 @@ def _hint(text: str, position: int) -> str:
 
 
 def _unwrapped(value: Any) -> list[Any]:
-    """The records of a whole document: a list, a list inside an object, or a table of pandas'."""
+    """Find a whole document's records: a list, a list inside an object, or a table of pandas'."""
     if not isinstance(value, dict):
         return value if isinstance(value, list) else [value]
     names, rows = value.get("columns"), value.get("data")

@@ -1,4 +1,4 @@
-"""Labels, from lists or delimited strings."""
+"""Labels are read from lists or delimited strings, in a column or in a file of their own."""
 
 import ast
 import re
@@ -10,7 +10,10 @@ import numpy as np
 import pandas as pd
 
 from corpora.errors import InputError
+from corpora.options import CorpusOptions, user_path
 from corpora.ragged import Coded, Ragged
+from corpora.readers.columns import Columns
+from corpora.readers.source import Source, read_source
 from corpora.readers.tables import cell_text
 
 MOST_LABELS = 10_000
@@ -19,14 +22,16 @@ Cell = str | tuple[str, ...]
 
 
 def label_key(name: str) -> str:
-    """What two spellings of one label share."""
+    """Return what two spellings of one label share."""
     return name.casefold().rstrip(". ") or name
 
 
-def read_labels(cells: pd.Series, separator: str | None, notes: list[str]) -> Coded:
-    """Each row's labels. Names are sorted, and spelled as they most often are."""
-    codes, distinct = pd.factorize(cells.to_numpy())
-    lists = split_cells(distinct, separator, notes)
+def read_labels(source: Source, options: CorpusOptions) -> Coded:
+    """Return each row's labels. Their names are sorted, and spelled as they most often are."""
+    if "label" not in source.rows or options.declines_labels:
+        return no_labels(len(source.rows))
+    codes, distinct = pd.factorize(source.rows["label"].to_numpy())
+    lists = _split_cells(distinct, options.label_separator, source.notes)
     spellings: Counter[str] = Counter()
     for labels, count in zip(lists, np.bincount(codes).tolist(), strict=True):
         for label in labels:
@@ -45,7 +50,7 @@ def check_label_count(labels: Coded) -> None:
         )
 
 
-def split_cells(cells: Sequence[Cell], separator: str | None, notes: list[str]) -> list[list[str]]:
+def _split_cells(cells: Sequence[Cell], separator: str | None, notes: list[str]) -> list[list[str]]:
     cells = [_as_list(cell) if isinstance(cell, str) else cell for cell in cells]
     if separator is None:
         separator = _find_separator([cell for cell in cells if isinstance(cell, str)])
@@ -63,7 +68,7 @@ def _tidy(name: str) -> str:
 
 
 def _as_list(cell: str) -> Cell:
-    """A list that was saved as text: ["a", "b"], ['a', 'b'], ['a' 'b'] or [a, b]."""
+    """Read a list that was saved as text: ["a", "b"], ['a', 'b'], ['a' 'b'] or [a, b]."""
     text = cell.strip()
     if not (text.startswith("[") and text.endswith("]")):
         return cell
@@ -86,4 +91,26 @@ def _find_separator(cells: Sequence[str]) -> str:
 
 
 def no_labels(rows: int) -> Coded:
-    return Coded(Ragged(np.zeros(0, dtype=np.int32), np.zeros(rows + 1, dtype=np.int64)), [])
+    return Coded(Ragged.empty(rows), [])
+
+
+def join_label_file(source: Source, options: CorpusOptions) -> None:
+    """Label the rows from a table of ids and labels, in which an id may have several rows."""
+    if "id" not in source.rows:
+        raise InputError(f"{source.name} has no ids by which to join the label file.")
+    path = user_path(str(options.label_file))
+    names = {"id": options.id_column, "label": options.label_column}
+    columns = Columns(("id", "label"), named={role: name for role, name in names.items() if name})
+    table = read_source(path, columns, options.encoding).rows
+    lists = _split_cells(list(table["label"]), options.label_separator, source.notes)
+    labels: dict[str, list[str]] = {}
+    for key, row in zip(table["id"], lists, strict=True):
+        labels.setdefault(key.strip(), []).extend(row)
+    joined = [tuple(labels.get(key.strip(), ())) for key in source.rows["id"]]
+    if not any(joined):
+        raise InputError(
+            f"No id in {path} (such as {table['id'].iloc[0]!r}) labels a document of "
+            f"{source.name} (such as {source.rows['id'].iloc[0]!r})."
+        )
+    source.rows["label"] = pd.Series(joined, index=source.rows.index, dtype=object)
+    source.notes.append(f"{path} labels {sum(map(bool, joined)):,} of {len(joined):,} rows.")

@@ -1,4 +1,4 @@
-"""Rows as they were read, with where they came from and what was left out."""
+"""A source holds rows as they were read, with where they came from and what was left out."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -9,13 +9,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from corpora.dataset import Integers
 from corpora.errors import InputError
 from corpora.options import CorpusOptions
-from corpora.ragged import Coded, Ragged
-from corpora.readers.columns import Columns
+from corpora.printing import listed
+from corpora.readers.columns import USUAL_NAMES, Columns, plain_name
 from corpora.readers.files import data_files, read_tables
-from corpora.readers.labels import split_cells
 from corpora.readers.tables import EmptyFile, Table
 
 
@@ -59,18 +57,34 @@ class Source:
         self.drop(faulty, reason)
 
 
-def wanted_columns(options: CorpusOptions, usual: dict[str, str]) -> Columns:
-    roles = ["text", "time", "label", "cluster", "split", "id"]
-    if options.label_file or labels_declined(options):
-        roles.remove("label")
-    named = {role: name for role in roles if (name := getattr(options, f"{role}_column"))}
+def read_files(
+    options: CorpusOptions, labels: str = "", years: tuple[int, int] | None = None
+) -> Source:
+    """Read the user's file or folder.
+
+    A built-in corpus says what its provider calls the `labels`, and keeps its provider's records
+    to some `years`. Files in the plain form, with a column `text`, keep all their years.
+    """
+    named = options.named_columns()
     required = ("text", "time", "id") if options.label_file else ("text", "time")
-    optional = [role for role in roles if role in named or role == "label"]
-    return Columns(required, tuple(r for r in optional if r not in required), named, usual)
+    optional = [role for role in named if role not in (*required, "label")]
+    if not (options.label_file or options.declines_labels):
+        optional.insert(0, "label")
+    usual = USUAL_NAMES | {"label": f"labels {labels} {USUAL_NAMES['label']}"}
+    columns = Columns(required, tuple(optional), named, usual)
+    source = read_source(options.path, columns, options.encoding)
+    if plain_name(source.columns["text"]) != "text" and not options.text_column:
+        source.years = years
+    return source
 
 
-def labels_declined(options: CorpusOptions) -> bool:
-    return (options.label_column or "").lower() == "none"
+def refuse_column_options(options: CorpusOptions) -> None:
+    for role, name in options.named_columns().items():
+        if role != "id":
+            raise InputError(
+                f"The built-in corpus {options.corpus} has fixed columns, so the {role} column "
+                f"{name!r} cannot be chosen. Column options go with your own files."
+            )
 
 
 def read_source(path: Path, columns: Columns, encoding: str | None) -> Source:
@@ -86,7 +100,7 @@ def read_source(path: Path, columns: Columns, encoding: str | None) -> Source:
     source = from_tables(str(path), tables)
     source.notes += empty
     if others:
-        names = ", ".join(file.name for file in others[:5]) + (", ..." if others[5:] else "")
+        names = listed([file.name for file in others], 5)
         source.notes.append(f"Not read, as their names are not those of data files: {names}.")
     return source
 
@@ -105,40 +119,3 @@ def from_tables(name: str, tables: Sequence[Table]) -> Source:
     if len(tables) > 1:
         source.notes.append(f"{len(tables):,} files or sheets were read as one corpus.")
     return source
-
-
-def join_label_file(source: Source, path: Path, options: CorpusOptions) -> None:
-    """Label the rows from a table of ids and labels, in which an id may have several rows."""
-    if "id" not in source.rows:
-        raise InputError(f"{source.name} has no ids by which to join the label file.")
-    names = {"id": options.id_column, "label": options.label_column}
-    columns = Columns(("id", "label"), named={role: name for role, name in names.items() if name})
-    table = read_source(path, columns, options.encoding).rows
-    lists = split_cells(list(table["label"]), options.label_separator, source.notes)
-    labels: dict[str, list[str]] = {}
-    for key, row in zip(table["id"], lists, strict=True):
-        labels.setdefault(key.strip(), []).extend(row)
-    joined = [tuple(labels.get(key.strip(), ())) for key in source.rows["id"]]
-    if not any(joined):
-        raise InputError(
-            f"No id in {path} (such as {table['id'].iloc[0]!r}) labels a document of "
-            f"{source.name} (such as {source.rows['id'].iloc[0]!r})."
-        )
-    source.rows["label"] = pd.Series(joined, index=source.rows.index, dtype=object)
-    source.notes.append(f"{path} labels {sum(map(bool, joined)):,} of {len(joined):,} rows.")
-
-
-def split_long(words: Coded, longest: int, source: Source) -> tuple[Coded, Integers, Integers]:
-    """Pieces of near-equal length, with each one's row and its number within the row."""
-    lengths = words.rows.lengths
-    counts = -(-lengths // longest)
-    rows = np.repeat(np.arange(len(counts)), counts)
-    numbers = Ragged.from_lengths(rows, counts).positions
-    starts = words.rows.offsets[rows] + numbers * lengths[rows] // counts[rows]
-    if split := int((counts > 1).sum()):
-        source.notes.append(
-            f"Texts of over {longest} words ({split:,}) were split into "
-            f"{counts[counts > 1].sum():,} documents."
-        )
-    offsets = np.append(starts, len(words.rows.values))
-    return Coded(Ragged(words.rows.values, offsets), words.names), rows, numbers

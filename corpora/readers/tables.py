@@ -1,4 +1,4 @@
-"""The wanted columns of one table, whatever file it came from."""
+"""A table holds the wanted columns of one file or sheet, whatever its format."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -34,7 +34,7 @@ class Table:
 
 
 def cell_text(cell: Any) -> str:
-    """A cell as it would be typed, so that 1984 is the same in every format."""
+    """Write a cell as it would be typed, so that 1984 is the same in every format."""
     if isinstance(cell, str):
         # JSON can hold half of an emoji, which is not valid text.
         return cell if cell.isascii() else cell.encode(errors="replace").decode()
@@ -61,7 +61,7 @@ def _is_filled(cell: Any) -> bool:
 
 
 def find_header(rows: Sequence[Row], columns: Columns) -> tuple[tuple[int, int], int]:
-    """How well the likeliest header among a table's first rows fits, and its index."""
+    """Return how well the likeliest header among a table's first rows fits, and its index."""
     names = [[cell_text(cell)[:200] for cell in cells] for _, cells in rows]
     fits = [(columns.matches(row), sum(map(_is_filled, row))) for row in names]
     complete = (index for index, fit in enumerate(fits) if fit[0] == len(columns.required))
@@ -70,7 +70,7 @@ def find_header(rows: Sequence[Row], columns: Columns) -> tuple[tuple[int, int],
 
 
 def collect_below_header(rows: Iterable[Row], columns: Columns, place: str) -> Table:
-    """A table whose header may have a title, notes or empty rows above it."""
+    """Collect a table whose header may have a title, notes or empty rows above it."""
     filled = (row for row in rows if any(map(_is_filled, row[1])))
     top = list(islice(filled, HEADER_ROWS))
     if not top:

@@ -1,4 +1,4 @@
-"""Which rows train, validate and test. Dates, clusters and the seed decide; texts never do."""
+"""Dates, clusters and the seed decide which rows train, validate and test. Texts never do."""
 
 from dataclasses import dataclass
 
@@ -12,7 +12,7 @@ from corpora.splits.sampling import generator, is_substantial
 from corpora.time.timeline import Timeline
 
 SETTINGS = ("prediction", "modeling")  # of dated text
-STATIC = "static"  # the one setting of running text
+RUNNING_TEXT = "static"  # the stored name of running text's one setting
 SPLIT_NAMES = ("training", "validation", "test")
 UNUSED, TRAIN, VALID, TEST = -1, 0, 1, 2
 
@@ -35,7 +35,7 @@ def choose_splits(
     timeline: Timeline,
     options: CorpusOptions,
 ) -> dict[str, Split]:
-    """The split of each setting that the corpus has enough timesteps for."""
+    """Split the rows for each setting that the corpus has enough timesteps for."""
     given = {name: source.rows[name].to_numpy() for name in SETTINGS if name in source.rows}
     if "split" in source.rows:
         codes = _column_codes(source)
@@ -77,7 +77,7 @@ def _deal_clusters(timesteps: Integers, clusters: Integers, seed: int) -> Intege
 
 
 def _usual_cut(counts: Integers) -> int:
-    """The validation timestep: near three quarters, with text in it, before it and after it."""
+    """Choose the validation timestep: near three quarters, with text in, before and after it."""
     candidates = np.flatnonzero(counts)[1:-1]
     distance = np.abs(candidates - 0.75 * len(counts))
     awkward = ~is_substantial(counts)[candidates] | (counts[candidates - 1] == 0)
@@ -100,7 +100,7 @@ def _chosen_cut(counts: Integers, timeline: Timeline, options: CorpusOptions) ->
 
 
 def _rewound(split: Split, timesteps: Integers, rewind: int) -> Split:
-    """An earlier origin, whose future is what `split` trains and validates on."""
+    """Move the cut to an earlier origin, whose future is what `split` trains and validates on."""
     seen = (split.codes == TRAIN) | (split.codes == VALID)
     filled = np.unique(timesteps[seen])
     if rewind > len(filled) - 2:

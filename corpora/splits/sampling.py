@@ -1,4 +1,4 @@
-"""Random choices among rows. None of them looks at a text."""
+"""These functions make random choices among rows. None of them looks at a text."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,24 +10,24 @@ _THIN = 0.1  # of the median timestep
 
 
 def generator(seed: int, purpose: str) -> np.random.Generator:
-    """A stream of its own for each purpose, so that one choice never moves another."""
+    """Give each purpose its own random numbers, so that one choice never moves another."""
     return np.random.default_rng([seed, *purpose.encode()])
 
 
 def is_substantial(counts: Integers) -> NDArray[np.bool_]:
-    """Which timesteps are neither empty nor far thinner than the usual one."""
+    """Say which timesteps are neither empty nor far thinner than the usual one."""
     return counts >= _THIN * np.median(counts[counts > 0])
 
 
 def shuffled_timesteps(timesteps: Integers, clusters: Integers, seed: int) -> Integers:
-    """Timesteps dealt out again at random. A cluster's rows of one timestep move together."""
+    """Deal the timesteps out again at random. A cluster's rows of one timestep move together."""
     pairs = clusters.astype(np.int64) * (timesteps.max() + 1) + timesteps
     _, first, units = np.unique(pairs, return_index=True, return_inverse=True)
     return generator(seed, "shuffle").permutation(timesteps[first])[units]
 
 
 def equal_rows(timesteps: Integers, clusters: Integers, seed: int) -> NDArray[np.bool_]:
-    """As many rows of each timestep as the smallest has. Very thin timesteps give none."""
+    """Choose as many rows of each timestep as the smallest has. Very thin timesteps give none."""
     counts = np.bincount(timesteps)
     kept = is_substantial(counts)
     turns = _turns(timesteps, clusters, generator(seed, "equal"))
@@ -43,7 +43,7 @@ def subsample(
     quota: float,
     seed: int,
 ) -> NDArray[np.bool_]:
-    """Which pieces to keep for about `quota` rows' worth of text.
+    """Choose the pieces to keep for about `quota` rows' worth of text.
 
     The first three arrays are per row; `rows` and `pieces` give each piece's row and its number
     there. A piece's fate depends on those alone, so no row's length affects another row.
@@ -61,20 +61,20 @@ def subsample(
 
 
 def _level(counts: Integers, quota: float) -> float:
-    """The cap on a timestep's rows at which they sum to `quota`: thin timesteps stay whole."""
+    """Find the cap on a timestep's rows at which they sum to `quota`. Thin ones stay whole."""
     levels = np.unique(np.append(counts, 0))
     return float(np.interp(quota, np.minimum(counts, levels[:, None]).sum(axis=1), levels))
 
 
 def _turns(groups: Integers, clusters: Integers, random: np.random.Generator) -> Integers:
-    """A random order in each group that visits every cluster before it returns to any."""
+    """Order each group at random, visiting every cluster before returning to any."""
     pairs = groups.astype(np.int64) * (clusters.max() + 1) + clusters
     rounds = _ranks(pairs, random.random(len(groups)))
     return _ranks(groups, random.random(len(groups)), rounds)
 
 
 def _ranks(groups: Integers, *keys: NDArray[np.number]) -> Integers:
-    """Each row's rank within its group. The last key counts most."""
+    """Rank each row within its group. The last key counts most."""
     order = np.lexsort((*keys, groups))
     ranks = np.empty(len(groups), dtype=np.int64)
     ranks[order] = np.arange(len(groups)) - np.searchsorted(groups[order], groups[order])

@@ -1,4 +1,4 @@
-"""From words to a vocabulary and its token ids."""
+"""Encoding turns rows of words into a vocabulary and documents of token ids."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -14,7 +14,7 @@ from corpora.text.tokeniser import Tokeniser
 
 
 def build_vocabulary(texts: Coded, min_count: int, size: int | None) -> tuple[str, ...]:
-    """The commonest words first. Spelling breaks ties, so other text cannot affect the order."""
+    """List the commonest words first. Spelling breaks ties, so other text cannot affect that."""
     counts = texts.counts()
     ranked = sorted(
         (-int(counts[i]), texts.names[i]) for i in np.flatnonzero(counts >= min_count).tolist()
@@ -23,15 +23,18 @@ def build_vocabulary(texts: Coded, min_count: int, size: int | None) -> tuple[st
 
 
 def token_table(words: Sequence[str], vocabulary: Sequence[str]) -> Integers:
-    """The token id of each word."""
+    """Return the token id of each word."""
     ids = {word: index for index, word in enumerate(vocabulary)}
     return np.array([ids.get(word, UNKNOWN) for word in words], dtype=np.int32)
 
 
-def with_end(tokens: Ragged) -> tuple[Integers, Integers]:
-    """Tokens and offsets, with `END` after each row."""
+def as_documents(
+    tokens: Ragged, labels: Ragged, timesteps: Integers, ids: Integers, clusters: Integers
+) -> Documents:
+    """Make a document of each row of tokens, with `END` after it."""
     ended = np.insert(tokens.values, tokens.offsets[1:], END)
-    return ended, tokens.offsets + np.arange(len(tokens) + 1)
+    offsets, steps = tokens.offsets + np.arange(len(tokens) + 1), timesteps.astype(np.int32)
+    return Documents(ended, offsets, steps, ids, clusters, labels.values, labels.offsets)
 
 
 def encode_texts(
@@ -41,7 +44,7 @@ def encode_texts(
     description: Mapping[str, Any],
     merges: Merges | None = None,
 ) -> Documents:
-    """New text, tokenised as the described corpus was: one document per text, none split."""
+    """Tokenise new text as the described corpus was. Each text is one document, however long."""
     if isinstance(texts, str) or not all(isinstance(text, str) for text in texts):
         raise InputError("The texts must be a list of strings.")
     words = Tokeniser(**description["tokeniser"])(list(texts))
@@ -53,11 +56,22 @@ def encode_texts(
     if steps.shape not in ((), (len(texts),)):
         raise InputError(f"There are {len(texts)} texts but {steps.size} dates.")
     rows = np.arange(len(texts))
-    return Documents(
-        *with_end(words.rows.renumbered(token_table(words.names, vocabulary))),
-        timesteps=np.broadcast_to(steps, rows.shape).copy(),
-        ids=rows,
-        clusters=rows,
-        labels=np.zeros(0, dtype=np.int32),
-        label_offsets=np.zeros(len(texts) + 1, dtype=np.int64),
-    )
+    tokens = words.rows.renumbered(token_table(words.names, vocabulary))
+    no_labels = Ragged.empty(len(texts))
+    return as_documents(tokens, no_labels, np.broadcast_to(steps, rows.shape), rows, rows)
+
+
+def split_long(words: Coded, longest: int, notes: list[str]) -> tuple[Coded, Integers, Integers]:
+    """Cut long rows into near-equal pieces. Return them with each one's row and number in it."""
+    lengths = words.rows.lengths
+    counts = -(-lengths // longest)
+    rows = np.repeat(np.arange(len(counts)), counts)
+    numbers = Ragged.from_lengths(rows, counts).positions
+    starts = words.rows.offsets[rows] + numbers * lengths[rows] // counts[rows]
+    if split := int((counts > 1).sum()):
+        notes.append(
+            f"Texts of over {longest} words ({split:,}) were split into "
+            f"{counts[counts > 1].sum():,} documents."
+        )
+    offsets = np.append(starts, len(words.rows.values))
+    return Coded(Ragged(words.rows.values, offsets), words.names), rows, numbers

@@ -1,4 +1,4 @@
-"""Byte-pair encoding: an open vocabulary of pieces, in which every word can be spelt.
+"""Byte-pair encoding gives an open vocabulary of pieces, in which every word can be spelt.
 
 A word is its UTF-8 bytes and a closing space, so a piece shows whether it ends one, and the
 probability of a word's pieces is that of the word.
@@ -23,7 +23,7 @@ def _tokenizer(model: models.BPE) -> Tokenizer:
 
 
 def learn_merges(words: Coded, size: int) -> Merges:
-    """Enough for a vocabulary of `size`, or as many as join a pair that occurs twice."""
+    """Learn merges for a vocabulary of `size`, or as many as join a pair that occurs twice."""
     trainer = trainers.BpeTrainer(
         vocab_size=size - len(SPECIAL_WORDS),
         min_frequency=2,
@@ -37,7 +37,7 @@ def learn_merges(words: Coded, size: int) -> Merges:
 
 
 def split_words(words: Coded, merges: Merges) -> Coded:
-    """The same texts as pieces. Their names are all possible pieces, used or not."""
+    """Spell the same texts in pieces. Their names are all possible pieces, used or not."""
     pairs = [(left, right) for left, right in (merge.split(" ") for merge in merges)]
     names = sorted({*pre_tokenizers.ByteLevel.alphabet(), *map("".join, pairs)})
     tokenizer = _tokenizer(models.BPE({name: index for index, name in enumerate(names)}, pairs))
@@ -47,6 +47,6 @@ def split_words(words: Coded, merges: Merges) -> Coded:
 
 
 def spell(data: Dataset, tokens: Iterable[int]) -> str:
-    """The text of some words or pieces."""
+    """Return the text of some words or pieces."""
     names = [data.vocabulary[token] for token in tokens]
     return " ".join(names) if data.merges is None else decoders.ByteLevel().decode(names).strip()

@@ -1,4 +1,4 @@
-"""From texts to words."""
+"""The tokeniser normalises texts and splits them into words."""
 
 import html
 import re
@@ -59,7 +59,7 @@ def _normalise(run: str) -> str:
 
 
 def _split(texts: pa.Array) -> tuple[Ragged, pa.Array]:
-    """Each text's parts between spaces, as indices into the distinct parts."""
+    """Return each text's parts between spaces, as indices into the distinct parts."""
     lists = pc.utf8_split_whitespace(texts)
     parts = lists.flatten().dictionary_encode()
     rows = Ragged(parts.indices.to_numpy(), lists.offsets.to_numpy().astype(np.int64))

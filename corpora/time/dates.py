@@ -1,4 +1,4 @@
-"""A column of dates, however they are spelled, as days since 1970 in UTC."""
+"""This module reads a column of dates, however they are spelled, as days since 1970 in UTC."""
 
 import re
 import unicodedata
@@ -32,7 +32,7 @@ _WEEK = re.compile(r"\d{4}-?W\d\d(-?\d)?")
 
 
 def read_times(cells: Sequence[str], order: str | None, steps: bool = False) -> tuple[Floats, bool]:
-    """Each cell's time, NaN if it has none, and whether the times are plain step numbers."""
+    """Return each cell's time, or NaN, and whether the times are plain step numbers."""
     codes, distinct = pd.factorize(np.asarray(cells, dtype=object))
     texts = pd.Series([_tidy(cell) for cell in distinct], dtype="string")
     numbers = pd.to_numeric(texts, errors="coerce").to_numpy(float, na_value=np.nan, copy=True)
@@ -53,7 +53,7 @@ def read_times(cells: Sequence[str], order: str | None, steps: bool = False) -> 
 
 
 def read_day(text: str, order: str | None, last: bool = False) -> float:
-    """One date's day, or NaN. A year, quarter or month gives its first day, or its `last`."""
+    """Return one date's day, or NaN. A year, quarter or month gives its first day or `last`."""
     day = float(read_times([text], order)[0][0]) if not re.fullmatch(r"\d{1,3}", text) else np.nan
     if last and not np.isnan(day):
         text = _tidy(text)
@@ -68,12 +68,12 @@ def _tidy(cell: str) -> str:
 
 
 def _are_dotted_months(texts: pd.Series) -> NDArray[np.bool_]:
-    """03.2013 looks like a number."""
+    """Find the months that look like numbers, such as 03.2013."""
     return texts.str.fullmatch(r"\d\d?\.[12]\d{3}").to_numpy(bool)
 
 
 def _numbered_days(numbers: Floats, unix: bool) -> Floats:
-    """A number's size tells its kind. In a column of Unix times, small ones are near 1970."""
+    """Read each number as the kind of date that its size shows. Small Unix times are in 1970."""
     size = np.abs(numbers)
     per_second = np.select([size < 1e11, size < 1e14, size < 1e17], [1, 1e3, 1e6], 1e9)
     days = np.floor(numbers / per_second / 86_400)
@@ -91,7 +91,7 @@ def _numbered_days(numbers: Floats, unix: bool) -> Floats:
 
 
 def _months_of_years(years: Floats) -> Integers:
-    """2013.25 is a quarter into the year, unless every fraction is a month, .01 to .12."""
+    """Read 2013.25 as a quarter into the year, unless every fraction is a month, .01 to .12."""
     hundredths = np.round(years % 1 * 100, 6)
     if np.isin(hundredths[hundredths > 0], np.arange(1, 13)).all():
         return (np.floor(years) * 12 + np.maximum(hundredths - 1, 0)).astype(np.int64)
@@ -154,7 +154,7 @@ def _spelled_day(text: str, order: str, last: bool = False) -> float:
 
 
 def _zone(name: str | None, offset: int | None) -> int:
-    """Seconds east of UTC, never taken from this machine's own zone."""
+    """Return a zone's seconds east of UTC, never taken from this machine's own zone."""
     return offset if offset is not None else 3600 * _ZONE_HOURS.get(name or "", 0)
 
 

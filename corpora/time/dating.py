@@ -1,8 +1,6 @@
-"""Give each row of a source its timestep, dropping or naming the rows that can have none."""
+"""Dating gives each row its timestep, and drops or names the rows that can have none."""
 
 import numpy as np
-import pandas as pd
-from numpy.typing import NDArray
 
 from corpora.dataset import Integers
 from corpora.errors import InputError
@@ -23,7 +21,8 @@ def date_rows(source: Source, options: CorpusOptions, usual_period: str | None) 
         overfull = source.rows["overfull"].to_numpy()
         source.drop_faulty(overfull, "more values than columns", "text", advice)
     source.drop(np.array([not text.strip() for text in source.rows["text"]]), "no text")
-    source.drop(_lacks_date(source.rows["time"]), "no date")
+    undated = [time.strip().lower() in _NO_DATE for time in source.rows["time"]]
+    source.drop(np.array(undated), "no date")
 
     asked = Period.parse(options.period) if options.period else None
     found, steps = read_times(source.rows["time"].to_numpy(), options.date_order, asked == _STEP)
@@ -48,10 +47,6 @@ def date_rows(source: Source, options: CorpusOptions, usual_period: str | None) 
     timeline = Timeline.spanning(times, period)
     source.rows = source.rows.assign(timestep=timeline.timesteps(times))
     return timeline
-
-
-def _lacks_date(cells: pd.Series) -> NDArray[np.bool_]:
-    return np.array([cell.strip().lower() in _NO_DATE for cell in cells])
 
 
 def _check_precision(source: Source, times: Integers, period: Period) -> None:

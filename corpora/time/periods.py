@@ -1,4 +1,4 @@
-"""The length of a timestep. Times are days since 1970, or plain step numbers."""
+"""A period is the length of a timestep. Times are days since 1970, or plain step numbers."""
 
 import re
 from dataclasses import dataclass
@@ -23,12 +23,12 @@ _SPELLINGS = {
 
 
 def months_of(days: Integers) -> Integers:
-    """Months since January of the year 0."""
+    """Count the months since January of the year 0."""
     return days.astype("datetime64[D]").astype("datetime64[M]").astype(np.int64) + 1970 * 12
 
 
 def first_days(months: Integers) -> Integers:
-    """The inverse of `months_of`."""
+    """Return each month's first day, undoing `months_of`."""
     return (months - 1970 * 12).astype("datetime64[M]").astype("datetime64[D]").astype(np.int64)
 
 
@@ -58,13 +58,13 @@ class Period:
         return "decade" if self.count == 10 else f"{self.count} years"
 
     def index(self, times: Integers) -> Integers:
-        """Which period each time is in. Consecutive periods have consecutive indices."""
+        """Return the period that each time is in. Consecutive periods have consecutive indices."""
         if self.unit in _MONTHS:
             return months_of(times) // (_MONTHS[self.unit] * self.count)
         return (times + _MONDAY) // _DAYS[self.unit] if self.unit in _DAYS else times
 
     def start(self, index: int) -> str | None:
-        """The period's first day, in ISO form."""
+        """Return the period's first day, in ISO form."""
         if self.unit in _MONTHS:
             day = int(first_days(np.array(index * _MONTHS[self.unit] * self.count)))
         elif self.unit in _DAYS:

@@ -1,4 +1,4 @@
-"""From dates to timesteps."""
+"""A timeline maps dates to timesteps."""
 
 import datetime
 import re
@@ -44,7 +44,7 @@ class Timeline:
         return self.period.start(self.first + timestep)
 
     def locate(self, date: str, order: str | None = None, last: bool = False) -> int:
-        """A typed date's timestep, inside the timeline or not. See `read_day` for `last`."""
+        """Return a typed date's timestep, in the timeline or not. `read_day` explains `last`."""
         date = date.strip()
         if self.period.unit == "step":
             if not re.fullmatch(r"-?\d{1,15}", date):
@@ -59,7 +59,7 @@ class Timeline:
 
 
 def timestep_of(date: str | int | datetime.date, description: Mapping[str, Any]) -> int:
-    """A date's timestep in a described corpus. It may lie past the last one."""
+    """Return a date's timestep in a described corpus. It may lie past the last one."""
     period, first = Period.parse(description["period"]), description["timeline"][0]
     origin = Timeline(period, 0, 0).locate(first["start"] or first["label"])
     timestep = Timeline(period, origin, len(description["timeline"])).locate(str(date))
@@ -69,7 +69,7 @@ def timestep_of(date: str | int | datetime.date, description: Mapping[str, Any])
 
 
 def possible_periods(days: Integers) -> list[Period]:
-    """A year and the shorter periods that these dates are precise enough for, longest first."""
+    """List the periods, from a year down, that these dates are precise enough for."""
     months = months_of(days)
     units = ["year", "quarter", "month", "week", "day"]
     if (first_days(months) == days).all():
@@ -78,7 +78,7 @@ def possible_periods(days: Integers) -> list[Period]:
 
 
 def default_period(days: Integers) -> Period:
-    """Years, unless they would make too few or too many timesteps."""
+    """Choose years, unless they would make too few or too many timesteps."""
 
     def length(period: Period) -> int:
         return int(np.ptp(period.index(np.array([days.min(), days.max()])))) + 1
@@ -91,7 +91,7 @@ def default_period(days: Integers) -> Period:
 
 
 def stray_rows(times: Integers, steps: bool) -> Integers:
-    """Rows with a placeholder year, or parted from the rest by twice the rest's whole span."""
+    """Find rows with a placeholder year, or parted from the rest by twice the rest's span."""
     values = times if steps else months_of(times) // 12
     if not steps and (absurd := (values < 100) | (values >= 3000)).any():
         return np.flatnonzero(absurd)

@@ -15,9 +15,9 @@ from pydantic import (
     model_validator,
 )
 
-from corpora.builtin.recipes import is_running_text
 from corpora.errors import InputError
 from corpora.options import CorpusOptions
+from corpora.presets import is_running_text
 from models.registry import PAPER_MODELS
 from study.config.budgets import BUDGETS
 from study.config.file import tidy_name

@@ -10,8 +10,8 @@ from typing import Any
 
 import torch
 
-from corpora.builtin.recipes import find_recipe
 from corpora.errors import InputError
+from corpora.presets import find_preset
 from study.config import growth
 from study.config.definition import Definition, define
 from study.config.names import named_models, own_packages
@@ -65,7 +65,7 @@ def assign(request: Request, gpu: bool) -> Assignment:
     if request.out and (stored := _stored(request.out)):
         budget = stored["config"]["budget"]
     config = resolve(given, budget)
-    path = request.out or Path("studies", config.study_name(find_recipe(config.corpus).name))
+    path = request.out or Path("studies", config.study_name(find_preset(config.corpus).name))
     if "working_dir_files" in path.absolute().parts:
         raise InputError("Ray deletes a job's working directory: give --out an absolute path")
     if stored := _stored(path):

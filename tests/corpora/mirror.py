@@ -18,7 +18,7 @@ from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
-from corpora.builtin.recipes import REDDIT
+from corpora.builtin.reddit import REDDIT
 
 OPENINGS = ["a framework for", "a comparison of", "unsupervised learning of", "notes on N"]
 TOPICS = ["logic", "planning", "parsing", "kernels", "graphs", "topics", "networks", "attention"]

@@ -8,7 +8,7 @@ import pytest
 
 from corpora.builtin.authors import S2
 from corpora.builtin.downloads import blob_id
-from corpora.builtin.speeches import sentences
+from corpora.builtin.sotu import sentences
 from corpora.dataset import SPLITS
 from corpora.errors import InputError
 from tests.corpora import mirror
@@ -36,14 +36,17 @@ def trusted(site, monkeypatch):
 def published(site, monkeypatch):
     """The served files count as the published ones."""
     for name in S2.blob_ids:
-        monkeypatch.setitem(S2.blob_ids, name, blob_id(site / name))
+        monkeypatch.setitem(S2.blob_ids, name, blob_id((site / name).read_bytes()))
     return site
 
 
 @pytest.mark.skipif(not shutil.which("git"), reason="needs git")
 def test_blob_ids_are_gits(tmp_path):
     path = mirror.write_s2(tmp_path) / "corpus.json"
-    assert blob_id(path) == subprocess.check_output(["git", "hash-object", path], text=True).strip()
+    assert (
+        blob_id(path.read_bytes())
+        == subprocess.check_output(["git", "hash-object", path], text=True).strip()
+    )
 
 
 @pytest.mark.parametrize(("setting", "prefix"), [("prediction", "pred"), ("modeling", "model")])

@@ -1,0 +1,69 @@
+"""A preset says how a corpus is read and gives its defaults. Each built-in corpus has one."""
+
+import re
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+from corpora.builtin import authors, ptb, reddit, sotu
+from corpora.errors import InputError
+from corpora.options import CorpusOptions, user_path
+from corpora.readers.running_text import holds_running_text
+from corpora.readers.source import Source, read_files
+from corpora.text.tokeniser import Tokeniser
+
+
+@dataclass(frozen=True)
+class Preset:
+    name: str
+    read: Callable[[CorpusOptions], Source]
+    period: str | None = None  # None suits the period to the dates
+    min_count: int = 3
+    max_length: int = 128
+    most_labels: int | None = None
+    running_text: bool = False  # one text without dates, in a file for each split
+
+    def facts(self, source: Source, tokeniser: Tokeniser, options: CorpusOptions) -> dict[str, Any]:
+        """Return the part of a corpus's description that says where its text came from."""
+        return {
+            "name": self.name,
+            "builtin": self.name if BUILTINS.get(self.name) is self else None,
+            "source": source.name,
+            "original_source": source.original,
+            "credit": source.credit,
+            "columns": source.columns,
+            "dropped": dict(source.dropped),
+            "notes": source.notes,
+            "tokeniser": asdict(tokeniser),
+            "shuffle_dates": options.shuffle_dates,
+            "equal_timesteps": options.equal_timesteps,
+        }
+
+
+BUILTINS = {
+    "sotu": Preset("sotu", sotu.read, "decade", min_count=5, max_length=64),
+    "s2": Preset("s2", authors.read_s2, "year", most_labels=400),
+    "nyt": Preset("nyt", authors.read_nyt, "year", min_count=5),
+    "reddit": Preset("reddit", reddit.read, "quarter", min_count=5),
+    "ptb": Preset("ptb", ptb.read, max_length=1_000, running_text=True),
+}
+
+
+def find_preset(options: CorpusOptions) -> Preset:
+    """Return a built-in corpus's preset, or make one for the user's file or folder."""
+    if options.corpus.lower() in BUILTINS:
+        return BUILTINS[options.corpus.lower()]
+    path, names = user_path(options.corpus), ", ".join(BUILTINS)
+    if not path.exists():
+        raise InputError(f"{path} is neither a file, a folder nor a built-in corpus ({names}).")
+    if options.data:
+        raise InputError(f"--data goes with a built-in corpus ({names}), not with {path}.")
+    if holds_running_text(path):
+        return replace(BUILTINS["ptb"], name=path.resolve().name, read=ptb.read_own)
+    name = re.sub(r"(?i)(\.\w+)?(\.gz|\.bz2|\.xz)?$", "", path.name, count=1)
+    return Preset(path.resolve().name if path.is_dir() else name or "corpus", read_files)
+
+
+def is_running_text(options: CorpusOptions) -> bool:
+    builtin = BUILTINS.get(options.corpus.lower())
+    return builtin.running_text if builtin else holds_running_text(user_path(options.corpus))
