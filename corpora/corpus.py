@@ -10,21 +10,21 @@ from corpora.dataset import SPECIAL_WORDS, SPLITS, Dataset, Documents, Integers
 from corpora.errors import InputError
 from corpora.fingerprint import row_hashes
 from corpora.measures.summary import summarise
-from corpora.ragged import Coded, Ragged
+from corpora.ragged import Ragged, Strings
 from corpora.splits.assignment import RUNNING_TEXT, SETTINGS, SPLIT_NAMES, TRAIN, VALID, Split
 from corpora.text.encoding import as_documents, build_vocabulary, token_table
 from corpora.text.subwords import learn_merges, split_words
 from corpora.time.timeline import Timeline
 
-_FEWEST_TIMESTEPS = {"prediction": 3, "modeling": 2, RUNNING_TEXT: 1}
+_MIN_TIMESTEPS = {"prediction": 3, "modeling": 2, RUNNING_TEXT: 1}
 
 
 @dataclass(frozen=True)
 class Corpus:
     """A corpus holds its documents in order of time. Every array has one entry per document."""
 
-    words: Coded
-    labels: Coded
+    words: Strings
+    labels: Strings
     timesteps: Integers
     ids: Integers
     clusters: Integers
@@ -46,6 +46,7 @@ class Corpus:
         return bool((self.labels.rows.lengths > 1).any())
 
     def dataset(self, setting: str) -> Dataset:
+        """Return the token arrays of one setting, which are built on first use."""
         if setting not in self._datasets:
             self._datasets[setting] = self._build(setting)
         return self._datasets[setting]
@@ -123,10 +124,10 @@ class Corpus:
                 why = "is for running text (ptb, or a folder of train.txt, valid.txt and test.txt)"
             raise InputError(f"The setting {setting!r} {why}. Use {' or '.join(self.settings)}.")
         filled = [self.timeline.label(int(t)) for t in np.unique(self.timesteps)[:3]]
-        if len(filled) < _FEWEST_TIMESTEPS[setting]:
+        if len(filled) < _MIN_TIMESTEPS[setting]:
             raise InputError(
                 f"Too few timesteps: the {setting} setting needs text in at least "
-                f"{_FEWEST_TIMESTEPS[setting]}, and this corpus has it only in "
+                f"{_MIN_TIMESTEPS[setting]}, and this corpus has it only in "
                 f"{' and '.join(filled)}. Choose a shorter --period, or check --time-column."
             )
         for name, rows in zip(SPLIT_NAMES, self._members(setting), strict=True):

@@ -17,6 +17,7 @@ Flags = NDArray[np.bool_]
 
 
 def take_rows(values: Integers, offsets: Integers, rows: Integers) -> tuple[Integers, Integers]:
+    """Return the values and offsets of some rows of a ragged array."""
     lengths = offsets[rows + 1] - offsets[rows]
     new_offsets = np.concatenate([[0], np.cumsum(lengths)]).astype(np.int64)
     shift = np.repeat(offsets[rows] - new_offsets[:-1], lengths)

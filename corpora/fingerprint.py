@@ -8,23 +8,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corpora.dataset import Dataset, Integers
-from corpora.ragged import Coded
+from corpora.ragged import Strings
 from corpora.readers.labels import label_key
 
 Hashes = NDArray[np.uint64]
 
 
-def row_hashes(coded: Coded) -> Hashes:
+def row_hashes(strings: Strings) -> Hashes:
     """Hash each row's strings, in their order, to one number."""
-    rows = coded.rows
-    terms = _mix(_name_hashes(coded.names)[rows.values] + rows.positions.astype(np.uint64))
+    rows = strings.rows
+    terms = _mix(_name_hashes(strings.names)[rows.values] + rows.positions.astype(np.uint64))
     sums = np.append(np.uint64(0), np.cumsum(terms))
     return sums[rows.offsets[1:]] - sums[rows.offsets[:-1]]
 
 
-def corpus_fingerprint(words: Coded, timesteps: Integers, labels: Coded) -> str:
+def corpus_fingerprint(words: Strings, timesteps: Integers, labels: Strings) -> str:
     """Hash each row's words, timestep and labels, whatever order the rows are in."""
-    keys = Coded(labels.rows, [label_key(name) for name in labels.names])
+    keys = Strings(labels.rows, [label_key(name) for name in labels.names])
     rows = _mix(_mix(row_hashes(words)) + timesteps.astype(np.uint64)) + row_hashes(keys)
     return hashlib.sha256(np.sort(_mix(rows)).astype("<u8").tobytes()).hexdigest()
 

@@ -1,4 +1,4 @@
-"""These are the corpus flags that commands share."""
+"""This module defines the corpus flags that commands share."""
 
 from typing import Annotated
 

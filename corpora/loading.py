@@ -10,7 +10,7 @@ from corpora.dataset import Integers
 from corpora.fingerprint import corpus_fingerprint
 from corpora.options import CorpusOptions
 from corpora.presets import find_preset
-from corpora.ragged import Coded
+from corpora.ragged import Strings
 from corpora.readers.labels import check_label_count, join_label_file, no_labels, read_labels
 from corpora.readers.source import Source
 from corpora.running_text import load_running_text
@@ -23,6 +23,7 @@ from corpora.time.timeline import Timeline
 
 
 def load_corpus(options: CorpusOptions) -> Corpus:
+    """Read the corpus that the options name, and prepare it as they say."""
     preset = find_preset(options)
     if preset.running_text:
         return load_running_text(options, preset)
@@ -31,7 +32,7 @@ def load_corpus(options: CorpusOptions) -> Corpus:
         join_label_file(source, options)
     timeline = date_rows(source, options, preset.period)
     labels = read_labels(source, options)
-    if not preset.most_labels:
+    if not preset.max_labels:
         check_label_count(labels)
 
     tokeniser = Tokeniser(bool(options.pretokenised), numbers_as_n=source.authors_format)
@@ -47,14 +48,14 @@ def load_corpus(options: CorpusOptions) -> Corpus:
     splits = choose_splits(source, timesteps, clusters, timeline, options)
     # Whatever is estimated from text uses only rows that every setting trains on.
     trained = np.flatnonzero(np.all([s.codes == TRAIN for s in splits.values()], axis=0))
-    if preset.most_labels:
-        labels = _commonest_labels(labels, trained, preset.most_labels, source.notes)
+    if preset.max_labels:
+        labels = _commonest_labels(labels, trained, preset.max_labels, source.notes)
 
     longest = options.max_length or preset.max_length
-    pieces, rows, numbers = split_long(words, longest, source.notes)
+    chunks, rows, numbers = split_long(words, longest, source.notes)
     kept, min_count = np.arange(len(rows)), preset.min_count
     if options.max_tokens:
-        lengths = words.rows.lengths + np.bincount(rows)  # with an end token for each piece
+        lengths = words.rows.lengths + np.bincount(rows)  # with an end token for each chunk
         quota = options.max_tokens / (lengths[trained].mean() if len(trained) else 10)
         codes = splits["modeling"].codes
         kept = kept[subsample(timesteps, clusters, codes, rows, numbers, quota, options.seed)]
@@ -69,15 +70,15 @@ def load_corpus(options: CorpusOptions) -> Corpus:
     labels, no_labels_reason = _usable_labels(labels.take(rows), source, options)
     facts = preset.facts(source, tokeniser, options) | {
         "fingerprint": fingerprint,
-        "documents_read": len(pieces.rows),
+        "documents_read": len(chunks.rows),
         "no_labels_reason": no_labels_reason,
         **{key: value for key in ("rewind", "subwords") if (value := getattr(options, key))},
     }
     return Corpus(
-        pieces.take(kept),
+        chunks.take(kept),
         labels,
         timesteps[rows],
-        # Numbered so that a row's ids do not depend on how many pieces other rows have.
+        # Numbered so that a row's ids do not depend on how many chunks other rows have.
         ids=rows + numbers * len(timesteps),
         clusters=clusters[rows],
         splits={name: Split(s.codes[rows], s.train_timesteps) for name, s in splits.items()},
@@ -112,24 +113,24 @@ def _arrange(source: Source, timeline: Timeline, options: CorpusOptions) -> Time
     return replace(timeline, first=timeline.first + first, length=last - first + 1)
 
 
-def _commonest_labels(labels: Coded, trained: Integers, most: int, notes: list[str]) -> Coded:
+def _commonest_labels(labels: Strings, trained: Integers, most: int, notes: list[str]) -> Strings:
     if len(labels.names) <= most:
         return labels
     notes.append(f"Of {len(labels.names):,} labels, the {most} commonest in training are kept.")
     counts = labels.take(trained).counts()
     best = np.argsort(-counts, kind="stable")[:most]
     wanted = np.isin(labels.rows.values, best[counts[best] > 0])
-    return Coded(labels.rows.keep_values(wanted), labels.names)
+    return Strings(labels.rows.keep_values(wanted), labels.names)
 
 
 def _usable_labels(
-    labels: Coded, source: Source, options: CorpusOptions
-) -> tuple[Coded, str | None]:
+    labels: Strings, source: Source, options: CorpusOptions
+) -> tuple[Strings, str | None]:
     """Return the labels that some document has, or else no labels and the reason."""
     used = labels.counts() > 0
     if used.sum() > 1:
         rows = labels.rows.renumbered((np.cumsum(used) - 1).astype(np.int32))
-        return Coded(rows, [labels.names[index] for index in np.flatnonzero(used).tolist()]), None
+        return Strings(rows, [labels.names[index] for index in np.flatnonzero(used).tolist()]), None
     if options.declines_labels:
         reason = "Labels were turned off with --label-column none."
     elif "label" in source.rows:

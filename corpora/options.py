@@ -1,4 +1,4 @@
-"""The options hold all that a user can say about a corpus."""
+"""The options say which corpus to read and how to prepare it."""
 
 import io
 from dataclasses import dataclass, fields
@@ -8,9 +8,9 @@ from corpora.errors import InputError
 from corpora.time.periods import Period
 
 DATE_ORDERS = ("dmy", "mdy", "ymd")
-_LEAST = {"min_count": 1, "max_vocabulary": 3, "max_tokens": 100, "max_length": 2, "seed": 0}
-_LEAST |= {"rewind": 1, "subwords": 300}
-_MOST = {"max_length": 10_000, "subwords": 1_000_000}
+_MINIMUM = {"min_count": 1, "max_vocabulary": 3, "max_tokens": 100, "max_length": 2, "seed": 0}
+_MINIMUM |= {"rewind": 1, "subwords": 300}
+_MAXIMUM = {"max_length": 10_000, "subwords": 1_000_000}
 _SWITCHES = ("pretokenised", "shuffle_dates", "equal_timesteps")
 
 
@@ -48,7 +48,7 @@ class CorpusOptions:
             value = getattr(self, field.name)
             if value is not None or field.default is not None:
                 _check_value(field.name, value)
-        for name, limit in _MOST.items():
+        for name, limit in _MAXIMUM.items():
             if (value := getattr(self, name) or 0) > limit:
                 raise InputError(f"{name} is {value:,}; the limit is {limit:,}.")
         if self.period is not None:
@@ -81,6 +81,7 @@ class CorpusOptions:
 
 
 def user_path(text: str) -> Path:
+    """Turn a typed path into a `Path`, expanding `~`."""
     try:
         path = Path(text).expanduser()
         path.exists()  # raises for a name that no file can have
@@ -90,9 +91,9 @@ def user_path(text: str) -> Path:
 
 
 def _check_value(name: str, value: object) -> None:
-    if name in _LEAST:
-        valid = type(value) is int and value >= _LEAST[name]
-        expected = f"a whole number of at least {_LEAST[name]}"
+    if name in _MINIMUM:
+        valid = type(value) is int and value >= _MINIMUM[name]
+        expected = f"a whole number of at least {_MINIMUM[name]}"
     elif name in _SWITCHES:
         valid, expected = isinstance(value, bool), "true or false"
     else:

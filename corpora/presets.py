@@ -20,7 +20,7 @@ class Preset:
     period: str | None = None  # None suits the period to the dates
     min_count: int = 3
     max_length: int = 128
-    most_labels: int | None = None
+    max_labels: int | None = None
     running_text: bool = False  # one text without dates, in a file for each split
 
     def facts(self, source: Source, tokeniser: Tokeniser, options: CorpusOptions) -> dict[str, Any]:
@@ -42,7 +42,7 @@ class Preset:
 
 BUILTINS = {
     "sotu": Preset("sotu", sotu.read, "decade", min_count=5, max_length=64),
-    "s2": Preset("s2", authors.read_s2, "year", most_labels=400),
+    "s2": Preset("s2", authors.read_s2, "year", max_labels=400),
     "nyt": Preset("nyt", authors.read_nyt, "year", min_count=5),
     "reddit": Preset("reddit", reddit.read, "quarter", min_count=5),
     "ptb": Preset("ptb", ptb.read, max_length=1_000, running_text=True),

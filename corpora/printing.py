@@ -1,4 +1,4 @@
-"""These functions put users' text into messages, where it must stay text."""
+"""These functions make users' text safe to print in a message."""
 
 import sys
 from collections.abc import Sequence

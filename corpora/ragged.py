@@ -51,7 +51,7 @@ class Ragged:
 
 
 @dataclass(frozen=True)
-class Coded:
+class Strings:
     """Rows of strings, such as words or labels, are held as indices into the distinct ones."""
 
     rows: Ragged

@@ -16,7 +16,7 @@ from corpora.time.periods import Period
 from corpora.time.timeline import Timeline
 
 # Neighbouring lines share a topic, so significance tests take whole blocks of them as their units.
-BLOCK_TOKENS, FEWEST_BLOCKS = 1_000, 30
+BLOCK_TOKENS, MIN_BLOCKS = 1_000, 30
 _SHARES = np.array([0.8, 0.1, 0.1])  # of max_tokens, by split
 _FOR_DATED_TEXT = (
     *("text_column", "time_column", "label_column", "cluster_column", "split_column", "id_column"),
@@ -26,27 +26,28 @@ _FOR_DATED_TEXT = (
 
 
 def load_running_text(options: CorpusOptions, preset: Preset) -> Corpus:
+    """Read and tokenise running text, keeping the order of its lines."""
     _refuse_dated_options(options)
     if options.subwords:
         raise InputError(f"{options.corpus} is running text, and subwords need dated text.")
     source = preset.read(options)
     texts, codes = source.rows["text"].to_numpy(), source.rows["split"].to_numpy()
-    prepared = options.pretokenised
-    if prepared is None:
-        prepared = any(SPECIAL_WORDS[UNKNOWN] in line for line in texts[codes == TRAIN])
-        if prepared:
+    pretokenised = options.pretokenised
+    if pretokenised is None:
+        pretokenised = any(SPECIAL_WORDS[UNKNOWN] in line for line in texts[codes == TRAIN])
+        if pretokenised:
             source.notes.append("The training text holds <unk>, so it is taken as pre-tokenised.")
-    tokeniser = Tokeniser(prepared)
+    tokeniser = Tokeniser(pretokenised)
     words = tokeniser(texts)
     source.drop(empty := words.rows.lengths == 0, "empty line")
     words, codes = words.take(np.flatnonzero(~empty)), codes[~empty]
     fingerprint = corpus_fingerprint(words, np.arange(len(codes)), no_labels(len(codes)))
 
-    pieces, rows, _ = split_long(words, options.max_length or preset.max_length, source.notes)
-    codes, lengths = codes[rows], pieces.rows.lengths + 1
+    chunks, rows, _ = split_long(words, options.max_length or preset.max_length, source.notes)
+    codes, lengths = codes[rows], chunks.rows.lengths + 1
     wanted = _places(codes, lengths) < (options.max_tokens or np.inf) * _SHARES[codes]
-    # Whole, prepared text has its rare words replaced already; a part of it has new ones.
-    min_count = (1 if prepared else preset.min_count) if wanted[codes == TRAIN].all() else 2
+    # Whole, pretokenised text has its rare words replaced already; a part of it has new ones.
+    min_count = (1 if pretokenised else preset.min_count) if wanted[codes == TRAIN].all() else 2
     kept, codes, lengths = np.flatnonzero(wanted), codes[wanted], lengths[wanted]
     facts = preset.facts(source, tokeniser, options) | {
         "fingerprint": fingerprint,
@@ -54,7 +55,7 @@ def load_running_text(options: CorpusOptions, preset: Preset) -> Corpus:
         "no_labels_reason": "Running text has no labels.",
     }
     return Corpus(
-        pieces.take(kept),
+        chunks.take(kept),
         no_labels(len(kept)),
         timesteps=np.zeros(len(kept), dtype=np.int64),
         ids=kept,
@@ -88,6 +89,6 @@ def _places(codes: Integers, lengths: Integers) -> Integers:
 
 def _blocks(codes: Integers, lengths: Integers) -> Integers:
     totals = _totals(codes, lengths)
-    counts = np.maximum(totals // BLOCK_TOKENS, FEWEST_BLOCKS)  # [splits]
+    counts = np.maximum(totals // BLOCK_TOKENS, MIN_BLOCKS)  # [splits]
     within = _places(codes, lengths) * counts[codes] // totals[codes]
     return (np.cumsum(counts) - counts)[codes] + within

@@ -16,6 +16,8 @@ _TIMEOUT = (3, 10)  # seconds to connect, and of silence afterwards
 
 @dataclass(frozen=True)
 class Published:
+    """A built-in corpus is published as some files at one address."""
+
     corpus: str
     address: str  # of the folder, at a fixed commit
     blob_ids: Mapping[str, str | None]  # by file name; None where it is not known

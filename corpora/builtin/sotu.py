@@ -20,6 +20,7 @@ _WORDS = re.compile(r"[A-Za-z]{2}")
 
 
 def sentences(text: str) -> list[str]:
+    """Split an address into sentences, without the transcribers' additions."""
     lines = _SENTENCE_END.sub("\\1\n", _NOT_SPOKEN.sub("", text)).splitlines()
     return [line.strip() for line in lines if _WORDS.search(line)]
 

@@ -10,7 +10,7 @@ from corpora.corpus import Corpus
 from corpora.dataset import Integers
 from corpora.splits.sampling import shuffled_timesteps
 
-_WORDS, _SHUFFLES, _MOVERS = 2_000, 3, 10
+_WORDS, _SHUFFLES, _TOP_WORDS = 2_000, 3, 10
 
 
 def measure_drift(corpus: Corpus) -> dict[str, Any]:
@@ -34,7 +34,7 @@ def measure_drift(corpus: Corpus) -> dict[str, Any]:
     by_chance = np.mean([_divergences(count(timesteps)) for timesteps in shuffles], axis=0)
     change = _change(counts)[:-1]
     rising, falling = (
-        [corpus.words.names[common[i]] for i in np.argsort(-z)[:_MOVERS] if z[i] > 3]
+        [corpus.words.names[common[i]] for i in np.argsort(-z)[:_TOP_WORDS] if z[i] > 3]
         for z in (change, -change)
     )
     return {

@@ -6,8 +6,8 @@ from scipy.special import digamma
 from corpora.dataset import Documents, Integers
 from corpora.splits.sampling import generator
 
-FARTHEST, DISTANCES = 1_000, 22
-MOST_TOKENS = 2_000_000
+MAX_DISTANCE, DISTANCES = 1_000, 22
+MAX_TOKENS = 2_000_000
 Columns = dict[str, list]
 
 
@@ -29,17 +29,19 @@ def information_by_distance(documents: Documents, running_text: bool, seed: int)
     estimate on shuffled text stands beside it. Except in running text, a pair lies within
     one document, and distances end where fewer than a tenth of the tokens have a partner.
     """
-    tokens = documents.tokens[:MOST_TOKENS]
+    tokens = documents.tokens[:MAX_TOKENS]
     ends = np.full(len(tokens), len(tokens))
     if not running_text:
         # Without end tokens, whose place in a pair follows from the documents' lengths alone.
         ends = np.minimum(
-            np.repeat(documents.offsets[1:] - 1, documents.lengths)[:MOST_TOKENS], ends
+            np.repeat(documents.offsets[1:] - 1, documents.lengths)[:MAX_TOKENS], ends
         )
     room = ends - np.arange(len(tokens))  # [tokens], the first distance without a partner
     random = generator(seed, "mutual information")
     columns: Columns = {"distance": [], "pairs": [], "information": [], "shuffled": []}
-    for distance in np.unique(np.geomspace(1, FARTHEST, DISTANCES).round().astype(int)).tolist():
+    for distance in np.unique(
+        np.geomspace(1, MAX_DISTANCE, DISTANCES).round().astype(int)
+    ).tolist():
         places = np.flatnonzero(room > distance)
         if len(places) < len(tokens) / 10:
             break

@@ -9,7 +9,7 @@ from corpora.errors import InputError
 from corpora.printing import listed
 
 # Best first. A cluster or split column changes the study, so it is read only when named.
-USUAL_NAMES = {
+DEFAULT_NAMES = {
     "text": "text title headline headline.main sentence content body abstract tweet full_text "
     "message document comment review description",
     "time": "date created_utc pub_date publish_date publication_date published published_at "
@@ -29,12 +29,12 @@ def plain_name(name: str) -> str:
 
 @dataclass(frozen=True)
 class Columns:
-    """This holds the roles to look for, and the names that the user gave for some of them."""
+    """A reader looks for these roles, by the names that the user gave or by default ones."""
 
     required: tuple[str, ...]
     optional: tuple[str, ...] = ()
     named: Mapping[str, str] = field(default_factory=dict)
-    usual: Mapping[str, str] = field(default_factory=lambda: USUAL_NAMES)
+    usual: Mapping[str, str] = field(default_factory=lambda: DEFAULT_NAMES)
 
     def candidates(self, role: str, header: Sequence[str]) -> list[int]:
         """Return the columns that could play a role, best first."""

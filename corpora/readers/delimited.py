@@ -18,7 +18,7 @@ class _BadQuotes(InputError):
 
 
 def read_delimited(file: IO[str], columns: Columns, place: str) -> Table:
-    csv.field_size_limit(max(csv.field_size_limit(), tables.LONGEST_TEXT))
+    csv.field_size_limit(max(csv.field_size_limit(), tables.MAX_CHARACTERS))
     top = [line[:10_000] for line in islice(filter(str.strip, file), tables.HEADER_ROWS)]
     if not top:
         raise EmptyFile(place)

@@ -11,12 +11,12 @@ import pandas as pd
 
 from corpora.errors import InputError
 from corpora.options import CorpusOptions, user_path
-from corpora.ragged import Coded, Ragged
+from corpora.ragged import Ragged, Strings
 from corpora.readers.columns import Columns
 from corpora.readers.source import Source, read_source
 from corpora.readers.tables import cell_text
 
-MOST_LABELS = 10_000
+MAX_LABELS = 10_000
 
 Cell = str | tuple[str, ...]
 
@@ -26,7 +26,7 @@ def label_key(name: str) -> str:
     return name.casefold().rstrip(". ") or name
 
 
-def read_labels(source: Source, options: CorpusOptions) -> Coded:
+def read_labels(source: Source, options: CorpusOptions) -> Strings:
     """Return each row's labels. Their names are sorted, and spelled as they most often are."""
     if "label" not in source.rows or options.declines_labels:
         return no_labels(len(source.rows))
@@ -39,13 +39,13 @@ def read_labels(source: Source, options: CorpusOptions) -> Coded:
     names = {label_key(name): name for name in sorted(spellings, key=lambda n: (spellings[n], n))}
     index = {key: position for position, key in enumerate(sorted(names))}
     rows = Ragged.from_lists([sorted({index[label_key(n)] for n in row}) for row in lists])
-    return Coded(rows.take(codes), [names[key] for key in index])
+    return Strings(rows.take(codes), [names[key] for key in index])
 
 
-def check_label_count(labels: Coded) -> None:
-    if len(labels.names) > MOST_LABELS:
+def check_label_count(labels: Strings) -> None:
+    if len(labels.names) > MAX_LABELS:
         raise InputError(
-            f"There are {len(labels.names):,} different labels; the limit is {MOST_LABELS:,}. "
+            f"There are {len(labels.names):,} different labels; the limit is {MAX_LABELS:,}. "
             "Choose another --label-column, or pass --label-column none."
         )
 
@@ -90,8 +90,8 @@ def _find_separator(cells: Sequence[str]) -> str:
     return "," if any(count > 1 for count in parts.values()) else ""
 
 
-def no_labels(rows: int) -> Coded:
-    return Coded(Ragged.empty(rows), [])
+def no_labels(rows: int) -> Strings:
+    return Strings(Ragged.empty(rows), [])
 
 
 def join_label_file(source: Source, options: CorpusOptions) -> None:

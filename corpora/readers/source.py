@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from corpora.errors import InputError
 from corpora.options import CorpusOptions
 from corpora.printing import listed
-from corpora.readers.columns import USUAL_NAMES, Columns, plain_name
+from corpora.readers.columns import DEFAULT_NAMES, Columns, plain_name
 from corpora.readers.files import data_files, read_tables
 from corpora.readers.tables import EmptyFile, Table
 
@@ -70,7 +70,7 @@ def read_files(
     optional = [role for role in named if role not in (*required, "label")]
     if not (options.label_file or options.declines_labels):
         optional.insert(0, "label")
-    usual = USUAL_NAMES | {"label": f"labels {labels} {USUAL_NAMES['label']}"}
+    usual = DEFAULT_NAMES | {"label": f"labels {labels} {DEFAULT_NAMES['label']}"}
     columns = Columns(required, tuple(optional), named, usual)
     source = read_source(options.path, columns, options.encoding)
     if plain_name(source.columns["text"]) != "text" and not options.text_column:

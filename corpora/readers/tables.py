@@ -13,7 +13,7 @@ import pandas as pd
 from corpora.errors import InputError
 from corpora.readers.columns import Columns
 
-LONGEST_TEXT = 5_000_000  # characters
+MAX_CHARACTERS = 5_000_000  # characters
 SAMPLE_ROWS = 1_000
 HEADER_ROWS = 50
 
@@ -81,6 +81,7 @@ def collect_below_header(rows: Iterable[Row], columns: Columns, place: str) -> T
 
 
 def collect(header: Sequence[str], rows: Iterable[Row], columns: Columns, place: str) -> Table:
+    """Choose each role's column, and gather its cells as text."""
     rows, width = iter(rows), len(header)
     sample = list(islice(rows, SAMPLE_ROWS))
     filled = [any(i < len(row) and _is_filled(row[i]) for _, row in sample) for i in range(width)]
@@ -96,7 +97,7 @@ def collect(header: Sequence[str], rows: Iterable[Row], columns: Columns, place:
         overfull.append(len(cells) > width and any(map(_is_filled, cells[width:])))
         for append, index, read in readers:
             value = read(cells[index]) if index < len(cells) else ""
-            if len(value) > LONGEST_TEXT:
+            if len(value) > MAX_CHARACTERS:
                 raise InputError(too_long(place, number))
             append(value)
     frame = pd.DataFrame({role: pd.Series(cells, dtype=object) for role, cells in values.items()})
@@ -107,4 +108,4 @@ def collect(header: Sequence[str], rows: Iterable[Row], columns: Columns, place:
 
 
 def too_long(place: str, row: int) -> str:
-    return f"{place}, row {row}: a value is longer than the limit of {LONGEST_TEXT:,} characters."
+    return f"{place}, row {row}: a value is longer than the limit of {MAX_CHARACTERS:,} characters."

@@ -17,13 +17,15 @@ SPLIT_NAMES = ("training", "validation", "test")
 UNUSED, TRAIN, VALID, TEST = -1, 0, 1, 2
 
 # Any ten clusters in a row split 60/10/30, and one of any two trains.
-_DEAL = np.array([TRAIN, TEST, TRAIN, VALID, TRAIN, TEST, TRAIN, TRAIN, TEST, TRAIN])
+_SPLIT_CYCLE = np.array([TRAIN, TEST, TRAIN, VALID, TRAIN, TEST, TRAIN, TRAIN, TEST, TRAIN])
 SPLIT_CODES = {"": UNUSED, "train": TRAIN, "training": TRAIN, "test": TEST, "testing": TEST}
 SPLIT_CODES |= dict.fromkeys(("valid", "val", "validation", "dev"), VALID)
 
 
 @dataclass(frozen=True)
 class Split:
+    """A split assigns each row to training, validation, test or none of them."""
+
     codes: Integers  # [rows]
     train_timesteps: int
 
@@ -50,7 +52,7 @@ def choose_splits(
 
     modeling = given.get("modeling")
     if modeling is None:
-        modeling = _deal_clusters(timesteps, clusters, options.seed)
+        modeling = _assign_clusters(timesteps, clusters, options.seed)
     splits = {"modeling": Split(modeling, timeline.length)}
     counts = np.bincount(timesteps)
     if np.count_nonzero(counts) < 3:
@@ -59,24 +61,26 @@ def choose_splits(
         codes = given["prediction"]
         splits["prediction"] = Split(codes, int(timesteps[codes == TRAIN].max(initial=0)) + 1)
     else:
-        cut = _chosen_cut(counts, timeline, options) if options.train_until else _usual_cut(counts)
+        cut = (
+            _chosen_cut(counts, timeline, options) if options.train_until else _default_cut(counts)
+        )
         splits["prediction"] = Split(np.sign(timesteps - cut) + VALID, cut)
     if options.rewind:
         splits["prediction"] = _rewound(splits["prediction"], timesteps, options.rewind)
     for setting, split in splits.items():
-        if parted := _parted_clusters(split.codes, clusters):
-            source.notes.append(f"In the {setting} setting, {parted:,} clusters span two splits.")
+        if leaking := _leaking_clusters(split.codes, clusters):
+            source.notes.append(f"In the {setting} setting, {leaking:,} clusters span two splits.")
     return splits
 
 
-def _deal_clusters(timesteps: Integers, clusters: Integers, seed: int) -> Integers:
-    """Deal clusters out in order of their first timestep, at random within it."""
+def _assign_clusters(timesteps: Integers, clusters: Integers, seed: int) -> Integers:
+    """Assign clusters to splits in order of their first timestep, at random within it."""
     _, first, members = np.unique(clusters, return_index=True, return_inverse=True)
     order = np.lexsort((generator(seed, "split").random(len(first)), timesteps[first]))
-    return _DEAL[np.argsort(order) % len(_DEAL)][members]
+    return _SPLIT_CYCLE[np.argsort(order) % len(_SPLIT_CYCLE)][members]
 
 
-def _usual_cut(counts: Integers) -> int:
+def _default_cut(counts: Integers) -> int:
     """Choose the validation timestep: near three quarters, with text in, before and after it."""
     candidates = np.flatnonzero(counts)[1:-1]
     distance = np.abs(candidates - 0.75 * len(counts))
@@ -128,7 +132,7 @@ def _is_chronological(codes: Integers, timesteps: Integers) -> bool:
     return bool(len(trained) and len(held_out) and trained.max() < held_out.min())
 
 
-def _parted_clusters(codes: Integers, clusters: Integers) -> int:
+def _leaking_clusters(codes: Integers, clusters: Integers) -> int:
     seen = np.zeros((clusters.max() + 1, 3), dtype=bool)
     seen[clusters[codes != UNUSED], codes[codes != UNUSED]] = True
     return int((seen.sum(axis=1) > 1).sum())

@@ -20,7 +20,7 @@ def is_substantial(counts: Integers) -> NDArray[np.bool_]:
 
 
 def shuffled_timesteps(timesteps: Integers, clusters: Integers, seed: int) -> Integers:
-    """Deal the timesteps out again at random. A cluster's rows of one timestep move together."""
+    """Permute the timesteps at random. A cluster's rows of one timestep move together."""
     pairs = clusters.astype(np.int64) * (timesteps.max() + 1) + timesteps
     _, first, units = np.unique(pairs, return_index=True, return_inverse=True)
     return generator(seed, "shuffle").permutation(timesteps[first])[units]
@@ -30,8 +30,8 @@ def equal_rows(timesteps: Integers, clusters: Integers, seed: int) -> NDArray[np
     """Choose as many rows of each timestep as the smallest has. Very thin timesteps give none."""
     counts = np.bincount(timesteps)
     kept = is_substantial(counts)
-    turns = _turns(timesteps, clusters, generator(seed, "equal"))
-    return kept[timesteps] & (turns < counts[kept].min())
+    ranks = _round_robin(timesteps, clusters, generator(seed, "equal"))
+    return kept[timesteps] & (ranks < counts[kept].min())
 
 
 def subsample(
@@ -39,34 +39,34 @@ def subsample(
     clusters: Integers,
     splits: Integers,
     rows: Integers,
-    pieces: Integers,
+    chunks: Integers,
     quota: float,
     seed: int,
 ) -> NDArray[np.bool_]:
-    """Choose the pieces to keep for about `quota` rows' worth of text.
+    """Choose the chunks to keep for about `quota` rows' worth of text.
 
-    The first three arrays are per row; `rows` and `pieces` give each piece's row and its number
-    there. A piece's fate depends on those alone, so no row's length affects another row.
+    The first three arrays are per row; `rows` and `chunks` give each chunk's row and its number
+    there. A chunk's fate depends on those alone, so no row's length affects another row.
     """
     counts = np.bincount(timesteps)
-    share = _level(counts, quota) / counts[timesteps]
+    share = _row_cap(counts, quota) / counts[timesteps]
     random = generator(seed, "subsample")
     # Take from the splits in proportion, and within a split from each cluster in turn.
     _, strata = np.unique(timesteps * 4 + splits + 1, return_inverse=True)
-    progress = _turns(strata, clusters, random) / np.bincount(strata)[strata]
-    turns = _ranks(timesteps, random.random(len(timesteps)), progress)
-    # Steps of the golden ratio spread a long row's kept pieces evenly along it.
-    draws = ((turns / counts[timesteps])[rows] + pieces * _GOLDEN) % 1
-    return (draws < share[rows]) | ((progress[rows] == 0) & (pieces == 0))
+    progress = _round_robin(strata, clusters, random) / np.bincount(strata)[strata]
+    ranks = _ranks(timesteps, random.random(len(timesteps)), progress)
+    # Steps of the golden ratio spread a long row's kept chunks evenly along it.
+    draws = ((ranks / counts[timesteps])[rows] + chunks * _GOLDEN) % 1
+    return (draws < share[rows]) | ((progress[rows] == 0) & (chunks == 0))
 
 
-def _level(counts: Integers, quota: float) -> float:
+def _row_cap(counts: Integers, quota: float) -> float:
     """Find the cap on a timestep's rows at which they sum to `quota`. Thin ones stay whole."""
     levels = np.unique(np.append(counts, 0))
     return float(np.interp(quota, np.minimum(counts, levels[:, None]).sum(axis=1), levels))
 
 
-def _turns(groups: Integers, clusters: Integers, random: np.random.Generator) -> Integers:
+def _round_robin(groups: Integers, clusters: Integers, random: np.random.Generator) -> Integers:
     """Order each group at random, visiting every cluster before returning to any."""
     pairs = groups.astype(np.int64) * (clusters.max() + 1) + clusters
     rounds = _ranks(pairs, random.random(len(groups)))

@@ -8,12 +8,12 @@ from numpy.typing import ArrayLike
 
 from corpora.dataset import END, SPECIAL_WORDS, UNKNOWN, Documents, Integers
 from corpora.errors import InputError
-from corpora.ragged import Coded, Ragged
+from corpora.ragged import Ragged, Strings
 from corpora.text.subwords import Merges, split_words
 from corpora.text.tokeniser import Tokeniser
 
 
-def build_vocabulary(texts: Coded, min_count: int, size: int | None) -> tuple[str, ...]:
+def build_vocabulary(texts: Strings, min_count: int, size: int | None) -> tuple[str, ...]:
     """List the commonest words first. Spelling breaks ties, so other text cannot affect that."""
     counts = texts.counts()
     ranked = sorted(
@@ -61,8 +61,10 @@ def encode_texts(
     return as_documents(tokens, no_labels, np.broadcast_to(steps, rows.shape), rows, rows)
 
 
-def split_long(words: Coded, longest: int, notes: list[str]) -> tuple[Coded, Integers, Integers]:
-    """Cut long rows into near-equal pieces. Return them with each one's row and number in it."""
+def split_long(
+    words: Strings, longest: int, notes: list[str]
+) -> tuple[Strings, Integers, Integers]:
+    """Cut long rows into near-equal chunks. Return them with each one's row and number in it."""
     lengths = words.rows.lengths
     counts = -(-lengths // longest)
     rows = np.repeat(np.arange(len(counts)), counts)
@@ -74,4 +76,4 @@ def split_long(words: Coded, longest: int, notes: list[str]) -> tuple[Coded, Int
             f"{counts[counts > 1].sum():,} documents."
         )
     offsets = np.append(starts, len(words.rows.values))
-    return Coded(Ragged(words.rows.values, offsets), words.names), rows, numbers
+    return Strings(Ragged(words.rows.values, offsets), words.names), rows, numbers

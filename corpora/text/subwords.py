@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 
 from corpora.dataset import SPECIAL_WORDS, Dataset
-from corpora.ragged import Coded, Ragged
+from corpora.ragged import Ragged, Strings
 
 # A merge is two pieces with a space between; a piece writes its own space as another letter.
 Merges = tuple[str, ...]
@@ -22,7 +22,7 @@ def _tokenizer(model: models.BPE) -> Tokenizer:
     return tokenizer
 
 
-def learn_merges(words: Coded, size: int) -> Merges:
+def learn_merges(words: Strings, size: int) -> Merges:
     """Learn merges for a vocabulary of `size`, or as many as join a pair that occurs twice."""
     trainer = trainers.BpeTrainer(
         vocab_size=size - len(SPECIAL_WORDS),
@@ -36,14 +36,14 @@ def learn_merges(words: Coded, size: int) -> Merges:
     return tuple(" ".join(pair) for pair in json.loads(tokenizer.to_str())["model"]["merges"])
 
 
-def split_words(words: Coded, merges: Merges) -> Coded:
+def split_words(words: Strings, merges: Merges) -> Strings:
     """Spell the same texts in pieces. Their names are all possible pieces, used or not."""
     pairs = [(left, right) for left, right in (merge.split(" ") for merge in merges)]
     names = sorted({*pre_tokenizers.ByteLevel.alphabet(), *map("".join, pairs)})
     tokenizer = _tokenizer(models.BPE({name: index for index, name in enumerate(names)}, pairs))
     of_word = Ragged.from_lists([tokenizer.encode(f"{name} ").ids for name in words.names])
     pieces = of_word.take(words.rows.values)
-    return Coded(Ragged(pieces.values, pieces.offsets[words.rows.offsets]), names)
+    return Strings(Ragged(pieces.values, pieces.offsets[words.rows.offsets]), names)
 
 
 def spell(data: Dataset, tokens: Iterable[int]) -> str:

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpora.dataset import END, SPECIAL_WORDS
-from corpora.ragged import Coded, Ragged
+from corpora.ragged import Ragged, Strings
 
 # Scripts written without spaces give one word per character.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
@@ -30,16 +30,18 @@ _ENTITY = re.compile(r"&#?\w+;")
 
 @dataclass(frozen=True)
 class Tokeniser:
+    """A tokeniser is called on texts and returns their words."""
+
     pretokenised: bool = False  # split at spaces and change nothing
     numbers_as_n: bool = False  # as the paper's authors write them
 
-    def __call__(self, texts: Sequence[str]) -> Coded:
+    def __call__(self, texts: Sequence[str]) -> Strings:
         # Only distinct runs between spaces are tokenised: they are far fewer than the words.
         runs, distinct = _split(pa.array(texts, pa.large_string()))
         if self.pretokenised:
             names = distinct.to_pylist()
             wanted = np.array([name != SPECIAL_WORDS[END] for name in names], dtype=bool)
-            return Coded(runs.keep_values(wanted[runs.values]), names)
+            return Strings(runs.keep_values(wanted[runs.values]), names)
         spaced = pa.array(map(_normalise, distinct.to_pylist()), pa.large_string())
         for pattern, replacement in _REWRITES:
             spaced = pc.replace_substring_regex(spaced, pattern, replacement)
@@ -49,7 +51,7 @@ class Tokeniser:
             words_of_run = words_of_run.renumbered(merged.indices.to_numpy())
             words = merged.dictionary
         expanded = words_of_run.take(runs.values)
-        return Coded(Ragged(expanded.values, expanded.offsets[runs.offsets]), words.to_pylist())
+        return Strings(Ragged(expanded.values, expanded.offsets[runs.offsets]), words.to_pylist())
 
 
 def _normalise(run: str) -> str:

@@ -8,13 +8,13 @@ from corpora.options import CorpusOptions
 from corpora.readers.source import Source
 from corpora.time.dates import read_times
 from corpora.time.periods import Period, months_of
-from corpora.time.timeline import Timeline, default_period, possible_periods, stray_rows
+from corpora.time.timeline import Timeline, default_period, outlier_rows, possible_periods
 
 _STEP = Period("step")
 _NO_DATE = {"", "na", "n/a", "#n/a", "nan", "nat", "none", "null", "-", "?", "unknown", "n.d."}
 
 
-def date_rows(source: Source, options: CorpusOptions, usual_period: str | None) -> Timeline:
+def date_rows(source: Source, options: CorpusOptions, preset_period: str | None) -> Timeline:
     """Add the column `timestep` to the source's rows."""
     if "overfull" in source.rows:
         advice = "Put quotes round each value that holds the separator."
@@ -34,14 +34,14 @@ def date_rows(source: Source, options: CorpusOptions, usual_period: str | None) 
         outside = (years < first) | (years > last)
         source.drop(outside, f"outside {first}-{last}")
         times = times[~outside]
-    _refuse_strays(source, times, steps)
+    _refuse_outliers(source, times, steps)
 
     if steps:
         if asked not in (None, _STEP):
             source.notes.append(f"The times are step numbers, so --period {asked} does not apply.")
         period = _STEP
     else:
-        period = asked or (Period.parse(usual_period) if usual_period else default_period(times))
+        period = asked or (Period.parse(preset_period) if preset_period else default_period(times))
         if period.unit != "year":
             _check_precision(source, times, period)
     timeline = Timeline.spanning(times, period)
@@ -59,10 +59,10 @@ def _check_precision(source: Source, times: Integers, period: Period) -> None:
         source.notes.append(f"Dates that give only the year ({bare_years:,}) count as 1 January.")
 
 
-def _refuse_strays(source: Source, times: Integers, steps: bool) -> None:
-    if len(strays := stray_rows(times, steps)):
-        first = int(strays[0])
-        if len(strays) == len(times):
+def _refuse_outliers(source: Source, times: Integers, steps: bool) -> None:
+    if len(outliers := outlier_rows(times, steps)):
+        first = int(outliers[0])
+        if len(outliers) == len(times):
             raise InputError(
                 f"{source.where(first)}: {source.rows['time'].iloc[first]!r} is no likely date, "
                 "nor is any other. If these are step numbers, pass --period step."
@@ -70,8 +70,8 @@ def _refuse_strays(source: Source, times: Integers, steps: bool) -> None:
         value = repr(source.rows["time"].iloc[first].strip())
         if not steps and (day := str(np.datetime64(int(times[first]), "D")))[:4] not in value:
             value += f" (read as {day})"
-        others = f", as are {len(strays) - 1:,} more" if len(strays) > 1 else ""
+        others = f", as are {len(outliers) - 1:,} more" if len(outliers) > 1 else ""
         raise InputError(
-            f"{source.where(first)}: the date {value} is a stray, far from the rest{others}. "
+            f"{source.where(first)}: the date {value} is an outlier, far from the rest{others}. "
             "Correct it, or empty it to drop the row."
         )

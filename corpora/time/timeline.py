@@ -13,7 +13,7 @@ from corpora.errors import InputError
 from corpora.time.dates import read_day
 from corpora.time.periods import Period, first_days, months_of
 
-MOST_TIMESTEPS = 2_000
+MAX_TIMESTEPS = 2_000
 _FEW, _MANY = 8, 60
 _YEAR_COUNTS = (1, 2, 5, 10, 20, 50, 100)
 
@@ -27,10 +27,10 @@ class Timeline:
     @classmethod
     def spanning(cls, times: Integers, period: Period) -> Self:
         first, last = map(int, period.index(np.array([times.min(), times.max()])))
-        if last - first >= MOST_TIMESTEPS:
+        if last - first >= MAX_TIMESTEPS:
             raise InputError(
                 f"One timestep a {period} from {period.label(first)} to {period.label(last)} makes "
-                f"{last - first + 1:,}; the limit is {MOST_TIMESTEPS:,}. Choose a longer --period."
+                f"{last - first + 1:,}; the limit is {MAX_TIMESTEPS:,}. Choose a longer --period."
             )
         return cls(period, first, last - first + 1)
 
@@ -90,8 +90,8 @@ def default_period(days: Integers) -> Period:
     return next((period for period in longer if length(period) <= _MANY), longer[-1])
 
 
-def stray_rows(times: Integers, steps: bool) -> Integers:
-    """Find rows with a placeholder year, or parted from the rest by twice the rest's span."""
+def outlier_rows(times: Integers, steps: bool) -> Integers:
+    """Find rows with a placeholder year, or separated from the rest by twice the rest's span."""
     values = times if steps else months_of(times) // 12
     if not steps and (absurd := (values < 100) | (values >= 3000)).any():
         return np.flatnonzero(absurd)

@@ -66,20 +66,20 @@ def test_steps_have_no_dates(tmp_path):
     assert (found["timesteps"], timestep_of(9, found)) == ([1, 1, 0, 1], 6)
 
 
-@pytest.mark.parametrize("stray", ["0001-01-01", "9999-12-31", "1", "9999", "1900-01-01", "2204"])
-def test_a_stray_date_is_named(tmp_path, stray):
+@pytest.mark.parametrize("outlier", ["0001-01-01", "9999-12-31", "1", "9999", "1900-01-01", "2204"])
+def test_an_outlier_date_is_named(tmp_path, outlier):
     rows = records()
-    rows[41]["date"] = stray
-    with pytest.raises(InputError, match=f"row 42: the date '{stray}' .*is a stray"):
+    rows[41]["date"] = outlier
+    with pytest.raises(InputError, match=f"row 42: the date '{outlier}' .*is an outlier"):
         load_rows(tmp_path, rows)
 
 
-def test_a_unix_zero_is_a_stray(tmp_path):
+def test_a_unix_zero_is_an_outlier(tmp_path):
     with pytest.raises(InputError, match=r"'0' \(read as 1970-01-01\)"):
         describe(tmp_path, [0, *range(1_300_000_000, 1_400_000_000, 10_000_000)])
 
 
-def test_a_long_thin_tail_is_no_stray(tmp_path):
+def test_a_long_thin_tail_is_no_outlier(tmp_path):
     assert describe(tmp_path, [*range(1900, 2020, 20), *[2020] * 300])["documents"] == 306
 
 
