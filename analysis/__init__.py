@@ -1,1 +1,1 @@
-"""Study folders to statistics, tables, figures and a report."""
+"""This package turns study folders into statistics, tables, figures and a report."""

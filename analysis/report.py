@@ -1,4 +1,4 @@
-"""`python -m analysis.report`: tables, figures and a web page from study folders."""
+"""`python -m analysis.report` makes tables, figures and a web page from study folders."""
 
 import sys
 from pathlib import Path
@@ -10,16 +10,13 @@ from rich.text import Text
 
 from analysis.rendering.escaping import printable
 from analysis.rendering.output import report_files, write_report
-from analysis.results.discovery import STUDIES, labels, open_studies
-from analysis.results.study import BASELINE, Results, find_baseline
-from analysis.sections.caveats import SEARCH_LUCK, caveats
-from analysis.sections.contents import Section, sections
-from analysis.sections.findings import answer, findings
+from analysis.results.discovery import STUDIES, analyse, open_studies
+from analysis.sections import fill_sections
+from analysis.sections.section import FilledSection
+from analysis.statistics.comparisons import BASELINE
 from study.folder import FolderError
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-
-_IN_TERMINAL = ("table", "configurations")
 
 
 @app.command()
@@ -41,39 +38,32 @@ def report(
     """Write the tables, figures and web page of finished or partial studies."""
     try:
         opened, passed_over = open_studies(folders or [])
-        model = find_baseline(baseline, opened)
-        studies = [
-            Results(f, model, label) for f, label in zip(opened, labels(opened), strict=True)
-        ]
+        studies = analyse(opened, baseline)
         out = out or (STUDIES if opened[1:] else opened[0].path) / "report"
-        contents = sections(studies)
-        write_report(out, report_files(studies, contents))
+        sections = fill_sections(studies)
+        write_report(out, report_files(studies, sections))
     except (FolderError, OSError) as error:
         typer.echo(f"Error: {printable(str(error))}", err=True)
         raise typer.Exit(2) from None
-    _show(studies, contents)
+    _show(sections)
     for problem in passed_over:
         typer.echo(f"Left out of the report: {printable(problem)}", err=True)
     typer.echo(f"Report: {printable(str(out / 'index.html'))}")
 
 
-def _show(studies: list[Results], contents: list[Section]) -> None:
+def _show(sections: list[FilledSection]) -> None:
     console = Console(width=None if sys.stdout.isatty() else 120)
-    for section in contents:
-        tested = [table for table in section.details if table.name.startswith("comparisons")]
-        shown = [table for table in section.tables if table.name.startswith(_IN_TERMINAL)]
-        for table in shown + [table for table in tested if "-perplexity" in table.name]:
-            console.print(table.terminal(console.width))
-        for warning in section.warnings:
-            console.print(Text(printable(warning), "yellow"))
-    for study in studies:
-        console.print(Text(f"\nFindings on {printable(study.heading)}", "bold"))
-        console.print(Text(printable(answer(study))))
-        for caveat in caveats(study):
-            console.print(Text(printable(caveat), "yellow"))
-        for heading, text in findings(study):
-            console.print(Text.assemble("\n", (f"{heading}. ", "bold"), printable(text)))
-    console.print(Text(f"\n{SEARCH_LUCK}\n", "dim"))
+    for filled in sections:
+        for prose in filled.prose:
+            heading = f"\n{filled.section.title}: {printable(prose.study.heading)}"
+            console.print(Text(heading, "bold"))
+            for text in filter(
+                None, [prose.answer, *prose.warnings, *map(": ".join, prose.findings)]
+            ):
+                console.print(Text(printable(text), "yellow" if text in prose.warnings else ""))
+        for table in filled.tables:
+            if not table.folded:
+                console.print(table.terminal())
 
 
 if __name__ == "__main__":

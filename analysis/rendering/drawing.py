@@ -1,4 +1,4 @@
-"""What all figures share: style, one colour per model, a dated axis, and saving."""
+"""This module holds what all figures share: style, colours, a dated axis, and saving."""
 
 import io
 import math
@@ -15,16 +15,16 @@ from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import FuncFormatter, MaxNLocator
+from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter
 
 from analysis.rendering.escaping import printable
 from analysis.results import Results
-from study.folder import parent_model, variant_kind
+from study.folder import RECURSIVE, ModelName
 
 INK, FAINT = "#2b2b2b", "#8a8a8a"
 PANEL_INCHES = 4.8
 _PALETTE = sns.color_palette("colorblind").as_hex()
-_LOOKS = {
+_COLOURS_AND_MARKERS = {
     "lstm": (INK, "o"),
     "dt": (_PALETTE[4], "v"),
     "dwe": (_PALETTE[1], "s"),
@@ -40,7 +40,7 @@ _SPARE_COLOURS = (
     *("#5c6b00", "#7a0f4d"),
 )
 _SPARE_MARKERS = "X*<>hpd8"  # their number shares no factor with the colours'
-_LINES = {None: "--", "cache": "-.", "dynamic": (0, (1, 1))}  # by kind of variant; None is -F
+_LINES = {RECURSIVE: "--", "cache": "-."}  # by update method; any other is dotted
 _STYLE = {
     **sns.axes_style("ticks"),
     "font.family": "sans-serif",
@@ -49,6 +49,7 @@ _STYLE = {
     **{"axes.spines.top": False, "axes.spines.right": False, "axes.edgecolor": FAINT},
     **{"axes.grid": True, "axes.grid.axis": "y", "grid.color": "#ececec"},
     **{"lines.linewidth": 1.5, "lines.markersize": 3.5, "legend.frameon": False},
+    **{"legend.fontsize": 8.5, "legend.columnspacing": 0.9, "legend.handletextpad": 0.4},
     "axes.formatter.useoffset": False,
     "text.parse_math": False,  # a user's $ is a dollar sign
     "svg.fonttype": "none",  # so a browser can draw any script
@@ -58,7 +59,9 @@ _UNDATED = {"png": {}, "svg": {"Date": None}, "pdf": {"CreationDate": None}}
 
 
 @dataclass(frozen=True)
-class Picture:
+class Plot:
+    """A plot is a finished figure, saved in every format."""
+
     name: str
     caption: str
     files: dict[str, bytes]  # by format
@@ -77,13 +80,13 @@ def styled() -> Iterator[None]:
 def panels(
     rows: int, columns: int, width: float, height: float, **options: Any
 ) -> tuple[Figure, Any]:
-    """A figure, and its axes [rows, columns], each about `width` by `height` inches."""
+    """Make a figure and its axes [rows, columns], each about `width` by `height` inches."""
     figure = Figure(figsize=(columns * width, rows * height + 0.5), layout="constrained")
     FigureCanvasAgg(figure)
     return figure, figure.subplots(rows, columns, squeeze=False, **options)
 
 
-def finish(figure: Figure, name: str, caption: str) -> Picture:
+def finish(figure: Figure, name: str, caption: str) -> Plot:
     # Laid out once, rather than twice for each format
     figure.get_layout_engine().execute(figure)  # type: ignore[union-attr]
     figure.set_layout_engine(None)
@@ -91,46 +94,42 @@ def finish(figure: Figure, name: str, caption: str) -> Picture:
     for kind, metadata in _UNDATED.items():
         figure.savefig(output := io.BytesIO(), format=kind, dpi=160, metadata=metadata)
         files[kind] = output.getvalue()
-    return Picture(name, caption, files, figure.get_figwidth())
+    return Plot(name, caption, files, figure.get_figwidth())
 
 
-class Looks:
-    """A variant has its parent's colour on a broken line. Markers repeat what colours say."""
+class Styles:
+    """This gives each model a colour and marker, which an updated one has on a broken line."""
 
     def __init__(self, studies: list[Results]) -> None:
-        self._titles = {model: study.title(model) for study in studies for model in study.models}
-        others = sorted({parent_model(model) for model in self._titles} - set(_LOOKS))
+        self._titles = {str(m): study.title(m) for study in studies for m in study.models}
+        others = sorted({ModelName(m).parent for m in self._titles} - set(_COLOURS_AND_MARKERS))
         spare = zip(cycle(_SPARE_COLOURS), cycle(_SPARE_MARKERS))
-        self._looks = _LOOKS | dict(zip(others, spare, strict=False))
+        self._styles = _COLOURS_AND_MARKERS | dict(zip(others, spare, strict=False))
 
     def colour(self, model: str) -> str:
-        return self._looks[parent_model(model)][0]
+        return self._styles[ModelName(model).parent][0]
 
     def line(self, model: str) -> dict[str, Any]:
-        colour, marker = self._looks[parent_model(model)]
-        if parent_model(model) != model:
-            return {
-                "color": colour,
-                "marker": marker,
-                "linestyle": _LINES[variant_kind(model)],
-                "markerfacecolor": "white",
-            }
-        return {"color": colour, "marker": marker, "linestyle": "-" if marker else ":"}
+        colour, marker = self._styles[ModelName(model).parent]
+        style = {"color": colour, "marker": marker, "linestyle": "-" if marker else ":"}
+        if update := ModelName(model).update:
+            return style | {"linestyle": _LINES.get(update, ":"), "markerfacecolor": "white"}
+        return style
 
     def legend(self, figure: Figure, models: Collection[str]) -> None:
         handles = [Line2D([], [], **self.line(model)) for model in models]
         labels = [printable(self._titles[model]) for model in models]
         fitting = int(figure.get_figwidth() / (0.4 + 0.075 * max(map(len, labels))))
         rows = math.ceil(len(labels) / max(fitting, 1))
-        spacing = {"columnspacing": 0.9, "handletextpad": 0.4, "handlelength": 2.2}
-        figure.legend(
-            handles,
-            labels,
-            loc="outside lower left",
-            ncols=math.ceil(len(labels) / rows),
-            fontsize=8.5,
-            **spacing,
-        )
+        columns = math.ceil(len(labels) / rows)
+        figure.legend(handles, labels, loc="outside lower left", ncols=columns)
+
+
+def plain_numbers(axes: Axes) -> None:
+    """Label logarithmic axes 1, 10, 100 instead of with powers."""
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+        axis.set_minor_formatter(NullFormatter())
 
 
 def time_axis(axes: Axes, study: Results, ticks: int = 5) -> None:

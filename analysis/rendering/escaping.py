@@ -1,4 +1,4 @@
-"""Users' text, made to stay text in each output format."""
+"""This module escapes users' text, so that it stays text in each output format."""
 
 import re
 import unicodedata
@@ -24,22 +24,17 @@ _LATEX = {
     **{"×": r"$\times$", "†": r"\dag{}", "…": r"\dots{}", "ß": r"\ss{}", "æ": r"\ae{}"},
     **{"Æ": r"\AE{}", "œ": r"\oe{}", "ø": r"\o{}", "Ø": r"\O{}", "ł": r"\l{}", "Ł": r"\L{}"},
 }
-_LATEX_ACCENTS = dict(
-    zip(
-        "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327",
-        "`'^~=u.\"rHvc",
-        strict=True,
-    )
-)
+_COMBINING = "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327"
+_LATEX_ACCENTS = dict(zip(_COMBINING, "`'^~=u.\"rHvc", strict=True))
 
 
 def printable(text: str) -> str:
-    """Unprintable characters written out as escapes, such as \\x1b."""
+    """Write unprintable characters out as escapes, such as \\x1b."""
     return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
 def for_csv(text: str) -> str:
-    """An apostrophe stops a spreadsheet from running text as a formula."""
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
     text = printable(text)
     formula = text.lstrip().startswith(("=", "+", "-", "@")) and not _SIGNED_NUMBER.fullmatch(text)
     return "'" + text if formula else text
@@ -51,8 +46,7 @@ def for_markdown(text: str) -> str:
 
 
 def for_latex(text: str) -> str:
-    """Needs no package. Other scripts stay as they are for XeLaTeX and LuaLaTeX; pdfLaTeX, which
-    would stop at them, prints their code points."""
+    """Escape text for LaTeX without packages. Under pdfLaTeX other scripts become code points."""
     plain = unicodedata.normalize("NFC", printable(text))
     escaped = "".join(_latex_character(character) for character in plain)
     escaped = re.sub(r"(^|[ (]|\{\[\})-\{\}(?=\d)", r"\1$-$", escaped)

@@ -1,4 +1,4 @@
-"""A table as LaTeX floats that need the booktabs package only."""
+"""This module writes a table as LaTeX floats that need only the booktabs package."""
 
 import re
 from collections.abc import Iterable
@@ -11,7 +11,7 @@ _WRAPPED_FROM = 30  # characters
 
 
 def latex(table: Table) -> str:
-    """A float cannot break across pages, so a long table goes on in further ones."""
+    """Write a table as a float, or as several if it is too long for one page."""
     caption = for_latex(re.sub(r"^Table \d\. ", "", table.caption))  # LaTeX numbers it
     cells, lines = table.cells, []
     kinds = "".join("r" if column.numeric else "l" for column in table.columns)
@@ -51,7 +51,7 @@ def _header(table: Table) -> list[str]:
 
 
 def _body(table: Table, row: list[Cell]) -> list[str]:
-    """Intervals go under their values where corpora stand side by side, and else beside them."""
+    """Write a row, with intervals under their values where corpora stand side by side."""
     if table.groups and any(cell.interval for cell in row):
         values = _row(for_latex(cell.text + cell.mark) for cell in row)
         return [values, _row(rf"{{\tiny {for_latex(cell.interval)}}}" for cell in row)]

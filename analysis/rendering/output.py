@@ -1,4 +1,4 @@
-"""The report's files, and writing them without touching anything else."""
+"""This module makes the report's files, and writes them without touching anything else."""
 
 import json
 from pathlib import Path
@@ -9,7 +9,7 @@ from analysis.rendering.escaping import for_csv
 from analysis.rendering.latex import latex
 from analysis.rendering.page import render
 from analysis.results import Results
-from analysis.sections.contents import Section
+from analysis.sections.section import FilledSection
 from study.folder import FolderError
 
 LISTING = "files.json"
@@ -21,18 +21,18 @@ def _long_csv(frames: tuple[pd.DataFrame, ...]) -> str:
     return text.to_csv(index=False, float_format="%.10g", lineterminator="\n")
 
 
-def report_files(studies: list[Results], sections: list[Section]) -> dict[str, bytes]:
+def report_files(studies: list[Results], sections: list[FilledSection]) -> dict[str, bytes]:
     results, comparisons = zip(*(study.frames() for study in studies), strict=True)
     texts = {"results.csv": _long_csv(results), "comparisons.csv": _long_csv(comparisons)}
-    pictures: dict[str, bytes] = {}
+    figures: dict[str, bytes] = {}
     for section in sections:
-        for table in section.tables + section.details:
+        for table in section.tables:
             forms = {"md": table.markdown(), "tex": latex(table), "csv": table.csv()}
             texts |= {f"tables/{table.name}.{kind}": text for kind, text in forms.items()}
-        for picture in section.pictures:
-            pictures |= {f"figures/{picture.name}.{k}": data for k, data in picture.files.items()}
+        for plot in section.plots:
+            figures |= {f"figures/{plot.name}.{k}": data for k, data in plot.files.items()}
     texts["index.html"] = render(studies, sections)
-    return pictures | {name: text.encode() for name, text in texts.items()}
+    return figures | {name: text.encode() for name, text in texts.items()}
 
 
 def write_report(out: Path, files: dict[str, bytes]) -> None:

@@ -1,4 +1,4 @@
-"""The report as one self-contained web page."""
+"""This module writes the report as one self-contained web page."""
 
 import base64
 from typing import Any
@@ -8,33 +8,8 @@ from markupsafe import Markup
 
 from analysis.rendering.escaping import printable
 from analysis.results import Results
-from analysis.sections.caveats import SEARCH_LUCK, caveats, methods
-from analysis.sections.contents import Section
-from analysis.sections.findings import answer, findings, listing
-
-
-def _provenance(study: Results) -> list[tuple[str, str]]:
-    corpus, folder = study.corpus, study.folder
-    dropped = "; ".join(f"{reason}: {count:,}" for reason, count in corpus["dropped"].items())
-    machines = {f"{r.record['hardware']}" for r in folder.runs if r.record.get("hardware")}
-    facts = [
-        ("Study", f"{folder.name}, {study.config['budget']} budget, seed {study.config['seed']}"),
-        ("Source", corpus["source"]),
-        ("Credit", corpus["credit"]),
-        ("Fingerprint", corpus["fingerprint"]),
-        ("Dropped", dropped),
-        *(("Note", note) for note in corpus["notes"]),
-        ("Workers' hardware", "; ".join(sorted(machines))),
-    ]
-    for entry in folder.provenance:
-        libraries = ", ".join(f"{name} {version}" for name, version in entry["libraries"].items())
-        version, commit = (entry[key] or "unknown" for key in ("version", "commit"))
-        code = f"driftstudy {version}, commit {commit}"
-        facts += [
-            ("Run", f"{entry['started']}: {entry['command']}"),
-            ("With", f"{code}; Python {entry['python']}, {libraries}; workers: {entry['workers']}"),
-        ]
-    return [(name, value) for name, value in facts if value]
+from analysis.sections.common.wording import listing
+from analysis.sections.section import FilledSection
 
 
 def _as_text(value: Any) -> Any:
@@ -42,12 +17,12 @@ def _as_text(value: Any) -> Any:
 
 
 def _question(studies: list[Results]) -> str:
-    if dated := [study.heading for study in studies if not study.running]:
+    if dated := [study.heading for study in studies if study.dated]:
         return f"Does modelling time help on {listing(dated)}?"
     return f"Which model predicts {listing(study.heading for study in studies)} best?"
 
 
-def render(studies: list[Results], sections: list[Section]) -> str:
+def render(studies: list[Results], sections: list[FilledSection]) -> str:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("analysis.rendering"),
         autoescape=True,
@@ -60,11 +35,5 @@ def render(studies: list[Results], sections: list[Section]) -> str:
     return environment.get_template("report.html").render(
         question=_question(studies),
         studies=studies,
-        sections=[section for section in sections if section.tables or section.pictures],
-        answer=answer,
-        search_luck=SEARCH_LUCK,
-        caveats=caveats,
-        findings=findings,
-        methods=methods,
-        provenance=_provenance,
+        sections=[filled for filled in sections if filled.prose or filled.tables or filled.plots],
     )

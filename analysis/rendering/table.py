@@ -1,4 +1,4 @@
-"""A table of text, and its Markdown, CSV and terminal forms."""
+"""This module defines a table of text, and its Markdown, CSV and terminal forms."""
 
 import csv
 import io
@@ -8,7 +8,7 @@ from itertools import groupby
 
 import rich.box
 import rich.table
-from rich.console import Group
+from rich.console import Group, JustifyMethod
 from rich.text import Text
 from tabulate import tabulate
 
@@ -21,8 +21,8 @@ BLANK = "–"
 class Cell:
     text: str
     interval: str = ""
-    mark: str = ""  # a footnote sign
-    tone: str = ""  # "better" or "worse"
+    verdict: str = ""  # "better" or "worse", where a difference is significant
+    mark: str = ""  # the footnote sign of that verdict
 
     def __str__(self) -> str:
         return f"{self.text}{self.mark} {self.interval}".strip()
@@ -49,6 +49,7 @@ class Table:
     columns: list[Column]
     rows: Sequence[Sequence[Cell | str]]
     notes: list[str] = field(default_factory=list)
+    folded: bool = False  # the page shows it on request
 
     @property
     def cells(self) -> list[list[Cell]]:
@@ -56,7 +57,7 @@ class Table:
 
     @property
     def groups(self) -> list[tuple[str, int]]:
-        """The upper header's titles and spans; empty if there is none."""
+        """List the upper header's titles and spans, if there is one."""
         spans = [(key, len(list(run))) for key, run in groupby(c.group for c in self.columns)]
         return spans if any(key for key, _ in spans) else []
 
@@ -72,7 +73,7 @@ class Table:
         return "\n\n".join(paragraphs) + "\n"
 
     def csv(self) -> str:
-        """Intervals get columns of their own, so that values stay numbers."""
+        """Write CSV with intervals in columns of their own, so that values stay numbers."""
         columns = []
         for column, *cells in zip(self.columns, *self.cells, strict=True):
             columns.append([str(column), *("" if c.text == BLANK else c.text for c in cells)])
@@ -83,35 +84,17 @@ class Table:
         csv.writer(output, lineterminator="\n").writerows(rows)
         return output.getvalue()
 
-    def terminal(self, width: int) -> Group:
-        """Column groups that do not fit beside each other go one below the other."""
-        cells = self.cells
-        keys = [i for i, column in enumerate(self.columns) if not column.group]
-        blocks: list[list[int]] = [list(keys)]
-
-        def needs(indices: list[int]) -> int:
-            lines: list[Sequence[object]] = [[column.title for column in self.columns], *cells]
-            return sum(max(len(str(line[i])) for line in lines) + 3 for i in indices)
-
-        for group, indices in groupby(range(len(self.columns)), lambda i: self.columns[i].group):
-            if members := list(indices) if group else []:
-                if blocks[-1] != keys and needs(blocks[-1] + members) > width:
-                    blocks.append(list(keys))
-                blocks[-1] += members
+    def terminal(self) -> Group:
+        """Lay the table out for a terminal, with each group of columns below the last."""
         grids = []
-        for block in blocks:
+        for group in [title for title, _ in self.groups if title] or [""]:
+            shown = [i for i, column in enumerate(self.columns) if column.group in ("", group)]
             grid = rich.table.Table(box=rich.box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
-            for index in block:
-                column = self.columns[index]
-                first = column.group != self.columns[index - 1].group
-                header = Text(
-                    f"{printable(column.group) * first}\n{printable(column.title)}".lstrip()
-                )
-                grid.add_column(
-                    header, justify="right" if column.numeric else "left", overflow="fold"
-                )
-            for row in cells:
-                grid.add_row(*(Text(printable(str(row[i]))) for i in block))
+            for column in (self.columns[index] for index in shown):
+                side: JustifyMethod = "right" if column.numeric else "left"
+                grid.add_column(Text(printable(str(column))), justify=side, overflow="fold")
+            for row in self.cells:
+                grid.add_row(*(Text(printable(str(row[index]))) for index in shown))
             grids.append(grid)
         notes = (Text(printable(note), "dim") for note in self.notes)
         return Group(Text(printable(self.caption), "bold"), *grids, *notes, Text())

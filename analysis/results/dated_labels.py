@@ -1,4 +1,4 @@
-"""Labels that the date gives away, so that a model of time can score without reading."""
+"""This module finds labels that the date alone predicts, which flatter a model of time."""
 
 import numpy as np
 import pandas as pd
@@ -6,13 +6,13 @@ from scipy import special
 
 from analysis.results.study import Results
 
-GIVEN_AWAY = 0.25  # of a label's variance
-CHANCE = 0.001
+LEAST_EXPLAINED = 0.25  # of a label's variance
+SIGNIFICANCE = 0.001
 FEWEST_SOURCES = 5
 
 
-def given_away(labelled: pd.DataFrame) -> dict[str, float]:
-    """The adjusted R² on the timestep of each label where it is large and beyond chance.
+def explained_by_date(labelled: pd.DataFrame) -> dict[str, float]:
+    """Give the adjusted R² on the timestep of each label where it is large and significant.
 
     A row is one label of one document. The unit of the analysis of variance is a cluster within a
     timestep, or one speech's sentences would each count its label.
@@ -33,12 +33,12 @@ def given_away(labelled: pd.DataFrame) -> dict[str, float]:
     p = special.betainc(within_degrees / 2, between_degrees / 2, unexplained)  # the F test
     explained = 1 - unexplained * (len(sizes) - 1) / within_degrees
     varies = (by_label.size() >= FEWEST_SOURCES) & (total > 1e-9)
-    flagged = explained[varies & (explained >= GIVEN_AWAY) & (p < CHANCE)]
+    flagged = explained[varies & (explained >= LEAST_EXPLAINED) & (p < SIGNIFICANCE)]
     return flagged.sort_values(ascending=False, kind="stable").to_dict()
 
 
 def dated_labels(study: Results) -> dict[str, float]:
-    """The flagged labels over the whole corpus, worst first."""
+    """Find such labels in the whole corpus, the most predictable first."""
     facts, arrays = study.folder.dataset(study.settings[0])
     splits = []
     for split in ("train", "valid", "test"):
@@ -47,6 +47,6 @@ def dated_labels(study: Results) -> dict[str, float]:
         columns = {key: np.repeat(arrays[f"{split}.{name}"], counts) for key, name in names.items()}
         splits.append(pd.DataFrame({**columns, "label": arrays[f"{split}.labels"]}))
     labelled = pd.concat(splits, ignore_index=True)
-    return given_away(
+    return explained_by_date(
         labelled.assign(label=labelled["label"].map(dict(enumerate(facts["label_names"]))))
     )

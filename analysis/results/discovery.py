@@ -1,8 +1,12 @@
-"""Finding the studies that a report is about, and a distinct name for each."""
+"""This module finds the studies that a report is about, and gives each a distinct name."""
 
+import re
 from collections import Counter
 from pathlib import Path
 
+from analysis.results.scores import model_names
+from analysis.results.study import Results
+from analysis.statistics.comparisons import BASELINE
 from study.folder import FolderError, StudyFolder
 
 STUDIES = Path("studies")
@@ -13,7 +17,7 @@ def _is_study(path: Path) -> bool:
 
 
 def open_studies(paths: list[Path]) -> tuple[list[StudyFolder], list[str]]:
-    """Each path is a study or a folder of them. Also returns why some were passed over."""
+    """Open studies, or folders of studies, and say why any were passed over."""
     folders: dict[Path, StudyFolder] = {}
     problems = []
     for path in paths or [STUDIES]:
@@ -37,8 +41,8 @@ def open_studies(paths: list[Path]) -> tuple[list[StudyFolder], list[str]]:
     return list(folders.values()), problems
 
 
-def labels(folders: list[StudyFolder]) -> list[str]:
-    """A study goes by its corpus or, beside another of that corpus, by its folder's name."""
+def _labels(folders: list[StudyFolder]) -> list[str]:
+    """Name each study after its corpus or, beside another of that corpus, after its folder."""
     names = [folder.corpus["name"] for folder in folders]
     counts = Counter(names)
     names = [
@@ -48,3 +52,24 @@ def labels(folders: list[StudyFolder]) -> list[str]:
     if len(set(names)) < len(names):
         return [f"{name} ({number})" for number, name in enumerate(names, 1)]
     return names
+
+
+def find_baseline(name: str, folders: list[StudyFolder]) -> str:
+    """Find the model that `name` spells, in any letter case. A study may lack the default one."""
+    choices = list(dict.fromkeys(model for folder in folders for model in model_names(folder)))
+    for model in [*choices, BASELINE]:
+        if model.casefold() == name.strip().casefold():
+            return model
+    raise FolderError(f"the baseline {name!r} is not among the models: {', '.join(choices)}")
+
+
+def analyse(folders: list[StudyFolder], baseline: str = BASELINE) -> list[Results]:
+    """Measure the studies, and give each of several a suffix that is safe in a file's name."""
+    baseline = find_baseline(baseline, folders)
+    studies = [Results(f, baseline, n) for f, n in zip(folders, _labels(folders), strict=True)]
+    slugs = [re.sub(r"[^a-z0-9]+", "-", s.label.lower())[:40].strip("-") for s in studies]
+    if "" in slugs or len(set(slugs)) < len(slugs):
+        slugs = [f"{number}-{slug}".strip("-") for number, slug in enumerate(slugs, 1)]
+    for study, slug in zip(studies, slugs, strict=True):
+        study.suffix = f"-{slug}" if len(studies) > 1 else ""
+    return studies

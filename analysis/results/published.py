@@ -1,7 +1,8 @@
-"""The figures of the DRLM paper's Tables 1 to 4, and whether a study's can be held against them."""
+"""This module quotes the DRLM paper's Tables 1 to 4, and says whether a study is comparable."""
 
 from typing import Any
 
+LATENT_MODELS = ("drlm", "drlm-id")  # the paper illustrates these, in this order
 _PERPLEXITY = ("micro_ppl", "macro_ppl")
 _MULTI_LABEL = ("precision", "recall", "f1")
 _TOP_K = ("top1", "top3", "top5")
@@ -72,7 +73,7 @@ _PREPARATION = ("period", "train_until", "min_count", "max_vocabulary", "rewind"
 
 
 def published_figures(corpus: str, setting: str, metric: str) -> dict[str, float]:
-    """By model, with top-k as a fraction like ours."""
+    """Look up each model's published value, with top-k as a fraction like ours."""
     entry = PUBLISHED[corpus]
     column = entry["metrics"].index(metric)
     return {
@@ -82,8 +83,8 @@ def published_figures(corpus: str, setting: str, metric: str) -> dict[str, float
     }
 
 
-def obstacles(corpus: dict[str, Any], config: dict[str, Any], classification: bool) -> list[str]:
-    """Why a study of one of the paper's corpora is not comparable with it; empty if it is."""
+def departures(corpus: dict[str, Any], config: dict[str, Any], classification: bool) -> list[str]:
+    """List the reasons why a study of one of the paper's corpora is not comparable with it."""
     network, options = config["network"], config["corpus"]
     other_text = corpus["builtin"] != "s2" or not corpus["original_source"]
     changed = [key for key in _PREPARATION if options.get(key) is not None]

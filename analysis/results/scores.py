@@ -1,43 +1,41 @@
-"""The per-document scores of a study's runs, lined up so that models can be paired."""
+"""This module lines up the per-document scores of a study's runs, so that models can be paired."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 
-from analysis.statistics.metrics import Metric, document_scores
-from analysis.statistics.sampling import Floats, Measurement, Sample
-from study.folder import FLOORS, FolderError, Run, StudyFolder, followers, parent_model
+from analysis.statistics.metrics import METRICS, SLOPE, TOP_K, Metric
+from analysis.statistics.sampling import Floats, Integers, Measurement, Sample
+from study.folder import FLOORS, FolderError, ModelName, Run, StudyFolder, followers
 
 _SHARED = ["split", "document", "timestep", "cluster", "tokens", "known_tokens"]
 
 
 @dataclass
 class Scores:
-    """One task in one setting: held-out documents, and every model's values on them."""
+    """This holds the held-out documents of one task and setting, and every model's values."""
 
     documents: pd.DataFrame = field(default_factory=pd.DataFrame)
     seeds: dict[str, tuple[int, ...]] = field(default_factory=dict)
     values: dict[str, dict[str, Floats]] = field(default_factory=dict)  # [seeds, documents]
 
-    def holds(self, metric: Metric) -> bool:
-        return any(metric.value in columns for columns in self.values.values())
-
     def measure(self, metric: Metric, timestep: int | None = None) -> dict[str, Measurement]:
-        """Every model's metric on test text, or on one timestep; empty if there is no such text."""
-        if not self.holds(metric):
+        """Measure every model on all test text, or on one timestep's, if there is such text."""
+        source, documents = metric.source, self.documents
+        if not any(source.value in columns for columns in self.values.values()):
             return {}
-        documents = self.documents
-        chosen = (documents["test"] | metric.with_validation) & (documents[metric.weight] > 0)
+        chosen = (documents["test"] | source.with_validation) & (documents[source.weight] > 0)
         if timestep is not None:
             chosen &= documents["timestep"] == timestep
         rows = np.flatnonzero(chosen)
-        kept = documents[["timestep", "cluster", metric.weight]].take(rows)
-        if kept["timestep"].nunique() < (2 if metric.family == "trend" else 1):
+        kept = documents[["timestep", "cluster", source.weight]].take(rows)
+        if kept["timestep"].nunique() < (2 if metric.scale is SLOPE else 1):
             return {}
-        sample = Sample(kept["timestep"], kept["cluster"], kept[metric.weight])
+        sample = Sample(kept["timestep"], kept["cluster"], kept[source.weight])
         return {
-            model: sample.measure(columns[metric.value][:, rows], metric.summary, self.seeds[model])
+            model: sample.measure(columns[source.value][:, rows], metric.summary, self.seeds[model])
             for model, columns in self.values.items()
         }
 
@@ -54,35 +52,69 @@ class Scores:
                     f"{run.path} was scored on other documents than the rest of its study: "
                     "remove it and run the study's command again"
                 )
-            values.append(_values(frame, corpus))
+            values.append(_values(frame, table, corpus))
         model = runs[0].id.model
         self.seeds[model] = tuple(run.id.seed for run in runs if run.id.seed is not None)
         self.values[model] = {key: np.array([row[key] for row in values]) for key in values[0]}
 
 
-def _values(frame: pd.DataFrame, corpus: dict) -> dict[str, Floats]:
-    if "loss" in frame:
-        return {key: frame[key].to_numpy(np.float64) for key in ("loss", "known_loss")}
-    labels, predicted = frame["labels"].tolist(), frame["predicted"].tolist()
-    return document_scores(labels, predicted, len(corpus["labels"]), corpus["multi_label"])
+def _values(frame: pd.DataFrame, table: str, corpus: dict) -> dict[str, Floats]:
+    """Take from one run's table the columns that some metric sums."""
+    if table == "predictions":
+        labels, predicted = frame["labels"].tolist(), frame["predicted"].tolist()
+        return document_scores(labels, predicted, len(corpus["labels"]), corpus["multi_label"])
+    wanted = {metric.source.value for metric in METRICS.values()}
+    return {column: frame[column].to_numpy(np.float64) for column in wanted & set(frame)}
 
 
-def model_names(folder: StudyFolder) -> list[str]:
-    """The study's models, then their recursive variants, then the floors."""
-    trained = list(folder.config["models"])
-    recursive = [
+def _flatten(lists: Sequence[Sequence[int]]) -> tuple[Integers, Integers, Integers]:
+    """Return each list's length, and each item's list and value."""
+    lengths = np.fromiter(map(len, lists), np.int64, len(lists))
+    values = np.concatenate([np.zeros(0), *lists]).astype(np.int64)
+    return lengths, np.repeat(np.arange(len(lists)), lengths), values
+
+
+def document_scores(
+    labels: Sequence[Sequence[int]],
+    predicted: Sequence[Sequence[int]],
+    classes: int,
+    multi_label: bool,
+) -> dict[str, Floats]:
+    """Give each document's precision, recall and F1, or its hit at each k below `classes`."""
+    wanted, label_owners, truth = _flatten(labels)
+    given, owners, guesses = _flatten(predicted)
+    hits = np.isin(owners * classes + guesses, label_owners * classes + truth)  # [guesses]
+    if not multi_label:
+        ranks = np.arange(len(guesses)) - (np.cumsum(given) - given)[owners]
+        return {
+            f"top{k}": np.bincount(owners, hits & (ranks < k), len(labels)).astype(float)
+            for k in TOP_K
+            if k < classes
+        }
+    right = np.bincount(owners, hits, len(labels))
+    return {
+        "precision": right / np.maximum(given, 1),
+        "recall": right / np.maximum(wanted, 1),
+        "f1": 2 * right / np.maximum(wanted + given, 1),
+    }
+
+
+def model_names(folder: StudyFolder) -> list[ModelName]:
+    """List the trained models, then the updated ones, then the classifiers that read no text."""
+    trained = folder.config["models"]
+    updated = [
         follower
         for setting in folder.config["settings"]
         for name in trained
         for follower in followers(folder.definition, setting, name)
     ]
-    return trained + recursive + (list(FLOORS) if folder.corpus["labels"] else [])
+    return list(map(ModelName, [*trained, *updated, *(FLOORS if folder.corpus["labels"] else ())]))
 
 
-def load_scores(folder: StudyFolder, setting: str, classification: bool) -> Scores:
+def load_scores(folder: StudyFolder, setting: str, table: str) -> Scores:
     scores = Scores()
     for model in model_names(folder):
-        stage = "finals" if parent_model(model) == model else "recursive"
-        if runs := folder.results("classification" if classification else stage, setting, model):
-            scores.add(runs, "predictions" if classification else "scores", folder.corpus)
+        stage = "recursive" if model.update else "finals"
+        if runs := folder.results(stage if table == "scores" else "classification", setting, model):
+            scores.add(runs, table, folder.corpus)
     return scores

@@ -1,4 +1,4 @@
-"""What a search tried, which hyperparameters mattered, and whether its winner can be trusted."""
+"""This module reads what a search tried, which hyperparameters mattered, and how its winner did."""
 
 import math
 from dataclasses import dataclass
@@ -11,7 +11,6 @@ from analysis.results.study import Results
 from study.folder import Run
 
 EDGE = 0.05  # of a range
-STILL_FALLING = 0.01  # of validation perplexity, over the last fifth of training
 TRIALS_FOR_IMPORTANCE, TRIALS_FOR_CURVE = 5, 10
 
 
@@ -23,21 +22,21 @@ class Search:
     space: dict[str, dict[str, Any]]
 
     def position(self, trial: Run, key: str) -> float:
-        """From 0 at the low end of a range to 1 at its high end, on the scale that was searched."""
+        """Place a trial's value from 0 to 1 in its range, on the scale that was searched."""
         bounds = self.space[key]
         points = [bounds["low"], trial.record["params"][key], bounds["high"]]
         low, value, high = np.log(points) if bounds["log"] else points
         return float((value - low) / (high - low)) if high > low else 0.5
 
     def edge(self, key: str) -> str:
-        """The end of its range that the winner lies at, unless that end is zero."""
+        """Name the end of its range that the winner lies at, unless that end is zero."""
         position = self.position(self.winner, key)
         if position <= EDGE and self.space[key]["low"] != 0:
             return "low"
         return "high" if position >= 1 - EDGE else ""
 
     def importance(self, key: str) -> float:
-        """The adjusted R² of the trials' ranks on this hyperparameter alone; NaN if too few.
+        """Give the adjusted R² of the trials' ranks on one hyperparameter, or NaN if too few.
 
         Pruned and diverged trials share the last rank, as their scores are not final ones.
         """
@@ -53,13 +52,13 @@ class Search:
 
     @property
     def curve(self) -> tuple[list[int], list[float]]:
-        """The winner's steps and validation losses."""
+        """Return the winner's steps and validation losses."""
         checks = self.winner.record["curve"]
         return [check["step"] for check in checks], [check["valid_loss"] for check in checks]
 
     @property
     def late_gain(self) -> float:
-        """The share by which the winner's validation perplexity fell in training's last fifth."""
+        """Give the share by which the winner's validation perplexity fell in its last fifth."""
         steps, losses = self.curve
         if len(steps) < 2:
             return 0
@@ -68,37 +67,10 @@ class Search:
 
 
 def searches(study: Results, setting: str) -> list[Search]:
-    """Those with at least one complete trial."""
+    """List a setting's searches that have at least one complete trial."""
     folder = study.folder
     return [
-        Search(
-            model,
-            folder.trials(setting, model),
-            winner,
-            folder.searches[f"{setting}/{model}"]["space"],
-        )
-        for model in study.config["models"]
-        if (winner := folder.winner(setting, model))
+        Search(m, folder.trials(setting, m), winner, folder.searches[f"{setting}/{m}"]["space"])
+        for m in study.trained
+        if (winner := folder.winner(setting, m))
     ]
-
-
-def search_warnings(study: Results, setting: str) -> list[str]:
-    found = searches(study, setting)
-    warnings = []
-    for search in found:
-        if edges := [f"{key} ({search.edge(key)} end)" for key in search.space if search.edge(key)]:
-            warnings.append(
-                f"{study.title(search.model)}, {setting}: the best value lies at the edge of its "
-                f"range for {', '.join(edges)}. A wider range might do better."
-            )
-    falling = [
-        f"{study.title(search.model)} ({search.late_gain:.1%})"
-        for search in found
-        if search.late_gain > STILL_FALLING
-    ]
-    if falling:
-        warnings.append(
-            f"Training had not converged in the {setting} setting: validation perplexity still "
-            f"fell over the last fifth of the steps for {', '.join(falling)}."
-        )
-    return warnings

@@ -1,4 +1,4 @@
-"""A study's results: every model's metrics with intervals, and the comparisons between models."""
+"""This module measures one study: every model's metrics, and the comparisons between models."""
 
 import math
 from dataclasses import dataclass
@@ -7,13 +7,12 @@ import pandas as pd
 
 from analysis.results.published import PUBLISHED
 from analysis.results.scores import Scores, load_scores, model_names
+from analysis.statistics.comparisons import Comparison, compare
 from analysis.statistics.inference import level
-from analysis.statistics.metrics import METRICS, Metric
+from analysis.statistics.metrics import METRICS, SLOPE, Metric
 from analysis.statistics.sampling import Measurement
-from analysis.statistics.verdicts import Comparison, compare
-from study.folder import SETTINGS, FolderError, StudyFolder, parent_model, variant_kind
+from study.folder import RECURSIVE, SETTINGS, ModelName, StudyFolder
 
-BASELINE = "lstm"
 RESULT_COLUMNS = ["corpus", "setting", "model", "metric", "mean", "ci_low", "ci_high", "seeds"]
 COMPARISON_COLUMNS = [
     *["corpus", "setting", "metric", "model", "baseline"],
@@ -25,6 +24,8 @@ _FLOOR_TITLES = {"majority": "Majority class", "timestep": "Timestep alone"}
 
 @dataclass(frozen=True)
 class Level:
+    """A level is a model's mean over its seeds, with a 95% interval."""
+
     mean: float
     low: float
     high: float
@@ -32,19 +33,23 @@ class Level:
 
 
 def level_of(measurement: Measurement, metric: Metric) -> Level:
-    """A score's interval stays within 0 and 1; a perplexity's is formed on the log scale."""
+    """Estimate a model's level, with an interval that respects the metric's scale."""
     estimate, seeds = level(measurement), len(measurement.seeds)
     mean, margin = estimate.value, estimate.margin
-    if metric.is_score:
-        return Level(mean, max(mean - margin, 0), min(mean + margin, 1), seeds)
-    return Level(mean, mean * math.exp(-margin / mean), mean * math.exp(margin / mean), seeds)
+    if metric.scale.relative:
+        return Level(mean, mean * math.exp(-margin / mean), mean * math.exp(margin / mean), seeds)
+    least, most = (0, 1) if metric.scale.fraction else (-math.inf, math.inf)
+    return Level(mean, max(mean - margin, least), min(mean + margin, most), seeds)
 
 
 class Results:
-    """One study, analysed. `label` names it among the studies of a report."""
+    """This holds one study's levels and comparisons.
+
+    Among the studies of a report, `label` names it and `suffix` ends the names of its own files.
+    """
 
     def __init__(self, folder: StudyFolder, baseline: str, label: str | None = None) -> None:
-        self.folder, self.baseline = folder, baseline
+        self.folder, self.baseline, self.suffix = folder, ModelName(baseline), ""
         self.corpus, self.config = folder.corpus, folder.config
         self.label: str = label or self.corpus["name"]
         if "subwords" in self.corpus:  # in the label, so that the long tables say it too
@@ -52,60 +57,64 @@ class Results:
         marks = [mark for key, mark in _MARKS.items() if self.corpus.get(key)]
         self.heading = self.label + (f" ({', '.join(marks)})" if marks else "")
         self.models = model_names(folder)
+        self.trained = [model for model in self.models if model in self.config["models"]]
+        self.updated = [model for model in self.models if model.update]
         self.settings = [setting for setting in SETTINGS if setting in self.config["settings"]]
-        self.running = "static" in self.settings  # text without dates
+        self.dated = "static" not in self.settings  # running text has no dates
+        self.noise = "seeds and documents"  # what the intervals cover
         self._scores = {
-            (setting, classification): load_scores(folder, setting, classification)
+            (setting, table): load_scores(folder, setting, table)
             for setting in self.settings
-            for classification in (False, True)
+            for table in ("scores", "predictions")
         }
         self.levels: dict[tuple[str, str], dict[str, Level]] = {}  # by setting, metric; model
         self.comparisons: dict[tuple[str, str], list[Comparison]] = {}  # by setting, family
         for setting in self.settings:
-            for family in self._families(setting):
-                self._analyse(setting, family)
+            self._analyse(setting)
 
-    def _families(self, setting: str) -> list[str]:
-        families = ["perplexity", "known", "classification"]
-        if setting == "prediction":
-            families += ["trend", *(["published"] if self.corpus["builtin"] in PUBLISHED else [])]
-        return families
-
-    def _analyse(self, setting: str, family: str) -> None:
-        table = {
-            name: measured
-            for name, metric in METRICS.items()
-            if metric.family == family
-            and not (self.running and name.startswith("macro"))  # there is one timestep
-            and (measured := self.scores(setting, metric).measure(metric))
-        }
-        if family != "trend":
-            for name, measured in table.items():
-                self.levels[setting, name] = {
-                    model: level_of(measurement, METRICS[name])
-                    for model, measurement in measured.items()
-                }
-        if family != "published" and (comparisons := compare(table, self.baseline)):
-            self.comparisons[setting, family] = comparisons
+    def _analyse(self, setting: str) -> None:
+        families: dict[str, dict[str, dict[str, Measurement]]] = {}  # by family, metric, model
+        for name, metric in METRICS.items():
+            unpublished = metric.source.with_validation and self.corpus["builtin"] not in PUBLISHED
+            wanted = setting in metric.settings and not unpublished
+            if not wanted or not (measured := self.scores(setting, metric).measure(metric)):
+                continue
+            if metric.scale is not SLOPE:  # a slope mixes a model's ageing with the text's change
+                self.levels[setting, name] = {m: level_of(measured[m], metric) for m in measured}
+            if not metric.source.with_validation:
+                families.setdefault(metric.family, {})[name] = measured
+        for family, table in families.items():
+            if comparisons := compare(table, self.baseline):
+                self.comparisons[setting, family] = comparisons
 
     def scores(self, setting: str, metric: Metric) -> Scores:
-        return self._scores.get((setting, metric.is_score), Scores())
+        return self._scores.get((setting, metric.source.table), Scores())
 
     def compared(self, setting: str, metric: Metric) -> dict[tuple[str, str], Comparison]:
-        """One metric's comparisons by (model, baseline)."""
+        """Look up one metric's comparisons by (model, baseline)."""
         comparisons = self.comparisons.get((setting, metric.family), [])
         return {(c.model, c.baseline): c for c in comparisons if c.metric is metric}
+
+    def against_baseline(self, setting: str, metric: Metric) -> list[Comparison]:
+        """List the trained models' comparisons with the baseline, the most favourable first."""
+        compared = self.compared(setting, metric)
+        found = filter(None, (compared.get((model, self.baseline)) for model in self.trained))
+        return sorted(found, key=lambda comparison: -comparison.gain)
+
+    def probes(self, model: str, table: str) -> list[pd.DataFrame]:
+        runs = (run for s in self.settings for run in self.folder.results("probes", s, model))
+        return [run.table(table) for run in runs if run.has(table)]
 
     @property
     def main_score(self) -> Metric:
         return METRICS["f1" if self.corpus["multi_label"] else "top1"]
 
     def title(self, model: str) -> str:
-        parent = parent_model(model)
-        if parent not in self.folder.models:
+        name = ModelName(model)
+        if name.parent not in self.folder.models:
             return _FLOOR_TITLES.get(model, model.upper())
-        ending = f" + {kind}" if (kind := variant_kind(model)) else "-F" * (model != parent)
-        return self.folder.models[parent]["title"] + ending
+        ending = {None: "", RECURSIVE: "-F"}.get(name.update, f" + {name.update}")
+        return self.folder.models[name.parent]["title"] + ending
 
     def period(self, timestep: int) -> str:
         return self.corpus["timeline"][timestep]["label"]
@@ -118,22 +127,20 @@ class Results:
         ]
         comparisons = [
             (
-                *(self.label, setting, c.metric.name, c.model, c.baseline, c.gap.value),
-                *(*c.ends, c.gap.p, c.p_holm),
+                self.label,
+                s,
+                c.metric.name,
+                c.model,
+                c.baseline,
+                c.gap.value,
+                *c.interval,
+                c.gap.p,
+                c.p_holm,
             )
-            for (setting, _), table in self.comparisons.items()
+            for (s, _), table in self.comparisons.items()
             for c in table
         ]
         return (
             pd.DataFrame(results, columns=RESULT_COLUMNS),
             pd.DataFrame(comparisons, columns=COMPARISON_COLUMNS),
         )
-
-
-def find_baseline(name: str, folders: list[StudyFolder]) -> str:
-    """The model that `name` spells, in any letter case. A study may lack the default one."""
-    choices = list(dict.fromkeys(model for folder in folders for model in model_names(folder)))
-    for model in [*choices, BASELINE]:
-        if model.casefold() == name.strip().casefold():
-            return model
-    raise FolderError(f"the baseline {name!r} is not among the models: {', '.join(choices)}")

@@ -1,1 +1,18 @@
-"""This package holds the sections of the report."""
+"""This package holds the report's sections. A new one is a module and an entry in `SECTIONS`."""
+
+from importlib import import_module
+
+from analysis.results import Results
+from analysis.sections.section import FilledSection
+
+# Modules that each define a `SECTION`, in the order of the page
+SECTIONS = [
+    *(".summary", ".perplexity", ".running_text", ".unknown_words", ".classification"),
+    *(".change", ".claims", ".probes", ".search", ".cost", ".methods"),
+]
+
+
+def fill_sections(studies: list[Results]) -> list[FilledSection]:
+    """Fill every section that applies to any of the studies."""
+    sections = (import_module(name, __name__).SECTION for name in SECTIONS)
+    return [FilledSection(s, studies) for s in sections if any(map(s.applies, studies))]

@@ -1,13 +1,15 @@
-"""Each claim of the paper, and our own, with the comparisons that bear on it in every study."""
+"""This section sets the paper's claims, and our own, beside the comparisons that test them."""
 
 import math
 from typing import NamedTuple
 
 from analysis.rendering.table import BLANK, Cell, Column, Table, text_columns
 from analysis.results import Results
-from analysis.sections.result_tables import MARKS
+from analysis.sections.common.tables import MARKS
+from analysis.sections.section import Section
+from analysis.statistics.comparisons import FINE_TUNED, Comparison, show_p
 from analysis.statistics.metrics import METRICS
-from analysis.statistics.verdicts import Comparison, show_p
+from study.folder import RECURSIVE, ModelName
 
 _SCORE = "score"  # F1 or top-1 accuracy, as the corpus's labels require
 _ALL_AND_KNOWN = ("micro_ppl", "micro_ppl_known")
@@ -30,6 +32,10 @@ def _against(baseline: str, *models: str) -> list[tuple[str, str]]:
     return [(model, baseline) for model in models]
 
 
+def _recursive(model: str) -> str:
+    return ModelName(model).updated_by(RECURSIVE)
+
+
 CLAIMS = (
     Claim("drlm", "DRLM beats the LSTM", _against("lstm", "drlm", "drlm-id")),
     Claim("transition", "The learnt transition beats the identity", _against("drlm-id", "drlm")),
@@ -43,7 +49,7 @@ CLAIMS = (
     Claim(
         "recursion",
         "Recursive inference helps",
-        [("drlm-f", "drlm"), ("dwe-f", "dwe"), ("lstm-f", "lstm"), ("drlm-f", "lstm-f")],
+        [*((_recursive(m), m) for m in ("drlm", "dwe", "lstm")), (_recursive("drlm"), FINE_TUNED)],
         ("micro_ppl",),
     ),
     Claim(
@@ -66,17 +72,17 @@ CLAIMS = (
 
 
 def _gap_cell(comparison: Comparison) -> Cell:
-    digits = 2 if comparison.metric.family == "trend" else 1
+    digits = comparison.metric.scale.gap_digits
     value, low, high = (
         f"{comparison.percent(gap):+z.{digits}f}"
-        for gap in (comparison.gap.value, *comparison.ends)
+        for gap in (comparison.gap.value, *comparison.interval)
     )
     ends = "" if math.isnan(comparison.gap.margin) else f"[{low}, {high}]"
-    return Cell(value, ends, MARKS.get(comparison.tone, ""), comparison.tone)
+    return Cell(value, ends, comparison.significant, MARKS.get(comparison.significant, ""))
 
 
 def claims_table(studies: list[Results], claim: Claim) -> Table:
-    """A row for each study, setting and pair that has been compared."""
+    """Tabulate a claim, with a row for each study, setting and pair that has been compared."""
     rows: list[list[Cell | str]] = []
     for model, other in claim.pairs:
         for study, setting in ((s, setting) for s in studies for setting in s.settings):
@@ -97,4 +103,13 @@ def claims_table(studies: list[Results], claim: Claim) -> Table:
         "Model less the other, with a 95% interval before correction. * better, † worse after "
         "Holm's correction over all of that study's comparisons of this kind."
     )
-    return Table(f"claim-{claim.name}", f"Claim: {claim.wording}", columns, rows, [note])
+    return Table(f"claim-{claim.name}", f"Claim: {claim.wording}", columns, rows, [note], True)
+
+
+SECTION = Section(
+    "claims",
+    "Claims",
+    "The paper's claims and our own, each beside the comparisons that test it.",
+    applies=lambda study: study.dated,
+    tables=lambda studies: (claims_table(studies, claim) for claim in CLAIMS),
+)

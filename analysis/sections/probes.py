@@ -1,4 +1,4 @@
-"""The probes: how much context each model uses, and how far a text's structure reaches."""
+"""This section shows how much of the text each model uses, and its structure."""
 
 from dataclasses import dataclass
 from functools import lru_cache
@@ -7,28 +7,41 @@ import numpy as np
 import pandas as pd
 from scipy.stats import linregress
 
+from analysis.rendering.drawing import (
+    FAINT,
+    INK,
+    PANEL_INCHES,
+    Plot,
+    Styles,
+    finish,
+    panels,
+    plain_numbers,
+)
 from analysis.rendering.table import Cell, Column, Table, text_columns
 from analysis.results import Results
+from analysis.sections.section import Section, each
 from analysis.statistics.inference import level
 from analysis.statistics.metrics import mean_rate
 from analysis.statistics.sampling import Floats, Sample
 from study.folder import CORPUS
 
 NEGLIGIBLE = 1.0  # percent of perplexity
+_TITLES = {
+    "truncate": "Cut off beyond the distance",
+    "shuffle": "Shuffled beyond it",
+    "reverse": "Reversed beyond it",
+    "drop": "Half dropped beyond it",
+}
+_MOST_BANDS = 4
 _FEWEST_POINTS = 4
-
-
-def _tables(study: Results, model: str, name: str) -> list[pd.DataFrame]:
-    runs = (run for s in study.settings for run in study.folder.results("probes", s, model))
-    return [run.table(name) for run in runs if run.has(name)]
 
 
 @lru_cache(maxsize=8)
 def context_rises(study: Results) -> pd.DataFrame:
-    """The percent by which each change raises perplexity, with a 95% interval over targets."""
+    """Measure by what percent each change raises perplexity, with a 95% interval."""
     rows = []
-    for model in study.config["models"]:
-        for table in _tables(study, model, "context"):
+    for model in study.trained:
+        for table in study.probes(model, "context"):
             for (change, distance), part in table.groupby(["change", "distance"], sort=False):
                 sample = Sample(np.zeros(len(part)), part["cluster"], np.ones(len(part)))
                 rise = level(sample.measure([part["loss"] - part["intact"]], mean_rate, (0,)))
@@ -38,7 +51,7 @@ def context_rises(study: Results) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=columns)
 
 
-def context_table(study: Results, suffix: str) -> Table | None:
+def context_table(study: Results) -> Table | None:
     if (rises := context_rises(study)).empty:
         return None
     rows: list[list[Cell | str]] = []
@@ -56,7 +69,7 @@ def context_table(study: Results, suffix: str) -> Table | None:
     caption = (
         f"Rise in perplexity when the context beyond a distance is changed, on {study.heading}"
     )
-    return Table(f"context{suffix}", caption, columns, rows)
+    return Table(f"context{study.suffix}", caption, columns, rows, folded=True)
 
 
 def context_findings(study: Results) -> list[str]:
@@ -75,9 +88,37 @@ def context_findings(study: Results) -> list[str]:
     ]
 
 
+def context_figure(study: Results, styles: Styles) -> Plot | None:
+    if (rises := context_rises(study)).empty:
+        return None
+    models = list(rises["model"].unique())
+    figure, grid = panels(1, len(_TITLES), 2.5, 2.7, sharex=True, sharey=True)
+    for axes, (change, title) in zip(grid[0], _TITLES.items(), strict=True):
+        axes.axhline(0, color=FAINT, linewidth=1)
+        for model, curve in rises[rises["change"] == change].groupby("model", sort=False):
+            axes.plot(curve["distance"], curve["mean"], **styles.line(model))
+            if len(models) <= _MOST_BANDS:
+                band = curve["distance"], curve["low"], curve["high"]
+                axes.fill_between(*band, color=styles.colour(model), alpha=0.1, lw=0)
+        axes.set(title=title, xscale="log", xlabel="distance, tokens")
+        axes.set_yscale("symlog", linthresh=NEGLIGIBLE, linscale=0.6)
+        plain_numbers(axes)
+    grid[0, 0].set_ylabel("% rise in perplexity")
+    styles.legend(figure, models)
+    caption = (
+        f"How much context the models use on {study.heading}: the rise in perplexity when the "
+        f"nearest tokens are kept and the rest of {rises['context'].max()} are changed (first "
+        f"seed, at least {rises['targets'].min():,} validation targets). The scale is linear "
+        f"within {NEGLIGIBLE:g}% and logarithmic beyond."
+    )
+    if len(models) <= _MOST_BANDS:
+        caption += " Bands are 95% intervals over targets."
+    return finish(figure, f"context{study.suffix}", caption)
+
+
 @dataclass(frozen=True)
 class Decay:
-    """Straight lines through log information, against log distance and against distance."""
+    """A decay holds lines through log information, against log distance and against distance."""
 
     distances: Floats
     exponent: float  # γ in I = scale × d^-γ
@@ -87,14 +128,14 @@ class Decay:
 
 
 def information(study: Results) -> pd.DataFrame | None:
-    """With `excess`, the part that shuffled text lacks."""
-    for table in _tables(study, CORPUS, "information"):
+    """Read the estimates and add `excess`, the part that shuffled text lacks."""
+    for table in study.probes(CORPUS, "information"):
         return table.assign(excess=table["information"] - table["shuffled"])
     return None
 
 
 def fit_decay(table: pd.DataFrame) -> Decay | None:
-    """Up to the first distance without an excess: from there on it is noise."""
+    """Fit up to the first distance without an excess, as the rest is noise."""
     clear = table[(table["excess"] > 0).cummin()]
     if len(clear) < _FEWEST_POINTS:
         return None
@@ -105,7 +146,7 @@ def fit_decay(table: pd.DataFrame) -> Decay | None:
     )
 
 
-def information_table(study: Results, suffix: str) -> Table | None:
+def information_table(study: Results) -> Table | None:
     if (table := information(study)) is None:
         return None
     rows = [
@@ -117,7 +158,7 @@ def information_table(study: Results, suffix: str) -> Table | None:
     ]
     columns = [Column(title) for title in ("Distance", "Text", "Shuffled", "Excess")]
     caption = f"Mutual information by distance in {study.heading}, in nats"
-    return Table(f"mutual-information{suffix}", caption, columns, rows)
+    return Table(f"mutual-information{study.suffix}", caption, columns, rows, folded=True)
 
 
 def information_findings(study: Results) -> list[str]:
@@ -128,3 +169,42 @@ def information_findings(study: Results) -> list[str]:
         f"{-decay.exponent:.2f} explains {decay.power_fit:.0%} of the variance in the log of the "
         f"excess over shuffled text, and an exponential {decay.exponential_fit:.0%}."
     ]
+
+
+def information_figure(study: Results, _: Styles) -> Plot | None:
+    if (table := information(study)) is None:
+        return None
+    figure, ((both, excess),) = panels(1, 2, PANEL_INCHES, 2.5, sharex=True)
+    both.plot(table["distance"], table["information"], "o-", color=INK, label="text")
+    both.plot(table["distance"], table["shuffled"], "s:", color=FAINT, label="shuffled control")
+    both.set(title="Estimates", ylabel="mutual information, nats")
+    both.set_ylim(bottom=min(0, both.get_ylim()[0]))
+    positive = table["excess"].where(table["excess"] > 0)
+    excess.plot(table["distance"], positive, "o-", color=INK, label="text less control")
+    excess.set(title="Excess over the control", ylabel="nats")
+    if positive.notna().any():
+        excess.set_yscale("log")
+    if decay := fit_decay(table):
+        line = decay.scale * decay.distances**-decay.exponent
+        label = f"power law, exponent {-decay.exponent:.2f}"
+        excess.plot(decay.distances, line, "--", color=FAINT, label=label)
+    for axes in (both, excess):
+        axes.set(xscale="log", xlabel="distance, tokens")
+        axes.legend()
+        plain_numbers(axes)
+    caption = (
+        f"Mutual information between two tokens of the training text of {study.heading}, by their "
+        "distance. With many words the estimate is above zero even for shuffled text, so only the "
+        "excess is structure. Distances without an excess are left out on the right."
+    )
+    return finish(figure, f"mutual-information{study.suffix}", caption)
+
+
+SECTION = Section(
+    "probes",
+    "Probes",
+    "How far back each model looks, and how far the text's own structure reaches.",
+    findings=lambda s: [("Context", context_findings(s)), ("Structure", information_findings(s))],
+    tables=each(context_table, information_table),
+    figures=each(context_figure, information_figure),
+)

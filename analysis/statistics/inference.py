@@ -1,4 +1,4 @@
-"""Intervals and tests that cover both seed noise and document noise (see docs/statistics.md)."""
+"""This module makes intervals and tests that cover seeds and documents (docs/statistics.md)."""
 
 import math
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ POWER = 0.8
 
 @dataclass(frozen=True)
 class Estimate:
-    """A value, its standard error and their Student t distribution."""
+    """An estimate is a value with its standard error and their Student t distribution."""
 
     value: float
     error: float  # NaN when the documents form a single cluster
@@ -24,12 +24,12 @@ class Estimate:
 
     @property
     def margin(self) -> float:
-        """Half the width of the 95% interval."""
+        """Give half the width of the 95% interval."""
         return float(special.stdtrit(self.degrees, 1 - ALPHA / 2)) * self.error
 
     @property
     def p(self) -> float:
-        """Two-sided, against zero; NaN where one of the two noises is unknown."""
+        """Give the two-sided p-value against zero, or NaN if a source of noise is unknown."""
         if self.one_seed or math.isnan(self.error):
             return math.nan
         if self.error == 0:
@@ -37,17 +37,17 @@ class Estimate:
         return float(2 * special.stdtr(self.degrees, -abs(self.value) / self.error))
 
     def detectable(self, alpha: float) -> float:
-        """The true value that a test at level `alpha` would find four times in five."""
+        """Give the true value that a test at level `alpha` would find four times in five."""
         return float(special.stdtrit(self.degrees, [1 - alpha / 2, POWER]).sum()) * self.error
 
 
 def level(model: Measurement) -> Estimate:
-    """A model's metric, averaged over its seeds."""
+    """Estimate a model's metric, averaged over its seeds."""
     return _estimate([model])
 
 
 def difference(model: Measurement, baseline: Measurement, *, same_weights: bool) -> Estimate:
-    """Model less baseline, paired by document, and by seed too if they share trained weights."""
+    """Estimate model less baseline, paired by document, and by seed if they share weights."""
     shared = tuple(seed for seed in model.seeds if seed in baseline.seeds)
     if same_weights and shared:
         a, b = model.on_seeds(shared), baseline.on_seeds(shared)
@@ -60,7 +60,7 @@ def difference(model: Measurement, baseline: Measurement, *, same_weights: bool)
 
 
 def _estimate(terms: list[Measurement]) -> Estimate:
-    """The sum of the terms' means, whose seeds are independent and whose documents are shared."""
+    """Estimate the sum of the terms' means, given independent seeds and shared documents."""
     sample = terms[0].sample
     value, influence = 0.0, np.zeros_like(terms[0].leverage)
     between, seed_counts, crossed = [], [], 0.0
@@ -90,7 +90,7 @@ def _estimate(terms: list[Measurement]) -> Estimate:
 
 
 def holm(p: ArrayLike) -> Floats:
-    """Holm's adjusted p-values. A NaN is a test not made, and stays NaN."""
+    """Adjust p-values by Holm's method. A NaN is a test not made, and stays NaN."""
     raw = np.asarray(p, dtype=np.float64)
     order = np.argsort(raw, kind="stable")[: np.isfinite(raw).sum()]
     adjusted = np.full_like(raw, np.nan)

@@ -1,13 +1,49 @@
-"""The metrics: what each takes from a document, and how it sums up over timesteps."""
+"""This module defines the metrics. A new one is a line in `METRICS`."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from enum import Enum
 
 import numpy as np
 
-from analysis.statistics.sampling import Floats, Integers, Sample, Summary
+from analysis.statistics.sampling import Floats, Sample, Summary
 
 TOP_K = (1, 3, 5)
+DATED = ("modeling", "prediction")
+
+
+class Direction(Enum):
+    """A direction says which values of a metric are better. Its value is the sign of a gain."""
+
+    LOWER = -1
+    HIGHER = 1
+
+
+@dataclass(frozen=True)
+class Scale:
+    """A scale says how a metric's values and differences are bounded and shown."""
+
+    digits: int
+    gap_unit: str  # follows a difference in a sentence
+    gap_digits: int = 1
+    relative: bool = False  # intervals are formed on the log scale, and gaps are told in percent
+    fraction: bool = False  # values lie from 0 to 1, and gaps are told in points
+    percent: bool = False  # values are stored as fractions and shown as percentages
+
+
+PERPLEXITY = Scale(1, "%", relative=True)
+FRACTION = Scale(3, " points", fraction=True)
+PERCENTAGE = Scale(1, " points", fraction=True, percent=True)
+SLOPE = Scale(2, "% a timestep", gap_digits=2)
+
+
+@dataclass(frozen=True)
+class Source:
+    """A source names the per-document columns whose sums give a metric's rate in a timestep."""
+
+    table: str  # of a run: "scores" or "predictions"
+    value: str
+    weight: str = "documents"
+    with_validation: bool = False  # as in the paper; such a metric is shown, and never tested
 
 
 def mean_rate(rates: Floats, sample: Sample) -> tuple[Floats, Floats]:
@@ -26,7 +62,7 @@ def macro_perplexity(rates: Floats, sample: Sample) -> tuple[Floats, Floats]:
 
 
 def trend(rates: Floats, sample: Sample) -> tuple[Floats, Floats]:
-    """The token-weighted least-squares slope of log perplexity, in percent per timestep."""
+    """Fit the token-weighted slope of log perplexity, in percent a timestep."""
     centred = sample.timesteps - np.average(sample.timesteps, weights=sample.weights)
     contrast = 100 * sample.weights * centred / (sample.weights @ np.square(centred))
     return rates @ contrast, np.broadcast_to(contrast, rates.shape)
@@ -34,99 +70,58 @@ def trend(rates: Floats, sample: Sample) -> tuple[Floats, Floats]:
 
 @dataclass(frozen=True)
 class Metric:
+    """A metric says what is measured, in which direction it improves, and how it is shown."""
+
     name: str
     title: str
-    summary: Summary
-    value: str  # the per-document column that is summed
-    weight: str  # the column that it is divided by
     family: str  # metrics of one family share a table, and a Holm correction
-    digits: int = 1
-    percent: bool = False  # shown as a percentage, stored as a fraction
-    with_validation: bool = False
+    direction: Direction
+    scale: Scale
+    source: Source
+    summary: Summary = mean_rate  # combines the timesteps' rates
+    settings: tuple[str, ...] = (*DATED, "static")
 
     @property
-    def is_score(self) -> bool:
-        """Higher is better, and 1 is best."""
-        return self.weight == "documents"
+    def heading(self) -> str:
+        return self.title + " %" * self.scale.percent
 
     def show(self, value: float, sign: str = "", extra_digits: int = 0) -> str:
-        return f"{value * (100 if self.percent else 1):{sign}z.{self.digits + extra_digits}f}"
+        digits = self.scale.digits + extra_digits
+        return f"{value * (100 if self.scale.percent else 1):{sign}z.{digits}f}"
 
 
-def _perplexities(suffix: str, column: str, family: str) -> list[Metric]:
-    return [
-        Metric(
-            f"{kind}_ppl{suffix}",
-            kind,
-            summary,
-            f"{column}loss",
-            f"{column}tokens",
-            family,
-            with_validation=family == "published",
-        )
-        for kind, summary in (("micro", micro_perplexity), ("macro", macro_perplexity))
-    ]
+def _as_published(metric: Metric) -> Metric:
+    """Derive the metric that includes the validation timestep, as the paper's figures do."""
+    name, source = f"{metric.name}_with_valid", replace(metric.source, with_validation=True)
+    return replace(metric, name=name, family="published", source=source, settings=("prediction",))
 
 
-def _scores(suffix: str, family: str) -> list[Metric]:
-    titles = {"precision": "precision", "recall": "recall", "f1": "F1"}
-    titles |= {f"top{k}": f"top-{k}" for k in TOP_K}
-    return [
-        Metric(
-            name + suffix,
-            title,
-            mean_rate,
-            name,
-            "documents",
-            family,
-            digits=1 if name.startswith("top") else 3,
-            percent=name.startswith("top"),
-            with_validation=family == "published",
-        )
-        for name, title in titles.items()
-    ]
-
+_LOWER, _HIGHER = Direction.LOWER, Direction.HIGHER
+_LOSS = Source("scores", "loss", "tokens")
+_KNOWN_LOSS = Source("scores", "known_loss", "known_tokens")
+MICRO = Metric("micro_ppl", "micro", "perplexity", _LOWER, PERPLEXITY, _LOSS, micro_perplexity)
+MACRO = replace(MICRO, name="macro_ppl", title="macro", summary=macro_perplexity, settings=DATED)
+KNOWN = replace(MICRO, name="micro_ppl_known", family="known", source=_KNOWN_LOSS)
+TREND = Metric("ppl_trend", "% a timestep", "trend", _LOWER, SLOPE, _LOSS, trend, ("prediction",))
+_CLASSIFICATION = [
+    Metric(name, title, "classification", _HIGHER, scale, Source("predictions", name))
+    for name, title, scale in (
+        ("precision", "precision", FRACTION),
+        ("recall", "recall", FRACTION),
+        ("f1", "F1", FRACTION),
+        *((f"top{k}", f"top-{k}", PERCENTAGE) for k in TOP_K),
+    )
+]
 
 METRICS = {
     metric.name: metric
     for metric in (
-        *_perplexities("", "", "perplexity"),
-        *_perplexities("_known", "known_", "known"),
-        *_perplexities("_with_valid", "", "published"),
-        Metric("ppl_trend", "% a timestep", trend, "loss", "tokens", "trend", digits=2),
-        *_scores("", "classification"),
-        *_scores("_with_valid", "published"),
+        MICRO,
+        MACRO,
+        KNOWN,
+        replace(MACRO, name="macro_ppl_known", family="known", source=_KNOWN_LOSS),
+        *_CLASSIFICATION,
+        TREND,
+        *map(_as_published, (MICRO, MACRO, *_CLASSIFICATION)),
     )
 }
-
-
-def _flatten(lists: Sequence[Sequence[int]]) -> tuple[Integers, Integers, Integers]:
-    """Each list's length, and each item's list and value."""
-    lengths = np.fromiter(map(len, lists), np.int64, len(lists))
-    values = np.concatenate([np.zeros(0), *lists]).astype(np.int64)
-    return lengths, np.repeat(np.arange(len(lists)), lengths), values
-
-
-def document_scores(
-    labels: Sequence[Sequence[int]],
-    predicted: Sequence[Sequence[int]],
-    classes: int,
-    multi_label: bool,
-) -> dict[str, Floats]:
-    """Each document's precision, recall and F1, or its hit at each k below the class count."""
-    wanted, label_owners, truth = _flatten(labels)
-    given, owners, guesses = _flatten(predicted)
-    hits = np.isin(owners * classes + guesses, label_owners * classes + truth)  # [guesses]
-    if not multi_label:
-        ranks = np.arange(len(guesses)) - (np.cumsum(given) - given)[owners]
-        return {
-            f"top{k}": np.bincount(owners, hits & (ranks < k), len(labels)).astype(float)
-            for k in TOP_K
-            if k < classes
-        }
-    right = np.bincount(owners, hits, len(labels))
-    return {
-        "precision": right / np.maximum(given, 1),
-        "recall": right / np.maximum(wanted, 1),
-        "f1": 2 * right / np.maximum(wanted + given, 1),
-    }

@@ -1,4 +1,4 @@
-"""How much of a metric is owed to each seed and to each cluster of test documents.
+"""This module finds how much of a metric is owed to each seed and each cluster of documents.
 
 Every metric is a smooth function of per-timestep rates (loss per token, hits per document).
 Timesteps are fixed; the clusters of documents inside them are a sample. A *cell* is the part of one
@@ -20,7 +20,7 @@ Summary = Callable[[Floats, "Sample"], tuple[Floats, Floats]]
 
 @dataclass(frozen=True)
 class Measurement:
-    """One model's metric on one sample."""
+    """A measurement holds one model's metric on one sample, for each of its seeds."""
 
     sample: "Sample"
     seeds: tuple[int, ...]  # empty for a method that has no randomness
@@ -36,7 +36,7 @@ class Measurement:
 
 
 class Sample:
-    """The documents that all models are scored on; a weight is a document's tokens, or 1."""
+    """A sample holds the documents that all models are scored on, weighted by tokens or equally."""
 
     def __init__(self, timesteps: ArrayLike, clusters: ArrayLike, weights: ArrayLike) -> None:
         weights = np.asarray(weights, dtype=np.float64)
@@ -73,7 +73,7 @@ class Sample:
         return Measurement(self, seeds, metric, influence, leverage[0])
 
     def _rest(self, sums: Floats) -> Floats:
-        """For each cell, the sum over the other cells of its timestep.
+        """Sum, for each cell, the other cells of its timestep.
 
         A cell alone in its timestep is held against all other clusters instead. Drift then counts
         as noise, which errs towards a wide interval.
@@ -85,11 +85,11 @@ class Sample:
         return rest
 
     def variance(self, influence: Floats) -> float:
-        """The variance from resampling clusters, summed over any rows of `influence`."""
+        """Estimate the variance from resampling clusters, summed over any rows of `influence`."""
         return float(np.square(self._by_cluster(influence)).sum())
 
     def degrees_of_freedom(self, influence: Floats, leverage: Floats) -> float:
-        """Of that variance: fewer when a few clusters, or a few timesteps, carry most of it."""
+        """Count that variance's degrees of freedom: fewer if few clusters or timesteps carry it."""
         shares = np.square(self._by_cluster(np.abs(leverage)))  # [clusters]
         by_design = satterthwaite(shares, self._cluster_degrees)
         observed = satterthwaite(self._by_step(np.square(influence)), self._step_degrees)
@@ -97,13 +97,13 @@ class Sample:
 
 
 def satterthwaite(variances: Floats, degrees: NDArray[Any]) -> float:
-    """Degrees of freedom of a sum of independent variance estimates."""
+    """Approximate the degrees of freedom of a sum of independent variance estimates."""
     spread = variances @ (variances / degrees)
     return float(variances.sum() ** 2 / spread) if spread > 0 else float(degrees.sum())
 
 
 def _adder(groups: Integers, columns: Integers) -> Callable[[Floats], Floats]:
-    """A function that adds up the given columns of an array by their groups."""
+    """Make a function that adds up the given columns of an array by their groups."""
     order = columns[np.argsort(groups, kind="stable")]
     sizes = np.bincount(groups)
     starts = np.cumsum(sizes) - sizes

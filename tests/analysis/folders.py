@@ -5,7 +5,7 @@ import zlib
 import numpy as np
 import pandas as pd
 
-from study.folder import FLOORS, FolderWriter, parent_model
+from study.folder import FLOORS, FolderWriter, ModelName
 
 TITLES = {"lstm": "LSTM", "dt": "DT", "dwe": "DWE", "drlm-id": "DRLM-Id", "drlm": "DRLM"}
 # Loss per token against the LSTM's
@@ -130,7 +130,7 @@ class PlantedStudy:
         rate = 4 + 0.02 * frame["timestep"] + shared.normal(0, 0.3, len(frame))
         rate += self.slopes.get(run_id.model, 0) * (frame["timestep"] - TRAINED)
         rate += random.normal(0, 0.03, len(frame))
-        of_weights = [run_id.seed, zlib.crc32(parent_model(run_id.model).encode())]
+        of_weights = [run_id.seed, zlib.crc32(ModelName(run_id.model).parent.encode())]
         rate += np.random.default_rng(of_weights).normal(0, 0.002)
         known = self.effects if self.known_effects is None else self.known_effects
         return frame.assign(

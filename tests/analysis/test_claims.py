@@ -6,14 +6,14 @@ import pytest
 
 from analysis.results import Results
 from analysis.sections.claims import CLAIMS, claims_table
-from analysis.statistics.verdicts import questions
+from analysis.statistics.comparisons import compared_pairs
 from study.folder import StudyFolder
 from tests.analysis.folders import EFFECTS, PlantedStudy
 
 
 def test_every_pair_of_a_claim_is_one_that_the_report_tests():
     pairs = {pair for claim in CLAIMS for pair in claim.pairs}
-    assert pairs <= set(questions({model for pair in pairs for model in pair}, "lstm"))
+    assert pairs <= set(compared_pairs({model for pair in pairs for model in pair}, "lstm"))
 
 
 def test_a_claims_table_gives_the_planted_gap_and_leaves_out_absent_models(tmp_path):

@@ -6,8 +6,9 @@ from scipy import optimize, stats
 from sklearn import metrics as sklearn_metrics
 from sklearn.preprocessing import MultiLabelBinarizer
 
+from analysis.results.scores import document_scores
 from analysis.statistics.inference import difference, holm, level
-from analysis.statistics.metrics import METRICS, document_scores, mean_rate
+from analysis.statistics.metrics import METRICS, mean_rate
 from analysis.statistics.sampling import Sample
 
 

@@ -14,7 +14,6 @@ from typer.testing import CliRunner
 
 from analysis.rendering.escaping import for_csv, for_latex
 from analysis.report import app
-from analysis.sections.contents import Section
 from tests.analysis.folders import PlantedStudy
 from tests.browser import local_page
 
@@ -64,10 +63,9 @@ def made(tmp_path_factory):
 
 
 @pytest.fixture
-def report(tmp_path, monkeypatch):
+def report(tmp_path, monkeypatch, no_figures):
     """Runs the command in an empty folder, without drawing."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(Section, "pictures", [])
     return lambda *arguments: CliRunner().invoke(app, list(arguments))
 
 
@@ -152,8 +150,8 @@ def test_the_page_works_offline_on_a_laptop_and_a_phone(made):
         assert page.locator("script").count() == 0
         assert NAME in page.title()
         assert all(word in page.inner_text("#change") for word in WORDS[:6])
-        assert "“<script>”" in page.inner_text("#findings")
-        assert "commit abc123" in page.inner_text("#provenance")
+        assert "“<script>”" in page.inner_text("#classification")
+        assert "commit abc123" in page.inner_text("#methods")
     assert refused == []
     assert errors == []
 

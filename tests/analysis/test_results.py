@@ -7,18 +7,21 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from analysis.results.dated_labels import dated_labels, given_away
-from analysis.results.published import obstacles
-from analysis.results.searches import search_warnings, searches
-from analysis.results.study import Results, find_baseline
-from analysis.sections.caveats import caveats, methods
-from analysis.sections.contents import sections
-from analysis.sections.findings import answer, findings
+from analysis.results import Results
+from analysis.results.dated_labels import dated_labels, explained_by_date
+from analysis.results.discovery import find_baseline
+from analysis.results.published import departures
+from analysis.results.searches import searches
+from analysis.sections.common.wording import verdict
+from analysis.sections.methods import methods
+from analysis.sections.search import search_warnings
+from analysis.sections.summary import answer, caveats
+from analysis.statistics.comparisons import Comparison
 from analysis.statistics.inference import Estimate, holm
 from analysis.statistics.metrics import METRICS
-from analysis.statistics.verdicts import Comparison
 from study.folder import FolderError, StudyFolder
 from tests.analysis.folders import PlantedStudy
+from tests.analysis.reading import findings, said, tables
 
 SMALL = {"models": ["lstm", "drlm"], "settings": ["prediction"], "trials": 1, "labels": []}
 
@@ -37,14 +40,6 @@ def small(tmp_path):
         )
 
     return make
-
-
-def said(study):
-    return " ".join([answer(study), *caveats(study), *(text for _, text in findings(study))])
-
-
-def tables(*studies):
-    return {t.name: t for s in sections(list(studies)) for t in s.tables + s.details}
 
 
 def test_results_are_the_seeds_mean_on_test_text(whole):
@@ -81,11 +76,11 @@ def test_the_users_questions_are_asked_and_corrected_as_one_table(whole):
 
 
 def test_findings_tell_the_planted_truth(whole):
-    text = dict(findings(whole))
+    text = findings(whole)
     modeling = text["Text from periods seen in training"]
     assert "are better than LSTM. DT (+8.2%) is worse than LSTM." in modeling
     assert "No difference from LSTM was detected for DWE (-0.1%); this study could have" in modeling
-    assert "DRLM-Id gains ground with distance" in text["Distance from training"]
+    assert "% a timestep): gains ground with distance" in text["Distance from training"]
     assert "DWE-F (-4.9%) is better than DWE" in text["Learning from each new period"]
     assert "points) is better than LSTM" in text["Classification, modeling"]
     assert answer(whole).startswith("DRLM-Id predicts future text better than LSTM")
@@ -105,10 +100,10 @@ def test_only_the_authors_text_at_their_size_is_comparable():
     corpus = {"builtin": "s2", "original_source": True}
     corpus |= {"shuffle_dates": False, "equal_timesteps": False}
     config = {"network": {"layers": 2, "units": 400, "steps": 47_500}, "corpus": {}}
-    assert obstacles(corpus, config, classification=False) == []
-    assert obstacles(corpus, config, classification=True)
-    assert obstacles(corpus | {"original_source": False}, config, classification=False)
-    assert obstacles(corpus, config | {"corpus": {"max_tokens": 9}}, classification=False)
+    assert departures(corpus, config, classification=False) == []
+    assert departures(corpus, config, classification=True)
+    assert departures(corpus | {"original_source": False}, config, classification=False)
+    assert departures(corpus, config | {"corpus": {"max_tokens": 9}}, classification=False)
 
 
 def test_labels_that_the_date_gives_away_are_flagged(whole):
@@ -119,8 +114,8 @@ def test_labels_that_the_date_gives_away_are_flagged(whole):
 def test_a_speechs_label_counts_once_however_many_sentences_it_has():
     party, speech = np.random.default_rng(0).integers(0, 2, 120), np.repeat(np.arange(120), 20)
     columns = {"document": np.arange(2400), "timestep": speech // 3, "label": party[speech]}
-    assert given_away(pd.DataFrame(columns).assign(cluster=speech)) == {}
-    assert given_away(pd.DataFrame(columns).assign(cluster=np.arange(2400))) != {}
+    assert explained_by_date(pd.DataFrame(columns).assign(cluster=speech)) == {}
+    assert explained_by_date(pd.DataFrame(columns).assign(cluster=np.arange(2400))) != {}
 
 
 def test_an_unconverged_classifier_is_named(small):
@@ -155,7 +150,7 @@ def test_a_gain_from_unknown_words_alone_is_doubted(small):
 def test_known_words_confirm_nothing_where_no_word_is_unknown(small):
     study = small(effects={"drlm": -0.06})
     assert "the gain holds for DRLM" in said(study)
-    study.corpus["settings"]["prediction"]["unknown_rate"] = [None, 0.0, 0.0]
+    study.corpus["settings"]["prediction"]["unknown_rate"] = [None, *[0.0] * 9]
     assert answer(study).startswith("DRLM predicts future text better than LSTM")
     assert "known words" not in said(study)
 
@@ -176,7 +171,7 @@ def test_a_gain_in_a_thin_period_is_told_as_macro_perplexitys_alone(small, monke
     study = small(effects={}, shuffle_dates=True)
     assert answer(study).startswith("DRLM predicts future text better than LSTM")
     assert answer(study).endswith("perplexity, but only if all periods weigh the same.")
-    text = dict(findings(study))
+    text = findings(study)
     assert "No difference from LSTM was detected for DRLM" in text["Future text"]
     assert "(macro perplexity), DRLM (-" in text["Future text"]
     assert "the gain holds for DRLM" in text["Future text"]
@@ -186,7 +181,7 @@ def test_a_gain_in_a_thin_period_is_told_as_macro_perplexitys_alone(small, monke
 
 def test_differences_on_the_other_scores_are_told_too(small):
     study = small(labels=list("abcdefgh"), seeds=5)
-    assert "On top-3, DRLM (+" in dict(findings(study))["Classification, prediction"]
+    assert "On top-3, DRLM (+" in findings(study)["Classification, prediction"]
 
 
 def test_a_placebo_is_announced_and_judged(small):
@@ -202,12 +197,12 @@ def test_one_seed_gives_no_verdict(small):
 
 
 def test_an_impossible_effect_is_not_offered_as_detectable():
-    def verdict(error):
+    def told(error):
         gap = Estimate(0.01, error, degrees=1e9, one_seed=False)
-        return Comparison(METRICS["top1"], "dt", "lstm", gap, 0.5, p_holm=1, tests=1).verdict
+        return verdict(Comparison(METRICS["top1"], "dt", "lstm", gap, 0.5, p_holm=1, tests=1))
 
-    assert verdict(0.1) == "no difference detected; this study could have seen 28.0 points"
-    assert verdict(0.4) == "no difference detected; this study is too small to have seen any"
+    assert told(0.1) == "no difference detected; this study could have seen 28.0 points"
+    assert told(0.4) == "no difference detected; this study is too small to have seen any"
 
 
 def test_a_half_finished_study_says_what_is_missing(small):

@@ -6,16 +6,17 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from analysis.rendering.drawing import Looks
+from analysis.rendering.drawing import Styles
 from analysis.rendering.output import report_files
 from analysis.results import Results
-from analysis.sections.contents import sections
-from analysis.sections.findings import findings
+from analysis.results.discovery import analyse
+from analysis.sections import fill_sections
 from analysis.sections.probes import context_rises, fit_decay
-from analysis.sections.static_table import PUBLISHED_PTB, static_table
-from analysis.statistics.verdicts import BETTER
+from analysis.sections.running_text import PUBLISHED_PTB, static_table
+from analysis.statistics.comparisons import BETTER
 from models.registry import MODELS
-from study.folder import parent_model
+from study.folder import ModelName
+from tests.analysis.reading import findings, tables
 from tests.running import OWN
 from tests.studies import run_here
 
@@ -26,7 +27,7 @@ def study(static_study):
 
 
 def test_the_table_holds_the_stored_scores_and_marks_a_real_gain(study):
-    table = static_table(study, "")
+    table = static_table(study)
     row = next(row for row in table.cells if row[0].text == "LSTM + cache")
     runs = study.folder.results("recursive", "static", "lstm+cache")
     sums = [run.table("scores").groupby("split")[["loss", "tokens"]].sum() for run in runs]
@@ -37,16 +38,16 @@ def test_the_table_holds_the_stored_scores_and_marks_a_real_gain(study):
         f"{means.valid:.1f}",
         f"{means.test:.1f}",
     ]
-    assert row[3].tone == BETTER
+    assert row[3].verdict == BETTER
     assert {c.metric.name for c in study.comparisons["static", "perplexity"]} == {"micro_ppl"}
-    assert "is better than LSTM" in dict(findings(study))["At test time"]
+    assert "is better than LSTM" in findings(study)["At test time"]
 
 
 def test_published_figures_stand_apart_and_only_beside_the_real_ptb(study, monkeypatch):
     monkeypatch.setitem(PUBLISHED_PTB, "lstm+cache", ("24M", 53.9, 52.8))
-    assert "Published" not in static_table(study, "").markdown()
+    assert "Published" not in static_table(study).markdown()
     monkeypatch.setitem(study.corpus, "original_source", True)
-    table = static_table(study, "")
+    table = static_table(study)
     assert table.groups == [("", 1), ("Measured here", 3), ("Published, at full size", 3)]
     rows = {row[0].text: [cell.text for cell in row[4:]] for row in table.cells}
     assert (rows["LSTM + cache"], rows["LSTM"]) == (["24M", "53.9", "52.8"], ["–"] * 3)
@@ -54,11 +55,11 @@ def test_published_figures_stand_apart_and_only_beside_the_real_ptb(study, monke
 
 
 def test_every_published_figure_belongs_to_a_model():
-    assert set(map(parent_model, PUBLISHED_PTB)) <= set(MODELS)
+    assert {ModelName(model).parent for model in PUBLISHED_PTB} <= set(MODELS)
 
 
 def test_the_page_has_the_probes_and_says_nothing_of_time(study):
-    files = report_files([study], sections([study]))
+    files = report_files([study], fill_sections([study]))
     assert {name for name in files if name.endswith(".png")} == {
         f"figures/{name}.png" for name in ("context", "mutual-information", "search-static")
     }
@@ -88,9 +89,9 @@ def test_the_fit_tells_a_power_law_from_an_exponential_and_stops_at_noise():
 
 
 def test_every_built_in_model_has_its_own_colour_and_every_variant_its_own_line():
-    looks = Looks([SimpleNamespace(models=[*MODELS, OWN], title=str)])
-    assert len({looks.colour(model) for model in [*MODELS, OWN]}) == len(MODELS) + 1
-    lines = [looks.line(f"mos{ending}") for ending in ("", "-f", "+cache", "+dynamic")]
+    styles = Styles([SimpleNamespace(models=[*MODELS, OWN], title=str)])
+    assert len({styles.colour(model) for model in [*MODELS, OWN]}) == len(MODELS) + 1
+    lines = [styles.line(f"mos{ending}") for ending in ("", "-f", "+cache", "+dynamic")]
     assert len({line["linestyle"] for line in lines}) == 4
     assert len({line["color"] for line in lines}) == 1
 
@@ -103,8 +104,11 @@ def test_a_dated_study_without_a_search_reports_its_variants_beside_running_text
     assert ("lstm+cache", "lstm-f") in {
         (c.model, c.baseline) for c in dated.comparisons["prediction", "perplexity"]
     }
-    tables = {t.name: t.markdown() for section in sections([dated, study]) for t in section.tables}
-    assert "LSTM + cache" in tables["table3-prediction-perplexity"]
-    assert "LSTM + cache remembers" in tables["configurations-prediction-planted"]
-    assert "no search" in tables["configurations-prediction-planted"]
-    assert "table-static-perplexity-topics" in tables
+    shown = {
+        name: table.markdown()
+        for name, table in tables(*analyse([dated.folder, study.folder])).items()
+    }
+    assert "LSTM + cache" in shown["table3-prediction-perplexity"]
+    assert "LSTM + cache remembers" in shown["configurations-prediction-planted"]
+    assert "no search" in shown["configurations-prediction-planted"]
+    assert "table-static-perplexity-topics" in shown

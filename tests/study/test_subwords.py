@@ -5,8 +5,9 @@ import pytest
 import torch
 
 from analysis.results import Results
-from analysis.sections.caveats import caveats
-from analysis.sections.result_tables import SUBWORDS, levels_table
+from analysis.sections.common.tables import levels_table
+from analysis.sections.common.wording import SUBWORDS
+from analysis.sections.summary import caveats
 from corpora.dataset import UNKNOWN, Dataset
 from corpora.errors import InputError
 from corpora.options import CorpusOptions

@@ -1,16 +1,15 @@
-"""The table of running text: every system's perplexity, beside its published full-size figures."""
+"""This section compares models on running text, beside their published full-size figures."""
 
 import numpy as np
 
 from analysis.rendering.table import BLANK, Cell, Column, Table, text_columns
 from analysis.results import Results
-from analysis.sections.result_tables import level_cell, level_notes
-from analysis.sections.study_tables import choice_notes, parameter_count
-from analysis.statistics.metrics import METRICS
+from analysis.sections.common import tables
+from analysis.sections.common.wording import pair_verdicts, setting_verdicts
+from analysis.sections.section import Findings, Section, Tables
+from analysis.statistics.metrics import KNOWN, MICRO
 
-_MICRO = METRICS["micro_ppl"]
 _PUBLISHED_GROUP = "Published, at full size"
-
 # On the Penn Treebank: parameters, validation and test perplexity
 PUBLISHED_PTB: dict[str, tuple[str, float | None, float]] = {
     "zaremba-medium": ("20M", 86.2, 82.7),
@@ -35,30 +34,30 @@ _RESERVATIONS = {
 
 
 def _validation(study: Results, model: str) -> str:
-    scores = study.scores("static", _MICRO)
+    scores = study.scores("static", MICRO)
     valid = ~scores.documents["test"].to_numpy()
     losses = scores.values[model]["loss"][:, valid].sum(axis=1)  # [seeds]
-    return _MICRO.show(np.exp(losses / scores.documents["tokens"][valid].sum()).mean())
+    return MICRO.show(np.exp(losses / scores.documents["tokens"][valid].sum()).mean())
 
 
 def _published(model: str) -> list[str]:
     if model not in PUBLISHED_PTB:
         return [BLANK] * 3
     size, *perplexities = PUBLISHED_PTB[model]
-    return [size, *(BLANK if value is None else _MICRO.show(value) for value in perplexities)]
+    return [size, *(BLANK if value is None else MICRO.show(value) for value in perplexities)]
 
 
-def static_table(study: Results, suffix: str) -> Table | None:
-    if not (levels := study.levels.get(("static", _MICRO.name))):
+def static_table(study: Results) -> Table | None:
+    if not (levels := study.levels.get(("static", MICRO.name))):
         return None
     cited = study.corpus["original_source"] and not set(PUBLISHED_PTB).isdisjoint(levels)
-    compared = study.compared("static", _MICRO)
+    compared = study.compared("static", MICRO)
     rows: list[list[Cell | str]] = [
         [
             study.title(model),
-            parameter_count(study, "static", model),
+            tables.parameter_count(study, "static", model),
             _validation(study, model),
-            level_cell(level, _MICRO, compared.get((model, study.baseline))),
+            tables.level_cell(level, MICRO, compared.get((model, study.baseline))),
             *(_published(model) if cited else []),
         ]
         for model, level in levels.items()
@@ -66,19 +65,36 @@ def static_table(study: Results, suffix: str) -> Table | None:
     groups = ["Measured here", *[_PUBLISHED_GROUP] * cited]
     titles = ("parameters", "validation", "test")
     columns = text_columns("Model") + [Column(title, group) for group in groups for title in titles]
-    notes = level_notes([(study, levels)], rows, "perplexity")
+    notes = tables.level_notes([(study, MICRO, levels)], rows)
     notes.append("Validation text chose weights and settings, so only the test column is a result.")
-    notes += choice_notes(study, "static")
+    notes += tables.choice_notes(study, "static")
     if cited:
         notes.append("Published figures are quoted, not measured here, and enter no test.")
-        facts = study.corpus["settings"]["static"]
-        if (
-            study.corpus["documents"] < study.corpus["documents_read"]
-            or facts["vocabulary"] != 10_000
-        ):
-            notes.append(
-                "This study uses part of the text or vocabulary, so they are not comparable."
-            )
+        whole = study.corpus["documents"] == study.corpus["documents_read"]
+        if not whole or study.corpus["settings"]["static"]["vocabulary"] != 10_000:
+            notes.append("They are not comparable: this study uses part of the text or vocabulary.")
         notes += [note for model, note in _RESERVATIONS.items() if model in levels]
     caption = f"Perplexity on the running text of {study.heading}"
-    return Table(f"table-static-perplexity{suffix}", caption, columns, rows, notes)
+    return Table(f"table-static-perplexity{study.suffix}", caption, columns, rows, notes)
+
+
+def _findings(study: Results) -> Findings:
+    yield "Running text", setting_verdicts(study, "static")
+    yield "At test time", pair_verdicts(study, "static", [(m, m.parent) for m in study.updated])
+
+
+def _tables(studies: list[Results]) -> Tables:
+    yield from map(static_table, studies)
+    yield from (tables.comparisons_table(study, "static", MICRO.family) for study in studies)
+    yield from tables.family_tables(studies, KNOWN.family, ["static"])
+
+
+SECTION = Section(
+    "static",
+    "Running text",
+    "Each split is read as one stream, with the model's state carried along it. The cache and "
+    "dynamic evaluation use the text that they have scored, and never what follows.",
+    applies=lambda study: not study.dated,
+    findings=_findings,
+    tables=_tables,
+)

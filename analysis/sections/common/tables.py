@@ -1,14 +1,17 @@
-"""The paper's Tables 1 to 4, the published figures beside them, and their comparisons."""
+"""This module makes the tables of a family of metrics, such as the paper's Tables 1 to 4."""
 
 import math
 from collections.abc import Iterable, Sequence
 
 from analysis.rendering.table import BLANK, Cell, Column, Table, text_columns
-from analysis.results.published import PUBLISHED, obstacles, published_figures
-from analysis.results.study import Level, Results
-from analysis.statistics.metrics import METRICS, Metric
-from analysis.statistics.verdicts import BETTER, WORSE, Comparison, show_p
-from study.folder import FLOORS, parent_model
+from analysis.results import Results
+from analysis.results.published import PUBLISHED, departures, published_figures
+from analysis.results.study import Level
+from analysis.sections.common.wording import SUBWORDS, listing, verdict
+from analysis.sections.section import Tables
+from analysis.statistics.comparisons import BETTER, WORSE, Comparison, show_p
+from analysis.statistics.metrics import DATED, METRICS, SLOPE, Metric
+from study.folder import FLOORS, RECURSIVE, ModelName
 
 PAPER_TABLES = {
     ("modeling", "perplexity"): 1,
@@ -22,11 +25,12 @@ _SUBJECTS = {
     "classification": "classification",
     "trend": "gain against distance from training",
 }
-SUBWORDS = (
-    "With subwords, perplexity is per word and every rare word must be spelt out. It cannot be "
-    "compared with that of a closed vocabulary, which only has to predict <unk>."
-)
 MARKS = {BETTER: "*", WORSE: "†"}
+_CHOICES: dict[str | None, str] = {
+    RECURSIVE: "adapts at rate {learning_rate:.3g} for at most {steps} steps a timestep",
+    "cache": "remembers {window:,} tokens, with θ = {sharpness:g} and λ = {share:g}",
+    "dynamic": "learns every {segment} tokens, with η = {learning_rate:g} and λ = {decay:g}",
+}
 
 
 def _interval(low: float, high: float, metric: Metric, sign: str = "", digits: int = 0) -> str:
@@ -38,24 +42,20 @@ def _interval(low: float, high: float, metric: Metric, sign: str = "", digits: i
 def level_cell(level: Level | None, metric: Metric, comparison: Comparison | None = None) -> Cell:
     if level is None:
         return Cell(BLANK)
-    tone = comparison.tone if comparison else ""
-    ends = _interval(level.low, level.high, metric)
-    return Cell(metric.show(level.mean), ends, MARKS.get(tone, ""), tone)
+    outcome = comparison.significant if comparison else ""
+    interval = _interval(level.low, level.high, metric)
+    return Cell(metric.show(level.mean), interval, outcome, MARKS.get(outcome, ""))
 
 
 def _titles(shown: Iterable[tuple[Results, Iterable[str]]]) -> dict[str, str]:
-    """The rows of a table: trained models, then recursive ones, then floors."""
+    """Name a table's rows: trained models, then updated ones, then floors."""
     titles = {model: study.title(model) for study, models in shown for model in models}
-    order = sorted(titles, key=lambda model: (model in FLOORS, parent_model(model) != model))
+    order = sorted(titles, key=lambda model: (model in FLOORS, bool(ModelName(model).update)))
     return {model: titles[model] for model in order}
 
 
-def _heading(metric: Metric) -> str:
-    return metric.title + (" %" if metric.percent else "")
-
-
 def levels_table(studies: list[Results], setting: str, family: str) -> Table | None:
-    """Every model's means and intervals, corpora side by side."""
+    """Tabulate every model's means and intervals, with the corpora side by side."""
     shown = [
         (study, metric, study.levels[setting, name])
         for study in studies
@@ -66,15 +66,13 @@ def levels_table(studies: list[Results], setting: str, family: str) -> Table | N
         return None
     rows = []
     for model, title in _titles((study, levels) for study, _, levels in shown).items():
-        cells = [
-            level_cell(
-                levels.get(model), m, study.compared(setting, m).get((model, study.baseline))
-            )
-            for study, m, levels in shown
-        ]
+        cells = []
+        for study, metric, levels in shown:
+            comparison = study.compared(setting, metric).get((model, study.baseline))
+            cells.append(level_cell(levels.get(model), metric, comparison))
         rows.append([Cell(title), *cells])
-    columns = text_columns("Model") + [Column(_heading(m), study.heading) for study, m, _ in shown]
-    notes = level_notes([(study, levels) for study, _, levels in shown], rows, family)
+    columns = text_columns("Model") + [Column(m.heading, study.heading) for study, m, _ in shown]
+    notes = level_notes(shown, rows)
     name, caption = f"{setting}-{family}", f"{setting.capitalize()} {_SUBJECTS[family]}"
     if number := PAPER_TABLES.get((setting, family)):
         name, caption = f"table{number}-{name}", f"Table {number}. {caption}"
@@ -82,20 +80,23 @@ def levels_table(studies: list[Results], setting: str, family: str) -> Table | N
 
 
 def level_notes(
-    shown: list[tuple[Results, dict[str, Level]]], rows: Sequence[Sequence[Cell | str]], family: str
+    shown: list[tuple[Results, Metric, dict[str, Level]]], rows: Sequence[Sequence[Cell | str]]
 ) -> list[str]:
-    direction, first = "Higher" if family == "classification" else "Lower", shown[0][0]
+    first, leading, _ = shown[0]
+    opposed = {m.title: None for _, m, _ in shown if m.direction is not leading.direction}
+    exception = f", except in {listing(opposed)}" if opposed else ""
     notes = [
-        f"{direction} is better. Mean over seeds, with a 95% interval for seeds and documents."
+        f"{leading.direction.name.capitalize()} is better{exception}. Mean over seeds, with a 95% "
+        f"interval for {first.noise}."
     ]
     if any(isinstance(cell, Cell) and cell.mark for row in rows for cell in row):
         notes.append(
             f"* better, † worse than {first.title(first.baseline)} after Holm's "
             "correction. The test pairs documents, so overlapping intervals can still differ."
         )
-    if family != "classification" and any("subwords" in study.corpus for study, _ in shown):
+    if leading.scale.relative and any("subwords" in study.corpus for study, *_ in shown):
         notes.append(SUBWORDS)
-    return notes + list(dict.fromkeys(_seed_note(*entry) for entry in shown))
+    return notes + list(dict.fromkeys(_seed_note(study, levels) for study, _, levels in shown))
 
 
 def _seed_note(study: Results, levels: dict[str, Level]) -> str:
@@ -111,7 +112,7 @@ def _seed_note(study: Results, levels: dict[str, Level]) -> str:
 
 
 def published_table(studies: list[Results], setting: str, family: str) -> Table | None:
-    """Ours beside the paper's. Like the authors', ours include the validation timestep here."""
+    """Put our figures beside the paper's, with the validation timestep included as in theirs."""
     suffix = "_with_valid" if setting == "prediction" else ""
     columns, shown, notes = text_columns("Model"), [], []
     classification = family == "classification"
@@ -120,7 +121,7 @@ def published_table(studies: list[Results], setting: str, family: str) -> Table 
         measured = any(METRICS[name].family == family for s, name in study.levels if s == setting)
         if corpus not in PUBLISHED or not measured:
             continue
-        reasons = obstacles(study.corpus, study.config, classification)
+        reasons = departures(study.corpus, study.config, classification)
         standing = "not comparable" if reasons else "comparable"
         why = "; ".join(reasons) or "the authors' text, splits, network size and steps"
         notes.append(f"{study.heading} is {standing}: {why}.")
@@ -129,19 +130,14 @@ def published_table(studies: list[Results], setting: str, family: str) -> Table 
                 ours = study.levels.get((setting, name + suffix), {})
                 shown.append((study, metric, ours, published_figures(corpus, setting, name)))
                 group = f"{study.heading}: {standing}"
-                columns += [
-                    Column(f"{_heading(metric)}, {who}", group) for who in ("ours", "paper")
-                ]
+                columns += [Column(f"{metric.heading}, {who}", group) for who in ("ours", "paper")]
     if not shown:
         return None
     rows = []
     for model, title in _titles((study, theirs) for study, *_, theirs in shown).items():
         row = [Cell(title)]
         for _, metric, ours, theirs in shown:
-            row += [
-                Cell(level_cell(ours.get(model), metric).text),
-                Cell(metric.show(theirs[model])),
-            ]
+            row += map(Cell, [level_cell(ours.get(model), metric).text, metric.show(theirs[model])])
         rows.append(row)
     if suffix:
         notes.append("Here our figures include the validation timestep, as the authors' do.")
@@ -154,33 +150,55 @@ def published_table(studies: list[Results], setting: str, family: str) -> Table 
     return Table(f"table{number}-published", caption, columns, rows, notes)
 
 
-def comparisons_table(study: Results, setting: str, family: str, suffix: str) -> Table | None:
-    """One family of tests: the unit of Holm's correction."""
-    comparisons = study.comparisons.get((setting, family))
-    if not comparisons:
+def comparisons_table(study: Results, setting: str, family: str) -> Table | None:
+    """Tabulate one family of tests, which is the unit of Holm's correction."""
+    if not (comparisons := study.comparisons.get((setting, family))):
         return None
-    trend = family == "trend"
+    relatives = any(c.metric.scale.relative for c in comparisons)
     rows: list[list[Cell | str]] = []
     for c in comparisons:
-        digits = 0 if trend or c.metric.is_score else 1
-        low, high = c.ends
+        digits = int(c.metric.scale.relative)
+        low, high = c.interval
         gap = Cell(
             c.metric.show(c.gap.value, "+", digits), _interval(low, high, c.metric, "+", digits)
         )
-        relative = [] if trend or c.metric.is_score else [c.size(c.gap.value, "+")]
-        names = [study.title(c.model), study.title(c.baseline), _heading(c.metric)]
-        verdict = Cell(c.verdict, tone=c.tone)
-        rows.append([*names, gap, *relative, show_p(c.gap.p), show_p(c.p_holm), verdict])
-    numbers = ["Difference", *(["Relative"] if relative else []), "p", "p, Holm"]
+        relative = [c.size(c.gap.value, "+") if c.metric.scale.relative else BLANK] * relatives
+        names = [study.title(c.model), study.title(c.baseline), c.metric.heading]
+        said = Cell(verdict(c), verdict=c.significant)
+        rows.append([*names, gap, *relative, show_p(c.gap.p), show_p(c.p_holm), said])
+    numbers = ["Difference", *["Relative"] * relatives, "p", "p, Holm"]
     columns = text_columns("Model", "Against", "Metric") + [Column(title) for title in numbers]
     notes = [
         "Model less baseline, with a 95% interval before correction. Verdicts follow Holm's "
         f"correction over this table's {comparisons[0].tests} tests."
     ]
-    if trend:
+    if comparisons[0].metric.scale is SLOPE:
         notes.append(
             "A negative slope means that the model's perplexity falls relative to the other's."
         )
     caption = f"Comparisons on {study.heading}: {setting} {_SUBJECTS[family]}"
-    name = f"comparisons-{setting}-{family}{suffix}"
-    return Table(name, caption, columns + text_columns("Verdict"), rows, notes)
+    name = f"comparisons-{setting}-{family}{study.suffix}"
+    return Table(name, caption, columns + text_columns("Verdict"), rows, notes, folded=True)
+
+
+def family_tables(studies: list[Results], family: str, settings: Sequence[str] = DATED) -> Tables:
+    """Make a family's tables of levels, of published figures and of comparisons."""
+    for setting in settings:
+        yield levels_table(studies, setting, family)
+        if (setting, family) in PAPER_TABLES:
+            yield published_table(studies, setting, family)
+        yield from (comparisons_table(study, setting, family) for study in studies)
+
+
+def parameter_count(study: Results, setting: str, model: str) -> str:
+    finals = study.folder.results("finals", setting, ModelName(model).parent)
+    return f"{finals[0].record['parameters']:,}" if finals else BLANK
+
+
+def choice_notes(study: Results, setting: str) -> list[str]:
+    runs = {model: study.folder.choice(model) for model in study.updated}
+    return [
+        f"{study.title(model)} {_CHOICES[model.update].format_map(run.record['choice'])}."
+        for model, run in runs.items()
+        if run and run.id.setting == setting
+    ]

@@ -1,0 +1,1 @@
+"""This package holds the sentences, tables and figures that several sections use."""

@@ -1,0 +1,53 @@
+"""This section checks whether a gain comes only from expecting unknown words."""
+
+import numpy as np
+
+from analysis.rendering.drawing import FAINT, INK, PANEL_INCHES, Plot, finish, panels, time_axis
+from analysis.rendering.escaping import printable
+from analysis.rendering.table import BLANK, Column, Table, text_columns
+from analysis.results import Results
+from analysis.sections.common.tables import family_tables
+from analysis.sections.section import Section
+from analysis.statistics.metrics import KNOWN
+
+
+def timesteps_table(study: Results) -> Table:
+    facts = [study.corpus["settings"][setting] for setting in study.settings]
+    rows = []
+    for step, entry in enumerate(study.corpus["timeline"]):
+        rates = (setting["unknown_rate"][step] for setting in facts)
+        shown = [BLANK if rate is None else f"{100 * rate:.1f}" for rate in rates]
+        rows.append([entry["label"], f"{entry['documents']:,}", *shown])
+    titles = ["Documents", *(f"Unknown words %, {setting}" for setting in study.settings)]
+    caption = f"Documents and unknown words by timestep in {study.heading}"
+    columns = [*text_columns("Period"), *map(Column, titles)]
+    return Table(f"timesteps{study.suffix}", caption, columns, rows, folded=True)
+
+
+def unknown_words_figure(studies: list[Results]) -> Plot:
+    figure, grid = panels(1, len(studies), PANEL_INCHES - 0.5 * bool(studies[1:]), 2.4)
+    for study, axes in zip(studies, grid[0], strict=True):
+        for setting in study.settings:
+            facts = study.corpus["settings"][setting]
+            rates = 100 * np.array(facts["unknown_rate"], dtype=float)
+            style, colour = (".-", INK) if setting == "prediction" else (".:", FAINT)
+            axes.plot(rates, style, color=colour, label=setting)
+            if (trained := facts["train_timesteps"]) < len(rates):
+                axes.axvspan(trained - 0.5, len(rates) - 0.5, color="#f3f3f3", zorder=0)
+        axes.set(title=printable(study.heading), ylabel="Unknown words %")
+        axes.set_ylim(0, 1.1 * axes.get_ylim()[1])
+        axes.legend(loc="lower left", ncols=2)
+        time_axis(axes, study)
+    caption = "Words outside the vocabulary, by timestep. The future text is shaded."
+    return finish(figure, "unknown-words", caption)
+
+
+SECTION = Section(
+    "unknown",
+    "Unknown words",
+    "Unknown words grow commoner in the future, and a model can lower its perplexity just by "
+    "expecting more of them. A real gain also shows when only known words are scored.",
+    applies=lambda study: study.dated,
+    tables=lambda studies: [*family_tables(studies, KNOWN.family), *map(timesteps_table, studies)],
+    figures=lambda studies, _: [unknown_words_figure(studies)],
+)

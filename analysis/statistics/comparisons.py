@@ -1,0 +1,105 @@
+"""This module chooses which models are compared, and gives verdicts after Holm's correction."""
+
+import math
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+
+from analysis.statistics.inference import ALPHA, Estimate, difference, holm
+from analysis.statistics.metrics import METRICS, Metric
+from analysis.statistics.sampling import Measurement
+from study.folder import RECURSIVE, ModelName
+
+BETTER, WORSE, UNDETECTED, UNTESTED = "better", "worse", "no difference detected", "no verdict"
+BASELINE = ModelName("lstm")  # the default, which ignores dates
+FINE_TUNED = BASELINE.updated_by(RECURSIVE)  # the control for every other way to update a model
+# Compared wherever a study has both, whatever its baseline.
+RIVALS = (
+    ("drlm", "drlm-id"),
+    ("drlm-norm", "drlm"),
+    ("forecast", "drlm"),
+    ("forecast", "lstm-recent"),
+    ("forecast", "lstm-time"),
+)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    metric: Metric
+    model: str
+    baseline: str
+    gap: Estimate  # model less baseline
+    reference: float  # the baseline's own value
+    p_holm: float
+    tests: int  # in the same correction
+
+    @property
+    def gain(self) -> float:
+        """Give the gap with the sign that makes a better model's positive."""
+        return self.gap.value * self.metric.direction.value
+
+    @property
+    def outcome(self) -> str:
+        if math.isnan(self.p_holm):
+            return UNTESTED
+        if self.p_holm >= ALPHA:
+            return UNDETECTED
+        return BETTER if self.gain > 0 else WORSE
+
+    @property
+    def significant(self) -> str:
+        """Give the outcome if it is a significant difference, and else nothing."""
+        return self.outcome if self.outcome in (BETTER, WORSE) else ""
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        return self.gap.value - self.gap.margin, self.gap.value + self.gap.margin
+
+    def size(self, gap: float, sign: str = "") -> str:
+        """Write a gap in a reader's units, such as percent of perplexity or points of a score."""
+        scale = self.metric.scale
+        return f"{self.percent(gap):{sign}z.{scale.gap_digits}f}{scale.gap_unit}"
+
+    def percent(self, gap: float) -> float:
+        if self.metric.scale.relative:
+            return 100 * gap / self.reference
+        return 100 * gap if self.metric.scale.fraction else gap
+
+    @property
+    def detectable(self) -> float:
+        """Give the least gap detectable after correction, or infinity if none is possible."""
+        gap = self.gap.detectable(ALPHA / self.tests)
+        return gap if self.percent(gap) < 100 else math.inf
+
+
+def compared_pairs(models: Collection[str], baseline: str) -> list[tuple[str, str]]:
+    """List the (model, baseline) pairs that a reader asks about, each once."""
+    wanted = [(model, baseline) for model in models] + list(RIVALS)
+    for model in map(ModelName, models):
+        if model.update:
+            wanted += [(model, model.parent), (model, FINE_TUNED)]
+    pairs: list[tuple[str, str]] = []
+    for a, b in wanted:
+        if a != b and a in models and b in models and not {(a, b), (b, a)} & set(pairs):
+            pairs.append((a, b))
+    return pairs
+
+
+def gap_between(measured: Mapping[str, Measurement], model: str, baseline: str) -> Estimate:
+    same_weights = ModelName(model).parent == ModelName(baseline).parent
+    return difference(measured[model], measured[baseline], same_weights=same_weights)
+
+
+def compare(table: Mapping[str, Mapping[str, Measurement]], baseline: str) -> list[Comparison]:
+    """Make and jointly correct all comparisons of measurements given by metric and model."""
+    found = [
+        (METRICS[name], a, b, gap_between(measured, a, b), float(measured[b].values.mean()))
+        for name, measured in table.items()
+        for a, b in compared_pairs(measured, baseline)
+    ]
+    adjusted = holm([gap.p for *_, gap, _ in found]).tolist()
+    tests = sum(not math.isnan(p) for p in adjusted)
+    return [Comparison(*entry, p, tests) for entry, p in zip(found, adjusted, strict=True)]
+
+
+def show_p(p: float) -> str:
+    return "–" if math.isnan(p) else "<0.001" if p < 0.001 else f"{p:.3f}"

@@ -1,0 +1,24 @@
+"""What a report says and tabulates, without drawing it."""
+
+from analysis.sections import fill_sections
+
+
+def prose(study):
+    return {filled.section.name: text for filled in fill_sections([study]) for text in filled.prose}
+
+
+def findings(study):
+    return dict(finding for text in prose(study).values() for finding in text.findings)
+
+
+def said(study):
+    return " ".join(
+        sentence
+        for name, text in prose(study).items()
+        if name != "methods"
+        for sentence in (text.answer, *text.warnings, *(found for _, found in text.findings))
+    )
+
+
+def tables(*studies):
+    return {table.name: table for filled in fill_sections(list(studies)) for table in filled.tables}
