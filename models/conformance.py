@@ -1,7 +1,7 @@
-"""What every language model must do. Each check takes a `ModelSpec` and raises AssertionError.
+"""These checks say what every model must do. Each takes a `ModelSpec` and raises if it fails.
 
-`DOCUMENT_CHECKS` train it on dated documents and `STREAM_CHECKS` on running text, which a model
-with `needs_dates` must refuse. `CHECKS` holds both.
+`DOCUMENT_CHECKS` train it on dated documents and `RUNNING_TEXT_CHECKS` on running text, which a
+model with `needs_dates` must refuse. `CHECKS` holds both.
 
 @pytest.mark.parametrize("check", CHECKS)
 def test_my_model(check):
@@ -9,6 +9,7 @@ def test_my_model(check):
 """
 
 import io
+import traceback
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -21,11 +22,13 @@ from torch.testing import assert_close
 from corpora.dataset import SPECIAL_WORDS, Dataset, Documents
 from corpora.errors import InputError
 from models.batching.batches import ordered_batches
-from models.batching.streams import segments
+from models.batching.running_text import segments
+from models.hardware import seeded
 from models.language_model import LanguageModel
 from models.recipe import Recipe, Scale
 from models.scoring import mean_loss, score
 from models.spec import ModelSpec
+from models.toolbox.composition import compose
 from models.training import Training
 
 CPU = torch.device("cpu")
@@ -33,7 +36,7 @@ WORDS, TIMESTEPS, TRAIN_TIMESTEPS = 12, 5, 3
 SCALE = Scale(units=16, layers=2, tokens_per_step=64, epochs=2)
 
 
-def _random_data(stream: bool = False) -> Dataset:
+def _random_data(running_text: bool = False) -> Dataset:
     random = np.random.default_rng(0)
 
     def documents(count: int, first: int, end: int) -> Documents:
@@ -41,7 +44,7 @@ def _random_data(stream: bool = False) -> Dataset:
         return Documents.from_lists(texts, random.integers(first, end, count))
 
     vocabulary = (*SPECIAL_WORDS, *(f"word{n}" for n in range(2, WORDS)))
-    if stream:
+    if running_text:
         train, valid, test = (documents(count, 0, 1) for count in (40, 10, 20))
         return Dataset("static", vocabulary, 1, 1, (), False, train, valid, test)
     train, valid = documents(40, 0, TRAIN_TIMESTEPS), documents(10, 3, 4)
@@ -51,6 +54,14 @@ def _random_data(stream: bool = False) -> Dataset:
     )
 
 
+def _training(
+    spec: ModelSpec, data: Dataset, scale: Scale = SCALE, dropout: float = 0.1, seed: int = 0
+) -> Training:
+    """Start a run with every dropout and penalty at `dropout`."""
+    spec = compose(spec, spec.recipe(scale, data))
+    return Training(spec, _regularised(spec.recipe(scale, data), dropout), data, seed, CPU)
+
+
 def _regularised(recipe: Recipe, rate: float) -> Recipe:
     return {
         key: rate if key.endswith(("_dropout", "_penalty")) and type(value) is float else value
@@ -58,12 +69,8 @@ def _regularised(recipe: Recipe, rate: float) -> Recipe:
     }
 
 
-def _training(spec: ModelSpec, data: Dataset, seed: int = 0) -> Training:
-    return Training(spec, _regularised(spec.recipe(SCALE, data), 0.1), data, seed, CPU)
-
-
-def _trained(spec: ModelSpec, stream: bool = False) -> tuple[LanguageModel, Dataset]:
-    data = _random_data(stream)
+def _trained(spec: ModelSpec, running_text: bool = False) -> tuple[LanguageModel, Dataset]:
+    data = _random_data(running_text)
     training = _training(spec, data)
     list(training.run())
     return training.model, data
@@ -119,16 +126,16 @@ def carries_its_state(spec: ModelSpec) -> None:
     assert_close(last, whole[[5, 2]])
 
 
-def saves_and_loads(spec: ModelSpec, stream: bool = False) -> None:
-    model, data = _trained(spec, stream)
-    loaded = spec.build(model.recipe, data)
+def saves_and_loads(spec: ModelSpec, running_text: bool = False) -> None:
+    model, data = _trained(spec, running_text)
+    loaded = _training(spec, data, seed=1).model
     loaded.load_state_dict(_through_a_file(model.state_dict()))
     assert_close(score(loaded, data.test), score(model, data.test), rtol=0, atol=0)
 
 
-def resumes_exactly(spec: ModelSpec, stream: bool = False) -> None:
+def resumes_exactly(spec: ModelSpec, running_text: bool = False) -> None:
     """A run that is rebuilt from a checkpoint after every step ends with the same bits."""
-    data = _random_data(stream)
+    data = _random_data(running_text)
     whole, resumed = _training(spec, data), _training(spec, data)
     list(whole.run())
     while not resumed.finished:
@@ -140,16 +147,15 @@ def resumes_exactly(spec: ModelSpec, stream: bool = False) -> None:
     assert_close(resumed.model.state_dict(), whole.model.state_dict(), rtol=0, atol=0)
 
 
-def overfits_a_tiny_text(spec: ModelSpec, stream: bool = False) -> None:
-    """Which word follows the second depends on the first, so this also needs memory. In a stream
-    so does a line's first word, on the line before."""
+def overfits_a_tiny_text(spec: ModelSpec, running_text: bool = False) -> None:
+    """Which word follows the second depends on the first, so this also needs memory. In running
+    text so does a line's first word, on the line before."""
     text = Documents.from_lists(
-        [[2, 3, 4, 5], [6, 3, 7, 8]] * 30, [0] * 60 if stream else [0, 1, 2] * 20
+        [[2, 3, 4, 5], [6, 3, 7, 8]] * 30, [0] * 60 if running_text else [0, 1, 2] * 20
     )
-    data = replace(_random_data(stream), train=text, valid=text)
-    steps = 160 if stream else 100  # plain SGD needs longer to remember across a line's end
-    recipe = spec.recipe(Scale(units=16, layers=1, tokens_per_step=64, steps=steps), data)
-    training = Training(spec, _regularised(recipe, 0.0), data, 0, CPU)
+    data = replace(_random_data(running_text), train=text, valid=text)
+    steps = 160 if running_text else 100  # plain SGD needs longer to remember across a line's end
+    training = _training(spec, data, Scale(16, 1, 64, steps=steps), dropout=0.0)
     list(training.run())
     assert training.valid_loss < 0.1, f"the loss is still {training.valid_loss:.2f}"
 
@@ -157,19 +163,21 @@ def overfits_a_tiny_text(spec: ModelSpec, stream: bool = False) -> None:
 def searches_around_its_recipe(spec: ModelSpec) -> None:
     """At every size the ranges contain the recipe, and their ends are valid."""
     data = _random_data()
+    spec = compose(spec, spec.recipe(SCALE, data))
     for units in (8, 48, 128, 400, 1000):
         scale = replace(SCALE, units=units)
         recipe = spec.recipe(scale, data)
         for key, span in spec.space(scale, data).items():
+            assert key in recipe, f"{key} is searched, but the recipe lacks it"
             assert span.low <= recipe[key] <= span.high, f"{key} lies outside {span}"
             spec.check({**recipe, key: span.low})
             spec.check({**recipe, key: span.high})
 
 
-def scores_a_stream_whole(spec: ModelSpec) -> None:
+def scores_running_text_whole(spec: ModelSpec) -> None:
     """Every token is scored by a normalised distribution, given all before it and nothing after,
-    wherever the stream is cut."""
-    model, data = _trained(spec, stream=True)
+    wherever the text is cut."""
+    model, data = _trained(spec, running_text=True)
     text = data.test.take(range(8))
     losses, state = [], None
     for batch in segments(text, 1, CPU):
@@ -181,17 +189,17 @@ def scores_a_stream_whole(spec: ModelSpec) -> None:
     assert_close(scores["loss"], np.add.reduceat(losses, text.offsets[:-1]), rtol=1e-4, atol=1e-4)
 
 
-def _on_a_stream(check: Callable[..., None], **arguments: bool) -> Callable[[ModelSpec], None]:
+def _on_running_text(check: Callable[..., None], **arguments: bool) -> Callable[[ModelSpec], None]:
     def checked(spec: ModelSpec) -> None:
         if not spec.needs_dates:
             return check(spec, **arguments)
         try:
-            spec.recipe(SCALE, _random_data(stream=True))
+            spec.recipe(SCALE, _random_data(running_text=True))
         except InputError:
             return None
         raise AssertionError("a model that needs dates accepts running text")
 
-    checked.__name__ = check.__name__ + ("_on_a_stream" if arguments else "")
+    checked.__name__ = check.__name__ + ("_on_running_text" if arguments else "")
     return checked
 
 
@@ -205,10 +213,46 @@ DOCUMENT_CHECKS = (
     overfits_a_tiny_text,
     searches_around_its_recipe,
 )
-STREAM_CHECKS = (
-    _on_a_stream(scores_a_stream_whole),
-    _on_a_stream(saves_and_loads, stream=True),
-    _on_a_stream(resumes_exactly, stream=True),
-    _on_a_stream(overfits_a_tiny_text, stream=True),
+RUNNING_TEXT_CHECKS = (
+    _on_running_text(scores_running_text_whole),
+    _on_running_text(saves_and_loads, running_text=True),
+    _on_running_text(resumes_exactly, running_text=True),
+    _on_running_text(overfits_a_tiny_text, running_text=True),
 )
-CHECKS = DOCUMENT_CHECKS + STREAM_CHECKS
+CHECKS = DOCUMENT_CHECKS + RUNNING_TEXT_CHECKS
+STREAM_CHECKS = RUNNING_TEXT_CHECKS  # the name in release 0.1
+
+# These take a moment each, and each has the sentence that tells a user what its failure means.
+_QUICK_CHECKS: dict[Callable[[ModelSpec], None], str] = {
+    is_causal: "sees later words, or ignores its input, so its perplexities mean nothing",
+    is_normalised: "does not score with probabilities that sum to one",
+    scores_documents_independently: "scores a document differently beside other documents",
+    carries_its_state: "does not carry its state from word to word, so it would generate wrongly",
+    saves_and_loads: "scores differently once it has been saved and loaded",
+    RUNNING_TEXT_CHECKS[0]: "scores running text differently depending on where it is cut",
+}
+
+
+def quick_problems(spec: ModelSpec, recipe: Recipe) -> list[str]:
+    """Run the quick checks on a tiny model with `recipe`'s parts, and describe each failure."""
+    problems = []
+    for check, meaning in _QUICK_CHECKS.items():
+        try:
+            with seeded(CPU, 0):  # leaves the caller's random numbers alone
+                check(compose(spec, recipe))
+        except AssertionError as error:
+            # The model's own code may assert too, and then the check has shown nothing.
+            problems.append(meaning if _is_ours(error) else _raised(error))
+        except (Exception, SystemExit) as error:  # the user's code may raise anything
+            problems.append(_raised(error))
+    return [f"{spec.title} {problem}." for problem in dict.fromkeys(problems)]
+
+
+def _is_ours(error: AssertionError) -> bool:
+    *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+    return frame.f_globals["__name__"].startswith((__name__, "torch.testing"))
+
+
+def _raised(error: BaseException) -> str:
+    first_line = str(error).partition("\n")[0].rstrip(".")
+    return f"fails on a tiny text with {type(error).__name__}: {first_line}"

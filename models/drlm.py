@@ -1,22 +1,35 @@
-"""DRLM: a latent state with a learnt transition, which carries it on into the future."""
+"""DRLM gives each timestep a latent state z_t, which a learnt transition carries into the future.
 
-from collections.abc import Mapping
+In the paper's notation `mean` and `log_variance` are μ and log s², `origin` is z_0,
+`prior_log_variance` is log σ², and the transition is g(z) = z + r(z), r being `drift`.
+"""
+
+from collections.abc import Callable, Mapping
 from typing import Any, ClassVar
 
-from torch import nn
+import torch
+from torch import Tensor, nn
 
-from corpora.dataset import Dataset
-from models.conditioning import Conditioning
-from models.drlm_id import DRLMId
-from models.latent import LatentChain
-from models.recipe import COUNT, POSITIVE, Recipe, Rule, Scale, between
+from corpora.dataset import Dataset, Documents
+from models.batching.batches import Batch, scored_tokens
+from models.conditioning import Conditioned, Conditioning, Filtering
+from models.gaussian import kl_divergence, sample
+from models.optimisers.adam import Group
+from models.recipe import COUNT, POSITIVE, WEIGHT, Range, Recipe, Rule, Scale, between
+from models.spec import ModelSpec
+
+# The authors' weights on mean(μ²), mean(r²) and mean((r_{t+1} - r_t)²).
+MEAN_PENALTY, DRIFT_PENALTY, BEND_PENALTY = 1e-3, 1e-3, 2.0
 
 
-class DRLM(DRLMId):
+class DRLM(ModelSpec):
     name, title = "drlm", "DRLM"
+    needs_dates = True
     adaptation_rate: float | None = 0.06
     rules: ClassVar[Mapping[str, Rule]] = {
-        **DRLMId.rules,
+        "latent_units": COUNT,
+        "kl_weight": WEIGHT,
+        "initial_variance": POSITIVE,
         "drift_units": COUNT,
         "drift_rate": POSITIVE,
     }
@@ -24,10 +37,17 @@ class DRLM(DRLMId):
     def recipe(self, scale: Scale, data: Dataset) -> dict[str, Any]:
         return {
             **super().recipe(scale, data),
+            "latent_units": 10,
             "kl_weight": between(2.0, 20.0, scale, data),
+            # A short run ends before a posterior that starts as wide as 1 carries any signal.
+            "initial_variance": between(0.01, 1.0, scale, data),
             "drift_units": 32,
             "drift_rate": between(0.2, 1.0, scale, data),
         }
+
+    def space(self, scale: Scale, data: Dataset) -> dict[str, Range]:
+        kl_weight = Range.around(self.recipe(scale, data)["kl_weight"], 10)
+        return {**super().space(scale, data), "kl_weight": kl_weight}
 
     def conditioning(self, recipe: Recipe, data: Dataset) -> Conditioning:
         width, hidden = recipe["latent_units"], recipe["drift_units"]
@@ -36,3 +56,97 @@ class DRLM(DRLMId):
             nn.init.orthogonal_(layer.weight, gain=0.02)
             nn.init.zeros_(layer.bias)
         return LatentChain(recipe, data, nn.Sequential(inner, nn.ReLU(), outer))
+
+
+class LatentChain(Filtering):
+    def __init__(self, recipe: Recipe, data: Dataset, drift: nn.Module | None) -> None:
+        width, timesteps = recipe["latent_units"], data.train_timesteps
+        super().__init__(timesteps, torch.empty(0, 2, width))
+        start = torch.tensor(float(recipe["initial_variance"])).log()
+        self.origin = nn.Parameter(torch.empty(1, width).uniform_(-0.1, 0.1))
+        self.mean = nn.Parameter(torch.zeros(timesteps, width))
+        self.log_variance = nn.Parameter(start.repeat(timesteps, width))
+        # A prior that starts wide lets the means spread out before the KL can flatten them.
+        self.prior_log_variance = nn.Parameter(torch.zeros(width))
+        self.drift = drift
+        self.context_width = width
+        self.kl_weight, self.train_tokens = recipe["kl_weight"], scored_tokens(data.train)
+        self.drift_rate = recipe.get("drift_rate", 1)
+
+    def groups(self) -> list[Group]:
+        groups = [Group(list(self.parameters(recurse=False)))]
+        if self.drift is not None:
+            groups.append(Group(list(self.drift.parameters()), self.drift_rate))
+        return groups
+
+    def transition(self, states: Tensor) -> Tensor:
+        return states if self.drift is None else states + self.drift(states)
+
+    def forward(self, batch: Batch, embedding: Tensor) -> Conditioned:
+        if self.training:
+            states = sample(self.mean, self.log_variance)  # [train timesteps, width]
+            penalty = self.penalty(states)
+        else:
+            states, penalty = self.trajectory(int(batch.host_timesteps.max()) + 1)[0], None
+        vectors = embedding.index_select(0, batch.words)
+        return Conditioned(vectors, states.index_select(0, batch.timesteps), penalty)
+
+    def penalty(self, states: Tensor) -> Tensor:
+        """The whole chain's KL per training token, whatever the batch holds, and the penalties."""
+        expected = torch.cat([self.origin, states[:-1]])
+        total = MEAN_PENALTY * self.mean.square().mean()
+        if self.drift is not None:
+            drift = self.drift(expected)
+            expected = expected + drift
+            total = total + DRIFT_PENALTY * drift.square().mean()
+            if len(drift) > 1:
+                total = total + BEND_PENALTY * drift.diff(dim=0).square().mean()
+        kl = kl_divergence(self.mean, self.log_variance, expected, self.prior_log_variance)
+        return total + self.kl_weight / self.train_tokens * kl.sum()
+
+    def _known(self) -> tuple[Tensor, Tensor]:
+        means = torch.cat([self.mean, self.later[:, 0]])
+        return means, torch.cat([self.log_variance, self.later[:, 1]])
+
+    def trajectory(self, timesteps: int) -> tuple[Tensor, Tensor]:
+        """Posteriors, then forecasts: g of the last mean, with σ² more variance at each step."""
+        known_means, log_variances = self._known()
+        means, variances = [known_means], [log_variances.exp()]
+        for _ in range(timesteps - self.known_timesteps):
+            means.append(self.transition(means[-1][-1:]))
+            variances.append(variances[-1][-1:] + self.prior_log_variance.exp())
+        return torch.cat(means)[:timesteps], torch.cat(variances)[:timesteps].sqrt()
+
+    @torch.no_grad()
+    def _next_prior(self) -> Tensor:
+        return torch.cat([self.transition(self._known()[0][-1:]), self.prior_log_variance[None]])
+
+    def next_posterior(self, documents: Documents, tokens_per_step: int) -> Conditioning:
+        mean, log_variance = (table[-1:].detach() for table in self._known())
+
+        @torch.no_grad()
+        def draw_prior() -> tuple[Tensor, Tensor]:
+            return self.transition(sample(mean, log_variance)), self.prior_log_variance.detach()
+
+        return NextState(self._next_prior(), draw_prior, self.kl_weight / scored_tokens(documents))
+
+    def append(self, posterior: Conditioning | None) -> None:
+        fitted = posterior.gaussian if isinstance(posterior, NextState) else self._next_prior()
+        self.later = torch.cat([self.later, fitted.detach()[None]])
+
+
+class NextState(Conditioning):
+    """The posterior of one new timestep, while recursive inference fits it."""
+
+    def __init__(
+        self, start: Tensor, draw_prior: Callable[[], tuple[Tensor, Tensor]], kl_scale: float
+    ) -> None:
+        super().__init__()
+        self.gaussian = nn.Parameter(start)  # [2, width]: mean, log variance
+        self.draw_prior, self.kl_scale = draw_prior, kl_scale
+
+    def forward(self, batch: Batch, embedding: Tensor) -> Conditioned:
+        mean, log_variance = self.gaussian
+        context = sample(mean, log_variance).expand(len(batch), -1)
+        penalty = self.kl_scale * kl_divergence(mean, log_variance, *self.draw_prior()).sum()
+        return Conditioned(embedding.index_select(0, batch.words), context, penalty)

@@ -1,6 +1,6 @@
 """DT (DiffTime): a word's vector is a smooth function of time, u(w, t) = W_4 M_w a(t) + b_4."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar
 
 import numpy as np
@@ -14,6 +14,7 @@ from models.hardware import upload
 from models.optimisers.adam import Group
 from models.recipe import COUNT, POSITIVE, Range, Recipe, Rule, Scale, between
 from models.spec import ModelSpec
+from models.tasks.skipgram_dt import dt_vectors
 
 BLOCK = 32
 
@@ -91,3 +92,8 @@ class DT(ModelSpec):
         blocks = max(recipe["tokens_per_step"], SCORING_TOKENS) // BLOCK + data.train_timesteps
         one_map = recipe["units"] * recipe["word_rank"]
         return int(4 * one_map * (10 * recipe["time_units"] + 2 * blocks))
+
+    def skip_gram_vectors(
+        self, data: Dataset, scale: Scale, device: torch.device
+    ) -> Iterator[Tensor]:
+        return dt_vectors(data, scale, device)

@@ -63,6 +63,7 @@ class DriftingBias(Conditioning):
 class Forecast(ModelSpec):
     name, title = "forecast", "Forecast"
     needs_dates = True
+    extends_embedding = True
     rules: ClassVar[Mapping[str, Rule]] = {"drift_sd": POSITIVE}
 
     def recipe(self, scale: Scale, data: Dataset) -> dict[str, Any]:

@@ -15,3 +15,10 @@ def kl_divergence(
     log_ratio = log_variance - prior_log_variance
     distance = (mean - prior_mean).square() * (-prior_log_variance).exp()
     return 0.5 * (log_ratio.exp() - 1 - log_ratio + distance)
+
+
+def diffuse(mean: Tensor, log_variance: Tensor, diffusion: float) -> tuple[Tensor, Tensor]:
+    """The next timestep's prior: this posterior, widened, times a standard normal."""
+    spread = log_variance.exp() + diffusion
+    shrink = (spread + 1).reciprocal()
+    return mean * shrink, (spread * shrink).log()

@@ -33,10 +33,10 @@ class LanguageModel(nn.Module):
         conditioning: Conditioning,
         backbone: nn.Module,
         head: SoftmaxHead,
-        reads_stream: bool = False,
+        reads_running_text: bool = False,
     ) -> None:
         super().__init__()
-        self.recipe, self.reads_stream = dict(recipe), reads_stream
+        self.recipe, self.reads_running_text = dict(recipe), reads_running_text
         self.word_ends: Flags | None = None  # with subwords, by which scores count words
         self.embedding = nn.Parameter(embedding)  # [words, units]
         self.conditioning, self.backbone, self.head = conditioning, backbone, head

@@ -8,7 +8,7 @@ from typing import Any
 from corpora.dataset import Dataset
 from corpora.errors import InputError
 from models.batching.batches import batch_count, scored_tokens
-from models.batching.streams import is_stream, window_count
+from models.batching.running_text import is_running_text, window_count
 
 # Flat and JSON-ready: numbers, booleans and strings.
 Recipe = Mapping[str, Any]
@@ -99,7 +99,8 @@ def rounded(value: float) -> float:
 
 
 def epoch_steps(recipe: Recipe, data: Dataset) -> int:
-    return (window_count if is_stream(data) else batch_count)(data.train, recipe["tokens_per_step"])
+    count = window_count if is_running_text(data) else batch_count
+    return count(data.train, recipe["tokens_per_step"])
 
 
 def total_steps(recipe: Recipe, data: Dataset) -> int:

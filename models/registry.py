@@ -5,13 +5,13 @@ import pkgutil
 from corpora.errors import InputError
 from models.recipe import Recipe
 from models.spec import ModelSpec
-from models.toolbox.composition import CONDITIONINGS, Composed, compose
+from models.toolbox.composition import CONDITIONINGS, compose, published_system
 from models.toolbox.published import SYSTEMS
 
 PAPER_MODELS = ("lstm", "dt", "dwe", "drlm-id", "drlm")
 MODELS: dict[str, ModelSpec] = {
     **{spec.name: spec for spec in CONDITIONINGS.values()},
-    **{name: Composed(name, one.title, one.choices, one) for name, one in SYSTEMS.items()},
+    **{name: published_system(name, system) for name, system in SYSTEMS.items()},
 }
 
 
@@ -35,6 +35,5 @@ def _imported(name: str) -> ModelSpec:
         raise InputError(f"{name} could not be loaded: {type(error).__name__}: {error}") from None
     if spec is None:
         raise InputError(f"{name} is not a subclass of models.spec.ModelSpec.")
-    # A subclass of a built-in model must not pass for it.
-    spec.name, spec.title = name, vars(found).get("title", found.__name__)
+    spec.name = name
     return spec

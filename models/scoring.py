@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor
 
-from corpora.dataset import UNKNOWN, Documents
+from corpora.dataset import UNKNOWN, Dataset, Documents
 from models.batching.batches import Batch, ordered_batches
-from models.batching.streams import segments
+from models.batching.running_text import segments
 from models.language_model import LanguageModel
 
 Scores = dict[str, NDArray[Any]]
@@ -28,21 +28,21 @@ def readings(model: LanguageModel, documents: Documents) -> Iterator[tuple[Tenso
     """Runs of scored tokens, in order: top outputs [tokens, width], losses and targets [tokens]."""
     batches: Iterator[Batch] = (
         segments(documents, SEGMENT_TOKENS, model.device)
-        if model.reads_stream
+        if model.reads_running_text
         else ordered_batches(documents, model.device)
     )
     state = None
     for batch in batches:
         with model.evaluating():
             outputs, losses, carried = model.read(batch, state)
-        state = carried if model.reads_stream else None
+        state = carried if model.reads_running_text else None
         yield outputs, losses, batch.targets
 
 
 def tally(model: LanguageModel, documents: Documents, runs: Iterable[Tensor]) -> Scores:
     """The scores that runs of the scored tokens' losses add up to."""
     totals, start = np.zeros((4, len(documents))), 0
-    given = int(not model.reads_stream)  # tokens at the start of each document
+    given = int(not model.reads_running_text)  # tokens at the start of each document
     ends = np.cumsum(documents.lengths - given)  # [documents], in scored tokens
     by_word = None if model.word_ends is None else documents.by_word(model.word_ends)
     for run in runs:
@@ -65,7 +65,21 @@ def tally(model: LanguageModel, documents: Documents, runs: Iterable[Tensor]) ->
     }
 
 
-def mean_loss(model: LanguageModel, documents: Documents) -> float:
-    """The negative log-likelihood per token: the logarithm of micro perplexity."""
-    scores = score(model, documents)
+def score_held_out(model: LanguageModel, data: Dataset) -> Scores:
+    """Score the validation documents, then the test documents. Running text starts each afresh."""
+    if model.reads_running_text:
+        return joined([score(model, data.valid), score(model, data.test)])
+    return score(model, data.valid.followed_by(data.test))
+
+
+def joined(parts: list[Scores]) -> Scores:
+    return {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
+
+
+def loss_per_token(scores: Scores) -> float:
+    """Return the mean negative log-likelihood, which is the logarithm of micro perplexity."""
     return float(scores["loss"].sum() / scores["tokens"].sum())
+
+
+def mean_loss(model: LanguageModel, documents: Documents) -> float:
+    return loss_per_token(score(model, documents))

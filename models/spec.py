@@ -1,6 +1,6 @@
 """What a named model declares. A subclass overrides only what sets it apart from the LSTM."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar
 
 import numpy as np
@@ -12,7 +12,7 @@ from corpora.errors import InputError
 from models.backbones.fused_lstm import Layer
 from models.backbones.stack import Stack
 from models.batching.batches import SCORING_TOKENS, Weights
-from models.batching.streams import is_stream
+from models.batching.running_text import is_running_text
 from models.conditioning import Conditioning
 from models.descent import Descent, LinearAdam, Pace
 from models.head import LOGITS_AT_ONCE, SoftmaxHead
@@ -33,7 +33,7 @@ from models.recipe import (
 def target_counts(data: Dataset) -> torch.Tensor:
     """How often training predicts each word [words]."""
     train = data.train
-    targets = train.tokens if is_stream(data) else np.delete(train.tokens, train.offsets[:-1])
+    targets = train.tokens if is_running_text(data) else np.delete(train.tokens, train.offsets[:-1])
     return torch.tensor(np.bincount(targets, minlength=len(data.vocabulary)))
 
 
@@ -44,10 +44,18 @@ class ModelSpec:
     needs_dates: bool = False
     # The learning rate that suits 40 steps of recursive inference; None without a -F variant.
     adaptation_rate: float | None = None
-    # Whether it is classified on its own skip-gram vectors.
-    skip_gram: ClassVar[bool] = False
+    # Whether it is classified on its `skip_gram_vectors`.
+    skip_gram: bool = False
+    # Whether its conditioning reads word tables of its own, whose gradients are sparse.
+    has_word_tables: bool = False
+    # Whether its conditioning adds columns to the embedding table that the head reads.
+    extends_embedding: bool = False
     # The valid values of the settings that it adds to the shared ones.
     rules: ClassVar[Mapping[str, Rule]] = {}
+
+    def __init_subclass__(cls) -> None:
+        # A subclass of a built-in model must not pass for it.
+        cls.name, cls.title = (vars(cls).get(key, cls.__name__) for key in ("name", "title"))
 
     @property
     def adapts(self) -> bool:
@@ -55,7 +63,7 @@ class ModelSpec:
 
     def recipe(self, scale: Scale, data: Dataset) -> dict[str, Any]:
         """Every setting: the published recipe, scaled to the budget and the corpus."""
-        if self.needs_dates and is_stream(data):
+        if self.needs_dates and is_running_text(data):
             raise InputError(
                 f"{self.title} models change over time, and running text has no dates."
             )
@@ -84,6 +92,12 @@ class ModelSpec:
     def optimiser(self, recipe: Recipe, groups: list[Group], pace: Pace) -> Descent:
         return LinearAdam(recipe, groups, pace)
 
+    def skip_gram_vectors(
+        self, data: Dataset, scale: Scale, device: torch.device
+    ) -> Iterator[torch.Tensor]:
+        """Yield each timestep's word vectors [words, units], learnt from no later held-out text."""
+        raise InputError(f"{self.title} has no skip-gram model.")
+
     def build(self, recipe: Recipe, data: Dataset) -> LanguageModel:
         self.check(recipe)
         return self.assemble(recipe, data)
@@ -94,7 +108,9 @@ class ModelSpec:
         conditioning = self.conditioning(recipe, data)
         backbone = self.backbone(recipe, units + conditioning.context_width, len(embedding))
         head = self.head(recipe, data)
-        model = LanguageModel(recipe, embedding, conditioning, backbone, head, is_stream(data))
+        model = LanguageModel(
+            recipe, embedding, conditioning, backbone, head, is_running_text(data)
+        )
         model.word_ends = data.word_ends
         return model
 
@@ -104,8 +120,10 @@ class ModelSpec:
     def check(self, recipe: Recipe) -> None:
         rules = self.all_rules()
         if unknown := sorted(set(recipe) - set(rules)):
-            choices = ", ".join(sorted(rules))
-            raise InputError(f"{self.name} has no setting {unknown[0]!r}. It has: {choices}.")
+            raise InputError(
+                f"{self.name} has no setting {unknown[0]!r}. It has: {', '.join(sorted(rules))}. "
+                "A model declares a new setting in its `rules`."
+            )
         check_settings(recipe, rules)
 
     def conditioning_memory(self, recipe: Recipe, data: Dataset) -> int:
@@ -114,12 +132,17 @@ class ModelSpec:
 
     def memory(self, recipe: Recipe, data: Dataset) -> int:
         """Estimated peak bytes of training, beyond the interpreter and torch themselves."""
-        units, layers, words = recipe["units"], recipe["layers"], len(data.vocabulary)
-        weights = words * units + 8 * layers * units**2
-        tokens = max(recipe["tokens_per_step"], SCORING_TOKENS) + int(data.train.lengths.max())
-        activations = 24 * layers * tokens * units + min(
-            tokens * words, max(LOGITS_AT_ONCE, 64 * words)
-        )
-        # A weight has two moments, a best copy, a checkpoint of all four, and gradients.
-        # Buffers of changing shape leave the heap about three times their size.
-        return int(4 * (12 * weights + 3 * activations)) + self.conditioning_memory(recipe, data)
+        return lstm_memory(recipe, data) + self.conditioning_memory(recipe, data)
+
+
+def lstm_memory(recipe: Recipe, data: Dataset) -> int:
+    """Estimate the peak bytes of training a plain LSTM."""
+    units, layers, words = recipe["units"], recipe["layers"], len(data.vocabulary)
+    weights = words * units + 8 * layers * units**2
+    tokens = max(recipe["tokens_per_step"], SCORING_TOKENS) + int(data.train.lengths.max())
+    activations = 24 * layers * tokens * units + min(
+        tokens * words, max(LOGITS_AT_ONCE, 64 * words)
+    )
+    # A weight has two moments, a best copy, a checkpoint of all four, and gradients.
+    # Buffers of changing shape leave the heap about three times their size.
+    return int(4 * (12 * weights + 3 * activations))

@@ -10,7 +10,7 @@ from torch import Tensor
 from corpora.dataset import Dataset
 from models.backbones.fused_lstm import State
 from models.batching.batches import Batch, shuffled_batches
-from models.batching.streams import Windows
+from models.batching.running_text import Windows
 from models.descent import Pace
 from models.hardware import seeded
 from models.recipe import Recipe, epoch_steps, total_steps
@@ -45,7 +45,7 @@ class Training:
         self.steps = total_steps(recipe, data)
         pace = Pace(self.steps, self._epoch_steps)
         self._optimiser = spec.optimiser(recipe, self.model.groups(), pace)
-        self._windows = Windows(data.train, recipe) if self.model.reads_stream else None
+        self._windows = Windows(data.train, recipe) if self.model.reads_running_text else None
         self._carried: State = ()
         self.checks = check_count(recipe, self.steps)
         self.step = 0

@@ -13,7 +13,7 @@ import pandas as pd
 import torch
 
 from corpora.errors import InputError
-from study.folder import CORPUS, Run, StudyFolder, followers, parent_model, variant_kind
+from study.folder import CORPUS, RECURSIVE, ModelName, Run, StudyFolder, followers
 from study.trained_model import TrainedModel
 
 __all__ = ["Study", "TrainedModel", "open_study"]
@@ -77,9 +77,9 @@ class Study:
         self, name: str, *, setting: str | None = None, seed: int = 0, device: str = "cpu"
     ) -> "TrainedModel":
         """A fresh copy of one seed's final model."""
-        first, parent = self._finished(name, setting)[0], parent_model(name)
+        first, parent = self._finished(name, setting)[0], ModelName(name).parent
         runs = {run.id.seed: run for run in self._runs(first.id.setting, parent)}
-        if name != parent and not variant_kind(name):
+        if ModelName(name).update == RECURSIVE:
             raise InputError(f"{name} has no weights of its own: load {parent} and call update().")
         if seed not in runs:
             raise InputError(f"{name} has no finished seed {seed!r}. It has: {_listed(runs)}.")
@@ -108,7 +108,7 @@ class Study:
         return names + [follower for name in names for follower in followers(study, setting, name)]
 
     def _runs(self, setting: str, name: str) -> list[Run]:
-        stage = "finals" if name == parent_model(name) else "recursive"
+        stage = "recursive" if ModelName(name).update else "finals"
         return self._folder.results(stage, setting, name)
 
     def _finished(self, name: str, setting: str | None) -> list[Run]:

@@ -1,7 +1,7 @@
 """A study's trained model, put to use on new text. `study.api` hands these out."""
 
 import datetime
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -14,13 +14,11 @@ from corpora.text.encoding import encode_texts
 from corpora.text.subwords import spell
 from corpora.time.timeline import timestep_of
 from models.hardware import seeded
-from models.scoring import score
 from models.tasks.generation import beam_search
-from models.updating.recursive import adapt
-from models.updating.variants import METHODS
+from models.updating import METHODS, Choice
 from study.config.names import spec_of
 from study.execution.payloads import load_tensors
-from study.folder import Run, StudyFolder, parent_model, variant_kind
+from study.folder import RECURSIVE, ModelName, Run, StudyFolder
 
 Date = str | int | datetime.date
 
@@ -34,15 +32,14 @@ class TrainedModel:
 
     def __init__(self, folder: StudyFolder, run: Run, device: torch.device, name: str) -> None:
         data = Dataset.from_plain(*folder.dataset(run.id.setting)).without_test()
-        self._spec = spec_of(folder.definition, run.id.setting, name)
-        self._seed = run.record["random_seed"]
-        with seeded(device, self._seed):  # leaves the caller's random numbers alone
-            self._model = self._spec.build(run.record["recipe"], data)
-        self._model.load_state_dict(load_tensors(run.read("weights.pt")))
-        self._model.to(device).eval()
-        self._folder, self._data, self._name = folder, data, name
-        kind = variant_kind(name)
-        self._method = METHODS[kind](self._model, data, self._seed) if kind else None
+        spec, seed = spec_of(folder.definition, run.id.setting, name), run.record["random_seed"]
+        with seeded(device, seed):  # leaves the caller's random numbers alone
+            model = spec.build(run.record["recipe"], data)
+        model.load_state_dict(load_tensors(run.read("weights.pt")))
+        self._folder, self._data, self._name = folder, data, ModelName(name)
+        self._running_text = model.reads_running_text
+        method = METHODS[self._name.update or RECURSIVE]
+        self._method = method(spec, model.to(device).eval(), data, seed)
         self._seen = data.train_timesteps - 1
         self._seen_date: Date = folder.corpus["timeline"][self._seen]["label"]
 
@@ -56,10 +53,7 @@ class TrainedModel:
             dates *= len(texts)
         timesteps = self._timesteps(dates)
         documents = self._encode(texts, timesteps)
-        if self._method:
-            scores = self._method.score(documents, self._choice())
-        else:
-            scores = score(self._model, documents)
+        scores = self._method.score(documents, self._choice() if self._name.update else {})
         perplexity = np.exp(scores["loss"] / scores["tokens"])
         return pd.DataFrame(
             {"text": texts, "date": dates, "timestep": timesteps, **scores, "ppl": perplexity}
@@ -72,19 +66,24 @@ class TrainedModel:
 
         `normalise` ranks by log-probability per token, which favours longer texts.
         """
-        if self._method:
-            raise InputError(f"{self._name} only scores: generate with {parent_model(self._name)}.")
+        if self._name.update:
+            raise InputError(f"{self._name} only scores: generate with {self._name.parent}.")
         dates = _many(date)
         timesteps, opening = (
             self._timesteps(dates),
             self._encode([prompt], [0]).tokens[:-1].tolist(),
         )
-        start = [END] * self._model.reads_stream  # a line follows the end of another
-        found = beam_search(self._model, start + opening, timesteps, normalise=normalise)
+        start = [END] * self._running_text  # a line follows the end of another
+        found = beam_search(self._method.model, start + opening, timesteps, normalise=normalise)
         texts = [spell(self._data, opening + one.words) for one in found]
-        chances = [one.log_probability for one in found]
+        log_probabilities = [one.log_probability for one in found]
         return pd.DataFrame(
-            {"date": dates, "timestep": timesteps, "text": texts, "log_probability": chances}
+            {
+                "date": dates,
+                "timestep": timesteps,
+                "text": texts,
+                "log_probability": log_probabilities,
+            }
         )
 
     def update(self, texts: str | Iterable[str], date: Date) -> pd.DataFrame:
@@ -92,7 +91,7 @@ class TrainedModel:
 
         Returns the texts' scores from before the update.
         """
-        if self._model.reads_stream:
+        if self._running_text:
             raise InputError("Running text has no periods: score it with a +dynamic model instead.")
         choice = self._choice()
         if len(dates := _many(date)) != 1:
@@ -106,31 +105,29 @@ class TrainedModel:
         if not texts:
             raise InputError("An update needs at least one text.")
         before, documents = self.score(texts, dates), self._encode(texts, [timestep] * len(texts))
-        if self._method:
-            self._method.learn(documents, choice)
-        else:
-            adapt(self._spec, self._model, documents, timestep, choice, self._seed)
+        self._method.learn(documents, timestep, choice)
         self._seen, self._seen_date = timestep, dates[0]
         return before
 
-    def _choice(self) -> Mapping[str, Any]:
+    def _choice(self) -> Choice:
         name = self._name
-        if not (self._method or self._spec.adapts):
+        if not (name.update or self._folder.models[name]["adapts"]):
             able = [other for other, traits in self._folder.models.items() if traits["adapts"]]
             others = f" In this study these can: {', '.join(able)}." if able else ""
             raise InputError(f"{name} cannot learn from a new period.{others}")
-        if (run := self._folder.choice(name if self._method else f"{name}-f")) is None:
+        updated = name if name.update else name.updated_by(RECURSIVE)
+        if (run := self._folder.choice(updated)) is None:
             raise InputError(
-                f"This study has not chosen a step size for {name}-f. "
+                f"This study has not chosen a step size for {updated}. "
                 "Run it with the prediction setting, through the recursive stage."
             )
         return run.record["choice"]
 
     def _timesteps(self, dates: list[Date]) -> list[int]:
-        if any((date is None) != self._model.reads_stream for date in dates):
+        if any((date is None) != self._running_text for date in dates):
             running = "This model is of running text, which has no dates: give none."
-            raise InputError(running if self._model.reads_stream else "This model needs a date.")
-        if self._model.reads_stream:
+            raise InputError(running if self._running_text else "This model needs a date.")
+        if self._running_text:
             return [0] * len(dates)
         corpus = self._folder.corpus
         length = len(corpus["timeline"])

@@ -65,7 +65,7 @@ def probe_context(model: LanguageModel, data: Dataset, seed: int) -> dict[str, A
     valid, random = data.valid, np.random.default_rng(seed)
     tokens = total_steps(model.recipe, data) * model.recipe["tokens_per_step"] * _CHEAPER
     for longest in CONTEXTS:
-        length, candidates = _candidates(valid, model.reads_stream, longest)
+        length, candidates = _candidates(valid, model.reads_running_text, longest)
         conditions = [(change, d) for change in CHANGES for d in DISTANCES if d < length]
         if not conditions:
             return {"distance": []}

@@ -1,20 +1,31 @@
 """DiffTime's own skip-gram model (Rosenfeld and Erk, 2018): vectors that are smooth in time."""
 
+from collections.abc import Iterator
 from functools import lru_cache
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from corpora.dataset import Documents, Integers
+from corpora.dataset import Dataset, Documents, Integers
 from models.optimisers.adam import Adam, Group, scheduled
-from models.tasks.skipgram_pairs import Pairs
+from models.recipe import PUBLISHED_STEPS, Scale
+from models.tasks.skipgram_pairs import Pairs, effort
 
 WINDOW = (1.0, 1.0, 1.0, 1.0)
 NEGATIVES = 5.0
 EMBEDDING_UNITS, CODE_UNITS = 300, 100  # published; a narrower model is that wide throughout
 BATCH_TOKENS = 4096
 CACHED_BATCHES = 256
+
+
+def dt_vectors(data: Dataset, scale: Scale, device: torch.device) -> Iterator[Tensor]:
+    """Yield each timestep's target vectors. Later text teaches them nothing, so they are held."""
+    model = SkipGramDiffTime(len(data.vocabulary), scale.units, data.train_timesteps).to(device)
+    model.fit(data.train, effort(scale, 50, PUBLISHED_STEPS))
+    words = torch.arange(len(data.vocabulary), device=device)
+    for timestep in range(data.timesteps):
+        yield model(words, min(timestep, data.train_timesteps - 1))[0].detach()
 
 
 class SkipGramDiffTime(nn.Module):

@@ -1,20 +1,35 @@
 """Dynamic word embeddings, by the skip-gram filtering of Bamler and Mandt (2017)."""
 
 import math
+from collections.abc import Iterator
 
 import torch
 from torch import Tensor
 
-from corpora.dataset import Documents
-from models.diffusion import diffuse
-from models.gaussian import kl_divergence, sample
+from corpora.dataset import Dataset, Documents
+from models.gaussian import diffuse, kl_divergence, sample
 from models.optimisers.adam import Adam, Group, scheduled
-from models.tasks.skipgram_pairs import Pairs
+from models.recipe import Scale
+from models.tasks.skipgram_pairs import Pairs, effort
 
 WINDOW = (1.0, 0.75, 0.5, 0.25)
 NEGATIVES = 1.0
 DIFFUSION = 1e-3
 PUBLISHED_STEPS, PUBLISHED_RATE = 5000, 0.01
+# About the training text of the paper's smallest corpus. On much less, DWE's prior holds all but
+# the commonest words at zero, so a smaller corpus is counted as if it were this large.
+LEAST_TOKENS = 500_000
+
+
+def dwe_vectors(data: Dataset, scale: Scale, device: torch.device) -> Iterator[Tensor]:
+    """Yield each timestep's mean target vectors, filtered on its text and all before it."""
+    steps, held_out = effort(scale, 2.3, PUBLISHED_STEPS), data.valid.followed_by(data.test)
+    weight = max(1.0, LEAST_TOKENS / len(data.train.tokens))
+    model = SkipGramFilter(len(data.vocabulary), scale.units, steps, weight, device)
+    for timestep in range(data.timesteps):
+        documents = data.train if timestep < data.train_timesteps else held_out
+        model.observe(documents.take(documents.timesteps == timestep))
+        yield model.mean[0]
 
 
 class SkipGramFilter:

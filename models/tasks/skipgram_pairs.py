@@ -1,5 +1,6 @@
 """One timestep's co-occurrence counts, and the skip-gram likelihood of them."""
 
+import math
 import warnings
 from collections.abc import Sequence
 from typing import Any
@@ -10,9 +11,20 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from corpora.dataset import END, Documents
+from models.recipe import PUBLISHED_STEPS, PUBLISHED_UNITS, SMALL_UNITS, Scale
 
 NOISE_POWER = 0.75
 NOISE_SAMPLES = 48
+PUBLISHED_EPOCHS = 100
+
+
+def effort(scale: Scale, small: float, published: int) -> int:
+    """A number of steps: `small` an epoch at 32 units, `published` at the paper's scale."""
+    by_steps = scale.steps and PUBLISHED_EPOCHS * scale.steps / PUBLISHED_STEPS
+    epochs = min(limit for limit in (scale.epochs, by_steps) if limit)
+    power = math.log(published / PUBLISHED_EPOCHS / small, PUBLISHED_UNITS / SMALL_UNITS)
+    per_epoch = small * (scale.units / SMALL_UNITS) ** power
+    return max(2, round(min(published, epochs * per_epoch)))
 
 
 class Pairs:

@@ -1,11 +1,11 @@
-"""A model put together from a backbone, an output layer, a conditioning and an optimiser."""
+"""A recipe can replace a model's backbone, head, conditioning and optimiser with other parts."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from corpora.dataset import Dataset
 from corpora.errors import InputError
@@ -25,8 +25,8 @@ from models.lstm import LSTM
 from models.lstm_recent import LSTMRecent
 from models.lstm_time import LSTMTime
 from models.optimisers.adam import Group
-from models.recipe import Range, Recipe, Rule, Scale
-from models.spec import ModelSpec, target_counts
+from models.recipe import SHARED_RULES, Range, Recipe, Rule, Scale
+from models.spec import ModelSpec, lstm_memory, target_counts
 from models.toolbox.counting import count_parameters, nearest_size
 from models.toolbox.parts import (
     BACKBONES,
@@ -55,17 +55,45 @@ KEYS = {*CHOICES, *COMMON, "hidden_ratio"}
 
 
 def compose(spec: ModelSpec, chosen: Recipe) -> ModelSpec:
-    """`spec` with the parts that `chosen`, a whole recipe or some of its keys, names."""
+    """Give `spec` the parts that `chosen`, a whole recipe or some of its keys, names."""
     if KEYS.isdisjoint(chosen):
         return spec
     wanted = {slot: _tidy(chosen[slot]) for slot in CHOICES if slot in chosen}
     if isinstance(spec, Composed):
-        return Composed(spec.name, spec.title, spec.choices | wanted, spec.published, spec.own)
-    for name, conditioned in CONDITIONINGS.items():
-        if type(spec) is type(conditioned):
-            return Composed(spec.name, spec.title, {"conditioning": name} | wanted)
-    own = {slot: OWN for slot in CHOICES if getattr(type(spec), slot) is not getattr(LSTM, slot)}
-    return Composed(spec.name, spec.title, own | wanted, own=spec)
+        return _composed(spec, spec.base, spec.choices | wanted, spec.published)
+    return _composed(spec, spec, _parts_of(spec) | wanted, None)
+
+
+def published_system(name: str, system: Published) -> ModelSpec:
+    """Make one of the toolbox's named systems."""
+    lstm = LSTM()
+    lstm.name, lstm.title = name, system.title
+    return _composed(lstm, lstm, USUAL | dict(system.choices), system)
+
+
+def _built_in(spec: ModelSpec) -> str | None:
+    return next((name for name, other in CONDITIONINGS.items() if type(other) is type(spec)), None)
+
+
+def _parts_of(spec: ModelSpec) -> dict[str, str]:
+    if conditioning := _built_in(spec):
+        return USUAL | {"conditioning": conditioning}
+    own = (slot for slot in CHOICES if getattr(type(spec), slot) is not getattr(ModelSpec, slot))
+    return USUAL | dict.fromkeys(own, OWN)
+
+
+def _composed(
+    named: ModelSpec, base: ModelSpec, choices: dict[str, str], published: Published | None
+) -> ModelSpec:
+    for slot, choice in choices.items():
+        if choice not in CHOICES[slot] and choice != _parts_of(base)[slot]:
+            names = ", ".join(CHOICES[slot])
+            raise InputError(f"There is no {slot} {choice!r}. Choose from: {names}.")
+    if _built_in(base):  # all that sets a built-in model apart is its conditioning
+        base = CONDITIONINGS[choices["conditioning"]]
+    spec: ModelSpec = type(named.title, (Composed, type(base)), {})(base, choices, published)
+    spec.name, spec.title = named.name, named.title
+    return spec
 
 
 def _tidy(name: Any) -> str:
@@ -73,55 +101,53 @@ def _tidy(name: Any) -> str:
 
 
 class Composed(ModelSpec):
+    """This is mixed in ahead of a model's class, so whatever no part replaces is inherited."""
+
     def __init__(
-        self,
-        name: str,
-        title: str,
-        choices: Mapping[str, str],
-        published: Published | None = None,
-        own: ModelSpec | None = None,
+        self, base: ModelSpec, choices: dict[str, str], published: Published | None
     ) -> None:
-        self.name, self.title, self.published, self.own = name, title, published, own
-        self.choices = {**USUAL, **choices}
-        for slot, choice in self.choices.items():
-            if choice not in CHOICES[slot] and not (choice == OWN and own):
-                names = ", ".join(CHOICES[slot])
-                raise InputError(f"There is no {slot} {choice!r}. Choose from: {names}.")
-        self._time = CONDITIONINGS.get(self.choices["conditioning"]) or own or LSTM()
-        self._specs = [self._time, *([own] if own else [])]
+        vars(self).update(vars(base))
+        self.base, self.choices, self.published = base, choices, published
+        is_kept = choices["conditioning"] == _parts_of(base)["conditioning"]
+        self._time = time = base if is_kept else CONDITIONINGS[choices["conditioning"]]
         self._parts: dict[str, Part] = {
             slot: CHOICES[slot][choice]
-            for slot, choice in self.choices.items()
+            for slot, choice in choices.items()
             if slot != "conditioning" and choice != OWN
         }
         self._settings = dict(COMMON)
         for part in self._parts.values():
             self._settings |= part.settings
-        self.adaptation_rate = self._time.adaptation_rate
-        self.needs_dates = any(spec.needs_dates for spec in self._specs)
+        self.needs_dates = base.needs_dates or time.needs_dates
+        self.adaptation_rate = time.adaptation_rate
+        self.has_word_tables, self.extends_embedding = time.has_word_tables, time.extends_embedding
+        self.skip_gram = False  # skip-gram vectors would ignore the chosen parts
 
     def recipe(self, scale: Scale, data: Dataset) -> dict[str, Any]:
-        recipe = {k: v for spec in self._specs for k, v in spec.recipe(scale, data).items()}
-        recipe |= {key: setting.default for key, setting in self._settings.items()} | self.choices
+        recipe = self._time.recipe(scale, data) | self.base.recipe(scale, data)
+        for key, setting in self._settings.items():
+            if key in SHARED_RULES or key not in recipe:  # an optimiser brings its own rates
+                recipe[key] = setting.default
+        recipe |= self.choices
         return self.published.scaled(recipe, scale, data) if self.published else recipe
 
     def space(self, scale: Scale, data: Dataset) -> dict[str, Range]:
-        recipe, space = self.recipe(scale, data), {}
-        for spec in self._specs:
-            usual = spec.recipe(scale, data)
-            for key, span in spec.space(scale, data).items():
-                if moved := _moved(key, span, usual[key], recipe[key]):
-                    space[key] = moved
+        recipe, own = self.recipe(scale, data), self.base.space(scale, data)
+        usual = self._time.recipe(scale, data) | self.base.recipe(scale, data)
+        space = {
+            key: moved
+            for key, span in (self._time.space(scale, data) | own).items()
+            if (key in own or key in self._time.rules)
+            and (moved := _moved(key, span, usual[key], recipe[key]))
+        }
         for part in self._parts.values():
             space |= {key: around(recipe[key]) for key, around in part.searched.items()}
         return space
 
     def all_rules(self) -> dict[str, Rule]:
-        rules = {key: rule for spec in self._specs for key, rule in spec.all_rules().items()}
-        rules |= {key: setting.rule for key, setting in self._settings.items()}
-        for slot, choice in self.choices.items():
-            rules[slot] = Rule(repr(choice), (str,), _is(choice))
-        return rules
+        rules = {key: setting.rule for key, setting in self._settings.items()}
+        chosen = {slot: _only(choice) for slot, choice in self.choices.items()}
+        return rules | self._time.all_rules() | self.base.all_rules() | chosen
 
     def check(self, recipe: Recipe) -> None:
         super().check(recipe)
@@ -129,85 +155,87 @@ class Composed(ModelSpec):
             raise InputError(f"These parts cannot be combined: {reason}.")
 
     def _conflict(self, recipe: Recipe) -> str | None:
-        if self.choices["conditioning"] == "dwe":
-            if self.choices["head"] == "untied":
-                return "DWE has its own input vectors, so its output layer is untied already"
-            if self.choices["optimiser"] not in ("adam", "averaged-adam") or recipe["clip"]:
-                return (
-                    "DWE updates only the rows that a batch uses, each at its own rate, "
-                    'so it needs optimiser = "adam" or "averaged-adam", and no clip'
-                )
-        tied = self.choices["head"] in ("tied", "adaptive")
-        if self.choices["conditioning"] == "forecast" and not tied:
-            return 'Forecast extends the embeddings, so it needs head = "tied" or "adaptive"'
-        if self.choices["backbone"] == OWN and recipe.get("output_ratio", 1) != 1:
+        """Say why the parts do not fit together. A user's own parts are taken on trust."""
+        title, head = self._time.title, self._parts.get("head")
+        optimiser = self._parts.get("optimiser")
+        if self.has_word_tables and head and head.word_tables:
+            return f"{title} has its own input vectors, so its output layer is untied already"
+        if self.has_word_tables and (recipe["clip"] or (optimiser and not optimiser.sparse)):
+            return (
+                f"{title} updates only the rows that a batch uses, each at its own rate, "
+                'so it needs optimiser = "adam" or "averaged-adam", and no clip'
+            )
+        if self.extends_embedding and head and not head.extensible:
+            return f'{title} extends the embeddings, so it needs head = "tied" or "adaptive"'
+        if "backbone" not in self._parts and recipe.get("output_ratio", 1) != 1:
             return "a backbone of your own gives `units` features, so output_ratio must be 1"
-        if self.choices["backbone"] == "melis" and recipe["embedding_ratio"] > 1:
-            return "Melis's embeddings are at most as wide as the layers (embedding_ratio up to 1)"
         return None
 
     def conditioning(self, recipe: Recipe, data: Dataset) -> Conditioning:
         return self._time.conditioning(recipe, data)
 
+    def conditioning_memory(self, recipe: Recipe, data: Dataset) -> int:
+        return self._time.conditioning_memory(recipe, data)
+
+    def skip_gram_vectors(
+        self, data: Dataset, scale: Scale, device: torch.device
+    ) -> Iterator[Tensor]:
+        return self._time.skip_gram_vectors(data, scale, device)
+
     def document_weights(self, recipe: Recipe, data: Dataset) -> Weights | None:
-        found = (spec.document_weights(recipe, data) for spec in self._specs)
-        return next((weights for weights in found if weights is not None), None)
+        weights = self._time.document_weights(recipe, data)
+        return super().document_weights(recipe, data) if weights is None else weights
 
     def head(self, recipe: Recipe, data: Dataset) -> SoftmaxHead:
-        if self.own and "head" not in self._parts:
-            return self.own.head(recipe, data)
-        head: SoftmaxHead = self._parts["head"].build(recipe, target_counts(data))
-        return head
+        part = self._parts.get("head")
+        return part.build(recipe, target_counts(data)) if part else super().head(recipe, data)
 
     def backbone(self, recipe: Recipe, inputs: int, words: int) -> nn.Module:
-        if self.own and "backbone" not in self._parts:
-            return self.own.backbone(recipe, inputs, words)
-        backbone: nn.Module = self._parts["backbone"].build(recipe, inputs, words)
-        return backbone
+        part = self._parts.get("backbone")
+        return (part.build if part else super().backbone)(recipe, inputs, words)
 
     def optimiser(self, recipe: Recipe, groups: list[Group], pace: Pace) -> Descent:
-        if self.own and "optimiser" not in self._parts:
-            return self.own.optimiser(recipe, groups, pace)
-        descent: Descent = self._parts["optimiser"].build(recipe, groups, pace)
-        return descent
+        part = self._parts.get("optimiser")
+        return (part.build if part else super().optimiser)(recipe, groups, pace)
 
-    def build(self, recipe: Recipe, data: Dataset) -> LanguageModel:
-        self.check(recipe)
-        model = self.assemble(self._traded(recipe, data), data)
+    def assemble(self, recipe: Recipe, data: Dataset) -> LanguageModel:
+        model = super().assemble(self._traded(recipe, data), data)
         model.recipe = dict(recipe)
         _initialise(model, recipe)
         return model
 
     def _traded(self, recipe: Recipe, data: Dataset) -> Recipe:
-        """Narrower embeddings pay for wider layers: `units` fixes the size, as at a ratio of 1."""
-        if recipe.get("embedding_ratio", 1) == 1:
+        """Let narrower embeddings pay for wider layers, at the size that a ratio of 1 gives."""
+        if "embedding_ratio" not in self._settings or recipe["embedding_ratio"] == 1:
             return recipe
+        assemble = super().assemble
 
         def count(**changes: Any) -> int:
-            return count_parameters(self.assemble, {**recipe, **changes}, data)
+            return count_parameters(assemble, {**recipe, **changes}, data)
 
         wanted = count(embedding_ratio=1.0)
         return {**recipe, "units": nearest_size(lambda units: count(units=units), wanted)}
 
     def memory(self, recipe: Recipe, data: Dataset) -> int:
-        """The plain LSTM's estimate at this model's widest layer, and what its parts add."""
-        ratios = recipe.get("hidden_ratio", 1), 1 / recipe.get("embedding_ratio", 1), 1
-        top = output_width(recipe) * (recipe.get("order", 2) - 1)
+        """Add what wider layers and the chosen parts need to the model's own estimate."""
+        sizes = {key: recipe[key] for key in ("units", *self._settings)}
+        ratios = sizes.get("hidden_ratio", 1), 1 / sizes.get("embedding_ratio", 1), 1
+        top = output_width(sizes) * (sizes.get("order", 2) - 1)
         widest = max(top, round(recipe["units"] * max(ratios)))
-        tables = (self.choices["head"] == "untied") + 2 * (self.choices["backbone"] == "rmn")
-        per_token = 8 * recipe.get("memory", 0) + 6 * recipe.get("components", 0)
+        wider = lstm_memory({**recipe, "units": widest}, data) - lstm_memory(recipe, data)
+        tables = sum(part.word_tables for part in self._parts.values())
+        per_token = 8 * sizes.get("memory", 0) + 6 * sizes.get("components", 0)
         tokens = max(recipe["tokens_per_step"], 2048)
         added = 4 * top * (12 * tables * len(data.vocabulary) + per_token * tokens)
-        plain = super().memory({**recipe, "units": widest}, data)
-        return int(plain + added + self._time.conditioning_memory(recipe, data))
+        return int(super().memory(recipe, data) + wider + added)
 
 
-def _is(choice: str) -> Callable[[str], bool]:
-    return lambda value: _tidy(value) == choice
+def _only(choice: str) -> Rule:
+    return Rule(repr(choice), (str,), lambda value: _tidy(value) == choice)
 
 
 def _moved(key: str, span: Range, old: float, new: float) -> Range | None:
-    """A range that was drawn around `old`, for `new`. A factor of nothing is not searched."""
+    """Move a range that was drawn around `old` to `new`. A setting at zero is not searched."""
     if new == old:
         return span
     if key.endswith("_dropout"):
@@ -219,11 +247,17 @@ def _moved(key: str, span: Range, old: float, new: float) -> Range | None:
 
 @torch.no_grad()
 def _initialise(model: LanguageModel, recipe: Recipe) -> None:
-    """The output bias keeps its start at the words' frequencies."""
+    """Redraw the random weights within `initial_range`, and set the forget gates' bias.
+
+    What starts at a chosen value keeps it: the head's biases, which hold the words' frequencies,
+    and any constant tensor, such as a LayerNorm's gain.
+    """
     if bound := recipe["initial_range"]:
-        for parameter in model.groups()[0].parameters:
-            if parameter is not model.head.bias:
-                parameter.uniform_(-bound, bound)
+        biases = {weight for weight in model.head.parameters(recurse=False) if weight.dim() == 1}
+        for weight in model.groups()[0].parameters:
+            if weight not in biases and weight.numel():
+                drawn = torch.empty_like(weight).uniform_(-bound, bound)
+                weight.copy_(torch.where(weight.amin() == weight.amax(), weight, drawn))
     if recipe["forget_bias"]:
         for layer in model.backbone.modules():
             if isinstance(layer, Layer):

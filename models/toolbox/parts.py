@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from models.backbones.fused_lstm import Layer
 from models.backbones.memories import NGramOutputs, OutputAttention, WordMemory
 from models.backbones.stack import Stack
-from models.batching.streams import DEFAULT_WINDOW
+from models.batching.running_text import DEFAULT_WINDOW
 from models.cells import CappedLayer, ResidualLayer, TapeLayer, VariationalLayer
 from models.descent import SGD, AveragedSGD, LinearAdam, RMSProp
 from models.head import SoftmaxHead
@@ -30,6 +30,9 @@ class Part:
     build: Callable[..., Any]
     settings: Mapping[str, Setting] = field(default_factory=dict)
     searched: Mapping[str, Callable[[float], Range]] = field(default_factory=dict)
+    word_tables: int = 0  # tables with a row for each word that it adds
+    extensible: bool = False  # of a head: it reads the columns that a conditioning adds
+    sparse: bool = False  # of an optimiser: it suits sparse gradients
 
 
 def dropout_range(rate: float) -> Range:
@@ -37,6 +40,7 @@ def dropout_range(rate: float) -> Range:
 
 
 RATIO = Rule("a number from 0.05 to 20", (int, float), lambda value: 0.05 <= value <= 20)
+NARROWING = Rule("a number from 0.05 to 1", (int, float), lambda value: 0.05 <= value <= 1)
 FRACTION = Rule("a number above 0, at most 1", (int, float), lambda value: 0 < value <= 1)
 DIVISOR = Rule("a number, at least 1", (int, float), lambda value: value >= 1)
 SPAN = Rule("a whole number from 1 to 1000", (int,), lambda value: 1 <= value <= 1000)
@@ -147,7 +151,7 @@ BACKBONES = {
     ),
     "melis": Part(
         _melis,
-        {**_STATE, "embedding_ratio": Setting(1.0, RATIO)},
+        {**_STATE, "embedding_ratio": Setting(1.0, NARROWING)},
         {
             "embedding_ratio": lambda _: Range(0.25, 1.0, log=True),
             **dict.fromkeys(("layer_dropout", "state_dropout", "output_dropout"), dropout_range),
@@ -159,7 +163,7 @@ BACKBONES = {
         {**_HIDDEN, "residual_weight": Setting(0.5, DROPOUT), "residual_lag": Setting(1, SPAN)},
         {"residual_weight": lambda _: Range(0.0, 0.8)},
     ),
-    "rmn": Part(_rmn, {**_HIDDEN, "memory": Setting(15, SPAN)}),
+    "rmn": Part(_rmn, {**_HIDDEN, "memory": Setting(15, SPAN)}, word_tables=2),
     # Attention starts even, so a long tape blurs the latest state for much of a short run.
     "lstmn": Part(_lstmn, {**_HIDDEN, "memory": Setting(5, SPAN)}),
     "ngram-rnn": Part(_ngram_rnn, {**_HIDDEN, "order": Setting(4, ORDER)}),
@@ -170,9 +174,9 @@ BACKBONES = {
 }
 
 HEADS = {
-    "tied": Part(_tied),
-    "untied": Part(_untied, _OUTPUT),
-    "adaptive": Part(_adaptive, {"shortlist": Setting(256, COUNT)}),
+    "tied": Part(_tied, extensible=True),
+    "untied": Part(_untied, _OUTPUT, word_tables=1),
+    "adaptive": Part(_adaptive, {"shortlist": Setting(256, COUNT)}, extensible=True),
     "mos": Part(
         _mos,
         {**_OUTPUT, "components": Setting(3, SPAN), "mixture_dropout": Setting(0.0, DROPOUT)},
@@ -187,7 +191,7 @@ _PLAIN_STEPS = {
 }
 
 OPTIMISERS = {
-    "adam": Part(LinearAdam),
+    "adam": Part(LinearAdam, sparse=True),
     "averaged-adam": Part(
         AveragedAdam,
         {
@@ -196,6 +200,7 @@ OPTIMISERS = {
             "average_share": Setting(0.2, FRACTION),
             "least_gain": Setting(0.005, WEIGHT),
         },
+        sparse=True,
     ),
     "rmsprop": Part(RMSProp, {"patience": Setting(6, COUNT), "decay_share": Setting(0.2, SHARE)}),
     "sgd": Part(

@@ -1,5 +1,6 @@
 """A model's recipe under a user's choices, at the width that gives a wanted parameter count."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -7,7 +8,7 @@ from corpora.dataset import Dataset
 from corpora.errors import InputError
 from models.recipe import Range, Recipe, Scale
 from models.spec import ModelSpec
-from models.toolbox.composition import compose
+from models.toolbox.composition import CHOICES, compose
 from models.toolbox.counting import count_parameters, nearest_size
 
 # A model that cannot come this near to the wanted count is not compared as if it did.
@@ -15,14 +16,16 @@ TOLERANCE = 0.1
 
 
 def configure(
-    spec: ModelSpec, scale: Scale, data: Dataset, chosen: Recipe
+    spec: ModelSpec, scale: Scale, data: Dataset, chosen: Recipe, searched: Iterable[str] = ()
 ) -> tuple[dict[str, Any], dict[str, Range]]:
-    """The recipe and search space of `spec` with the parts and values that a user has `chosen`.
+    """Return the recipe and search space of `spec` under the parts and values `chosen`.
 
     Chosen values that the model has and that are valid as they stand are applied; it is for the
     caller to convert or refuse the others. Choosing `units` overrides `scale.parameters`.
+    `searched` names the keys that the user gives ranges for, so that the recipe holds them.
     """
-    spec = compose(spec, chosen)
+    ranged = dict.fromkeys(key for key in searched if key not in CHOICES)
+    spec = compose(spec, {**ranged, **spec.recipe(scale, data), **chosen})
     rules = spec.all_rules()
     given = {k: v for k, v in chosen.items() if k in rules and rules[k].allows(v)}
 

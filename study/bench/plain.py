@@ -11,9 +11,9 @@ from torch import Tensor, nn
 
 from corpora.dataset import Dataset, Documents
 from models.batching.batches import scored_tokens
+from models.drlm import LatentChain
 from models.gaussian import sample
 from models.hardware import seeded
-from models.latent import LatentChain
 from models.optimisers.adam import scheduled
 from models.recipe import Recipe, Scale, total_steps
 from models.registry import find_model

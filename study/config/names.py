@@ -9,9 +9,17 @@ from typing import Any
 from corpora.errors import InputError
 from models.registry import MODELS, find_model
 from models.spec import ModelSpec
-from models.updating.variants import METHODS
+from models.updating import METHODS
 from study.config.file import tidy_name
-from study.folder import CORPUS, FLOORS, base_model, parent_model, variant_kind, variants_of
+from study.folder import (
+    CORPUS,
+    FLOORS,
+    RECURSIVE,
+    base_model,
+    parent_model,
+    variant_kind,
+    variants_of,
+)
 
 EVERY_MODEL = "all"
 BASE = "base"  # the key of a recipe table that names a new model
@@ -46,8 +54,8 @@ def describe_models(names: list[str], recipes: Mapping[str, Mapping[str, Any]]) 
         parent, kind = parent_model(name), variant_kind(name)
         if parent not in models:
             models[parent] = _describe(parent, recipes)
-        if kind is not None and kind not in METHODS:
-            choices = " or ".join(f"{parent}+{kind}" for kind in METHODS)
+        if kind is not None and (kind not in METHODS or kind == RECURSIVE):
+            choices = " or ".join(f"{parent}+{kind}" for kind in METHODS if kind != RECURSIVE)
             raise InputError(f"there is no model {name!r}; the variants are {choices}")
         if kind is not None:
             models[parent].setdefault("variants", []).append(kind)

@@ -10,7 +10,7 @@ import torch
 
 from corpora.dataset import Dataset
 from corpora.measures.mutual_information import information_by_distance
-from models.batching.streams import is_stream
+from models.batching.running_text import is_running_text
 from models.language_model import LanguageModel
 from models.recipe import Scale
 from models.registry import find_model
@@ -23,8 +23,7 @@ from models.tasks.generation import generate_table
 from models.tasks.skipgram import skip_gram_features
 from models.tasks.word_trends import word_trends
 from models.training import Diverged, Training
-from models.updating.recursive import choose_adaptation, follow
-from models.updating.variants import choose_variant, follow_variant
+from models.updating import choose, follow
 from study.execution import payloads
 from study.execution.jobs import Job
 from study.execution.provenance import hardware
@@ -122,7 +121,7 @@ class Work:
             self.files["weights.pt"] = payloads.tensor_bytes(weights)
 
     def _held_out_scores(self, model: LanguageModel) -> Scores:
-        if not model.reads_stream:
+        if not model.reads_running_text:
             return score(model, self.data.valid.followed_by(self.data.test))
         valid, test = score(model, self.data.valid), score(model, self.data.test)  # two streams
         return {key: np.append(valid[key], test[key]) for key in valid}
@@ -136,28 +135,30 @@ class Work:
         spec, model = self._spec, self._trained_model()
         if self.id.seed is None:
             data = self.data.without_test()
-            self.record["choice"] = choose_adaptation(spec, model, data, self.seed)
+            self.record["choice"] = choose("recursive", spec, model, data, self.seed)
             return
         self.record["choice"] = self.job["choice"]
-        followed = follow(spec, model, self.data, self.job["choice"], self.seed)
+        followed = follow("recursive", spec, model, self.data, self.job["choice"], self.seed)
         self.files = payloads.score_files(self.data, followed.scores, followed.trajectory)
-        if self.data.label_names and not self.job["skip_gram"]:
+        if followed.features is not None and self.data.label_names and not self.job["skip_gram"]:
             self.files["features.npy"] = payloads.array_bytes(followed.features)
 
     def _vary(self, kind: str) -> None:
         model = self._trained_model()
         if self.id.seed is None:
-            self.record["choice"] = choose_variant(kind, model, self.data.without_test(), self.seed)
+            self.record["choice"] = choose(
+                kind, self._spec, model, self.data.without_test(), self.seed
+            )
             return
         self.record["choice"] = self.job["choice"]
-        scores = follow_variant(kind, model, self.data, self.job["choice"], self.seed)
+        scores = follow(kind, self._spec, model, self.data, self.job["choice"], self.seed).scores
         self.files = payloads.score_files(self.data, scores, None)
 
     def _probe(self) -> None:
         data = self.data.without_test()
         if self.id.model == CORPUS:
             name = "information"
-            columns = information_by_distance(data.train, is_stream(data), self.seed)
+            columns = information_by_distance(data.train, is_running_text(data), self.seed)
         else:
             name, columns = "context", probe_context(self._trained_model(), data, self.seed)
         if len(columns["distance"]):
@@ -177,7 +178,8 @@ class Work:
         data, parent = self.data, parent_model(self.id.model)
         if self.job["skip_gram"]:
             scale, filtering = Scale(**self.job["network"]), parent != self.id.model
-            return *skip_gram_features(parent, data, scale, self.seed, self.device, filtering), None
+            spec = find_model(self.job["base"])
+            return *skip_gram_features(spec, data, scale, self.seed, self.device, filtering), None
         model = self._trained_model()
         train = model.features(data.train)
         if "features" in self.job:

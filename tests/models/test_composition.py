@@ -18,10 +18,10 @@ from models.toolbox.parts import BACKBONES, HEADS, OPTIMISERS
 from models.toolbox.published import SYSTEMS
 from models.toolbox.sizing import configure
 from models.training import Training
-from models.updating.recursive import choose_adaptation, follow
+from models.updating import choose, follow
 from tests.models.building import CPU, TINY, assert_identical, finish
 
-DATED, STREAM = conformance._random_data(), conformance._random_data(stream=True)
+DATED, STREAM = conformance._random_data(), conformance._random_data(running_text=True)
 LARGE_VOCABULARY = replace(STREAM, vocabulary=("w",) * 10_000)
 
 
@@ -78,7 +78,9 @@ def test_adapting_follows_the_conditioning():
     spec = find_model("rit", {"conditioning": "drlm"})
     model = finish(training("rit", conditioning="drlm")).model
     future = replace(DATED, test=DATED.test.take(DATED.test.timesteps == 4))
-    followed = follow(spec, model, future, choose_adaptation(spec, model, future, 0), 0)
+    followed = follow(
+        "recursive", spec, model, future, choose("recursive", spec, model, future, 0), 0
+    )
     assert len(followed.trajectory["mean"]) == DATED.timesteps
 
 
@@ -90,7 +92,6 @@ def test_adapting_follows_the_conditioning():
         ("dwe", DATED, {"head": "untied"}, "untied already"),
         ("dwe", DATED, {"optimiser": "sgd"}, "only the rows"),
         ("dwe", DATED, {"clip": 1.0}, "only the rows"),
-        ("melis", DATED, {"embedding_ratio": 2.0}, "at most as wide"),
         ("lstm", DATED, {"head": "sofmax"}, "Choose from: tied, untied, adaptive, mos"),
         ("lstm", DATED, {"backbone": "own"}, "no backbone 'own'"),
         ("lstm", DATED, {"optimiser": 3}, "no optimiser '3'"),
@@ -170,3 +171,9 @@ def test_a_users_model_composes_with_other_parts(walk_through):
 def test_a_model_that_cannot_be_loaded_gives_the_cause(walk_through, name, reason):
     with pytest.raises(InputError, match=reason):
         find_model(name)
+
+
+def test_embeddings_cannot_be_wider_than_melis_layers():
+    spec = find_model("melis")
+    with pytest.raises(InputError, match=r"embedding_ratio must be a number from 0\.05 to 1,"):
+        spec.build(spec.recipe(TINY, DATED) | {"embedding_ratio": 2.0}, DATED)

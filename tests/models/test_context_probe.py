@@ -35,7 +35,7 @@ def test_a_model_that_copies_from_seven_back_needs_just_that_context():
     text = Documents.from_lists([list(range(2, 9)) * 100], [0])
     data = Dataset("static", tuple("012345678"), 1, 1, (), False, text, text, text)
     recipe = {"epochs": 2_000, "steps": 0, "tokens_per_step": 100}
-    model = SimpleNamespace(next_words=next_words, reads_stream=True, recipe=recipe)
+    model = SimpleNamespace(next_words=next_words, reads_running_text=True, recipe=recipe)
     table = pd.DataFrame(probe_context(model, data, 0))
     rises = (table["loss"] - table["intact"]).groupby([table["change"], table["distance"]]).mean()
     assert set(table["context"]) == {300}

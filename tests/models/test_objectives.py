@@ -7,7 +7,7 @@ from torch.distributions import Normal, kl_divergence
 from torch.testing import assert_close
 
 from corpora.dataset import Documents
-from models import diffusion, gaussian, latent
+from models import drlm, dwe, gaussian
 from models.batching.batches import Epoch, scored_tokens
 from models.hardware import seeded
 from tests.models.building import CPU, assert_identical, scrambled, start
@@ -161,7 +161,7 @@ def test_a_dwe_step_moves_only_the_rows_that_its_kl_terms_involve():
 
 
 def test_drlm_f_starts_at_its_prior_and_scales_the_kl_by_the_new_tokens(monkeypatch):
-    monkeypatch.setattr(latent, "sample", lambda mean, log_variance: mean + log_variance)
+    monkeypatch.setattr(drlm, "sample", lambda mean, log_variance: mean + log_variance)
     model = scrambled("drlm", DATA, kl_weight=3.0)
     chain = model.conditioning
     posterior = chain.next_posterior(DATA.valid, 40)
@@ -178,7 +178,7 @@ def test_dwe_f_starts_at_its_prior_and_scales_the_kl_by_the_new_tokens():
     chain, batch = model.conditioning, epoch(DATA.valid)[0]
     prior = diffused(dwe_posteriors(chain)[-1], chain.diffusion)
     posterior = chain.next_posterior(DATA.valid, 10**6)
-    assert isinstance(posterior, diffusion.NextWords)
+    assert isinstance(posterior, dwe.NextWords)
     assert_close([posterior.means, posterior.log_variances.exp()], [prior.mean, prior.variance])
     posterior.means.data += 0.3
     kl = kl_divergence(normal(posterior.means, posterior.log_variances), prior)

@@ -1,7 +1,7 @@
 import copy
 import json
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import pytest
@@ -9,11 +9,12 @@ import torch
 
 from corpora.dataset import END, Documents
 from corpora.errors import InputError
+from models import updating
 from models.recipe import Scale
 from models.registry import find_model
 from models.scoring import mean_loss, score
 from models.training import Diverged
-from models.updating.recursive import adapt, choose_adaptation, follow
+from models.updating.recursive import RecursiveInference
 from tests.models.building import assert_identical, finish, start
 from tests.planted import planted_dataset
 
@@ -22,6 +23,7 @@ FUTURE = DATA.valid.followed_by(DATA.test)
 CHOICE = {"learning_rate": 0.02, "steps": 4, "epochs": 2}
 adapting = pytest.mark.parametrize("name", ["lstm", "dwe", "drlm"])
 filtering = pytest.mark.parametrize("name", ["dwe", "drlm"])
+choose, follow = partial(updating.choose, "recursive"), partial(updating.follow, "recursive")
 
 
 @cache
@@ -31,6 +33,12 @@ def _trained(name):
 
 def trained(name):
     return find_model(name), copy.deepcopy(_trained(name))
+
+
+def updated(spec, model, documents, timestep):
+    method = RecursiveInference(spec, model, DATA, 0)
+    method.learn(documents, timestep, CHOICE)
+    return method.model
 
 
 def at(timestep):
@@ -60,7 +68,7 @@ def test_rewriting_a_timestep_changes_nothing_that_predicts_it(name):
 @adapting
 def test_following_starts_as_the_parent_and_leaves_it_unchanged(name):
     spec, model = trained(name)
-    choice = choose_adaptation(spec, model, replace(DATA, test=None), 0)
+    choice = choose(spec, model, replace(DATA, test=None), 0)
     followed = follow(spec, model, DATA, choice, 0).scores["loss"]
     assert_identical(model.state_dict(), _trained(name).state_dict())
     assert_identical(followed[: len(DATA.valid)], score(model, DATA.valid)["loss"])
@@ -78,7 +86,7 @@ def test_following_catches_up_with_a_change_that_the_parent_misses(name):
     old = replace(old, timesteps=3 + np.arange(240) // 80)
     valid, test = old.take(old.timesteps == 3), old.take(old.timesteps > 3)
     data, spec = replace(past, timesteps=6, valid=valid, test=test), find_model(name)
-    choice = choose_adaptation(spec, model, data.without_test(), 0)
+    choice = choose(spec, model, data.without_test(), 0)
     followed = follow(spec, model, data, choice, 0).scores
     loss = followed["loss"][80:].sum() / followed["tokens"][80:].sum()
     assert loss < mean_loss(model, test) - 0.05
@@ -96,9 +104,9 @@ def test_rows_keep_the_order_of_the_documents():
 @filtering
 def test_frozen_weights_and_earlier_timesteps_stay_bit_identical(name):
     spec, model = trained(name)
-    adapt(spec, model, at(4), 4, CHOICE, 0)
+    model = updated(spec, model, at(4), 4)
     scores = score(model, at(4))
-    adapt(spec, model, at(7), 7, CHOICE, 0)
+    model = updated(spec, model, at(7), 7)
     after, before = model.state_dict(), _trained(name).state_dict()
     assert (len(after.pop("conditioning.later")), len(before.pop("conditioning.later"))) == (4, 0)
     assert_identical(after, before)
@@ -110,8 +118,8 @@ def test_frozen_weights_and_earlier_timesteps_stay_bit_identical(name):
 def test_words_absent_from_a_timestep_keep_their_prior():
     spec, model = trained("dwe")
     _, untouched = trained("dwe")
-    adapt(spec, model, Documents.from_lists([[3, 9]], [4]), 4, CHOICE, 0)
-    adapt(spec, untouched, at(6), 4, CHOICE, 0)
+    model = updated(spec, model, Documents.from_lists([[3, 9]], [4]), 4)
+    untouched = updated(spec, untouched, at(6), 4)
     moved = (model.conditioning.later != untouched.conditioning.later)[0].any(2).any(0)
     assert torch.nonzero(moved)[:, 0].tolist() == [3, 9]
 
@@ -119,7 +127,7 @@ def test_words_absent_from_a_timestep_keep_their_prior():
 @adapting
 def test_an_adapted_model_saves_and_loads_whole(name):
     spec, model = trained(name)
-    adapt(spec, model, at(7), 12, CHOICE, 0)
+    model = updated(spec, model, at(7), 12)
     loaded = spec.build(model.recipe, DATA)
     loaded.load_state_dict(model.state_dict())
     later = replace(at(9), timesteps=at(9).timesteps + 5)
@@ -130,12 +138,12 @@ def test_an_adapted_model_saves_and_loads_whole(name):
 @filtering
 def test_a_period_is_never_revised(name):
     with pytest.raises(InputError, match="already learnt"):
-        adapt(*trained(name), at(4), 3, CHOICE, 0)
+        updated(*trained(name), at(4), 3)
 
 
 def test_a_model_without_a_variant_is_refused():
     with pytest.raises(InputError, match="DT has no way"):
-        adapt(find_model("dt"), start("dt", DATA).model, at(4), 4, CHOICE, 0)
+        choose(find_model("dt"), start("dt", DATA).model, DATA, 0)
 
 
 def test_a_hopeless_rate_diverges():
@@ -149,6 +157,6 @@ def test_a_thin_validation_timestep_of_one_source_is_enough(name, documents):
     data = planted_dataset((5, documents, 2), train_timesteps=1)
     data = replace(data, valid=replace(data.valid, clusters=np.zeros(documents, int)))
     spec, model = find_model(name), finish(start(name, data)).model
-    choice = choose_adaptation(spec, model, data.without_test(), 0)
+    choice = choose(spec, model, data.without_test(), 0)
     assert bool(choice["tried"]) == (documents > 1)
     assert np.isfinite(follow(spec, model, data, choice, 0).scores["loss"]).all()

@@ -12,12 +12,13 @@ from corpora.errors import InputError
 from corpora.loading import load_corpus
 from corpora.options import CorpusOptions
 from models.recipe import Scale
+from models.registry import MODELS
 from models.tasks.classification import classify
 from models.tasks.floors import FLOORS, floor_predictions
-from models.tasks.skipgram import effort, skip_gram_features
+from models.tasks.skipgram import skip_gram_features
 from models.tasks.skipgram_dt import SkipGramDiffTime
 from models.tasks.skipgram_dwe import WINDOW, SkipGramFilter
-from models.tasks.skipgram_pairs import Pairs
+from models.tasks.skipgram_pairs import Pairs, effort
 from tests.planted import planted_dataset
 
 SHARED_DATA = Path(__file__).parents[3] / "shared" / "data"
@@ -169,7 +170,7 @@ def test_filtering_describes_a_timestep_by_earlier_text_only():
 
     def features(test):
         probed = replace(data, test=test.followed_by(probes))
-        return skip_gram_features("dwe", probed, TINY, 0, CPU, filtering=True)
+        return skip_gram_features(MODELS["dwe"], probed, TINY, 0, CPU, filtering=True)
 
     (train, before), (same_train, after) = features(data.test), features(rewritten(data.test, 5))
     assert torch.equal(train, same_train)
@@ -182,7 +183,9 @@ def test_filtering_describes_a_timestep_by_earlier_text_only():
 
 def test_filtering_starts_where_its_parent_ends():
     data = planted_dataset((30, 0, 30, 30, 30, 0, 30), train_timesteps=3)
-    parent, variant = (skip_gram_features("dwe", data, TINY, 0, CPU, on) for on in (False, True))
+    parent, variant = (
+        skip_gram_features(MODELS["dwe"], data, TINY, 0, CPU, on) for on in (False, True)
+    )
     assert torch.equal(parent[0], variant[0])
     assert torch.equal(parent[1][:30], variant[1][:30])
     assert (parent[1][30:] != variant[1][30:]).any(1).all()
@@ -194,7 +197,7 @@ def test_vectors_depend_on_the_seed_and_not_on_held_out_text(name, setting):
     data = planted_dataset((0, 20, 20, 0, 20, 20), setting=setting)
     other = replace(data, valid=rewritten(data.valid, 4), test=rewritten(data.test, 5))
     first, again, reseeded = (
-        skip_gram_features(name, source, TINY, seed, CPU, False)[0]
+        skip_gram_features(MODELS[name], source, TINY, seed, CPU, False)[0]
         for source, seed in ((data, 0), (other, 0), (data, 1))
     )
     assert torch.equal(first, again)
@@ -205,7 +208,9 @@ def test_vectors_depend_on_the_seed_and_not_on_held_out_text(name, setting):
 def test_the_future_averages_the_last_training_vectors(name):
     data = planted_dataset((20,) * 4, train_timesteps=2)
     probes = Documents.from_lists([[6], [9], [6, 9, 9], [6], [6]], [1, 2, 3, 3, 0])
-    found = skip_gram_features(name, replace(data, test=probes), TINY, 0, CPU, False)[1][-5:]
+    found = skip_gram_features(MODELS[name], replace(data, test=probes), TINY, 0, CPU, False)[1][
+        -5:
+    ]
     assert torch.allclose(found[2], (found[0] + 2 * found[1]) / 3, atol=1e-6)
     assert torch.equal(found[0], found[3])
     assert not torch.equal(found[0], found[4])
@@ -215,7 +220,7 @@ def test_the_future_averages_the_last_training_vectors(name):
 def test_documents_of_one_word_give_finite_features(name):
     data = planted_dataset((5,) * 4)
     data = replace(data, train=Documents.from_lists([[2], [3]], [0, 2]))
-    assert torch.cat(skip_gram_features(name, data, TINY, 0, CPU, False)).isfinite().all()
+    assert torch.cat(skip_gram_features(MODELS[name], data, TINY, 0, CPU, False)).isfinite().all()
 
 
 @pytest.mark.parametrize("name", ["dt", "dwe"])
@@ -225,7 +230,9 @@ def test_features_beat_the_floor_on_planted_topics(name):
     data = replace(
         planted_dataset((1,) * 6, setting="modeling"), train=train, valid=valid, test=test
     )
-    features = skip_gram_features(name, data, replace(TINY, units=16, epochs=4), 0, CPU, False)
+    features = skip_gram_features(
+        MODELS[name], data, replace(TINY, units=16, epochs=4), 0, CPU, False
+    )
     truth = data.valid.followed_by(data.test).labels
     ours, floor = (
         (np.array(found.predicted)[:, 0] == truth).mean()
@@ -243,17 +250,16 @@ def test_effort_grows_with_the_scale_up_to_the_published_one():
         assert steps[-1] == published
 
 
-@pytest.mark.parametrize(("name", "filtering"), [("dt", True), ("lstm", False)])
-def test_other_models_are_refused(name, filtering):
+def test_other_models_are_refused():
     with pytest.raises(InputError, match="no skip-gram model"):
-        skip_gram_features(name, planted_dataset((5,) * 4), TINY, 0, CPU, filtering)
+        skip_gram_features(MODELS["lstm"], planted_dataset((5,) * 4), TINY, 0, CPU, False)
 
 
 @pytest.mark.skipif(not SHARED_DATA.exists(), reason="needs the development corpora")
 @pytest.mark.parametrize("name", ["dt", "dwe"])
 def test_features_beat_the_floors_on_reddit_validation_text(name):
     data = reddit()
-    features = skip_gram_features(name, data, Scale(32, 1, 512, 3), 0, CPU, False)
+    features = skip_gram_features(MODELS[name], data, Scale(32, 1, 512, 3), 0, CPU, False)
     ours, *floors = (
         (np.array(found.predicted)[:, 0] == data.valid.labels).mean()
         for found in (classify(*features, data, 0), *(floor_predictions(f, data) for f in FLOORS))

@@ -81,7 +81,7 @@ def recorded_masks(monkeypatch, *modules):
 
 @pytest.mark.parametrize("name", ["zaremba-medium", "zaremba-large"])
 def test_zaremba_drops_afresh_outside_the_recurrence_and_is_untied(name, monkeypatch):
-    masks = recorded_masks(monkeypatch, "dropout")
+    masks = recorded_masks(monkeypatch, "backbones.dropout")
     model = built(name, layers=2, input_dropout=0.5, layer_dropout=0.5, output_dropout=0.5)
     loss, _ = model.loss(BATCH)
     first, between, last = (mask.split(list(map(len, TEXTS))) for mask in masks)
@@ -96,7 +96,7 @@ def test_zaremba_drops_afresh_outside_the_recurrence_and_is_untied(name, monkeyp
 
 
 def test_variational_dropout_locks_one_mask_for_each_gate(monkeypatch):
-    masks = recorded_masks(monkeypatch, "dropout", "cells")
+    masks = recorded_masks(monkeypatch, "backbones.dropout", "cells")
     model = built("variational", gate_dropout=0.5, state_dropout=0.3)
 
     def formula(n, words, vectors):
@@ -120,7 +120,7 @@ def test_melis_caps_the_input_gate_sums_its_layers_and_projects(monkeypatch):
 
 
 def test_awd_lstm_penalises_dropped_activations_and_undropped_changes(monkeypatch):
-    masks = recorded_masks(monkeypatch, "dropout")
+    masks = recorded_masks(monkeypatch, "backbones.dropout")
     penalties = {"activation_penalty": 2.0, "change_penalty": 3.0}
     model = built("awd-lstm", layers=3, hidden_ratio=1.5, output_dropout=0.4, **penalties)
     objective, token_loss = model.loss(BATCH)
@@ -140,7 +140,7 @@ def test_awd_lstm_penalises_dropped_activations_and_undropped_changes(monkeypatc
 
 def test_the_mixture_mixes_probabilities(monkeypatch):
     monkeypatch.setattr(other_heads, "_tokens_at_once", lambda *_: 5)
-    masks = recorded_masks(monkeypatch, "dropout")
+    masks = recorded_masks(monkeypatch, "backbones.dropout")
     model = built("mos", components=3, output_ratio=1.5, mixture_dropout=0.3)
     head, loss = model.head, model.loss(BATCH)[0]
     hidden = model(BATCH)[0]
@@ -252,7 +252,7 @@ def test_the_attentive_model_reads_a_zero_vector_and_earlier_outputs(combined):
 
 
 PAPER = Scale(units=400, layers=2, tokens_per_step=640, steps=47_500)
-PTB_SIZED = replace(conformance._random_data(stream=True), vocabulary=("w",) * 10_000)
+PTB_SIZED = replace(conformance._random_data(running_text=True), vocabulary=("w",) * 10_000)
 
 
 @pytest.mark.parametrize(

@@ -8,12 +8,13 @@ import torch
 from corpora.dataset import END
 from corpora.loading import load_corpus
 from corpora.options import CorpusOptions
-from models.batching.streams import segments, window
+from models.batching.running_text import segments, window
+from models.lstm import LSTM
 from models.scoring import score
 from models.training import Diverged
-from models.updating.cache_pointer import CachePointer
-from models.updating.dynamic_evaluation import EPSILON, STATISTICS_TOKENS, DynamicEvaluation
-from models.updating.variants import METHODS, choose_variant, follow_variant
+from models.updating import METHODS, choose, follow
+from models.updating.cache import CachePointer
+from models.updating.dynamic import EPSILON, STATISTICS_TOKENS, DynamicEvaluation
 from tests.models.building import CPU, assert_identical, scrambled
 from tests.planted import planted_dataset
 
@@ -33,6 +34,10 @@ def stream(running_text):
 @pytest.fixture(params=["stream", "dated"])
 def data(request, stream):
     return stream if request.param == "stream" else DATED
+
+
+def followed_scores(kind, model, data, choice, seed):
+    return follow(kind, LSTM(), model, data, choice, seed).scores
 
 
 def read(model, tokens):
@@ -61,7 +66,7 @@ def test_the_cache_on_a_stream_follows_its_formula(stream, size):
         seen = slice(max(0, k - size), k)
         losses.append(mixed_loss(outputs[k], chances[k], word, outputs[seen], words[seen], choice))
     expected = np.add.reduceat(losses, stream.test.offsets[:-1])
-    found = CachePointer(model, stream, 0).score(stream.test, choice)["loss"]
+    found = CachePointer(LSTM(), model, stream, 0).score(stream.test, choice)["loss"]
     np.testing.assert_allclose(found, expected, rtol=1e-4)
 
 
@@ -72,8 +77,8 @@ def test_the_cache_on_dated_text_holds_just_what_it_has_learnt():
     words, today = np.concatenate([tokens[1:] for tokens in past]), DATED.test.take([0])
     each = zip(*read(model, today.tokens), today.tokens[1:], strict=True)
     expected = sum(mixed_loss(*token, keys, words, choice) for token in each)
-    cache = CachePointer(model, DATED, 0)
-    cache.learn(DATED.valid, choice)
+    cache = CachePointer(LSTM(), model, DATED, 0)
+    cache.learn(DATED.valid, 3, choice)
     assert cache.score(DATED.test, choice)["loss"][0] == pytest.approx(expected, rel=1e-4)
 
 
@@ -88,13 +93,13 @@ def test_the_statistics_are_the_root_mean_square_gradient():
     few = replace(DATED, train=DATED.train.take([0] * 3 * (STATISTICS_TOKENS // 2)))
     model, tokens = scrambled("lstm", few).eval(), few.train.take([0]).tokens
     expected = gradients(model, window(tokens[None, :-1], tokens[None, 1:], CPU))[1]
-    found = DynamicEvaluation(model, few, 0).typical
+    found = DynamicEvaluation(LSTM(), model, few, 0).typical
     torch.testing.assert_close(found, [gradient.abs() for gradient in expected])
 
 
 def test_dynamic_evaluation_follows_its_formula(stream):
     trained, choice = scrambled("lstm", stream).eval(), CHOICES["dynamic"]
-    method, model = DynamicEvaluation(trained, stream, 0), copy.deepcopy(trained)
+    method, model = DynamicEvaluation(LSTM(), trained, stream, 0), copy.deepcopy(trained)
     mean = np.mean([float(typical.mean()) for typical in method.typical])
     assert max(typical.max() for typical in method.typical) > mean / choice["decay"]  # the cap acts
     parts, state = [], None
@@ -115,9 +120,9 @@ def test_dynamic_evaluation_follows_its_formula(stream):
 def test_a_variant_at_zero_is_its_parent_and_leaves_it_alone(data, kind, key):
     model = scrambled("lstm", data)
     before = copy.deepcopy(model.state_dict())
-    follow_variant(kind, model, data, CHOICES[kind], 0)
+    followed_scores(kind, model, data, CHOICES[kind], 0)
     assert_identical(model.state_dict(), before)
-    found = follow_variant(kind, model, data, CHOICES[kind] | {key: 0.0}, 0)
+    found = followed_scores(kind, model, data, CHOICES[kind] | {key: 0.0}, 0)
     parts = score(model, data.valid), score(model, data.test)
     for column, values in found.items():
         np.testing.assert_allclose(values, np.concatenate([p[column] for p in parts]), rtol=1e-5)
@@ -128,34 +133,34 @@ def rewritten(documents, rows):
     return replace(documents, tokens=np.where(chosen, 2, documents.tokens))
 
 
-@pytest.mark.parametrize("kind", METHODS)
+@pytest.mark.parametrize("kind", CHOICES)
 def test_later_text_of_a_stream_changes_no_earlier_score(stream, kind):
     model, lines = scrambled("lstm", stream), np.arange(len(stream.test))
     changed = replace(stream, test=rewritten(stream.test, lines == 20))
     first, second = (
-        follow_variant(kind, model, d, CHOICES[kind], 0)["loss"] for d in (stream, changed)
+        followed_scores(kind, model, d, CHOICES[kind], 0)["loss"] for d in (stream, changed)
     )
     np.testing.assert_array_equal(first[:60], second[:60])
     assert (first[60:66] != second[60:66]).all()
 
 
-@pytest.mark.parametrize("kind", METHODS)
+@pytest.mark.parametrize("kind", CHOICES)
 @pytest.mark.parametrize("name", ["lstm", "dwe", "drlm"])
 def test_a_document_changes_only_the_scores_of_later_timesteps(name, kind):
     model, choice = scrambled(name, DATED), CHOICES[kind] | {"window": 1_000}
     row = int(np.flatnonzero(DATED.test.timesteps == 5)[0])
     changed = replace(DATED, test=rewritten(DATED.test, np.arange(len(DATED.test)) == row))
-    first, second = (follow_variant(kind, model, d, choice, 0)["loss"] for d in (DATED, changed))
+    first, second = (followed_scores(kind, model, d, choice, 0)["loss"] for d in (DATED, changed))
     expected = DATED.valid.followed_by(DATED.test).timesteps > 5
     expected[len(DATED.valid) + row] = True
     np.testing.assert_array_equal(first != second, expected)
 
 
-@pytest.mark.parametrize("kind", METHODS)
+@pytest.mark.parametrize("kind", CHOICES)
 def test_the_choice_is_the_best_on_validation_text(stream, kind):
     model = scrambled("lstm", stream)
-    choice = choose_variant(kind, model, stream.without_test(), 0)
-    scores = METHODS[kind](model, stream, 0).score(stream.valid, choice)
+    choice = choose(kind, LSTM(), model, stream.without_test(), 0)
+    scores = METHODS[kind](LSTM(), model, stream, 0).score(stream.valid, choice)
     loss = scores["loss"].sum() / scores["tokens"].sum()
     assert loss == pytest.approx(min(tried["loss"] for tried in choice["tried"]), rel=1e-5)
     assert scores["loss"].sum() < score(model, stream.valid)["loss"].sum()
@@ -164,4 +169,4 @@ def test_the_choice_is_the_best_on_validation_text(stream, kind):
 def test_unstable_learning_counts_as_diverged(stream):
     choice = CHOICES["dynamic"] | {"learning_rate": 10.0}
     with pytest.raises(Diverged):
-        follow_variant("dynamic", scrambled("lstm", stream), stream, choice, 0)
+        followed_scores("dynamic", scrambled("lstm", stream), stream, choice, 0)

@@ -14,7 +14,7 @@ DEFAULT_WINDOW = 35
 HALVED_SHARE, SPREAD, SHORTEST = 0.05, 5 / 70, 5 / 70
 
 
-def is_stream(data: Dataset) -> bool:
+def is_running_text(data: Dataset) -> bool:
     return data.setting == "static"
 
 

@@ -9,7 +9,7 @@ from torch.testing import assert_close
 
 from corpora.dataset import END, Documents
 from models import conformance, scoring
-from models.batching.streams import Windows, segments
+from models.batching.running_text import Windows, segments
 from models.descent import SGD, AveragedSGD, Pace, RMSProp
 from models.optimisers.adam import Group
 from models.recipe import Scale
@@ -17,7 +17,7 @@ from models.registry import find_model
 from models.toolbox.published import SYSTEMS
 from tests.models.building import CPU, assert_identical, finish, scrambled, start
 
-DATA = conformance._random_data(stream=True)
+DATA = conformance._random_data(running_text=True)
 
 
 def counting(tokens):

@@ -1,0 +1,117 @@
+"""Dynamic evaluation scores a segment, then learns from it, drawn back to the trained weights.
+
+With a segment's gradient G, W ← W - η G / (R + ε) + λ ρ ⊙ (W_0 - W). R is the root mean square of
+the gradients on training text, and ρ = min(R / R̄, 1 / λ), where R̄ averages the tensors' means.
+Here η is `learning_rate` and λ is `decay`. Dropout is off, and a model's state of time stays put.
+"""
+
+import copy
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from corpora.dataset import Dataset, Documents
+from models.batching.batches import Batch, Epoch
+from models.batching.running_text import Windows, segments, window_count
+from models.language_model import LanguageModel
+from models.recipe import rounded
+from models.scoring import Scores, tally
+from models.spec import ModelSpec
+from models.updating.method import Choice, UpdateMethod
+
+EPSILON = 2e-5
+RUNNING_SEGMENT, DATED_SEGMENT = 20, 100  # tokens between updates
+STATISTICS_TOKENS, STATISTICS_BATCHES = 500, 200
+FIRST_RATE, FIRST_DECAY = 1e-4, 2e-3
+# The best rate lies just below one at which learning is unstable, so a move must earn its risk.
+_FACTORS, _MOST_MOVES, _LEAST_GAIN = {"learning_rate": 2.0, "decay": 4.0}, 4, 0.002
+
+
+class DynamicEvaluation(UpdateMethod):
+    def __init__(self, spec: ModelSpec, model: LanguageModel, data: Dataset, seed: int) -> None:
+        super().__init__(spec, model, data, seed)
+        self.model = copy.deepcopy(model, {id(model.conditioning): model.conditioning}).eval()
+        fixed = set(model.conditioning.parameters())
+        self._weights: list[Tensor] = [
+            p for p in self.model.parameters() if p.requires_grad and p not in fixed
+        ]
+        self._origins = [weight.detach().clone() for weight in self._weights]
+        squares, count = [torch.zeros_like(weight) for weight in self._origins], 0
+        for _, gradients in self._gradients(self._training_batches(data.train)):
+            torch._foreach_addcmul_(squares, gradients, gradients)
+            count += 1
+        self.typical = [(total / count).sqrt() for total in squares]  # R
+
+    def _training_batches(self, train: Documents) -> Iterator[Batch]:
+        if not self.model.reads_running_text:
+            return islice(self._shuffled(train, STATISTICS_TOKENS), STATISTICS_BATCHES)
+        windows = Windows(train, {"tokens_per_step": STATISTICS_TOKENS, "window": RUNNING_SEGMENT})
+        count = min(STATISTICS_BATCHES, window_count(train, STATISTICS_TOKENS))
+        return islice(windows.batches(self.seed, self.model.device), count)
+
+    def _shuffled(self, documents: Documents, tokens: int) -> Iterator[Batch]:
+        if len(documents):
+            order = np.random.default_rng(self.seed).permutation(len(documents))
+            yield from Epoch(documents, order, tokens, self.model.device)
+
+    def _gradients(self, batches: Iterator[Batch]) -> Iterator[tuple[Tensor, list[Tensor]]]:
+        """Yield each batch's losses and their mean's gradients, at the weights of that moment."""
+        state = None
+        for batch in batches:
+            with torch.enable_grad():
+                _, losses, carried = self.model.read(batch, state)
+                gradients = torch.autograd.grad(
+                    losses.mean(), self._weights, materialize_grads=True
+                )
+            state = carried if self.model.reads_running_text else None
+            yield losses.detach(), list(gradients)
+
+    def _adapt(self, batches: Iterator[Batch], choice: Choice) -> list[Tensor]:
+        """Learn from each batch in turn, and return the losses from before each update."""
+        mean = torch.stack([typical.mean() for typical in self.typical]).mean()
+        pulls = [(choice["decay"] * typical / mean).clamp(max=1) for typical in self.typical]
+        steps = [-choice["learning_rate"] / (typical + EPSILON) for typical in self.typical]
+        parts = []
+        for losses, gradients in self._gradients(batches):
+            parts.append(losses)
+            with torch.no_grad():
+                torch._foreach_lerp_(self._weights, self._origins, pulls)
+                torch._foreach_addcmul_(self._weights, gradients, steps)
+        return parts
+
+    def score(self, documents: Documents, choice: Choice) -> Scores:
+        """Score documents. Running text is learnt as it is scored, and then forgotten."""
+        if not self.model.reads_running_text:
+            return super().score(documents, choice)
+        parts = self._adapt(segments(documents, choice["segment"], self.model.device), choice)
+        self.forget()
+        return tally(self.model, documents, parts)
+
+    def learn(self, documents: Documents, timestep: int, choice: Choice) -> None:
+        self._adapt(self._shuffled(documents, choice["segment"]), choice)
+
+    @torch.no_grad()
+    def forget(self) -> None:
+        torch._foreach_copy_(self._weights, self._origins)
+
+    def search(self, past: Documents, held_out: Documents) -> Iterator[dict[str, Any]]:
+        """Move the rate, then the decay, by steady factors for as long as the loss falls."""
+        segment = RUNNING_SEGMENT if self.model.reads_running_text else DATED_SEGMENT
+        first = {"learning_rate": FIRST_RATE, "decay": FIRST_DECAY, "segment": segment}
+        yield (best := self.attempt(past, held_out, first))
+        for key, factor in _FACTORS.items():
+            start = best
+            for step in (factor, 1 / factor):
+                for _ in range(_MOST_MOVES):
+                    moved = self.attempt(past, held_out, best | {key: rounded(best[key] * step)})
+                    yield moved
+                    if moved["loss"] > best["loss"] - _LEAST_GAIN:
+                        break
+                    best = moved
+                if best is not start:
+                    break
+        yield self.attempt(past, held_out, best | {"learning_rate": 0.0})  # learning may not help

@@ -1,0 +1,122 @@
+"""Every update method is tuned, and followed through held-out text, in the same way."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from corpora.dataset import Dataset, Documents
+from models.language_model import LanguageModel
+from models.scoring import Scores, joined, loss_per_token, score
+from models.spec import ModelSpec
+from models.training import Diverged
+
+HELD_OUT_SHARE = 0.3
+
+Choice = Mapping[str, Any]  # a method's settings, ready for JSON
+
+
+class Followed(NamedTuple):
+    """This holds a row for each validation document, and then for each test document."""
+
+    scores: Scores
+    trajectory: dict[str, NDArray[Any]] | None = None
+    features: NDArray[Any] | None = None
+
+
+class UpdateMethod(ABC):
+    """This lets a trained model learn from new text, and leaves the trained model as it was."""
+
+    # Whether the updated model has classification features and a trajectory of its own.
+    has_features: ClassVar[bool] = False
+    # On running text, settings are chosen on this many of the first validation tokens.
+    tuning_tokens: ClassVar[int] = 20_000
+    # A run has diverged if its loss is this many times that of a uniform guess.
+    divergence_factor: ClassVar[float] = 2
+
+    def __init__(self, spec: ModelSpec, model: LanguageModel, data: Dataset, seed: int) -> None:
+        self.spec, self.trained, self.data, self.seed = spec, model, data, seed
+        self.model = model  # a method that changes weights puts its own copy here
+
+    @abstractmethod
+    def learn(self, documents: Documents, timestep: int, choice: Choice) -> None:
+        """Learn from the documents of one timestep, which follows those learnt so far."""
+
+    @abstractmethod
+    def forget(self) -> None:
+        """Undo all that `learn` did."""
+
+    @abstractmethod
+    def search(self, past: Documents, held_out: Documents) -> Iterator[dict[str, Any]]:
+        """Yield candidate settings, each with its `loss` on `held_out` after learning `past`."""
+
+    def score(self, documents: Documents, choice: Choice) -> Scores:
+        """Score documents with what has been learnt so far."""
+        return score(self.model, documents)
+
+    def attempt(self, past: Documents, held_out: Documents, choice: Choice) -> dict[str, Any]:
+        """Return `choice` with its `loss` on `held_out` after learning `past`."""
+        self.learn(past, self.data.train_timesteps, choice)
+        loss = loss_per_token(self.score(held_out, choice))
+        self.forget()
+        return {**choice, "loss": loss if math.isfinite(loss) else math.inf}
+
+    def choose(self) -> dict[str, Any]:
+        """Pick the best candidate. Part of the validation timestep plays the past of the rest."""
+        valid = self.data.valid
+        if self.model.reads_running_text:
+            past, held_out = valid.take([]), valid.take(valid.offsets[:-1] < self.tuning_tokens)
+        else:
+            past, held_out = split_sources(valid, self.seed)
+        tried = [choice for choice in self.search(past, held_out) if math.isfinite(choice["loss"])]
+        if not tried:
+            raise Diverged("Every setting gave a loss that was not finite.")
+        best = min(tried, key=lambda choice: choice["loss"])
+        return {key: value for key, value in best.items() if key != "loss"} | {"tried": tried}
+
+    def follow(self, choice: Choice) -> Followed:
+        """Score each timestep from earlier ones only, or each split of running text afresh."""
+        data = self.data
+        if self.model.reads_running_text:
+            followed = Followed(joined([self.score(s, choice) for s in (data.valid, data.test)]))
+        else:
+            followed = self._follow_timesteps(choice)
+        limit = self.divergence_factor * math.log(len(data.vocabulary))
+        if not loss_per_token(followed.scores) < limit:
+            raise Diverged("Held-out text was predicted far worse than by guessing.")
+        return followed
+
+    def _follow_timesteps(self, choice: Choice) -> Followed:
+        data, parts, features = self.data, [], []
+        future = data.valid.followed_by(data.test)
+        # Nothing is predicted from the last timestep, but a latent state's trajectory includes it.
+        learns_last = self.has_features and self.model.conditioning.context_width
+        for timestep in range(data.train_timesteps, data.timesteps):
+            documents = future.take(future.timesteps == timestep)
+            parts.append(self.score(documents, choice))
+            if not np.isfinite(parts[-1]["loss"]).all():
+                raise Diverged(f"The loss was not finite at timestep {timestep}.")
+            if self.has_features:
+                features.append(self.model.features(documents).cpu().numpy())
+            if timestep + 1 < data.timesteps or learns_last:
+                self.learn(documents, timestep, choice)
+        order = np.argsort(np.argsort(future.timesteps, kind="stable"))
+        scores = {key: column[order] for key, column in joined(parts).items()}
+        if not self.has_features:
+            return Followed(scores)
+        trajectory = self.model.trajectory(data.timesteps)
+        return Followed(scores, trajectory, np.concatenate(features)[order])
+
+
+def split_sources(documents: Documents, seed: int) -> tuple[Documents, Documents]:
+    """Split off documents to hold out. A source stays whole, unless it is the only one."""
+    names, sources = np.unique(documents.clusters, return_inverse=True)
+    if len(names) < 2:
+        sources = np.arange(len(documents))
+    count = int(sources.max()) + 1
+    ranks = np.random.default_rng(seed).permutation(count)
+    held = ranks[sources] < math.ceil(HELD_OUT_SHARE * count)
+    return documents.take(~held), documents.take(held)
