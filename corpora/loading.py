@@ -35,8 +35,13 @@ def load_corpus(options: CorpusOptions) -> Corpus:
     if not preset.max_labels:
         check_label_count(labels)
 
-    tokeniser = Tokeniser(bool(options.pretokenised), numbers_as_n=source.authors_format)
-    stored = Tokeniser(pretokenised=True) if source.authors_format else tokeniser
+    tokeniser = Tokeniser(
+        bool(options.pretokenised),
+        numbers_as_n=source.authors_format,
+        digit_words_as_n=source.authors_format and not source.pretokenised,
+        links=not (options.legacy or source.authors_format),
+    )
+    stored = Tokeniser(pretokenised=True) if source.pretokenised else tokeniser
     words = stored(source.rows.pop("text").to_numpy())
     source.rows["position"] = np.arange(len(source.rows))
     source.drop(words.rows.lengths == 0, "no text")

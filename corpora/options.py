@@ -7,10 +7,11 @@ from pathlib import Path
 from corpora.errors import InputError
 from corpora.time.periods import Period
 
+READER_VERSION = 2
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 _MINIMUM = {"min_count": 1, "max_vocabulary": 3, "max_tokens": 100, "max_length": 2, "seed": 0}
-_MINIMUM |= {"rewind": 1, "subwords": 300}
-_MAXIMUM = {"max_length": 10_000, "subwords": 1_000_000}
+_MINIMUM |= {"rewind": 1, "subwords": 300, "reader_version": 1}
+_MAXIMUM = {"max_length": 10_000, "subwords": 1_000_000, "reader_version": READER_VERSION}
 _SWITCHES = ("pretokenised", "shuffle_dates", "equal_timesteps")
 
 
@@ -42,6 +43,8 @@ class CorpusOptions:
     seed: int = 0
     rewind: int | None = None  # timesteps by which the cut moves back; the test text is left out
     subwords: int | None = None  # the size of a vocabulary of byte-pair pieces, in place of words
+    # A study keeps the version that it began with, so that its text stays the same.
+    reader_version: int = READER_VERSION
 
     def __post_init__(self) -> None:
         for field in fields(self):
@@ -67,6 +70,11 @@ class CorpusOptions:
     @property
     def path(self) -> Path:
         return user_path(self.data or self.corpus)
+
+    @property
+    def legacy(self) -> bool:
+        """Say whether to read by the rules of version 1, which docs/corpora.md lists."""
+        return self.reader_version == 1
 
     @property
     def declines_labels(self) -> bool:

@@ -37,7 +37,7 @@ def load_running_text(options: CorpusOptions, preset: Preset) -> Corpus:
         pretokenised = any(SPECIAL_WORDS[UNKNOWN] in line for line in texts[codes == TRAIN])
         if pretokenised:
             source.notes.append("The training text holds <unk>, so it is taken as pre-tokenised.")
-    tokeniser = Tokeniser(pretokenised)
+    tokeniser = Tokeniser(pretokenised, links=not options.legacy)
     words = tokeniser(texts)
     source.drop(empty := words.rows.lengths == 0, "empty line")
     words, codes = words.take(np.flatnonzero(~empty)), codes[~empty]

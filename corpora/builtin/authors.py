@@ -41,7 +41,7 @@ NYT = Published(
     f"{_GITHUB}/dar/6c0c7e936379eecafc539a719aab7061f722ae36/data",
     {"nyt.tar.gz": "e916a9819fa6329c9f63873d20c53acd498dcee0"},
 )
-_NAMES = {"id": "id", "text": "text", "texts": "texts text", "time": "timestep"}
+_NAMES = {"id": "id", "text": "text texts", "time": "timestep"}
 
 
 def read_s2(options: CorpusOptions) -> Source:
@@ -53,7 +53,9 @@ def read_s2(options: CorpusOptions) -> Source:
     refuse_column_options(options)
     folder, name = (folder, str(folder)) if options.data else fetch(S2)
     columns = Columns(("id", "text", "time"), usual=_NAMES)
-    source = replace(read_source(folder / "corpus.json", columns, None), name=name)
+    source = replace(
+        read_source(folder / "corpus.json", columns, None), name=name, pretokenised=True
+    )
     for setting, prefix in (("prediction", "pred"), ("modeling", "model")):
         source.rows[setting] = _listed_splits(source, folder, prefix, setting)
     source.notes.append("The splits follow the lists that came with corpus.json.")
@@ -68,14 +70,15 @@ def read_nyt(options: CorpusOptions) -> Source:
     if options.data and not is_archive:
         return read_files(options, "section_name section", (1990, 2015))
     refuse_column_options(options)
-    if options.data:
-        return _read_archive(archive, str(archive))
-    folder, address = fetch(NYT)
-    return _read_archive(folder / "nyt.tar.gz", f"{address}/nyt.tar.gz")
+    name = str(archive)
+    if not options.data:
+        folder, address = fetch(NYT)
+        archive, name = folder / "nyt.tar.gz", f"{address}/nyt.tar.gz"
+    return replace(_read_archive(archive, name), pretokenised=options.legacy)
 
 
 def _read_archive(archive: Path, name: str) -> Source:
-    columns, tables = Columns(("texts", "time"), ("id",), usual=_NAMES), []
+    columns, tables = Columns(("text", "time"), ("id",), usual=_NAMES), []
     try:
         with reading(archive, None), tarfile.open(archive) as tar:
             for member in sorted(tar, key=lambda member: member.name):
@@ -91,23 +94,16 @@ def _read_archive(archive: Path, name: str) -> Source:
     if not tables:
         raise InputError(f"{archive} holds no JSON Lines of id, texts, authors and timestep.")
     source = from_tables(name, tables)
-    source.rows = _one_text_a_row(source.rows)
-    source.columns["text"] = source.columns.pop("texts")
+    if "id" in source.rows:
+        # The archive holds the corpus once for each of the authors' tasks.
+        ids = source.rows["id"]
+        source.drop((ids.duplicated() & (ids != "")).to_numpy(), "repeated id")
     if original := NYT.matches([archive.read_bytes()]):
         source.notes.append(
             "This is the authors' NYT corpus from a later paper: close to the one in the "
             "published tables, but not the same."
         )
     return _finish(source, original, 1990, "The New York Times")
-
-
-def _one_text_a_row(rows: pd.DataFrame) -> pd.DataFrame:
-    """Give each text a row. `texts` is a string, a list of words, or a cluster of texts."""
-    cells = [(cell,) if isinstance(cell, str) else cell or ("",) for cell in rows.pop("texts")]
-    if not any(" " in item.strip() for cell in cells for item in cell):
-        cells = [(" ".join(cell),) for cell in cells]
-    rows = rows.assign(text=pd.Series(cells, dtype=object), cluster=rows.index.astype(str))
-    return rows.explode("text", ignore_index=True)
 
 
 def _listed_splits(source: Source, folder: Path, prefix: str, setting: str) -> np.ndarray:

@@ -8,7 +8,7 @@ from scipy.spatial.distance import jensenshannon
 
 from corpora.corpus import Corpus
 from corpora.dataset import Integers
-from corpora.splits.sampling import shuffled_timesteps
+from corpora.splits.sampling import shuffled_rows
 
 _WORDS, _SHUFFLES, _TOP_WORDS = 2_000, 3, 10
 
@@ -16,22 +16,23 @@ _WORDS, _SHUFFLES, _TOP_WORDS = 2_000, 3, 10
 def measure_drift(corpus: Corpus) -> dict[str, Any]:
     """Return each timestep's Jensen-Shannon divergence from the whole corpus, in bits.
 
-    A small sample diverges by chance, so the same figure with shuffled dates stands beside it.
+    A small sample diverges by chance, so beside it stands the same figure for shuffled documents,
+    of which each timestep gets exactly as many words as it really has.
     """
     totals = corpus.words.counts()
     common = np.argsort(-totals, kind="stable")[:_WORDS]
     column = np.full(len(totals), len(common))  # the last column holds all other words
     column[common] = np.arange(len(common))
-    columns, lengths = column[corpus.words.rows.values], corpus.words.rows.lengths
-    shape = (corpus.timeline.length, len(common) + 1)
+    words, shape = corpus.words.rows.renumbered(column), (corpus.timeline.length, len(common) + 1)
+    # The documents are in order of time, so each timestep owns one stretch of the words.
+    first_cells = np.repeat(corpus.timesteps, words.lengths) * shape[1]
 
-    def count(timesteps: Integers) -> Integers:  # [timesteps, columns]
-        cells = np.repeat(timesteps, lengths) * shape[1] + columns
-        return np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)
+    def count(columns: Integers) -> Integers:  # [timesteps, columns]
+        return np.bincount(first_cells + columns, minlength=shape[0] * shape[1]).reshape(shape)
 
-    counts = count(corpus.timesteps)
-    shuffles = (shuffled_timesteps(corpus.timesteps, corpus.clusters, s) for s in range(_SHUFFLES))
-    by_chance = np.mean([_divergences(count(timesteps)) for timesteps in shuffles], axis=0)
+    counts = count(words.values)
+    orders = (shuffled_rows(corpus.timesteps, corpus.clusters, seed) for seed in range(_SHUFFLES))
+    by_chance = np.mean([_divergences(count(words.take(rows).values)) for rows in orders], axis=0)
     change = _change(counts)[:-1]
     rising, falling = (
         [corpus.words.names[common[i]] for i in np.argsort(-z)[:_TOP_WORDS] if z[i] > 3]

@@ -24,10 +24,17 @@ def summarise(data: Dataset, hashes: Sequence[Hashes]) -> dict[str, Any]:
             for name, part in zip(SPLITS[1:], held_out, strict=True)
         },
         "unknown_rate": _unknown_rates(data),
+        "unknown_share": unknown_share(data),
         "unigram_perplexity": _unigram_perplexity(data),
         "labels": list(data.label_names),
         "fingerprint": dataset_fingerprint(data),
     }
+
+
+def unknown_share(data: Dataset) -> dict[str, float]:
+    """Return the share of each split's scored tokens that are outside the vocabulary."""
+    targets = {name: _targets(data, getattr(data, name)) for name in SPLITS}
+    return {name: float((ids == UNKNOWN).sum() / max(len(ids), 1)) for name, ids in targets.items()}
 
 
 def _scored(data: Dataset, documents: Documents) -> Integers:

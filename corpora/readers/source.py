@@ -24,7 +24,8 @@ class Source:
     rows: pd.DataFrame
     columns: dict[str, str] = field(default_factory=dict)
     original: bool = False  # the paper's authors' own data
-    authors_format: bool = False  # already tokenised, their way
+    authors_format: bool = False  # numbers are written N, and there are no labels
+    pretokenised: bool = False
     credit: str | None = None
     years: tuple[int, int] | None = None  # rows outside them are dropped
     dropped: Counter[str] = field(default_factory=Counter)

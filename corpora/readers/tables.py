@@ -88,7 +88,7 @@ def collect(header: Sequence[str], rows: Iterable[Row], columns: Columns, place:
     chosen = columns.choose(header, filled, place)
     values: dict[str, list[Any]] = {role: [] for role in chosen}
     readers = [
-        (values[role].append, index, _cell_items if role in ("label", "texts") else cell_text)
+        (values[role].append, index, _cell_items if role == "label" else cell_text)
         for role, index in chosen.items()
     ]
     numbers, overfull = [], []

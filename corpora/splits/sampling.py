@@ -26,6 +26,13 @@ def shuffled_timesteps(timesteps: Integers, clusters: Integers, seed: int) -> In
     return generator(seed, "shuffle").permutation(timesteps[first])[units]
 
 
+def shuffled_rows(timesteps: Integers, clusters: Integers, seed: int) -> Integers:
+    """Return the rows in a random order. A cluster's rows of one timestep stay together."""
+    pairs = clusters.astype(np.int64) * (timesteps.max() + 1) + timesteps
+    distinct, units = np.unique(pairs, return_inverse=True)
+    return np.argsort(generator(seed, "shuffle").permutation(len(distinct))[units], kind="stable")
+
+
 def equal_rows(timesteps: Integers, clusters: Integers, seed: int) -> NDArray[np.bool_]:
     """Choose as many rows of each timestep as the smallest has. Very thin timesteps give none."""
     counts = np.bincount(timesteps)

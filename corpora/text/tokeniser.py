@@ -22,9 +22,13 @@ _REWRITES = (
     (r"[‘’‚‛′ʼ]", "'"),
     (r"[“”„‟«»]", '"'),
     (r"[\p{Pd}−]+", "-"),
-    (rf"\d+(?:[.,]\d+)+|{_WORD}(?:'{_WORD})*|\.\.+|\S\p{{M}}*", r"\0 "),
 )
-_NUMBER = r"^\d+(?:[.,]\d+)*$"
+_TOKEN = rf"\d+(?:[.,]\d+)+|{_WORD}(?:'{_WORD})*|\.\.+|\S\p{{M}}*"
+LINK = "<url>"
+# Brackets belong to a link only in pairs, and punctuation at its end belongs to the sentence.
+_LINK_PART = r"""(?:[^\s()\[\]<>"\p{Han}\p{Hiragana}\p{Katakana}、。]|\([^\s()]*\))"""
+_LINK = rf"(?:(?:https?|ftp)://|\bwww\.){_LINK_PART}*(?:[\p{{L}}\p{{N}}/=_#-]|\([^\s()]*\))"
+_NUMBER, _HAS_DIGIT = r"^\d+(?:[.,]\d+)*$", r"^.*\d.*$"
 _ENTITY = re.compile(r"&#?\w+;")
 
 
@@ -34,6 +38,8 @@ class Tokeniser:
 
     pretokenised: bool = False  # split at spaces and change nothing
     numbers_as_n: bool = False  # as the paper's authors write them
+    digit_words_as_n: bool = False  # also words such as 3rd, as they do in headlines
+    links: bool = False  # each web address becomes the one word LINK
 
     def __call__(self, texts: Sequence[str]) -> Strings:
         # Only distinct runs between spaces are tokenised: they are far fewer than the words.
@@ -43,11 +49,14 @@ class Tokeniser:
             wanted = np.array([name != SPECIAL_WORDS[END] for name in names], dtype=bool)
             return Strings(runs.keep_values(wanted[runs.values]), names)
         spaced = pa.array(map(_normalise, distinct.to_pylist()), pa.large_string())
-        for pattern, replacement in _REWRITES:
+        links = [(_LINK, f" {LINK} ")] if self.links else []
+        token = f"{LINK}|{_TOKEN}" if self.links else _TOKEN
+        for pattern, replacement in (*_REWRITES, *links, (token, r"\0 ")):
             spaced = pc.replace_substring_regex(spaced, pattern, replacement)
         words_of_run, words = _split(spaced)
         if self.numbers_as_n:
-            merged = pc.replace_substring_regex(words, _NUMBER, "N").dictionary_encode()
+            number = _HAS_DIGIT if self.digit_words_as_n else _NUMBER
+            merged = pc.replace_substring_regex(words, number, "N").dictionary_encode()
             words_of_run = words_of_run.renumbered(merged.indices.to_numpy())
             words = merged.dictionary
         expanded = words_of_run.take(runs.values)

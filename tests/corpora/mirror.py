@@ -59,18 +59,22 @@ def write_s2(folder, records=None):
     return folder
 
 
-def write_nyt(folder, texts=lambda text: text):
-    """`texts` gives a record's `texts` field from its text."""
+def write_nyt(folder, texts=lambda text: [text.title().replace(" N ", " 1984 ")]):
+    """Write raw headlines, once for each task. `texts` makes a record's `texts` of its text."""
     records = [
         {"id": r["id"], "texts": texts(r["text"]), "authors": [1], "timestep": r["timestep"]}
         for r in made_up_records()
     ]
-    content = "".join(json.dumps(record) + "\n" for record in records).encode()
-    member = tarfile.TarInfo("nyt/corpus.json")
-    member.size = len(content)
+    files = {"corpus.json": "".join(json.dumps(record) + "\n" for record in records)}
+    for start, name in enumerate(("train.txt", "val.txt", "test.txt")):
+        files[name] = "".join(record["id"] + "\n" for record in records[start::3])
     folder.mkdir(parents=True, exist_ok=True)
     with tarfile.open(folder / "nyt.tar.gz", "w:gz") as archive:
-        archive.addfile(member, io.BytesIO(content))
+        for task in ("modeling", "imputation", "prediction"):
+            for name, text in files.items():
+                member = tarfile.TarInfo(f"nyt/{task}/{name}")
+                member.size = len(text.encode())
+                archive.addfile(member, io.BytesIO(text.encode()))
     return folder
 
 

@@ -11,6 +11,7 @@ from corpora.builtin.downloads import blob_id
 from corpora.builtin.sotu import sentences
 from corpora.dataset import SPLITS
 from corpora.errors import InputError
+from corpora.text.encoding import encode_texts
 from tests.corpora import mirror
 from tests.corpora.helpers import load, records, strings, texts, write_csv, write_jsonl
 
@@ -122,12 +123,22 @@ def test_a_new_cut_replaces_the_lists_and_a_label_file_joins(trusted, tmp_path):
     assert data.label_names == tuple(sorted(mirror.TASKS))
 
 
-@pytest.mark.parametrize("form", [str, str.split, lambda text: [text]])
-def test_the_nyt_archive(trusted, form):
-    mirror.write_nyt(trusted, form)
+def test_the_nyt_archive_gives_each_headline_once(trusted):
+    mirror.write_nyt(trusted)
     corpus = load("nyt")
     assert texts(corpus) == [record["text"] for record in mirror.made_up_records()]
-    assert corpus.describe()["timeline"][7]["label"] == "1997"
+    found = corpus.describe()
+    assert (found["timeline"][7]["label"], found["dropped"]) == ("1997", {"repeated id": 960})
+
+
+def test_nyt_headlines_are_tokenised_like_new_text(trusted):
+    raw = ["Plan, Plan; plan", "Its 3rd in 1984"]
+    mirror.write_nyt(trusted, lambda _: raw)
+    corpus = load("nyt")
+    assert set(texts(corpus)) == {"plan , plan ; plan its N in N"}
+    data = corpus.dataset("modeling")
+    new = encode_texts([" ".join(raw)], 0, data.vocabulary, corpus.describe([]))
+    assert new.tokens.tolist() == data.train.take([0]).tokens.tolist()
 
 
 def test_reddit_top_posts(site):

@@ -10,8 +10,12 @@ from scipy.spatial.distance import jensenshannon
 from typer.testing import CliRunner
 
 from corpora.bench import prepare, write_titles
+from corpora.config import read_config, resolve_options
 from corpora.inspect import app
 from corpora.measures.drift import measure_drift
+from study.config.budgets import BUDGETS
+from study.config.file import read_config_file
+from study.config.schema import resolve
 from tests.corpora.helpers import load_rows, records, write_csv
 
 
@@ -88,6 +92,74 @@ def test_drift_is_found_where_it_was_planted(tmp_path):
     )
     distance = jensenshannon(*np.array([[first[w], whole[w]] for w in whole]).T, base=2)
     assert some["divergence"][0] == pytest.approx(distance**2, abs=1e-6)
+
+
+def test_the_shuffled_baseline_has_as_many_words_as_the_timestep(tmp_path):
+    random = np.random.default_rng(0)
+    words = [f"w{n}" for n in range(300)]
+    rows = [
+        {"text": " ".join(random.choice(words, length)), "date": year}
+        for year, length in enumerate([5, 5, 60, 5, 5, 5], 2000)
+        for _ in range(200)
+    ]
+    drift = measure_drift(load_rows(tmp_path, rows))
+    assert drift["divergence"] == pytest.approx(drift["shuffled"], rel=0.3)
+
+
+@pytest.mark.parametrize("budget", BUDGETS)
+def test_a_budget_and_a_configuration_give_the_studys_options(tmp_path, budget):
+    write_csv(tmp_path / "a.csv", records())
+    path = tmp_path / "a.toml"
+    path.write_text('Seed = 3\n[Corpus]\ncorpus = "a.csv"\nMin-Count = "2"\ntrain_until = 2003\n')
+    study = resolve(read_config_file(path), budget)
+    assert resolve_options({"period": None}, budget, read_config(path)) == study.corpus
+
+
+def test_the_unknown_words_are_those_of_the_budget(tmp_path):
+    rows = [
+        {"text": " ".join(f"w{n}" for n in range(start, start + 100)), "date": year}
+        for year in range(2000, 2008)
+        for start in range(0, 400, 100)
+    ]
+    path, config = write_csv(tmp_path / "a.csv", rows), tmp_path / "a.toml"
+    config.write_text('corpus = "a.csv"\nbudget = "smoke"\n')
+    whole, limited, configured = (
+        json.loads(inspect(*arguments, "--json").stdout)["settings"]["prediction"]
+        for arguments in ([path], [path, "--budget", "Smoke"], ["--config", config])
+    )
+    assert (whole["unknown_share"]["test"], limited) == (0, configured)
+    # Of 400 equally common words, the first 298 in spelling are known. First words are not scored.
+    unknown = sorted(f"w{n}" for n in range(400))[298:]
+    scored = [word for word in unknown if int(word[1:]) % 100]
+    assert limited["unknown_share"]["test"] == len(scored) / 400
+    assert "--budget quick" in inspect(path).stdout
+    assert f"{len(scored) / 400:.1%}" in inspect("--config", config).stdout
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("seed = 1", "name a corpus"),
+        ("corpus = 3", "corpus is 3"),
+        ('corpus = "sotu"\nbudget = "vast"', "unknown budget 'vast'"),
+        ('[corpus]\ncorpus = "sotu"\nmin_cont = 2', "did you mean 'min_count'"),
+        ('[corpus]\ncorpus = "sotu"\nmin_count = "few"', "corpus.min_count is 'few'"),
+        ('[corpus]\ncorpus = "sotu"\nmin_count = 0', "at least 1"),
+        ("corpus = sotu", "quotes"),
+    ],
+)
+def test_a_bad_configuration_names_its_cause(tmp_path, text, message):
+    (tmp_path / "a.toml").write_text(text)
+    result = inspect("--config", tmp_path / "a.toml")
+    assert result.exit_code == 2
+    assert message in result.stderr
+
+
+def test_help_imports_no_numerical_library():
+    command = [sys.executable, "-X", "importtime", "-m", "corpora.inspect", "--help"]
+    done = subprocess.run(command, capture_output=True, cwd=Path(__file__).parents[2], check=True)
+    assert b"smoke" in done.stdout
+    assert b" numpy\n" not in done.stderr
 
 
 def test_the_benchmark_prepares_every_title(tmp_path):

@@ -9,7 +9,7 @@ from corpora.dataset import END, UNKNOWN
 from corpora.errors import InputError
 from corpora.text.encoding import encode_texts
 from corpora.text.tokeniser import Tokeniser
-from tests.corpora.helpers import load_rows, records, strings
+from tests.corpora.helpers import load_rows, records, strings, texts
 
 
 @pytest.mark.parametrize(
@@ -30,6 +30,27 @@ from tests.corpora.helpers import load_rows, records, strings
 )
 def test_words(text, words):
     assert strings(Tokeniser()([text])) == [words.split(" ")]
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("See https://example.org/a?b=1&amp;c=2.", "see <url> ."),
+        ("(HTTP://example.org/A_(b)), www.example.org!", "( <url> ) , <url> !"),
+        ("[this](https://example.org/x-y/) “ftp://a.b/c”", '[ this ] ( <url> ) " <url> "'),
+        ("看https://example.org/a。好", "看 <url> 。 好"),
+        ("awww.so http is a protocol", "awww . so http is a protocol"),
+    ],
+)
+def test_a_link_is_one_word(tmp_path, text, words):
+    assert texts(load_rows(tmp_path, [{"text": text, "date": 2000}])) == [words]
+
+
+def test_an_earlier_study_keeps_its_tokens(tmp_path):
+    corpus = load_rows(tmp_path, [{"text": "http://a.b", "date": 2000}], reader_version=1)
+    assert texts(corpus) == ["http : / / a . b"]
+    stored = {"tokeniser": {"pretokenised": False, "numbers_as_n": False}}
+    assert len(encode_texts(["http://a.b"], 0, ("<unk>", "<eos>"), stored).tokens) == 8
 
 
 def test_numbers_as_the_authors_write_them():
