@@ -2,17 +2,18 @@
 
 import copy
 import math
-from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Self
 
+import numpy as np
 import torch
 import torch.nn.functional as F
+from scipy.optimize import minimize
 from torch import Tensor
 
 ROWS = 2048  # documents at a time, which bounds memory and keeps the logits in cache
 ITERATIONS = 30  # of L-BFGS, before the curvature is measured again
-ROUNDS, HISTORY = 20, 10
+ROUNDS = 20
 TOLERANCE = 2e-5  # nats a document: how far above its minimum the loss may be estimated to be
 
 
@@ -44,7 +45,7 @@ class LogisticRegression:
         fitted = copy.copy(self)
         fitted.l2 = l2
         for _ in range(ROUNDS):
-            fitted.converged = fitted._descend(tolerance)
+            fitted.converged = fitted._minimise(tolerance)
             if fitted.converged:
                 break
         return fitted
@@ -89,47 +90,27 @@ class LogisticRegression:
         curvature = torch.zeros_like(self._weights)
         for inputs, _ in self._blocks:
             logits = inputs @ self._weights
-            chance = logits.sigmoid_() if self.multi_label else logits.softmax(1)
-            curvature.addmm_(inputs.square().T, chance * (1 - chance))
+            probability = logits.sigmoid_() if self.multi_label else logits.softmax(1)
+            curvature.addmm_(inputs.square().T, probability * (1 - probability))
         return curvature / self._documents + self._penalty() + 1e-7
 
-    def _descend(self, tolerance: float) -> bool:
-        """One round of L-BFGS; whether it converged. `torch.optim`'s takes seconds to import."""
-        curvature = self._curvature()
-        history: deque[tuple[Tensor, Tensor]] = deque(maxlen=HISTORY)
-        loss, gradient = self._objective(self._weights)
-        for _ in range(ITERATIONS):
-            direction = _newton_direction(gradient, curvature, history)
-            descent = _dot(gradient, direction)
-            if max(descent, _dot(gradient, gradient / curvature)) / 2 < tolerance:
-                return True
-            for length in (0.5**halvings for halvings in range(20)):
-                weights = self._weights - length * direction
-                new_loss, new_gradient = self._objective(weights)
-                if new_loss <= loss - 1e-4 * length * descent:
-                    break
-            else:
-                return False
-            move, change = weights - self._weights, new_gradient - gradient
-            if _dot(move, change) > 0:
-                history.append((move, change))
-            self._weights, loss, gradient = weights, new_loss, new_gradient
-        return False
+    def _minimise(self, tolerance: float) -> bool:
+        """Run one round of L-BFGS, and return whether the gradient at its end is small enough."""
+        start, scale = self._weights, self._curvature().rsqrt()
+
+        def moved(move: np.ndarray) -> Tensor:
+            return start + scale * torch.from_numpy(move).float().view_as(start)
+
+        def objective(move: np.ndarray) -> tuple[float, np.ndarray]:
+            loss, gradient = self._objective(moved(move))
+            return loss, (scale * gradient).flatten().double().numpy()
+
+        options = {"maxiter": ITERATIONS, "ftol": tolerance / 10}
+        zero = np.zeros(start.numel())
+        found = minimize(objective, zero, jac=True, method="L-BFGS-B", options=options)
+        self._weights = moved(found.x)
+        return bool(found.jac @ found.jac / 2 < tolerance)
 
 
 def _dot(first: Tensor, second: Tensor) -> float:
     return float(first.flatten() @ second.flatten())
-
-
-def _newton_direction(
-    gradient: Tensor, curvature: Tensor, history: Sequence[tuple[Tensor, Tensor]]
-) -> Tensor:
-    """The inverse Hessian times the gradient, from past moves and the changes of gradient."""
-    direction, shares = gradient.clone(), []
-    for move, change in reversed(history):
-        shares.append(_dot(move, direction) / _dot(move, change))
-        direction.sub_(change, alpha=shares[-1])
-    direction /= curvature
-    for move, change in history:
-        direction.add_(move, alpha=shares.pop() - _dot(change, direction) / _dot(move, change))
-    return direction
