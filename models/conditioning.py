@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from corpora.dataset import Documents
 from corpora.errors import InputError
 from models.batching.batches import Batch
-from models.optimisers.adam import Group
+from models.optimisers.base import Group
 
 
 class Conditioned(NamedTuple):

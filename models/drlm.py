@@ -4,7 +4,7 @@ In the paper's notation `mean` and `log_variance` are μ and log s², `origin` i
 `prior_log_variance` is log σ², and the transition is g(z) = z + r(z), r being `drift`.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any, ClassVar
 
 import torch
@@ -14,8 +14,8 @@ from corpora.dataset import Dataset, Documents
 from models.batching.batches import Batch, scored_tokens
 from models.conditioning import Conditioned, Conditioning, Filtering
 from models.gaussian import kl_divergence, sample
-from models.optimisers.adam import Group
-from models.recipe import COUNT, POSITIVE, WEIGHT, Range, Recipe, Rule, Scale, between
+from models.optimisers.base import Group
+from models.recipe import COUNT, POSITIVE, WEIGHT, Range, Recipe, Scale, between
 from models.spec import ModelSpec
 
 # The authors' weights on mean(μ²), mean(r²) and mean((r_{t+1} - r_t)²).
@@ -26,7 +26,7 @@ class DRLM(ModelSpec):
     name, title = "drlm", "DRLM"
     needs_dates = True
     adaptation_rate: float | None = 0.06
-    rules: ClassVar[Mapping[str, Rule]] = {
+    rules: ClassVar = {
         "latent_units": COUNT,
         "kl_weight": WEIGHT,
         "initial_variance": POSITIVE,

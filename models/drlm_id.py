@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 from corpora.dataset import Dataset
 from models.conditioning import Conditioning
 from models.drlm import DRLM, LatentChain
-from models.recipe import Recipe, Rule, Scale
+from models.recipe import Recipe, Scale
 
 
 def _without_drift(settings: Mapping[str, Any]) -> dict[str, Any]:
@@ -16,7 +16,7 @@ def _without_drift(settings: Mapping[str, Any]) -> dict[str, Any]:
 class DRLMId(DRLM):
     name, title = "drlm-id", "DRLM-Id"
     adaptation_rate = None
-    rules: ClassVar[Mapping[str, Rule]] = _without_drift(DRLM.rules)
+    rules: ClassVar = _without_drift(DRLM.rules)
 
     def recipe(self, scale: Scale, data: Dataset) -> dict[str, Any]:
         return {**_without_drift(super().recipe(scale, data)), "kl_weight": 1.0}

@@ -1,7 +1,6 @@
 """DRLM-Norm: DRLM's state sets the scale and shift of normalised word vectors, instead of being
 appended to them. The paper leaves this as an open end."""
 
-from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from torch import Tensor, nn
@@ -10,8 +9,8 @@ from corpora.dataset import Dataset
 from models.batching.batches import Batch
 from models.conditioning import Conditioned, Conditioning
 from models.drlm import DRLM
-from models.optimisers.adam import Group
-from models.recipe import WEIGHT, Recipe, Rule, Scale
+from models.optimisers.base import Group
+from models.recipe import WEIGHT, Recipe, Scale
 
 # About the size of a trained embedding's entries, so that the shared rates suit this model too.
 SIZE = 0.3
@@ -41,7 +40,7 @@ class AdaptiveNorm(Conditioning):
 class DRLMNorm(DRLM):
     name, title = "drlm-norm", "DRLM-Norm"
     adaptation_rate = None
-    rules: ClassVar[Mapping[str, Rule]] = {**DRLM.rules, "modulation": WEIGHT}
+    rules: ClassVar = {**DRLM.rules, "modulation": WEIGHT}
 
     def recipe(self, scale: Scale, data: Dataset) -> dict[str, Any]:
         return {**super().recipe(scale, data), "modulation": 0.3}

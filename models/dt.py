@@ -1,6 +1,5 @@
 """DT (DiffTime): a word's vector is a smooth function of time, u(w, t) = W_4 M_w a(t) + b_4."""
 
-from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar
 
 import numpy as np
@@ -11,8 +10,8 @@ from corpora.dataset import Dataset, Integers
 from models.batching.batches import SCORING_TOKENS, Batch
 from models.conditioning import Conditioned, Conditioning
 from models.hardware import upload
-from models.optimisers.adam import Group
-from models.recipe import COUNT, POSITIVE, Range, Recipe, Rule, Scale, between
+from models.optimisers.base import Group
+from models.recipe import COUNT, POSITIVE, Range, Recipe, Scale, between
 from models.spec import ModelSpec
 from models.tasks.skipgram_dt import dt_vectors
 
@@ -65,8 +64,8 @@ class DiffTime(Conditioning):
 class DT(ModelSpec):
     name, title = "dt", "DT"
     needs_dates = True
-    skip_gram = True
-    rules: ClassVar[Mapping[str, Rule]] = {
+    skip_gram, skip_gram_vectors = True, staticmethod(dt_vectors)
+    rules: ClassVar = {
         "time_units": COUNT,
         "word_rank": COUNT,
         "time_rate": POSITIVE,
@@ -92,8 +91,3 @@ class DT(ModelSpec):
         blocks = max(recipe["tokens_per_step"], SCORING_TOKENS) // BLOCK + data.train_timesteps
         one_map = recipe["units"] * recipe["word_rank"]
         return int(4 * one_map * (10 * recipe["time_units"] + 2 * blocks))
-
-    def skip_gram_vectors(
-        self, data: Dataset, scale: Scale, device: torch.device
-    ) -> Iterator[Tensor]:
-        return dt_vectors(data, scale, device)

@@ -6,7 +6,6 @@ paper's, but a word's timesteps learn from each other's text at once instead of 
 prior to pass it along.
 """
 
-from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar
 
 import numpy as np
@@ -19,8 +18,8 @@ from models.batching.batches import Batch, batch_count, scored_tokens
 from models.conditioning import Conditioned, Conditioning, Filtering
 from models.gaussian import diffuse, kl_divergence, sample
 from models.hardware import upload
-from models.optimisers.adam import Group
-from models.recipe import POSITIVE, WEIGHT, Range, Recipe, Rule, Scale, between
+from models.optimisers.base import Group
+from models.recipe import POSITIVE, WEIGHT, Range, Recipe, Scale, between
 from models.spec import ModelSpec
 from models.tasks.skipgram_dwe import dwe_vectors
 
@@ -31,9 +30,9 @@ class DWE(ModelSpec):
     name, title = "dwe", "DWE"
     needs_dates = True
     adaptation_rate = 0.03
-    skip_gram = True
+    skip_gram, skip_gram_vectors = True, staticmethod(dwe_vectors)
     has_word_tables = True
-    rules: ClassVar[Mapping[str, Rule]] = {
+    rules: ClassVar = {
         "diffusion": POSITIVE,
         "kl_weight": WEIGHT,
         "initial_variance": POSITIVE,
@@ -62,11 +61,6 @@ class DWE(ModelSpec):
         table = len(data.vocabulary) * (data.train_timesteps + 1) * recipe["units"]
         # Two tables, each with two moments, a checkpoint of those three, and a best copy.
         return int(4 * 14 * table)
-
-    def skip_gram_vectors(
-        self, data: Dataset, scale: Scale, device: torch.device
-    ) -> Iterator[Tensor]:
-        return dwe_vectors(data, scale, device)
 
 
 class DiffusingWords(Filtering):
@@ -170,9 +164,9 @@ def kl_scales(documents: Documents, timesteps: int, words: int, tokens_per_step:
     owners, used = np.divmod(np.unique(owners * words + documents.tokens), words)
     pairs = used * timesteps + np.minimum(documents.timesteps, timesteps - 1)[owners]
     holders = np.bincount(pairs[used != END], minlength=words * timesteps)
-    chances = 1 - (1 - 1 / batch_count(documents, tokens_per_step)) ** holders
+    probabilities = 1 - (1 - 1 / batch_count(documents, tokens_per_step)) ** holders
     scales = np.zeros(len(holders), np.float32)
-    np.divide(1 / scored_tokens(documents), chances, out=scales, where=holders > 0)
+    np.divide(1 / scored_tokens(documents), probabilities, out=scales, where=holders > 0)
     return scales.reshape(words, timesteps)
 
 

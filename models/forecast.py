@@ -4,7 +4,6 @@ A word's bias is b_w + Σ_k c_wk φ_k(t), where each φ_k fades into the past at
 text trains the network at full weight, while the c take up which words are in fashion.
 """
 
-from collections.abc import Mapping
 from typing import Any, ClassVar
 
 import torch
@@ -13,8 +12,8 @@ from torch import Tensor, nn
 from corpora.dataset import Dataset
 from models.batching.batches import Batch, scored_tokens
 from models.conditioning import Conditioned, Conditioning
-from models.optimisers.adam import Group
-from models.recipe import POSITIVE, Range, Recipe, Rule, Scale
+from models.optimisers.base import Group
+from models.recipe import POSITIVE, Range, Recipe, Scale
 from models.spec import ModelSpec, target_counts
 
 # The time in which a term fades by a factor of e, as a share of the training timesteps.
@@ -64,7 +63,7 @@ class Forecast(ModelSpec):
     name, title = "forecast", "Forecast"
     needs_dates = True
     extends_embedding = True
-    rules: ClassVar[Mapping[str, Rule]] = {"drift_sd": POSITIVE}
+    rules: ClassVar = {"drift_sd": POSITIVE}
 
     def recipe(self, scale: Scale, data: Dataset) -> dict[str, Any]:
         return {**super().recipe(scale, data), "drift_sd": 0.35}

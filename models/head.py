@@ -37,13 +37,13 @@ class SoftmaxLoss(torch.autograd.Function):
     ) -> Tensor:
         tokens, rows, full = len(hidden), _rows_at_once(weight), hidden.dtype
         hidden, weight, bias = hidden.to(precision), weight.to(precision), bias.to(precision)
-        chances, by_hidden = [], []
+        probabilities, by_hidden = [], []
         by_weight = by_bias = None
         for part, wanted in zip(hidden.split(rows), targets[:, None].split(rows), strict=True):
             errors = (part @ weight.T).add_(bias)  # [rows, words]
             torch.softmax(errors, dim=1, out=errors)
-            chances.append(errors.gather(1, wanted))
-            errors.scatter_(1, wanted, chances[-1] - 1)
+            probabilities.append(errors.gather(1, wanted))
+            errors.scatter_(1, wanted, probabilities[-1] - 1)
             by_hidden.append(errors @ weight)
             if not any(context.needs_input_grad[1:3]):
                 continue
@@ -53,7 +53,7 @@ class SoftmaxLoss(torch.autograd.Function):
                 by_weight.addmm_(errors.T, part)
                 by_bias += errors.sum(0)
         context.gradients, context.tokens = (torch.cat(by_hidden), by_weight, by_bias), tokens
-        return -torch.cat(chances).to(full).clamp_(min=torch.finfo(full).tiny).log_().mean()
+        return -torch.cat(probabilities).to(full).clamp_(min=torch.finfo(full).tiny).log_().mean()
 
     @staticmethod
     def backward(context: Any, by_loss: Tensor) -> tuple[Tensor | None, ...]:

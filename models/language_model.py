@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-import numpy as np
 import torch
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor, nn
@@ -15,7 +14,7 @@ from models.backbones.fused_lstm import State
 from models.batching.batches import Batch, ordered_batches
 from models.conditioning import Conditioning
 from models.head import SoftmaxHead
-from models.optimisers.adam import Group
+from models.optimisers.base import Group
 from models.recipe import Recipe
 
 
@@ -154,10 +153,7 @@ class LanguageModel(nn.Module):
     def trajectory(self, timesteps: int) -> dict[str, NDArray[Any]] | None:
         """The latent state's `mean` and `sd` [timesteps, dimensions], if the model has one."""
         with self.evaluating():
-            found = self.conditioning.trajectory(timesteps)
-            if found is None:
+            if (found := self.conditioning.trajectory(timesteps)) is None:
                 return None
-            return {
-                "mean": np.array(found[0].cpu().numpy()),
-                "sd": np.array(found[1].cpu().numpy()),
-            }
+            mean, sd = torch.stack(found).cpu().numpy()
+        return {"mean": mean, "sd": sd}

@@ -1,18 +1,17 @@
 """LSTM-Recent: the plain LSTM, trained more often on newer text."""
 
-from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from corpora.dataset import Dataset
 from models.batching.batches import Weights
-from models.recipe import POSITIVE, Range, Recipe, Rule, Scale, rounded
+from models.recipe import POSITIVE, Range, Recipe, Scale, rounded
 from models.spec import ModelSpec
 
 
 class LSTMRecent(ModelSpec):
     name, title = "lstm-recent", "LSTM-Recent"
     needs_dates = True
-    rules: ClassVar[Mapping[str, Rule]] = {"half_life": POSITIVE}
+    rules: ClassVar = {"half_life": POSITIVE}
 
     def recipe(self, scale: Scale, data: Dataset) -> dict[str, Any]:
         return {**super().recipe(scale, data), "half_life": rounded(data.train_timesteps / 3)}

@@ -9,7 +9,7 @@ from models.recipe import Recipe
 from models.spec import ModelSpec
 
 
-class Clock(Conditioning):
+class TimeInput(Conditioning):
     """Runs from -1 to 1 over the training timesteps."""
 
     context_width = 1
@@ -28,4 +28,4 @@ class LSTMTime(ModelSpec):
     needs_dates = True
 
     def conditioning(self, recipe: Recipe, data: Dataset) -> Conditioning:
-        return Clock(data.train_timesteps)
+        return TimeInput(data.train_timesteps)

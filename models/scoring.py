@@ -21,7 +21,9 @@ def score(model: LanguageModel, documents: Documents) -> Scores:
     """Each document's summed negative log-likelihood and its scored tokens, with and without
     the targets that are unknown words. A model of running text reads the documents as one
     stream, and is scored on their first words too. With subwords, `tokens` counts words."""
-    return tally(model, documents, (losses for _, losses, _ in readings(model, documents)))
+    return sum_by_document(
+        model, documents, (losses for _, losses, _ in readings(model, documents))
+    )
 
 
 def readings(model: LanguageModel, documents: Documents) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
@@ -39,7 +41,7 @@ def readings(model: LanguageModel, documents: Documents) -> Iterator[tuple[Tenso
         yield outputs, losses, batch.targets
 
 
-def tally(model: LanguageModel, documents: Documents, runs: Iterable[Tensor]) -> Scores:
+def sum_by_document(model: LanguageModel, documents: Documents, runs: Iterable[Tensor]) -> Scores:
     """The scores that runs of the scored tokens' losses add up to."""
     totals, start = np.zeros((4, len(documents))), 0
     given = int(not model.reads_running_text)  # tokens at the start of each document

@@ -1,11 +1,11 @@
 """What a named model declares. A subclass overrides only what sets it apart from the LSTM."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, ClassVar
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from corpora.dataset import Dataset
 from corpora.errors import InputError
@@ -14,10 +14,10 @@ from models.backbones.stack import Stack
 from models.batching.batches import SCORING_TOKENS, Weights
 from models.batching.running_text import is_running_text
 from models.conditioning import Conditioning
-from models.descent import Descent, LinearAdam, Pace
 from models.head import LOGITS_AT_ONCE, SoftmaxHead
 from models.language_model import LanguageModel
-from models.optimisers.adam import Group
+from models.optimisers.adam import LinearAdam
+from models.optimisers.base import Group, Optimiser, RunLength
 from models.recipe import (
     SHARED_RULES,
     Range,
@@ -30,7 +30,7 @@ from models.recipe import (
 )
 
 
-def target_counts(data: Dataset) -> torch.Tensor:
+def target_counts(data: Dataset) -> Tensor:
     """How often training predicts each word [words]."""
     train = data.train
     targets = train.tokens if is_running_text(data) else np.delete(train.tokens, train.offsets[:-1])
@@ -44,8 +44,9 @@ class ModelSpec:
     needs_dates: bool = False
     # The learning rate that suits 40 steps of recursive inference; None without a -F variant.
     adaptation_rate: float | None = None
-    # Whether it is classified on its `skip_gram_vectors`.
+    # Whether it is classified on skip-gram vectors, and what yields each timestep's [words, units].
     skip_gram: bool = False
+    skip_gram_vectors: Callable[[Dataset, Scale, torch.device], Iterator[Tensor]] | None = None
     # Whether its conditioning reads word tables of its own, whose gradients are sparse.
     has_word_tables: bool = False
     # Whether its conditioning adds columns to the embedding table that the head reads.
@@ -89,14 +90,8 @@ class ModelSpec:
     def head(self, recipe: Recipe, data: Dataset) -> SoftmaxHead:
         return SoftmaxHead(target_counts(data), recipe["mixed_precision"])
 
-    def optimiser(self, recipe: Recipe, groups: list[Group], pace: Pace) -> Descent:
-        return LinearAdam(recipe, groups, pace)
-
-    def skip_gram_vectors(
-        self, data: Dataset, scale: Scale, device: torch.device
-    ) -> Iterator[torch.Tensor]:
-        """Yield each timestep's word vectors [words, units], learnt from no later held-out text."""
-        raise InputError(f"{self.title} has no skip-gram model.")
+    def optimiser(self, recipe: Recipe, groups: list[Group], length: RunLength) -> Optimiser:
+        return LinearAdam(recipe, groups, length)
 
     def build(self, recipe: Recipe, data: Dataset) -> LanguageModel:
         self.check(recipe)

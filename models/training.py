@@ -11,8 +11,8 @@ from corpora.dataset import Dataset
 from models.backbones.fused_lstm import State
 from models.batching.batches import Batch, shuffled_batches
 from models.batching.running_text import Windows
-from models.descent import Pace
 from models.hardware import seeded
+from models.optimisers.base import RunLength
 from models.recipe import Recipe, epoch_steps, total_steps
 from models.scoring import mean_loss
 from models.spec import ModelSpec
@@ -43,8 +43,8 @@ class Training:
         self._weights = spec.document_weights(recipe, data)
         self._epoch_steps = epoch_steps(recipe, data)
         self.steps = total_steps(recipe, data)
-        pace = Pace(self.steps, self._epoch_steps)
-        self._optimiser = spec.optimiser(recipe, self.model.groups(), pace)
+        length = RunLength(self.steps, self._epoch_steps)
+        self._optimiser = spec.optimiser(recipe, self.model.groups(), length)
         self._windows = Windows(data.train, recipe) if self.model.reads_running_text else None
         self._carried: State = ()
         self.checks = check_count(recipe, self.steps)

@@ -5,14 +5,11 @@ rows hold several documents end to end, with an empty cell between them.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
 
 from corpora.dataset import Documents, Integers
 from models.hardware import upload
@@ -24,69 +21,35 @@ SCORING_TOKENS = 1024
 Weights = NDArray[np.float64]  # [documents]
 
 
-@dataclass(frozen=True)
 class Batch:
-    """Tokens in document order. `host` lets a model plan its indexing without a device sync."""
+    """A batch holds tokens in document order, with an entry for each token in every array.
 
-    host: Integers  # [5, tokens]: words, targets, timesteps, owners, cells
-    documents: int
-    rows: int
-    columns: int
-    device: torch.device
+    `owners` gives a token's document, numbered within the batch, and `cells` its place on the
+    flattened [columns, rows] grid. The `host_` arrays let a model index without a device sync.
+    """
+
+    def __init__(
+        self, host: Integers, documents: int, rows: int, columns: int, device: torch.device
+    ) -> None:
+        self.host, self.device = host, device  # [5, tokens]
+        self.documents, self.rows, self.columns = documents, rows, columns
+        self.host_words, self.host_targets, self.host_timesteps, self.host_owners, _ = host
+        self.words, self.targets, self.timesteps, self.owners, self.cells = upload(host, device)
 
     @classmethod
-    def from_rows(cls, words: Integers, timesteps: Integers, device: torch.device) -> Self:
-        """One row for each of `words` [rows, columns]. The last column's targets are arbitrary."""
+    def from_rows(
+        cls, words: Integers, timesteps: Integers, device: torch.device, targets: Any = None
+    ) -> Self:
+        """Make each row of `words` [rows, columns] a document. Without `targets` of the same
+        shape, each is the next word, and those of the last column are arbitrary."""
         rows, columns = words.shape
+        targets = np.roll(words, -1, axis=1) if targets is None else targets
         row, column = np.divmod(np.arange(words.size), columns)
-        targets = np.roll(words, -1, axis=1)
         host = np.stack([words.ravel(), targets.ravel(), timesteps[row], row, column * rows + row])
         return cls(host, rows, rows, columns, device)
 
     def __len__(self) -> int:
         return self.host.shape[1]
-
-    @cached_property
-    def _tensors(self) -> tuple[Tensor, ...]:
-        return upload(self.host, self.device).unbind()
-
-    @property
-    def words(self) -> Tensor:
-        return self._tensors[0]
-
-    @property
-    def targets(self) -> Tensor:
-        return self._tensors[1]
-
-    @property
-    def timesteps(self) -> Tensor:
-        return self._tensors[2]
-
-    @property
-    def owners(self) -> Tensor:
-        """Each token's document, numbered within the batch."""
-        return self._tensors[3]
-
-    @property
-    def cells(self) -> Tensor:
-        """Each token's place on the flattened [columns, rows] grid."""
-        return self._tensors[4]
-
-    @property
-    def host_words(self) -> Integers:
-        return self.host[0]
-
-    @property
-    def host_targets(self) -> Integers:
-        return self.host[1]
-
-    @property
-    def host_timesteps(self) -> Integers:
-        return self.host[2]
-
-    @property
-    def host_owners(self) -> Integers:
-        return self.host[3]
 
 
 def scored_tokens(documents: Documents) -> int:

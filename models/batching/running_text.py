@@ -18,23 +18,21 @@ def is_running_text(data: Dataset) -> bool:
     return data.setting == "static"
 
 
-def stream_of(documents: Documents) -> Integers:
+def tokens_after_end(documents: Documents) -> Integers:
     """Every token after one `END`, so that the first is predicted too."""
     return np.concatenate([[END], documents.tokens])
 
 
-def window(words: Integers, targets: Integers, device: torch.device, timestep: int = 0) -> Batch:
-    """A batch of `words` and their `targets`, both [rows, columns]. Tokens run row by row."""
-    batch = Batch.from_rows(words, np.full(len(words), timestep), device)
-    batch.host_targets[:] = targets.ravel()
-    return batch
+def window(words: Integers, targets: Integers, device: torch.device) -> Batch:
+    """Make a batch of `words` and their `targets`, both [rows, columns]."""
+    return Batch.from_rows(words, np.zeros(len(words), np.int64), device, targets)
 
 
 def segments(documents: Documents, length: int, device: torch.device) -> Iterator[Batch]:
     """The stream in order, as one row. The targets, joined, are `documents.tokens`."""
-    stream = stream_of(documents)[None]
+    text = tokens_after_end(documents)[None]
     for start in range(0, len(documents.tokens), length):
-        part = stream[:, start : start + length + 1]
+        part = text[:, start : start + length + 1]
         yield window(part[:, :-1], part[:, 1:], device)
 
 
@@ -47,13 +45,13 @@ class Windows:
     the window's length, which sets only the number of rows."""
 
     def __init__(self, documents: Documents, recipe: Mapping[str, Any]) -> None:
-        stream, tokens = stream_of(documents), len(documents.tokens)
+        text, tokens = tokens_after_end(documents), len(documents.tokens)
         self._count = window_count(documents, recipe["tokens_per_step"])
         wanted = round(recipe["tokens_per_step"] / recipe.get("window", DEFAULT_WINDOW))
         rows = max(1, min(wanted, tokens // self._count))
         self._columns = tokens // rows
-        self._words = stream[: rows * self._columns].reshape(rows, -1)
-        self._targets = stream[1 : rows * self._columns + 1].reshape(rows, -1)
+        self._words = text[: rows * self._columns].reshape(rows, -1)
+        self._targets = text[1 : rows * self._columns + 1].reshape(rows, -1)
         self._varies = recipe.get("variable_windows", False)
 
     def weight(self, batch: Batch) -> float:

@@ -14,7 +14,7 @@ from models.hardware import upload
 from models.head import SoftmaxHead, SoftmaxLoss, exact_losses
 
 
-class BandedHead(SoftmaxHead):
+class AdaptiveHead(SoftmaxHead):
     shares: Tensor
 
     def __init__(self, counts: Tensor, mixed_precision: bool, width: int, shortlist: int) -> None:

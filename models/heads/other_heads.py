@@ -56,9 +56,9 @@ class MixtureLoss(torch.autograd.Function):
             wanted = targets[span].repeat_interleave(components)[:, None]
             errors = part @ table.T  # [tokens * components, words]
             torch.softmax(errors, dim=1, out=errors)
-            chances = errors.gather(1, wanted)
-            errors.scatter_(1, wanted, chances - 1)
-            logs = chances.to(full).clamp(min=torch.finfo(full).tiny).log()
+            probabilities = errors.gather(1, wanted)
+            errors.scatter_(1, wanted, probabilities - 1)
+            logs = probabilities.to(full).clamp(min=torch.finfo(full).tiny).log()
             joint = log_priors[span] + logs.view(-1, components)
             losses.append(-joint.logsumexp(1))
             posteriors.append(joint.softmax(1))

@@ -1,85 +1,144 @@
-"""Adam on torch's fused kernel, with lazy rows for large tables."""
+"""Adam's update rule serves three optimisers, which differ in their schedules."""
 
-from dataclasses import dataclass
+import math
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch.optim.adam import adam
 
+from models.optimisers.base import Group, Optimiser, RunLength, cloned, take_gradients
+from models.recipe import Recipe
 
-@dataclass(frozen=True)
-class Group:
-    """Parameters that learn at `rate` times the recipe's learning rate."""
-
-    parameters: list[Tensor]
-    rate: float = 1.0
-    decays: bool = False
+# The moving average samples the weights this often, as a sample costs as much as reading them all.
+SAMPLES_AN_EPOCH = 24
 
 
 class Adam:
-    """Weight decay is added to the gradient. A sparse gradient moves only the rows that it names,
-    each of which it must name once.
+    """This applies torch's fused Adam, with weight decay added to the gradient. A sparse gradient
+    moves only the rows that it names, each of which it must name once.
 
-    `torch.optim` would give the same dense update, but takes seconds to import its compiler, and
-    its sparse Adam is not fused.
+    `torch.optim.Adam` refuses sparse gradients, and takes seconds to import torch's compiler.
     """
 
     def __init__(self, groups: list[Group], weight_decay: float = 0.0, beta1: float = 0.9) -> None:
-        self._groups, self._weight_decay, self._beta1 = groups, weight_decay, beta1
-        parameters = [parameter for group in groups for parameter in group.parameters]
-        self._moments = {p: (torch.zeros_like(p), torch.zeros_like(p)) for p in parameters}
-        self._steps = torch.zeros((), dtype=torch.float32, device=parameters[0].device)
+        self._groups, self._weight_decay = groups, weight_decay
+        self._settings: dict[str, Any] = {"beta1": beta1, "beta2": 0.999, "eps": 1e-8}
+        self._settings |= {"fused": True, "amsgrad": False, "maximize": False}
+        weights = [weight for group in groups for weight in group.parameters]
+        self._moments = {w: [torch.zeros_like(w), torch.zeros_like(w)] for w in weights}
+        self._steps = {w: w.new_zeros((), dtype=torch.float32) for w in weights}
 
     @torch.no_grad()
     def step(self, learning_rate: float) -> None:
         """Apply the gradients and clear them."""
-        self._steps += 1
         for group in self._groups:
-            dense = []
-            for parameter in group.parameters:
-                gradient, parameter.grad = parameter.grad, None
+            dense, gradients = [], take_gradients(group)
+            for weight in group.parameters:
+                gradient, moments = gradients.get(weight), self._moments[weight]
                 if gradient is None:
-                    continue
-                tables = (parameter, *self._moments[parameter])
-                if not gradient.is_sparse:
-                    dense.append([gradient, *tables])
-                    continue
-                rows = gradient._indices()[0]
-                parts = [table.index_select(0, rows) for table in tables]
-                self._update([[gradient._values().contiguous(), *parts]], group, learning_rate)
-                for table, part in zip(tables, parts, strict=True):
-                    table.index_copy_(0, rows, part)
+                    self._steps[weight] += 1  # a checkpoint holds one count for all weights
+                elif not gradient.is_sparse:
+                    dense.append([weight, gradient, *moments, self._steps[weight]])
+                else:
+                    rows, tables = gradient._indices()[0], [weight, *moments]
+                    parts = [table.index_select(0, rows) for table in tables]
+                    values, steps = gradient._values().contiguous(), self._steps[weight]
+                    self._update([[parts[0], values, *parts[1:], steps]], group, learning_rate)
+                    for table, part in zip(tables, parts, strict=True):
+                        table.index_copy_(0, rows, part)
             if dense:
                 self._update(dense, group, learning_rate)
 
     def _update(self, tensors: list[list[Tensor]], group: Group, learning_rate: float) -> None:
-        gradients, values, means, squares = map(list, zip(*tensors, strict=True))
-        torch._fused_adam_(
-            values,
-            gradients,
-            means,
-            squares,
-            [],
-            [self._steps] * len(values),
-            lr=learning_rate * group.rate,
-            beta1=self._beta1,
-            beta2=0.999,
-            weight_decay=self._weight_decay if group.decays else 0.0,
-            eps=1e-8,
-            amsgrad=False,
-            maximize=False,
-        )
+        weights, gradients, means, squares, steps = map(list, zip(*tensors, strict=True))
+        decay = self._weight_decay if group.decays else 0.0
+        settings = {"lr": learning_rate * group.rate, "weight_decay": decay, **self._settings}
+        adam(weights, gradients, means, squares, [], steps, **settings)
 
     def state_dict(self) -> dict[str, Any]:
-        return {"steps": self._steps, "moments": [list(pair) for pair in self._moments.values()]}
+        return {"steps": next(iter(self._steps.values())), "moments": list(self._moments.values())}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self._steps.copy_(state["steps"])
-        for pair, saved in zip(self._moments.values(), state["moments"], strict=True):
-            for moment, value in zip(pair, saved, strict=True):
+        for weight, saved in zip(self._moments, state["moments"], strict=True):
+            self._steps[weight].copy_(state["steps"])
+            for moment, value in zip(self._moments[weight], saved, strict=True):
                 moment.copy_(value)
 
 
 def scheduled(learning_rate: float, step: int, steps: int, decay_share: float) -> float:
-    """Constant, then falling linearly to zero over the last `decay_share` of the steps."""
+    """Return a rate that falls linearly to zero over the last `decay_share` of the steps."""
     return learning_rate * min(1.0, (steps - step) / max(1.0, decay_share * steps))
+
+
+class LinearAdam(Optimiser):
+    """This is Adam at a rate that falls linearly to zero over the last `decay_share` of the run."""
+
+    beta1 = 0.9
+    decouples_decay = False
+
+    def __init__(self, recipe: Recipe, groups: list[Group], length: RunLength) -> None:
+        super().__init__(recipe, groups, length)
+        self._adam = Adam(groups, 0 if self.decouples_decay else recipe["weight_decay"], self.beta1)
+
+    def rate(self, done: int) -> float:
+        return scheduled(super().rate(done), done, self.length.steps, self.recipe["decay_share"])
+
+    def update(self, rate: float) -> None:
+        self._adam.step(rate)
+
+    def state_dict(self) -> dict[str, Any]:
+        return super().state_dict() | self._adam.state_dict()
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        super().load_state_dict(state)
+        self._adam.load_state_dict(state)
+
+
+class RMSProp(LinearAdam):
+    """This is Adam without momentum, as Melis et al. use it. The rate falls tenfold, once: after
+    `patience` epochs without gain, or for the last `decay_share` of the run."""
+
+    beta1 = 0.0
+
+    def wants_review(self, done: int) -> bool:
+        return done % self.length.epoch_steps == 0
+
+    def rate(self, done: int) -> float:
+        late = done >= (1 - self.recipe["decay_share"]) * self.length.steps
+        stalled = max(self._stalls(), default=0) >= self.recipe["patience"]
+        return float(self.recipe["learning_rate"] / (10 if late or stalled else 1))
+
+
+class AveragedAdam(LinearAdam):
+    """This is AdamW at a constant rate, with early stopping. A moving average of the weights is
+    evaluated, which gives at every check the gain that a falling rate gives only at the end."""
+
+    decouples_decay = True
+
+    def __init__(self, recipe: Recipe, groups: list[Group], length: RunLength) -> None:
+        super().__init__(recipe, groups, length)
+        self._means = cloned(self.parameters)
+        self._decaying = [(w, g.rate) for g in groups if g.decays for w in g.parameters]
+        self._interval = max(1, length.epoch_steps // SAMPLES_AN_EPOCH)
+
+    @torch.no_grad()
+    def step(self, done: int, weight: float) -> None:
+        super().step(done, weight)
+        if (done + 1) % self._interval == 0:
+            remembered = self.recipe["average_share"] * (done + 1)
+            torch._foreach_lerp_(self._means, self.parameters, min(1, self._interval / remembered))
+
+    def rate(self, done: int) -> float:
+        return float(self.recipe["learning_rate"])
+
+    def update(self, rate: float) -> None:
+        shrink = rate * self.recipe["weight_decay"]
+        factors = {weight: 1 - shrink * own for weight, own in self._decaying if weight.dim() > 1}
+        torch._foreach_mul_(list(factors), list(factors.values()))
+        super().update(rate)
+
+    def has_settled(self, valid_losses: Sequence[float]) -> bool:
+        *earlier, last = valid_losses
+        return min(earlier, default=math.inf) - last < self.recipe["least_gain"]

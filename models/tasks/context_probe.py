@@ -20,7 +20,7 @@ _CHEAPER = 8  # tokens read without a softmax or gradients, for each one that tr
 _TOKENS_AT_ONCE = 16_384
 
 
-def spoiled(
+def perturbed(
     contexts: Integers, change: str, distance: int, random: np.random.Generator
 ) -> Integers:
     """`contexts` [targets, length] with their nearest `distance` tokens left alone.
@@ -51,10 +51,10 @@ def _losses(model: LanguageModel, contexts: Integers, targets: Integers, times: 
     rows, parts = min(512, _TOKENS_AT_ONCE // contexts.shape[1]), []
     for start in range(0, len(targets), rows):
         span = slice(start, start + rows)
-        chances = (
+        probabilities = (
             model.next_words(torch.tensor(contexts[span]).long(), times[span])[0].cpu().numpy()
         )
-        parts.append(-chances[np.arange(len(chances)), targets[span]])
+        parts.append(-probabilities[np.arange(len(probabilities)), targets[span]])
     return np.concatenate(parts)
 
 
@@ -76,7 +76,7 @@ def probe_context(model: LanguageModel, data: Dataset, seed: int) -> dict[str, A
     owners = np.searchsorted(valid.offsets, places, side="right") - 1
     contexts = valid.tokens[places[:, None] + np.arange(-length, 0)]  # [targets, length]
     scored = valid.tokens[places], valid.timesteps[owners]
-    losses = [_losses(model, spoiled(contexts, *each, random), *scored) for each in conditions]
+    losses = [_losses(model, perturbed(contexts, *each, random), *scored) for each in conditions]
     changes, distances = zip(*conditions, strict=True)
     return {
         "change": np.repeat(changes, len(places)),

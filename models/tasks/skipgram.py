@@ -5,6 +5,7 @@ import torch
 from torch import Tensor, nn
 
 from corpora.dataset import END, Dataset, Documents
+from corpora.errors import InputError
 from models.hardware import seeded
 from models.recipe import Scale
 from models.spec import ModelSpec
@@ -18,6 +19,8 @@ def skip_gram_features(
     The future keeps the last training timestep's vectors, unless `filtering` (DWE-F): then each
     future timestep is described by the vectors of the one before, and only afterwards learnt from.
     """
+    if spec.skip_gram_vectors is None:
+        raise InputError(f"{spec.title} has no skip-gram model.")
     documents = data.train.followed_by(data.valid.followed_by(data.test))
     last = data.train_timesteps - 1
     source = np.minimum(documents.timesteps, last)  # whose vectors describe each document

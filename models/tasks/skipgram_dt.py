@@ -8,9 +8,10 @@ import torch
 from torch import Tensor, nn
 
 from corpora.dataset import Dataset, Documents, Integers
-from models.optimisers.adam import Adam, Group, scheduled
+from models.optimisers.adam import Adam, scheduled
+from models.optimisers.base import Group
 from models.recipe import PUBLISHED_STEPS, Scale
-from models.tasks.skipgram_pairs import Pairs, effort
+from models.tasks.skipgram_pairs import Pairs, step_count
 
 WINDOW = (1.0, 1.0, 1.0, 1.0)
 NEGATIVES = 5.0
@@ -22,7 +23,7 @@ CACHED_BATCHES = 256
 def dt_vectors(data: Dataset, scale: Scale, device: torch.device) -> Iterator[Tensor]:
     """Yield each timestep's target vectors. Later text teaches them nothing, so they are held."""
     model = SkipGramDiffTime(len(data.vocabulary), scale.units, data.train_timesteps).to(device)
-    model.fit(data.train, effort(scale, 50, PUBLISHED_STEPS))
+    model.fit(data.train, step_count(scale, 50, PUBLISHED_STEPS))
     words = torch.arange(len(data.vocabulary), device=device)
     for timestep in range(data.timesteps):
         yield model(words, min(timestep, data.train_timesteps - 1))[0].detach()

@@ -8,9 +8,10 @@ from torch import Tensor
 
 from corpora.dataset import Dataset, Documents
 from models.gaussian import diffuse, kl_divergence, sample
-from models.optimisers.adam import Adam, Group, scheduled
+from models.optimisers.adam import Adam, scheduled
+from models.optimisers.base import Group
 from models.recipe import Scale
-from models.tasks.skipgram_pairs import Pairs, effort
+from models.tasks.skipgram_pairs import Pairs, step_count
 
 WINDOW = (1.0, 0.75, 0.5, 0.25)
 NEGATIVES = 1.0
@@ -23,7 +24,7 @@ LEAST_TOKENS = 500_000
 
 def dwe_vectors(data: Dataset, scale: Scale, device: torch.device) -> Iterator[Tensor]:
     """Yield each timestep's mean target vectors, filtered on its text and all before it."""
-    steps, held_out = effort(scale, 2.3, PUBLISHED_STEPS), data.valid.followed_by(data.test)
+    steps, held_out = step_count(scale, 2.3, PUBLISHED_STEPS), data.valid.followed_by(data.test)
     weight = max(1.0, LEAST_TOKENS / len(data.train.tokens))
     model = SkipGramFilter(len(data.vocabulary), scale.units, steps, weight, device)
     for timestep in range(data.timesteps):

@@ -18,7 +18,7 @@ NOISE_SAMPLES = 48
 PUBLISHED_EPOCHS = 100
 
 
-def effort(scale: Scale, small: float, published: int) -> int:
+def step_count(scale: Scale, small: float, published: int) -> int:
     """A number of steps: `small` an epoch at 32 units, `published` at the paper's scale."""
     by_steps = scale.steps and PUBLISHED_EPOCHS * scale.steps / PUBLISHED_STEPS
     epochs = min(limit for limit in (scale.epochs, by_steps) if limit)
@@ -84,11 +84,11 @@ class Pairs:
         return observed + negatives * self.total * unobserved
 
 
-def _noise_term(vectors: Tensor, weights: Tensor, others: Tensor, chances: Tensor) -> Tensor:
+def _noise_term(vectors: Tensor, weights: Tensor, others: Tensor, probabilities: Tensor) -> Tensor:
     # Evenly spaced quantiles with one random offset: unbiased, and steadier than free draws.
     offset = torch.rand(1, device=others.device)
     quantiles = (torch.arange(NOISE_SAMPLES, device=others.device) + offset) / NOISE_SAMPLES
-    drawn = torch.searchsorted(chances.cumsum(0)[:-1], quantiles)
+    drawn = torch.searchsorted(probabilities.cumsum(0)[:-1], quantiles)
     return (weights @ F.logsigmoid(vectors @ -others.detach()[drawn].T)).mean()
 
 

@@ -24,8 +24,8 @@ def word_trends(model: LanguageModel, data: Dataset) -> dict[str, list[Any]]:
     The last third of the training timesteps is compared with the first, by ratio: the largest
     differences belong to "the" and "of".
     """
-    chances = word_probabilities(model, _contexts(data.train), data.timesteps)
-    trained = chances[np.unique(data.train.timesteps)]
+    probabilities = word_probabilities(model, _contexts(data.train), data.timesteps)
+    trained = probabilities[np.unique(data.train.timesteps)]
     third = max(1, len(trained) // 3)
     early, late = (np.maximum(part.mean(0), 1e-30) for part in (trained[:third], trained[-third:]))
     common = np.bincount(data.train.tokens, minlength=len(late)) >= LEAST_COUNT
@@ -36,7 +36,7 @@ def word_trends(model: LanguageModel, data: Dataset) -> dict[str, list[Any]]:
     return {
         "word": [spell(data, [word]) for word in words for _ in range(data.timesteps)],
         "timestep": list(range(data.timesteps)) * len(words),
-        "probability": chances[:, words].T.ravel().tolist(),
+        "probability": probabilities[:, words].T.ravel().tolist(),
     }
 
 

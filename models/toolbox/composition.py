@@ -1,18 +1,17 @@
 """A recipe can replace a model's backbone, head, conditioning and optimiser with other parts."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from corpora.dataset import Dataset
 from corpora.errors import InputError
 from models.backbones.fused_lstm import Layer
 from models.batching.batches import Weights
 from models.conditioning import Conditioning
-from models.descent import Descent, Pace
 from models.drlm import DRLM
 from models.drlm_id import DRLMId
 from models.drlm_norm import DRLMNorm
@@ -24,7 +23,7 @@ from models.language_model import LanguageModel
 from models.lstm import LSTM
 from models.lstm_recent import LSTMRecent
 from models.lstm_time import LSTMTime
-from models.optimisers.adam import Group
+from models.optimisers.base import Group, Optimiser, RunLength
 from models.recipe import SHARED_RULES, Range, Recipe, Rule, Scale
 from models.spec import ModelSpec, lstm_memory, target_counts
 from models.toolbox.counting import count_parameters, nearest_size
@@ -177,11 +176,6 @@ class Composed(ModelSpec):
     def conditioning_memory(self, recipe: Recipe, data: Dataset) -> int:
         return self._time.conditioning_memory(recipe, data)
 
-    def skip_gram_vectors(
-        self, data: Dataset, scale: Scale, device: torch.device
-    ) -> Iterator[Tensor]:
-        return self._time.skip_gram_vectors(data, scale, device)
-
     def document_weights(self, recipe: Recipe, data: Dataset) -> Weights | None:
         weights = self._time.document_weights(recipe, data)
         return super().document_weights(recipe, data) if weights is None else weights
@@ -194,9 +188,9 @@ class Composed(ModelSpec):
         part = self._parts.get("backbone")
         return (part.build if part else super().backbone)(recipe, inputs, words)
 
-    def optimiser(self, recipe: Recipe, groups: list[Group], pace: Pace) -> Descent:
+    def optimiser(self, recipe: Recipe, groups: list[Group], length: RunLength) -> Optimiser:
         part = self._parts.get("optimiser")
-        return (part.build if part else super().optimiser)(recipe, groups, pace)
+        return (part.build if part else super().optimiser)(recipe, groups, length)
 
     def assemble(self, recipe: Recipe, data: Dataset) -> LanguageModel:
         model = super().assemble(self._traded(recipe, data), data)

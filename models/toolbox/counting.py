@@ -1,5 +1,6 @@
 """Parameter counts, and the size that gives a wanted one."""
 
+from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
@@ -28,8 +29,5 @@ def nearest_size(count: Callable[[int], int], wanted: int) -> int:
     high = 32
     while high < WIDEST and count(high) < wanted:
         high *= 2
-    low = 1
-    while high - low > 1:
-        middle = (low + high) // 2
-        low, high = (middle, high) if count(middle) < wanted else (low, middle)
-    return min((low, high), key=lambda size: abs(count(size) - wanted))
+    above = bisect_left(range(high), wanted, lo=2, key=count)
+    return min((above - 1, above), key=lambda size: abs(count(size) - wanted))

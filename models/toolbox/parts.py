@@ -12,11 +12,11 @@ from models.backbones.memories import NGramOutputs, OutputAttention, WordMemory
 from models.backbones.stack import Stack
 from models.batching.running_text import DEFAULT_WINDOW
 from models.cells import CappedLayer, ResidualLayer, TapeLayer, VariationalLayer
-from models.descent import SGD, AveragedSGD, LinearAdam, RMSProp
 from models.head import SoftmaxHead
-from models.heads.adaptive import BandedHead
+from models.heads.adaptive import AdaptiveHead
 from models.heads.other_heads import MixtureHead, UntiedHead
-from models.optimisers.averaged_adam import AveragedAdam
+from models.optimisers.adam import AveragedAdam, LinearAdam, RMSProp
+from models.optimisers.sgd import SGD, AveragedSGD
 from models.recipe import COUNT, DROPOUT, POSITIVE, SHARE, SWITCH, WEIGHT, Range, Recipe, Rule
 
 
@@ -130,7 +130,7 @@ def _untied(recipe: Recipe, counts: Tensor) -> SoftmaxHead:
 
 
 def _adaptive(recipe: Recipe, counts: Tensor) -> SoftmaxHead:
-    return BandedHead(counts, recipe["mixed_precision"], recipe["units"], recipe["shortlist"])
+    return AdaptiveHead(counts, recipe["mixed_precision"], recipe["units"], recipe["shortlist"])
 
 
 def _mos(recipe: Recipe, counts: Tensor) -> SoftmaxHead:

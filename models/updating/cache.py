@@ -15,7 +15,7 @@ from torch import Tensor
 
 from corpora.dataset import Documents
 from models.recipe import rounded
-from models.scoring import Scores, readings, tally
+from models.scoring import Scores, readings, sum_by_document
 from models.updating.method import Choice, UpdateMethod
 
 RUNNING_WINDOWS, DATED_WINDOWS = (100, 500, 2_000), (500, 2_000, 8_000)
@@ -34,7 +34,7 @@ class CachePointer(UpdateMethod):
     def score(self, documents: Documents, choice: Choice) -> Scores:
         votes = self._votes(documents, choice["window"], [choice["sharpness"]])
         parts = [_mixed(losses, cached[0], choice["share"]) for losses, cached in votes]
-        return tally(self.model, documents, parts)
+        return sum_by_document(self.model, documents, parts)
 
     def learn(self, documents: Documents, timestep: int, choice: Choice) -> None:
         """Remember one timestep. It has no order, so what fits of it is a random sample."""

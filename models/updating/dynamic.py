@@ -19,7 +19,7 @@ from models.batching.batches import Batch, Epoch
 from models.batching.running_text import Windows, segments, window_count
 from models.language_model import LanguageModel
 from models.recipe import rounded
-from models.scoring import Scores, tally
+from models.scoring import Scores, sum_by_document
 from models.spec import ModelSpec
 from models.updating.method import Choice, UpdateMethod
 
@@ -44,7 +44,7 @@ class DynamicEvaluation(UpdateMethod):
         for _, gradients in self._gradients(self._training_batches(data.train)):
             torch._foreach_addcmul_(squares, gradients, gradients)
             count += 1
-        self.typical = [(total / count).sqrt() for total in squares]  # R
+        self.rms = [(total / count).sqrt() for total in squares]  # R
 
     def _training_batches(self, train: Documents) -> Iterator[Batch]:
         if not self.model.reads_running_text:
@@ -72,9 +72,9 @@ class DynamicEvaluation(UpdateMethod):
 
     def _adapt(self, batches: Iterator[Batch], choice: Choice) -> list[Tensor]:
         """Learn from each batch in turn, and return the losses from before each update."""
-        mean = torch.stack([typical.mean() for typical in self.typical]).mean()
-        pulls = [(choice["decay"] * typical / mean).clamp(max=1) for typical in self.typical]
-        steps = [-choice["learning_rate"] / (typical + EPSILON) for typical in self.typical]
+        mean = torch.stack([rms.mean() for rms in self.rms]).mean()
+        pulls = [(choice["decay"] * rms / mean).clamp(max=1) for rms in self.rms]
+        steps = [-choice["learning_rate"] / (rms + EPSILON) for rms in self.rms]
         parts = []
         for losses, gradients in self._gradients(batches):
             parts.append(losses)
@@ -89,7 +89,7 @@ class DynamicEvaluation(UpdateMethod):
             return super().score(documents, choice)
         parts = self._adapt(segments(documents, choice["segment"], self.model.device), choice)
         self.forget()
-        return tally(self.model, documents, parts)
+        return sum_by_document(self.model, documents, parts)
 
     def learn(self, documents: Documents, timestep: int, choice: Choice) -> None:
         self._adapt(self._shuffled(documents, choice["segment"]), choice)

@@ -17,7 +17,8 @@ from corpora.errors import InputError
 from models.batching.batches import batch_count, shuffled_batches
 from models.conditioning import Filtering
 from models.hardware import seeded
-from models.optimisers.adam import Adam, Group, scheduled
+from models.optimisers.adam import Adam, scheduled
+from models.optimisers.base import Group
 from models.recipe import rounded, total_steps
 from models.updating.method import Choice, UpdateMethod
 

@@ -21,8 +21,8 @@ from models.training import Training
 from models.updating import choose, follow
 from tests.models.building import CPU, TINY, assert_identical, finish
 
-DATED, STREAM = conformance._random_data(), conformance._random_data(running_text=True)
-LARGE_VOCABULARY = replace(STREAM, vocabulary=("w",) * 10_000)
+DATED, RUNNING_TEXT = conformance._random_data(), conformance._random_data(running_text=True)
+LARGE_VOCABULARY = replace(RUNNING_TEXT, vocabulary=("w",) * 10_000)
 
 
 def training(name, data=DATED, scale=TINY, **chosen):
@@ -87,8 +87,8 @@ def test_adapting_follows_the_conditioning():
 @pytest.mark.parametrize(
     ("name", "data", "chosen", "reason"),
     [
-        ("drlm", STREAM, {}, "running text has no dates"),
-        ("awd-lstm", STREAM, {"conditioning": "dt"}, "running text has no dates"),
+        ("drlm", RUNNING_TEXT, {}, "running text has no dates"),
+        ("awd-lstm", RUNNING_TEXT, {"conditioning": "dt"}, "running text has no dates"),
         ("dwe", DATED, {"head": "untied"}, "untied already"),
         ("dwe", DATED, {"optimiser": "sgd"}, "only the rows"),
         ("dwe", DATED, {"clip": 1.0}, "only the rows"),

@@ -7,14 +7,14 @@ import torch
 
 from corpora.dataset import Dataset, Documents
 from models.batching.batches import ordered_batches
-from models.tasks.context_probe import CHANGES, probe_context, spoiled
+from models.tasks.context_probe import CHANGES, perturbed, probe_context
 from tests.models.building import CPU, scrambled
 from tests.planted import planted_dataset
 
 
 def test_each_change_spares_the_nearest_tokens_and_does_what_it_says():
     contexts, random = np.tile(np.arange(23), (2, 1)), np.random.default_rng(0)
-    found = {change: spoiled(contexts, change, 3, random) for change in CHANGES}
+    found = {change: perturbed(contexts, change, 3, random) for change in CHANGES}
     assert all((rows[:, -3:] == [20, 21, 22]).all() for rows in found.values())
     far = {change: rows[:, :-3].tolist() for change, rows in found.items()}
     assert far["truncate"] == [[], []]

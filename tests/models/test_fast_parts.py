@@ -6,11 +6,10 @@ import torch
 
 from models import conformance
 from models.batching.batches import Batch
-from models.descent import Pace
 from models.hardware import seeded
-from models.heads.adaptive import BandedHead
-from models.optimisers.adam import Group
-from models.optimisers.averaged_adam import AveragedAdam
+from models.heads.adaptive import AdaptiveHead
+from models.optimisers.adam import AveragedAdam
+from models.optimisers.base import Group, RunLength
 from models.recipe import Scale
 from models.registry import find_model
 from models.scoring import mean_loss
@@ -23,7 +22,7 @@ WORDS, UNITS = 30, 5
 
 def scrambled_head(shortlist):
     with seeded(CPU, 0):
-        head = BandedHead(torch.arange(WORDS, 0, -1), False, UNITS, shortlist)
+        head = AdaptiveHead(torch.arange(WORDS, 0, -1), False, UNITS, shortlist)
         head.band_vectors.data.normal_()
         return head, *(torch.randn(n, UNITS, requires_grad=True) for n in (40, WORDS))
 
@@ -54,7 +53,7 @@ def test_its_short_cuts_give_the_whole_distributions_losses_and_gradients(shortl
 
 
 def test_further_columns_move_words_as_a_flat_softmax_would_to_first_order():
-    head = BandedHead(torch.arange(WORDS, 0, -1), False, UNITS, 4)
+    head = AdaptiveHead(torch.arange(WORDS, 0, -1), False, UNITS, 4)
     shifts = 0.01 * torch.linspace(-1, 1, WORDS)[:, None]
     table = torch.cat([torch.zeros(WORDS, UNITS), shifts], dim=1)
     flat = (head.bias + shifts.T).log_softmax(1)
@@ -64,14 +63,14 @@ def test_further_columns_move_words_as_a_flat_softmax_would_to_first_order():
 def test_averaged_adam_judges_a_moving_mean_of_adamw():
     ours, theirs = (torch.nn.Parameter(torch.arange(6.0).view(2, 3)) for _ in range(2))
     recipe = {"learning_rate": 0.1, "weight_decay": 0.3, "average_share": 0.25}
-    descent = AveragedAdam(recipe, [Group([ours], decays=True)], Pace(20, 10))
+    optimiser = AveragedAdam(recipe, [Group([ours], decays=True)], RunLength(20, 10))
     adamw, mean = torch.optim.AdamW([theirs], 0.1, weight_decay=0.3), 0
     for done in range(20):
         ours.grad, theirs.grad = ours.detach().sin(), theirs.detach().sin()
-        descent.step(done, 1.0)
+        optimiser.step(done, 1.0)
         adamw.step()
         mean += (theirs.detach() - mean) * min(1, 4 / (done + 1))
-    with descent.judged_weights():
+    with optimiser.judged_weights():
         torch.testing.assert_close(ours.detach(), mean)
     torch.testing.assert_close(ours, theirs)
 

@@ -10,7 +10,8 @@ from models import hardware, head
 from models.backbones import dropout, stack
 from models.batching.batches import Epoch
 from models.hardware import seeded
-from models.optimisers.adam import Adam, Group, scheduled
+from models.optimisers.adam import Adam, scheduled
+from models.optimisers.base import Group
 from models.recipe import PUBLISHED_DROPOUTS
 from models.registry import PAPER_MODELS
 from tests.models.building import CPU, scrambled

@@ -121,13 +121,13 @@ def test_the_table_follows_planted_drift():
 
 def test_trends_find_the_planted_words():
     table = word_trends(*trained("drlm"))
-    words, chances = table["word"][::6], np.reshape(table["probability"], (-1, 6))
-    rose = chances[:, -2:].sum(1) > chances[:, :2].sum(1)
+    words, probabilities = table["word"][::6], np.reshape(table["probability"], (-1, 6))
+    rose = probabilities[:, -2:].sum(1) > probabilities[:, :2].sum(1)
     assert set(words[:2]) == {"new", "newer"}
     assert set(words[rose.sum() :][:2]) == {"old", "older"}
     assert "!" not in words
     # The word is one of a document's four targets.
-    new = chances[words.index("new")]
+    new = probabilities[words.index("new")]
     np.testing.assert_allclose(4 * new, np.linspace(0.01, 0.44, 6), atol=0.1)
 
 

@@ -10,8 +10,9 @@ from torch.testing import assert_close
 from corpora.dataset import END, Documents
 from models import conformance, scoring
 from models.batching.running_text import Windows, segments
-from models.descent import SGD, AveragedSGD, Pace, RMSProp
-from models.optimisers.adam import Group
+from models.optimisers.adam import RMSProp
+from models.optimisers.base import Group, RunLength
+from models.optimisers.sgd import SGD, AveragedSGD
 from models.recipe import Scale
 from models.registry import find_model
 from models.toolbox.published import SYSTEMS
@@ -87,10 +88,10 @@ def test_every_system_takes_the_same_steps_and_checks():
     assert {(run.steps, run.checks) for run in runs} == {(2 * -(-len(DATA.train.tokens) // 96), 2)}
 
 
-def descent(kind, system, pace, **settings):
+def make_optimiser(kind, system, length, **settings):
     recipe = find_model(system).recipe(Scale(400, 2, 640, steps=47_500), DATA) | settings
     weight = torch.nn.Parameter(torch.tensor([1.0, -2.0]))
-    return kind(recipe, [Group([weight], decays=True)], pace), weight
+    return kind(recipe, [Group([weight], decays=True)], length), weight
 
 
 @pytest.mark.parametrize(
@@ -102,7 +103,7 @@ def descent(kind, system, pace, **settings):
 )
 def test_clipped_updates_match_torch(kind, system, reference):
     settings = {"learning_rate": 0.1, "weight_decay": 0.01, "clip": 3.0}
-    ours, weight = descent(kind, system, Pace(1000, 10), **settings)
+    ours, weight = make_optimiser(kind, system, RunLength(1000, 10), **settings)
     twin = torch.nn.Parameter(weight.detach().clone())
     theirs = reference([twin])
     for done in range(6):
@@ -124,7 +125,7 @@ def test_clipped_updates_match_torch(kind, system, reference):
     ],
 )
 def test_the_published_number_of_epochs_gives_the_published_rates(system, epochs, steady, factor):
-    sgd, _ = descent(SGD, system, Pace(7 * epochs, 7))
+    sgd, _ = make_optimiser(SGD, system, RunLength(7 * epochs, 7))
     expected = [35 / factor ** max(0, done // 7 + 1 - steady) for done in range(7 * epochs)]
     assert [sgd.rate(done) for done in range(7 * epochs)] == pytest.approx(expected)
 
@@ -137,9 +138,9 @@ def rates_after(optimiser, losses):
 
 
 def test_rates_fall_when_validation_stalls():
-    sgd, _ = descent(SGD, "lstmn", Pace(100, 10), learning_rate=1.0)
+    sgd, _ = make_optimiser(SGD, "lstmn", RunLength(100, 10), learning_rate=1.0)
     assert list(rates_after(sgd, [5, 6, 4, 4])) == pytest.approx([1, 0.85, 0.85, 0.85**2])
-    melis, _ = descent(RMSProp, "melis", Pace(100, 10), learning_rate=1.0, patience=2)
+    melis, _ = make_optimiser(RMSProp, "melis", RunLength(100, 10), learning_rate=1.0, patience=2)
     assert [melis.rate(89), melis.rate(90)] == [1, 0.1]
     assert list(rates_after(melis, [5, 6, 4, 4, 4, 3])) == [1, 1, 1, 1, 0.1, 0.1]
 
@@ -149,7 +150,7 @@ def averaged_run(losses, **settings):
     and the judged weight after each."""
     plain = {"learning_rate": 1.0, "clip": 0, "weight_decay": 0, "average_share": 0}
     recipe = {**plain, "fine_tune_share": 0, **settings}
-    optimiser, weight = descent(AveragedSGD, "awd-lstm", Pace(len(losses), 1), **recipe)
+    optimiser, weight = make_optimiser(AveragedSGD, "awd-lstm", RunLength(len(losses), 1), **recipe)
     weight.data.zero_()
     trained, judged = [], []
     for done, loss in enumerate(losses):

@@ -18,7 +18,7 @@ from models.tasks.floors import FLOORS, floor_predictions
 from models.tasks.skipgram import skip_gram_features
 from models.tasks.skipgram_dt import SkipGramDiffTime
 from models.tasks.skipgram_dwe import WINDOW, SkipGramFilter
-from models.tasks.skipgram_pairs import Pairs, effort
+from models.tasks.skipgram_pairs import Pairs, step_count
 from tests.planted import planted_dataset
 
 SHARED_DATA = Path(__file__).parents[3] / "shared" / "data"
@@ -245,7 +245,7 @@ def test_features_beat_the_floor_on_planted_topics(name):
 def test_effort_grows_with_the_scale_up_to_the_published_one():
     scales = [TINY, Scale(40, 1, 512, 5), Scale(128, 2, 640, 20), Scale(400, 2, 640, steps=47_500)]
     for published in (5000, 47_500):
-        steps = [effort(scale, 3, published) for scale in scales]
+        steps = [step_count(scale, 3, published) for scale in scales]
         assert steps == sorted(set(steps))
         assert steps[-1] == published
 

@@ -60,11 +60,13 @@ def test_the_cache_on_a_stream_follows_its_formula(stream, size):
         CHOICES["cache"] | {"window": size},
         stream.test.tokens,
     )
-    outputs, chances = read(model, np.append(END, words))
+    outputs, probabilities = read(model, np.append(END, words))
     losses = []
     for k, word in enumerate(words):
         seen = slice(max(0, k - size), k)
-        losses.append(mixed_loss(outputs[k], chances[k], word, outputs[seen], words[seen], choice))
+        losses.append(
+            mixed_loss(outputs[k], probabilities[k], word, outputs[seen], words[seen], choice)
+        )
     expected = np.add.reduceat(losses, stream.test.offsets[:-1])
     found = CachePointer(LSTM(), model, stream, 0).score(stream.test, choice)["loss"]
     np.testing.assert_allclose(found, expected, rtol=1e-4)
@@ -93,23 +95,23 @@ def test_the_statistics_are_the_root_mean_square_gradient():
     few = replace(DATED, train=DATED.train.take([0] * 3 * (STATISTICS_TOKENS // 2)))
     model, tokens = scrambled("lstm", few).eval(), few.train.take([0]).tokens
     expected = gradients(model, window(tokens[None, :-1], tokens[None, 1:], CPU))[1]
-    found = DynamicEvaluation(LSTM(), model, few, 0).typical
+    found = DynamicEvaluation(LSTM(), model, few, 0).rms
     torch.testing.assert_close(found, [gradient.abs() for gradient in expected])
 
 
 def test_dynamic_evaluation_follows_its_formula(stream):
     trained, choice = scrambled("lstm", stream).eval(), CHOICES["dynamic"]
     method, model = DynamicEvaluation(LSTM(), trained, stream, 0), copy.deepcopy(trained)
-    mean = np.mean([float(typical.mean()) for typical in method.typical])
-    assert max(typical.max() for typical in method.typical) > mean / choice["decay"]  # the cap acts
+    mean = np.mean([float(rms.mean()) for rms in method.rms])
+    assert max(rms.max() for rms in method.rms) > mean / choice["decay"]  # the cap acts
     parts, state = [], None
     for batch in segments(stream.test, choice["segment"], CPU):
         losses, found, state = gradients(model, batch, state)
         parts.append(losses)
-        each = zip(model.parameters(), trained.parameters(), found, method.typical, strict=True)
-        for weight, origin, gradient, typical in each:
-            pull = choice["decay"] * (typical / mean).clamp(max=1 / choice["decay"])
-            step = choice["learning_rate"] * gradient / (typical + EPSILON)
+        each = zip(model.parameters(), trained.parameters(), found, method.rms, strict=True)
+        for weight, origin, gradient, rms in each:
+            pull = choice["decay"] * (rms / mean).clamp(max=1 / choice["decay"])
+            step = choice["learning_rate"] * gradient / (rms + EPSILON)
             weight.data += pull * (origin.data - weight.data) - step
     expected = np.add.reduceat(torch.cat(parts).numpy(), stream.test.offsets[:-1])
     for _ in range(2):  # each stream starts from the trained weights
