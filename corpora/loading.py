@@ -1,6 +1,7 @@
 """Loading reads a corpus, then dates, tokenises, splits and subsamples its rows."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -9,10 +10,10 @@ from corpora.corpus import Corpus
 from corpora.dataset import Integers
 from corpora.fingerprint import corpus_fingerprint
 from corpora.options import CorpusOptions
-from corpora.presets import find_preset
+from corpora.presets import Preset, find_preset
 from corpora.ragged import Strings
 from corpora.readers.labels import check_label_count, join_label_file, no_labels, read_labels
-from corpora.readers.source import Source
+from corpora.readers.source import Source, read_data_frame
 from corpora.running_text import load_running_text
 from corpora.splits.assignment import TRAIN, UNUSED, Split, choose_splits
 from corpora.splits.sampling import equal_rows, shuffled_timesteps, subsample
@@ -22,9 +23,15 @@ from corpora.time.dating import date_rows
 from corpora.time.timeline import Timeline
 
 
-def load_corpus(options: CorpusOptions) -> Corpus:
-    """Read the corpus that the options name, and prepare it as they say."""
-    preset = find_preset(options)
+def load_corpus(options: CorpusOptions, frame: pd.DataFrame | None = None) -> Corpus:
+    """Read the corpus that the options name, and prepare it as they say.
+
+    With a `frame`, its rows are the corpus, and `options.corpus` is only a name for it.
+    """
+    if frame is None:
+        preset = find_preset(options)
+    else:
+        preset = Preset(options.corpus, partial(read_data_frame, frame))
     if preset.running_text:
         return load_running_text(options, preset)
     source = preset.read(options)

@@ -60,7 +60,7 @@ def find_preset(options: CorpusOptions) -> Preset:
         raise InputError(f"--data goes with a built-in corpus ({names}), not with {path}.")
     if holds_running_text(path):
         return replace(BUILTINS["ptb"], name=path.resolve().name, read=ptb.read_own)
-    name = re.sub(r"(?i)(\.\w+)?(\.gz|\.bz2|\.xz)?$", "", path.name, count=1)
+    name = re.sub(r"(?i)(\.\w+)?(\.gz|\.bz2|\.xz|\.zstd?|\.zip)?$", "", path.name, count=1)
     return Preset(path.resolve().name if path.is_dir() else name or "corpus", read_files)
 
 

@@ -1,8 +1,8 @@
 """The `s2` and `nyt` corpora are read in the form in which the paper's authors published them."""
 
-import tarfile
+from contextlib import ExitStack
 from dataclasses import replace
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,7 @@ from corpora.builtin.downloads import Published, fetch
 from corpora.errors import InputError
 from corpora.options import CorpusOptions
 from corpora.readers.columns import Columns
-from corpora.readers.files import as_text, reading
+from corpora.readers.files import File, archive_files, as_text, reading
 from corpora.readers.json_records import read_json
 from corpora.readers.source import (
     Source,
@@ -79,18 +79,13 @@ def read_nyt(options: CorpusOptions) -> Source:
 
 def _read_archive(archive: Path, name: str) -> Source:
     columns, tables = Columns(("text", "time"), ("id",), usual=_NAMES), []
-    try:
-        with reading(archive, None), tarfile.open(archive) as tar:
-            for member in sorted(tar, key=lambda member: member.name):
-                path = PurePosixPath(member.name)
-                wanted = member.isfile() and not path.name.startswith(".")
-                stream = tar.extractfile(member) if wanted else None
+    with ExitStack() as stack:
+        for file in sorted(archive_files(File.at(archive), stack), key=lambda file: file.place):
+            with reading(file.place), file.open_raw() as stream:
                 # The archive's other files, such as lists of ids, hold no such records.
-                if stream and b'"timestep"' in stream.readline(1_000_000):
+                if b'"timestep"' in stream.readline(1_000_000):
                     stream.seek(0)
-                    tables.append(read_json(as_text(stream, None), columns, f"{archive}/{path}"))
-    except tarfile.TarError:
-        raise InputError(f"{archive} is damaged, or not a tar archive.") from None
+                    tables.append(read_json(as_text(stream, None), columns, file.place))
     if not tables:
         raise InputError(f"{archive} holds no JSON Lines of id, texts, authors and timestep.")
     source = from_tables(name, tables)
@@ -111,7 +106,7 @@ def _listed_splits(source: Source, folder: Path, prefix: str, setting: str) -> n
     codes = np.full(len(ids), UNUSED)
     for code, part in ((TRAIN, "train"), (VALID, "val"), (TEST, "test")):
         path = folder / f"{prefix}_{part}.txt"
-        with reading(path, None):
+        with reading(path):
             listed = set(filter(None, map(str.strip, path.read_text("utf-8-sig").splitlines())))
         if unknown := listed.difference(ids):
             source.notes.append(f"{path.name} lists {len(unknown):,} ids that corpus.json lacks.")

@@ -1,9 +1,10 @@
-"""This module decides which column of a file plays which role, such as text or time."""
+"""This module says which names a column with a role, such as text or time, may have."""
 
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from corpora.errors import InputError
 from corpora.printing import listed
@@ -22,6 +23,11 @@ DEFAULT_NAMES = {
 _FLAGS = {"text": "--text-column", "time": "--time-column", "label": "--label-column"}
 
 
+class NoCorpus(InputError):
+    """The file is sound but holds no dated texts. In a folder, it is left out."""
+
+
+@lru_cache(maxsize=10_000)
 def plain_name(name: str) -> str:
     """Strip a column's name of its letter case, spaces and punctuation."""
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold()) or name.strip()
@@ -35,6 +41,9 @@ class Columns:
     optional: tuple[str, ...] = ()
     named: Mapping[str, str] = field(default_factory=dict)
     usual: Mapping[str, str] = field(default_factory=lambda: DEFAULT_NAMES)
+    by_contents: bool = False  # contents may overrule a usual name, or stand in for one
+    joins_parts: bool = False  # a year is completed from columns of months and days
+    constants: Mapping[str, str] = field(default_factory=dict)  # columns that the file's path gives
 
     def candidates(self, role: str, header: Sequence[str]) -> list[int]:
         """Return the columns that could play a role, best first."""
@@ -52,26 +61,14 @@ class Columns:
         """Count the required roles that a row names."""
         return sum(bool(self.candidates(role, header)) for role in self.required)
 
-    def choose(self, header: Sequence[str], filled: Sequence[bool], place: str) -> dict[str, int]:
-        """Choose each role's best candidate, passing over those that hold no values."""
-        chosen = {}
-        for role in (*self.required, *self.optional):
-            found = self.candidates(role, header)
-            if found:
-                chosen[role] = best = next((index for index in found if filled[index]), found[0])
-                if sum(header[index] == header[best] for index in found if filled[index]) > 1:
-                    raise InputError(f"{place} has two columns named {header[best]!r}. Rename one.")
-            elif role in self.required or role in self.named:
-                raise InputError(self._missing(role, header, place))
-        return chosen
-
-    def _missing(self, role: str, header: Sequence[str], place: str) -> str:
+    def missing(self, role: str, header: Sequence[str], place: str) -> NoCorpus:
+        """Return the error for a table that has no column for a role."""
         option = _FLAGS.get(role, f"{role}_column")
-        names = [repr(name[:40]) for name in header if name] or ["no columns"]
-        shown = listed(names, 30)
+        shown = listed([repr(name[:40]) for name in header if name] or ["no columns"], 30)
         if role in self.named:
-            return f"{place} has no column {self.named[role]!r} ({option}). It has {shown}."
-        return (
+            name = self.named[role]
+            return NoCorpus(f"{place} has no column {name!r} ({option}). It has {shown}.")
+        return NoCorpus(
             f"{place} has no obvious {role} column among {shown}. Name it with {option}, "
             "or add a row of column names if there is none."
         )

@@ -2,61 +2,59 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import chain, islice
 from typing import IO, Any
 
 from corpora.errors import InputError
-from corpora.readers.columns import Columns
+from corpora.readers.cells import Record, nested_keys
+from corpora.readers.columns import Columns, NoCorpus
+from corpora.readers.json_lists import find_wrapping, table_records
 from corpora.readers.tables import SAMPLE_ROWS, EmptyFile, Table, collect
 
 _DECODER = json.JSONDecoder(strict=False)
-_KEYS_SHOWN = 30  # in the message about a missing column
+_KEYS_JUDGED = 200
+_PAGES_JUDGED = 20
 _SPACE = re.compile(r"\s*")
+
+Numbered = Iterator[tuple[int, Any]]
 
 
 def read_json(file: IO[str], columns: Columns, place: str) -> Table:
-    def records() -> Iterator[tuple[int, dict[str, Any]]]:
+    def records() -> Numbered:
         file.seek(0)
-        for number, record in _records(file, place):
+        for number, record in _unwrapped(_top_values(file, place), columns):
             if not isinstance(record, dict):
-                raise InputError(
+                raise NoCorpus(
                     f'{place}, row {number}: expected an object such as {{"text": ..., '
                     f'"date": ...}}, not {json.dumps(record)[:40]}.'
                 )
-            yield number, flatten(record)
+            yield number, record
 
+    return collect_records(records, columns, place)
+
+
+def collect_records(records: Callable[[], Numbered], columns: Columns, place: str) -> Table:
+    """Collect nested objects, whose keys get dotted names. Each call of `records` starts anew."""
     rest = records()
     sample = list(islice(rest, SAMPLE_ROWS))
     if not sample:
         raise EmptyFile(place)
-    header = list(dict.fromkeys(key for _, record in sample for key in record))
+    keys = nested_keys(record for _, record in sample)
     roles = (*columns.required, *columns.optional)
-    if not all(columns.candidates(role, header) for role in roles):
+    if not all(columns.candidates(role, list(map(".".join, keys))) for role in roles):
         # Early records may lack a key, such as labels, that later ones have.
-        header = list(dict.fromkeys(chain(header, (key for _, record in rest for key in record))))
+        keys = list(dict.fromkeys(keys + nested_keys(record for _, record in rest)))
         sample, rest = [], records()
-    # Records may have thousands of other keys, which need not be looked up.
+    # Records may have thousands of other keys, which need not be judged.
+    header = list(map(".".join, keys))
     wanted = {index for role in roles for index in columns.candidates(role, header)}
-    header = header[:_KEYS_SHOWN] + [header[i] for i in sorted(wanted) if i >= _KEYS_SHOWN]
-    rows = ((number, list(map(record.get, header))) for number, record in chain(sample, rest))
-    return collect(header, rows, columns, place)
+    keys = [key for index, key in enumerate(keys) if index < _KEYS_JUDGED or index in wanted]
+    rows = ((number, Record(record, keys)) for number, record in chain(sample, rest))
+    return collect(list(map(".".join, keys)), rows, columns, place)
 
 
-def flatten(record: dict[str, Any]) -> dict[str, Any]:
-    """Give nested keys dotted names, such as headline.main."""
-    if dict not in map(type, record.values()):
-        return record
-    flat: dict[str, Any] = {}
-    for key, value in record.items():
-        if isinstance(value, dict):
-            flat |= {f"{key}.{inner}": item for inner, item in flatten(value).items()}
-        else:
-            flat[key] = value
-    return flat
-
-
-def _records(file: IO[str], place: str) -> Iterator[tuple[int, Any]]:
+def _top_values(file: IO[str], place: str) -> Numbered:
     top = list(islice(filter(str.strip, file), 2))
     one_a_line = len(top) == 2 and top[0].strip()[0] == "{" and top[0].strip()[-1] == "}"
     file.seek(0)
@@ -65,8 +63,25 @@ def _records(file: IO[str], place: str) -> Iterator[tuple[int, Any]]:
             for value in _values(line, number, place):
                 yield number, value
     else:
-        values = list(_values(file.read(), 1, place))
-        yield from enumerate(_unwrapped(values[0]) if len(values) == 1 else values, 1)
+        yield from enumerate(_values(file.read(), 1, place), 1)
+
+
+def _unwrapped(values: Numbered, columns: Columns) -> Numbered:
+    """Find the records: the top-level values themselves, or the items of lists in them."""
+    top = list(islice(values, _PAGES_JUDGED))
+    if len(top) == 1 and isinstance(top[0][1], dict) and (rows := table_records(top[0][1])):
+        return enumerate(rows, 1)
+    if top and all(isinstance(value, list) for _, value in top):
+        lists = (value if isinstance(value, list) else [value] for _, value in chain(top, values))
+        values = enumerate(chain.from_iterable(lists), 1)
+        top = list(islice(values, _PAGES_JUDGED))
+        if len(top) == 1:
+            return iter(top)
+    pages = [value for _, value in top if isinstance(value, dict)]
+    if (wrapping := find_wrapping(pages, columns)) is None:
+        return chain(top, values)
+    lists = (wrapping.records(v) if isinstance(v, dict) else [v] for _, v in chain(top, values))
+    return enumerate(chain.from_iterable(lists), 1)
 
 
 def _values(text: str, first_line: int, place: str) -> Iterator[Any]:
@@ -93,27 +108,3 @@ def _hint(text: str, position: int) -> str:
     if re.match(r",\s*([]}]|$)", after) or (before.endswith(",") and after.startswith(("]", "}"))):
         return "; remove the trailing comma"
     return f", at {after[:20]!r}" if after else "; it ends too early"
-
-
-def _unwrapped(value: Any) -> list[Any]:
-    """Find a whole document's records: a list, a list inside an object, or a table of pandas'."""
-    if not isinstance(value, dict):
-        return value if isinstance(value, list) else [value]
-    names, rows = value.get("columns"), value.get("data")
-    if isinstance(names, list) and isinstance(rows, list):
-        return [
-            dict(zip(map(str, names), row, strict=False)) if isinstance(row, list) else row
-            for row in rows
-        ]
-    parts = list(value.values())
-    if parts and all(isinstance(part, dict) for part in parts):
-        if all(key.isdigit() for part in parts for key in part):
-            return [{name: part.get(key) for name, part in value.items()} for key in parts[0]]
-        if len(parts) > 1 and all(part.keys() & parts[0].keys() for part in parts):
-            return parts
-    lists = [part for part in flatten(value).values() if isinstance(part, list) and part]
-    if of_objects := [part for part in lists if isinstance(part[0], dict)]:
-        return max(of_objects, key=len)
-    if len(lists) == len(parts) and len(set(map(len, lists))) == 1:
-        return [dict(zip(value, row, strict=True)) for row in zip(*lists, strict=True)]
-    return [value]

@@ -12,11 +12,12 @@ import pandas as pd
 from corpora.errors import InputError
 from corpora.options import CorpusOptions, user_path
 from corpora.ragged import Ragged, Strings
+from corpora.readers.cells import cell_text
 from corpora.readers.columns import Columns
 from corpora.readers.source import Source, read_source
-from corpora.readers.tables import cell_text
 
 MAX_LABELS = 10_000
+_CONTROLS = re.compile(r"\x1b\[[0-9;]*m|\x00")  # colour codes and padding
 
 Cell = str | tuple[str, ...]
 
@@ -31,7 +32,7 @@ def read_labels(source: Source, options: CorpusOptions) -> Strings:
     if "label" not in source.rows or options.declines_labels:
         return no_labels(len(source.rows))
     codes, distinct = pd.factorize(source.rows["label"].to_numpy())
-    lists = _split_cells(distinct, options.label_separator, source.notes)
+    lists = _split_cells(distinct, options, source.notes)
     spellings: Counter[str] = Counter()
     for labels, count in zip(lists, np.bincount(codes).tolist(), strict=True):
         for label in labels:
@@ -50,16 +51,23 @@ def check_label_count(labels: Strings) -> None:
         )
 
 
-def _split_cells(cells: Sequence[Cell], separator: str | None, notes: list[str]) -> list[list[str]]:
+def _split_cells(
+    cells: Sequence[Cell], options: CorpusOptions, notes: list[str]
+) -> list[list[str]]:
     cells = [_as_list(cell) if isinstance(cell, str) else cell for cell in cells]
-    if separator is None:
-        separator = _find_separator([cell for cell in cells if isinstance(cell, str)])
+    if (separator := options.label_separator) is None:
+        texts = [cell for cell in cells if isinstance(cell, str)]
+        separator = _find_separator(texts) or (
+            " " if not options.legacy and _are_spaced(texts) else ""
+        )
         if separator:
             notes.append(f"Labels were split at {separator!r}; label_separator changes that.")
     lists = (
         cell if isinstance(cell, tuple) else cell.split(separator) if separator else (cell,)
         for cell in cells
     )
+    if not options.legacy:
+        lists = (tuple(_CONTROLS.sub("", name) for name in labels) for labels in lists)
     return [[name for name in map(_tidy, labels) if name] for labels in lists]
 
 
@@ -90,6 +98,16 @@ def _find_separator(cells: Sequence[str]) -> str:
     return "," if any(count > 1 for count in parts.values()) else ""
 
 
+def _are_spaced(cells: Sequence[str]) -> bool:
+    """Say whether spaces part labels: codes like cs.CL or #tags, or words that also stand alone."""
+    lists = {frozenset(label_key(cell).split()) for cell in cells}
+    several = [parts for parts in lists if len(parts) > 1]
+    words = set().union(*several)
+    codes = sum(bool(re.fullmatch(r"#\w+|\w+([-._:]\w+)+", word)) for word in words)
+    alone = sum({word} in lists for word in words)
+    return bool(words) and max(codes, alone if len(several) >= 3 else 0) >= 0.8 * len(words)
+
+
 def no_labels(rows: int) -> Strings:
     return Strings(Ragged.empty(rows), [])
 
@@ -102,7 +120,7 @@ def join_label_file(source: Source, options: CorpusOptions) -> None:
     names = {"id": options.id_column, "label": options.label_column}
     columns = Columns(("id", "label"), named={role: name for role, name in names.items() if name})
     table = read_source(path, columns, options.encoding).rows
-    lists = _split_cells(list(table["label"]), options.label_separator, source.notes)
+    lists = _split_cells(list(table["label"]), options, source.notes)
     labels: dict[str, list[str]] = {}
     for key, row in zip(table["id"], lists, strict=True):
         labels.setdefault(key.strip(), []).extend(row)

@@ -8,8 +8,10 @@ import pandas as pd
 
 from corpora.dataset import SPLITS
 from corpora.errors import InputError
-from corpora.readers.files import as_text, format_suffix, holds_tables, opened, reading
+from corpora.readers.files import File, format_suffix, reading
+from corpora.readers.formats import TABLES
 from corpora.splits.assignment import SPLIT_CODES, SPLIT_NAMES
+from corpora.time.paths import path_dates
 
 _TEXT_SUFFIXES = ("", ".txt", ".text", ".tokens", ".raw")
 
@@ -25,15 +27,21 @@ def _split_of(file: Path) -> int | None:
 
 
 def holds_running_text(path: Path) -> bool:
-    with reading(path, None):
-        named = path.is_dir() and any(_split_of(file) is not None for file in path.iterdir())
-    return named and not holds_tables(path)
+    """Say whether a folder's files are named for splits, and are not tables or dated texts."""
+    with reading(path):
+        files = list(path.glob("[!.]*")) if path.is_dir() else []
+        splits = {_split_of(file) for file in files} - {None}
+    if not splits or any(format_suffix(file) in TABLES for file in files):
+        return False
+    # A dated text may have such a word in its name, as 1963-test-ban.txt has.
+    dates = set(path_dates([file.name for file in files])) - {""}
+    return len(dates) < 2 or len(dates) <= len(splits) == len(SPLITS)
 
 
 def find_split_files(folder: Path) -> list[Path]:
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder with train.txt, valid.txt and test.txt.")
-    with reading(folder, None):
+    with reading(folder):
         splits = {file: _split_of(file) for file in sorted(folder.iterdir())}
     files = []
     for code, (name, stem) in enumerate(zip(SPLIT_NAMES, SPLITS, strict=True)):
@@ -53,8 +61,8 @@ def read_lines(files: Sequence[Path], encoding: str | None) -> pd.DataFrame:
     """Return a row for each line of the three files, with the code of its split."""
     tables = []
     for code, file in enumerate(files):
-        with reading(file, encoding), opened(file) as stream:
-            lines = as_text(stream, encoding).readlines()
+        with File.at(file).text(encoding) as text:
+            lines = text.readlines()
         if not any(map(str.strip, lines)):
             raise InputError(f"{file} holds no text.")
         if any("\0" in line for line in lines[:100]):

@@ -9,12 +9,15 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from corpora.dataset import Integers
 from corpora.errors import InputError
 from corpora.options import CorpusOptions
-from corpora.printing import listed
 from corpora.readers.columns import DEFAULT_NAMES, Columns, plain_name
-from corpora.readers.files import data_files, read_tables
-from corpora.readers.tables import EmptyFile, Table
+from corpora.readers.folders import read_path
+from corpora.readers.frames import PLACE, read_frame
+from corpora.readers.tables import Table
+
+_NOTES = 5  # of one kind, however many files there are
 
 
 @dataclass
@@ -57,6 +60,39 @@ class Source:
         )
         self.drop(faulty, reason)
 
+    def check_row_lengths(self) -> None:
+        """Drop the rows with too many values, and name those that may be parts of broken rows."""
+        advice = "Put quotes round each value that holds the separator."
+        overfull = self.rows["surplus"].to_numpy() > 0
+        self.drop_faulty(overfull, "more values than columns", "text", advice)
+        short = np.flatnonzero(self.rows["surplus"].to_numpy() < 0)
+        cells = self.rows[["text", "time"]].iloc[short].to_numpy()
+        if len(broken := short[(cells == "").any(axis=1)]):
+            others = f", as have {len(broken) - 1:,} more" if len(broken) > 1 else ""
+            self.notes.append(
+                f"{self.where(int(broken[0]))} has fewer values than columns{others}. If a line "
+                "break has cut a text in two, put quotes round that text."
+            )
+
+    def note_repeated_files(self, times: Integers) -> None:
+        """Warn where most of a file's rows have the text and time of a row in an earlier file."""
+        places, names = pd.factorize(self.rows["place"].to_numpy())
+        if len(names) < 2:
+            return
+        rows = pd.DataFrame({"text": pd.factorize(self.rows["text"].to_numpy())[0], "time": times})
+        first = rows.assign(place=places).groupby(["text", "time"])["place"].transform("first")
+        repeats = first.to_numpy() != places
+        counts = np.bincount(places[repeats], minlength=len(names))
+        if len(copies := np.flatnonzero(2 * counts > np.bincount(places))):
+            copy, others = copies[0], len(copies) - 1
+            original = first[repeats & (places == copy)].mode()[0]
+            self.notes.append(
+                f"Warning: {names[original]} and {names[copy]} hold the same rows "
+                f"({counts[copy]:,})"
+                + (f", and {others:,} more files are copies" if others else "")
+                + ". Duplicates can put test text into training: keep one file of each."
+            )
+
 
 def read_files(
     options: CorpusOptions, labels: str = "", years: tuple[int, int] | None = None
@@ -66,17 +102,26 @@ def read_files(
     A built-in corpus says what its provider calls the `labels`, and keeps its provider's records
     to some `years`. Files in the plain form, with a column `text`, keep all their years.
     """
+    source = read_source(options.path, _wanted_columns(options, labels), options.encoding)
+    if plain_name(source.columns["text"]) != "text" and not options.text_column:
+        source.years = years
+    return source
+
+
+def read_data_frame(frame: pd.DataFrame, options: CorpusOptions) -> Source:
+    return from_tables(PLACE, [read_frame(frame, _wanted_columns(options))])
+
+
+def _wanted_columns(options: CorpusOptions, labels: str = "") -> Columns:
     named = options.named_columns()
     required = ("text", "time", "id") if options.label_file else ("text", "time")
     optional = [role for role in named if role not in (*required, "label")]
     if not (options.label_file or options.declines_labels):
         optional.insert(0, "label")
     usual = DEFAULT_NAMES | {"label": f"labels {labels} {DEFAULT_NAMES['label']}"}
-    columns = Columns(required, tuple(optional), named, usual)
-    source = read_source(options.path, columns, options.encoding)
-    if plain_name(source.columns["text"]) != "text" and not options.text_column:
-        source.years = years
-    return source
+    # Naming the column of years asks for years, unless a shorter period is asked for too.
+    joins_parts = not options.legacy and bool(options.period or not options.time_column)
+    return Columns(required, tuple(optional), named, usual, not options.legacy, joins_parts)
 
 
 def refuse_column_options(options: CorpusOptions) -> None:
@@ -89,20 +134,9 @@ def refuse_column_options(options: CorpusOptions) -> None:
 
 
 def read_source(path: Path, columns: Columns, encoding: str | None) -> Source:
-    files, others = data_files(path)
-    tables, empty = [], []
-    for file in files:
-        try:
-            tables += read_tables(file, columns, encoding)
-        except EmptyFile as error:
-            empty.append(str(error))
-    if not tables:
-        raise InputError(empty[0])
+    tables, notes = read_path(path, columns, encoding)
     source = from_tables(str(path), tables)
-    source.notes += empty
-    if others:
-        names = listed([file.name for file in others], 5)
-        source.notes.append(f"Not read, as their names are not those of data files: {names}.")
+    source.notes += notes
     return source
 
 
@@ -111,12 +145,15 @@ def from_tables(name: str, tables: Sequence[Table]) -> Source:
     if rows.empty:
         raise InputError(f"{name} has column names but no rows.")
     source = Source(name, rows)
+    source.notes += list(dict.fromkeys(note for table in tables for note in table.notes))[:_NOTES]
+    deviations = []
     for table in tables:
         for role, column in table.columns.items():
             if role not in source.columns:
                 rows[role] = rows[role].where(rows[role].notna(), "")
             if source.columns.setdefault(role, column).lower() != column.lower():
-                source.notes.append(f"In {table.place}, the {role} column is {column!r}.")
+                deviations.append(f"In {table.place}, the {role} column is {column!r}.")
+    source.notes += deviations[:_NOTES]
     if len(tables) > 1:
         source.notes.append(f"{len(tables):,} files or sheets were read as one corpus.")
     return source

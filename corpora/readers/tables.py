@@ -1,9 +1,7 @@
 """A table holds the wanted columns of one file or sheet, whatever its format."""
 
-import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from datetime import date
+from dataclasses import dataclass, field
 from itertools import chain, islice
 from typing import Any
 
@@ -11,16 +9,19 @@ import numpy as np
 import pandas as pd
 
 from corpora.errors import InputError
-from corpora.readers.columns import Columns
+from corpora.readers.cells import NO_VALUE, Record, cell_text, is_filled, label_items, time_text
+from corpora.readers.choice import NEARLY_ALL, choose_columns, date_parts
+from corpora.readers.columns import Columns, NoCorpus
+from corpora.readers.contents import Contents
+from corpora.time.parts import PARTS, join_parts
 
-MAX_CHARACTERS = 5_000_000  # characters
+MAX_CHARACTERS = 5_000_000
 SAMPLE_ROWS = 1_000
-HEADER_ROWS = 50
 
-Row = tuple[int, Sequence[Any]]  # its number in the file, and its cells
+Row = tuple[int, Sequence[Any] | Record]  # its number in the file, and its cells
 
 
-class EmptyFile(InputError):
+class EmptyFile(NoCorpus):
     def __init__(self, place: str) -> None:
         super().__init__(f"{place} is empty.")
 
@@ -29,82 +30,83 @@ class EmptyFile(InputError):
 class Table:
     place: str  # the file, and the sheet if it has several
     columns: dict[str, str]  # role -> the column's name
-    # One column per role, and `place`, `row` and `overfull` (more cells than the header has).
+    # One column per role, and `place`, `row` and `surplus` (its cells less the header's).
     rows: pd.DataFrame
-
-
-def cell_text(cell: Any) -> str:
-    """Write a cell as it would be typed, so that 1984 is the same in every format."""
-    if isinstance(cell, str):
-        # JSON can hold half of an emoji, which is not valid text.
-        return cell if cell.isascii() else cell.encode(errors="replace").decode()
-    if cell is None or (isinstance(cell, float) and math.isnan(cell)):
-        return ""
-    if isinstance(cell, float) and cell.is_integer():
-        return str(int(cell))
-    if isinstance(cell, list):
-        return " ".join(map(cell_text, cell))
-    if isinstance(cell, bytes):
-        return cell.decode()
-    return cell.isoformat() if isinstance(cell, date) else str(cell)
-
-
-def _cell_items(cell: Any) -> str | tuple[str, ...]:
-    if not isinstance(cell, list):
-        return cell_text(cell)
-    items = (i.get("value", i.get("name", i)) if isinstance(i, dict) else i for i in cell)
-    return tuple(map(cell_text, items))
-
-
-def _is_filled(cell: Any) -> bool:
-    return bool(cell_text(cell).strip())
-
-
-def find_header(rows: Sequence[Row], columns: Columns) -> tuple[tuple[int, int], int]:
-    """Return how well the likeliest header among a table's first rows fits, and its index."""
-    names = [[cell_text(cell)[:200] for cell in cells] for _, cells in rows]
-    fits = [(columns.matches(row), sum(map(_is_filled, row))) for row in names]
-    complete = (index for index, fit in enumerate(fits) if fit[0] == len(columns.required))
-    index = next(complete, fits.index(max(fits)))
-    return fits[index], index
-
-
-def collect_below_header(rows: Iterable[Row], columns: Columns, place: str) -> Table:
-    """Collect a table whose header may have a title, notes or empty rows above it."""
-    filled = (row for row in rows if any(map(_is_filled, row[1])))
-    top = list(islice(filled, HEADER_ROWS))
-    if not top:
-        raise EmptyFile(place)
-    _, index = find_header(top, columns)
-    header = [cell_text(cell).strip() for cell in top[index][1]]
-    return collect(header, chain(top[index + 1 :], filled), columns, place)
+    notes: list[str] = field(default_factory=list)
+    header: Sequence[str] = ()
 
 
 def collect(header: Sequence[str], rows: Iterable[Row], columns: Columns, place: str) -> Table:
     """Choose each role's column, and gather its cells as text."""
     rows, width = iter(rows), len(header)
     sample = list(islice(rows, SAMPLE_ROWS))
-    filled = [any(i < len(row) and _is_filled(row[i]) for _, row in sample) for i in range(width)]
-    chosen = columns.choose(header, filled, place)
-    values: dict[str, list[Any]] = {role: [] for role in chosen}
-    readers = [
-        (values[role].append, index, _cell_items if role == "label" else cell_text)
-        for role, index in chosen.items()
-    ]
-    numbers, overfull = [], []
-    for number, cells in chain(sample, rows):
+    constants = {name: value for name, value in columns.constants.items() if name not in header}
+    table = [
+        Contents(name, [cells[index] if index < len(cells) else None for _, cells in sample])
+        for index, name in enumerate(header)
+    ] + [Contents(name, [value] * len(sample)) for name, value in constants.items()]
+    choice = choose_columns(columns, table, place)
+    times = [choice.roles["time"], *choice.spare_times] if "time" in choice.roles else []
+    parts = {time: date_parts(table, time) if columns.joins_parts else {} for time in times}
+
+    wanted = {(role, index) for role, index in choice.roles.items()}
+    wanted |= {("time", index) for time in times for index in (time, *parts[time].values())}
+    values, numbers, surplus = _gather(
+        chain(sample, rows), [key for key in wanted if key[1] < width], width, place
+    )
+    for role, index in wanted.difference(values):
+        values[role, index] = [constants[table[index].name]] * len(numbers)
+
+    if choice.spare_times:
+        dated = {i: table[i].readable * _count_values(values["time", i]) for i in times}
+        best = next(i for i in times if dated[i] >= NEARLY_ALL * max(dated.values()))
+        if best != choice.roles["time"]:
+            choice.roles["time"] = best
+            choice.notes.append(
+                f"The column {table[times[0]].name!r} has many gaps, so {table[best].name!r} "
+                "gives the dates; --time-column chooses."
+            )
+    names = {role: table[index].name for role, index in choice.roles.items()}
+    cells = {role: values[role, index] for role, index in choice.roles.items()}
+    if found := parts.get(choice.roles.get("time", -1)):
+        others = (values["time", found[p]] if p in found else [""] * len(numbers) for p in PARTS)
+        cells["time"] = list(map(join_parts, cells["time"], *others))
+        names["time"] = " + ".join([names["time"], *(table[i].name for i in found.values())])
+    return Table(place, names, as_rows(cells, place, numbers, surplus), choice.notes, header)
+
+
+def as_rows(
+    cells: dict[str, list[Any]], place: str | list[str], numbers: list[int], surplus: list[int]
+) -> pd.DataFrame:
+    """Put each role's cells into the form of `Table.rows`."""
+    places = [place] * len(numbers) if isinstance(place, str) else place
+    texts = {key: pd.Series(v, dtype=object) for key, v in (cells | {"place": places}).items()}
+    counts = {"row": np.array(numbers, np.int64), "surplus": np.array(surplus, np.int32)}
+    return pd.DataFrame(texts | counts)
+
+
+def _gather(
+    rows: Iterable[Row], wanted: Sequence[tuple[str, int]], width: int, place: str
+) -> tuple[dict[tuple[str, int], list[Any]], list[int], list[int]]:
+    values: dict[tuple[str, int], list[Any]] = {key: [] for key in wanted}
+    as_text = {"label": label_items, "time": time_text}
+    readers = [(values[role, i].append, i, as_text.get(role, cell_text)) for role, i in wanted]
+    numbers, surplus = [], []
+    for number, cells in rows:
         numbers.append(number)
-        overfull.append(len(cells) > width and any(map(_is_filled, cells[width:])))
+        length = len(cells)
+        padded = length > width and not any(is_filled(cells[i]) for i in range(width, length))
+        surplus.append(0 if padded else length - width)
         for append, index, read in readers:
-            value = read(cells[index]) if index < len(cells) else ""
+            value = read(cells[index]) if index < length else ""
             if len(value) > MAX_CHARACTERS:
                 raise InputError(too_long(place, number))
             append(value)
-    frame = pd.DataFrame({role: pd.Series(cells, dtype=object) for role, cells in values.items()})
-    frame["place"] = pd.Series([place] * len(frame), dtype=object)
-    frame["row"] = np.array(numbers, dtype=np.int64)
-    frame["overfull"] = np.array(overfull, dtype=bool)
-    return Table(place, {role: header[index] for role, index in chosen.items()}, frame)
+    return values, numbers, surplus
+
+
+def _count_values(cells: Iterable[str]) -> int:
+    return sum(cell.strip().lower() not in NO_VALUE for cell in cells)
 
 
 def too_long(place: str, row: int) -> str:

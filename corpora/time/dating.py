@@ -5,23 +5,27 @@ import numpy as np
 from corpora.dataset import Integers
 from corpora.errors import InputError
 from corpora.options import CorpusOptions
+from corpora.readers.cells import NO_VALUE
 from corpora.readers.source import Source
 from corpora.time.dates import read_times
-from corpora.time.periods import Period, months_of
-from corpora.time.timeline import Timeline, default_period, outlier_rows, possible_periods
+from corpora.time.periods import Period, months_of, this_year
+from corpora.time.timeline import (
+    Timeline,
+    default_period,
+    outlier_rows,
+    possible_periods,
+    round_period,
+)
 
 _STEP = Period("step")
-_NO_DATE = {"", "na", "n/a", "#n/a", "nan", "nat", "none", "null", "-", "?", "unknown", "n.d."}
 
 
 def date_rows(source: Source, options: CorpusOptions, preset_period: str | None) -> Timeline:
     """Add the column `timestep` to the source's rows."""
-    if "overfull" in source.rows:
-        advice = "Put quotes round each value that holds the separator."
-        overfull = source.rows["overfull"].to_numpy()
-        source.drop_faulty(overfull, "more values than columns", "text", advice)
+    if "surplus" in source.rows:
+        source.check_row_lengths()
     source.drop(np.array([not text.strip() for text in source.rows["text"]]), "no text")
-    undated = [time.strip().lower() in _NO_DATE for time in source.rows["time"]]
+    undated = [time.strip().lower() in NO_VALUE for time in source.rows["time"]]
     source.drop(np.array(undated), "no date")
 
     asked = Period.parse(options.period) if options.period else None
@@ -42,8 +46,12 @@ def date_rows(source: Source, options: CorpusOptions, preset_period: str | None)
         period = _STEP
     else:
         period = asked or (Period.parse(preset_period) if preset_period else default_period(times))
+        if not options.legacy:
+            _refuse_future(source, times)
+            period = period if asked or preset_period else round_period(times, period)
         if period.unit != "year":
             _check_precision(source, times, period)
+    source.note_repeated_files(times)
     timeline = Timeline.spanning(times, period)
     source.rows = source.rows.assign(timestep=timeline.timesteps(times))
     return timeline
@@ -59,6 +67,23 @@ def _check_precision(source: Source, times: Integers, period: Period) -> None:
         source.notes.append(f"Dates that give only the year ({bare_years:,}) count as 1 January.")
 
 
+def _name_date(source: Source, times: Integers, position: int, steps: bool = False) -> str:
+    value = repr(source.rows["time"].iloc[position].strip())
+    if not steps and (day := str(np.datetime64(int(times[position]), "D")))[:4] not in value:
+        value += f" (read as {day})"
+    return f"{source.where(position)}: the date {value}"
+
+
+def _refuse_future(source: Source, times: Integers) -> None:
+    # Next year is allowed, because publications are often dated ahead.
+    if len(future := np.flatnonzero(months_of(times) // 12 > this_year() + 1)):
+        others = f", as are {len(future) - 1:,} more" if len(future) > 1 else ""
+        raise InputError(
+            f"{_name_date(source, times, int(future[0]))} is in the future{others}. Correct it, "
+            "check --time-column and --date-order, or pass --period step for step numbers."
+        )
+
+
 def _refuse_outliers(source: Source, times: Integers, steps: bool) -> None:
     if len(outliers := outlier_rows(times, steps)):
         first = int(outliers[0])
@@ -67,11 +92,8 @@ def _refuse_outliers(source: Source, times: Integers, steps: bool) -> None:
                 f"{source.where(first)}: {source.rows['time'].iloc[first]!r} is no likely date, "
                 "nor is any other. If these are step numbers, pass --period step."
             )
-        value = repr(source.rows["time"].iloc[first].strip())
-        if not steps and (day := str(np.datetime64(int(times[first]), "D")))[:4] not in value:
-            value += f" (read as {day})"
         others = f", as are {len(outliers) - 1:,} more" if len(outliers) > 1 else ""
         raise InputError(
-            f"{source.where(first)}: the date {value} is an outlier, far from the rest{others}. "
+            f"{_name_date(source, times, first, steps)} is an outlier, far from the rest{others}. "
             "Correct it, or empty it to drop the row."
         )

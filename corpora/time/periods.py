@@ -2,12 +2,17 @@
 
 import re
 from dataclasses import dataclass
+from datetime import date
 from typing import Self
 
 import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
 
 from corpora.dataset import Integers
 from corpora.errors import InputError
+
+Floats = NDArray[np.float64]
 
 _MONTHS = {"month": 1, "quarter": 3, "year": 12}
 _DAYS = {"day": 1, "week": 7}
@@ -20,6 +25,21 @@ _SPELLINGS = {
     "quarter": ("quarterly", "quarters", "q"),
     "year": ("yearly", "years", "annual", "y"),
 }
+
+
+def this_year() -> int:
+    return date.today().year
+
+
+def days_of(moments: pd.DatetimeIndex) -> Floats:
+    """Count each moment's days since 1970, or give NaN where it is missing."""
+    days = moments.tz_localize(None).to_numpy().astype("datetime64[D]").astype(float)
+    return np.where(moments.isna(), np.nan, days)
+
+
+def years_of(days: Floats) -> Floats:
+    """Return each day's year, or NaN where the day is NaN."""
+    return np.where(np.isnan(days), np.nan, months_of(np.nan_to_num(days).astype(np.int64)) // 12)
 
 
 def months_of(days: Integers) -> Integers:

@@ -50,8 +50,6 @@ class Timeline:
             if not re.fullmatch(r"-?\d{1,15}", date):
                 raise InputError(f"This corpus counts time in steps, and {date!r} is not one.")
             return int(date) - self.first
-        if years := re.fullmatch(r"(\d{4})-(\d{4})", date):
-            date = years[2 if last else 1]
         day = read_day(date, order, last)
         if np.isnan(day):
             raise InputError(f"{date!r} is not a date. Write it like 2013, 2013Q2 or 2013-03-31.")
@@ -88,6 +86,15 @@ def default_period(days: Integers) -> Period:
         return next((period for period in shorter if length(period) >= _FEW), shorter[-1])
     longer = [Period("year", count) for count in _YEAR_COUNTS]
     return next((period for period in longer if length(period) <= _MANY), longer[-1])
+
+
+def round_period(days: Integers, period: Period) -> Period:
+    """Lengthen a period to the spacing of dates that are all round years, as decades are."""
+    years = np.unique(months_of(days) // 12)
+    if len(years) < 3 or len(possible_periods(days)) > 1:
+        return period
+    counts = [count for count in _YEAR_COUNTS if count >= 5 and not (years % count).any()]
+    return Period("year", max([period.count, *counts]))
 
 
 def outlier_rows(times: Integers, steps: bool) -> Integers:

@@ -49,7 +49,7 @@ def test_what_is_no_date_is_not_guessed(cell):
 
 
 @settings(derandomize=True, max_examples=25, deadline=None)
-@given(st.lists(st.dates(datetime.date(1980, 1, 1), datetime.date(2060, 1, 1)), min_size=1))
+@given(st.lists(st.dates(datetime.date(1980, 1, 1), datetime.date(2025, 1, 1)), min_size=1))
 def test_formats_round_trip(dates):
     for form, order in [("%d/%m/%Y", "dmy"), ("%m/%d/%y", "mdy"), ("%y/%m/%d", "ymd")]:
         assert days([d.strftime(form) for d in dates], order) == list(map(str, dates))
@@ -79,3 +79,22 @@ def test_small_numbers_are_steps():
     times, steps = read_times(["0", "1", "7.0", "2.5"], None)
     assert steps
     np.testing.assert_array_equal(times, [0, 1, 7, np.nan])
+
+
+@pytest.mark.parametrize(
+    ("cells", "order", "expected"),
+    [
+        (["6/17/48", "6/17/14"], None, ["1948-06-17", "2014-06-17"]),
+        (["17-Jun-70", "17 June 55"], None, ["1970-06-17", "1955-06-17"]),
+        (["201003311015", "201103311015"], None, ["2010-03-31", "2011-03-31"]),
+        (["2010033110", "2011033123"], None, ["2010-03-31", "2011-03-31"]),
+        (["190101", "201101"], "ymd", ["2019-01-01", "2020-11-01"]),
+        (["31032013", "1042013"], None, ["2013-03-31", "2013-04-01"]),
+        (["06 01 2010", "11 02 2010"], "dmy", ["2010-01-06", "2010-02-11"]),
+        (["09 13, 2010", "01 2, 2011"], None, ["2010-09-13", "2011-01-02"]),
+        (["Mar-10", "Dec-99"], None, ["2010-03-01", "1999-12-01"]),
+        (["1990-1994", "1995-1999"], None, ["1990-01-01", "1995-01-01"]),
+    ],
+)
+def test_a_column_has_one_format(cells, order, expected):
+    assert days(cells, order) == expected

@@ -136,7 +136,7 @@ def test_tsv_with_a_quoted_line_break(tmp_path):
 
 
 def test_a_key_that_only_late_records_have(tmp_path):
-    rows = [{"text": "a", "year": 2000, "quarter": 3, f"other {n}": n} for n in range(1_200)]
+    rows = [{"text": "a", "year": 2000, "day": 3, f"other {n}": n} for n in range(1_200)]
     corpus = load_rows(tmp_path, [*rows, rows[0] | {"tags": ["x", "y"]}])
     assert (corpus.labels.names, corpus.timeline.label(0)) == (["x", "y"], "2000")
 
@@ -173,7 +173,7 @@ BAD_FILES = [
     ("a.csv", "", "is empty"),
     ("a.csv", "text,date\n", "no rows"),
     ("a.csv", "words,date\nhi,2000\n", "'words', 'date'.*--text-column"),
-    ("a.csv", "text;when\nhi, you, there;2000\n", "'text', 'when'.*--time-column"),
+    ("a.csv", "text;when\nhi, you, there;now\n", "'text', 'when'.*--time-column"),
     ("a.csv", "text,text,date\na,b,2000\n", "two columns named 'text'"),
     ("a.csv", 'text,date\nfine,2000\n"open,2001\nnext,2002\n', "row 3: a quotation mark"),
     ("a.csv", "text,date\n" + "a,b,2000\n" * 5, "row 2: more values than columns"),

@@ -42,6 +42,7 @@ def test_periods(tmp_path, period, first, start, last, length):
         (["2010", "2013"], "year"),
         (["2013Q1", "2013Q4"], "quarter"),
         (["1790", "2020"], "5 years"),
+        (["1800s", "1810s", "1830s"], "decade"),
         ([3, 40], "step"),
         ([-5, -3, 0], "step"),
     ],

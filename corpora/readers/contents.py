@@ -1,0 +1,134 @@
+"""A column's first cells show what it holds: prose, dates, step numbers or something else."""
+
+import re
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from corpora.errors import InputError
+from corpora.readers.cells import (
+    NO_VALUE,
+    Several,
+    is_filled,
+    is_list_of_objects,
+    resembles_date,
+    time_text,
+)
+from corpora.time.dates import read_times
+from corpora.time.periods import Floats, this_year, years_of
+from corpora.time.spelled import DATE_ORDERS
+
+_PARSED_CELLS, _COUNTED_CELLS, _COUNTED_CHARACTERS = 100, 200, 2_000
+# Scripts without spaces, such as Chinese and Thai, count by the character.
+_WORD = re.compile(r"[\u0e00-\u0eff\u3040-\u30ff\u4e00-\u9fff]|[^\W\d_]\S*")
+_YEAR_FIRST = re.compile(r"([12]\d{3})(?:-[01]\d.*)?")
+_NUMBER = re.compile(r"-?\d+(?:\.\d+)?")
+_STEP = re.compile(r"-?\d{1,3}(?:\.0)?")
+_CALENDAR_NUMBER = re.compile(r"(?:1[5-9]|20)\d\d(?:\.0|[01]\d[0-3]\d)?")
+_TIME_WORD = re.compile(r"(?i)date|time|year|decade|created|publi|posted|stamp|epoch|utc|\bts\b")
+
+
+class Contents:
+    """A column's contents are judged lazily, because its name usually settles its role."""
+
+    def __init__(self, name: str, cells: Sequence[Any]) -> None:
+        self.name, self._cells = name, cells
+
+    @cached_property
+    def filled(self) -> bool:
+        return any(map(is_filled, self._cells))
+
+    @cached_property
+    def texts(self) -> list[str]:
+        """Return the start of each cell as text, which is empty for what is no plain value."""
+        texts = (_plain_text(cell)[:_COUNTED_CHARACTERS].strip() for cell in self._cells)
+        return ["" if text.lower() in NO_VALUE else text for text in texts]
+
+    @cached_property
+    def distinct(self) -> list[str]:
+        return list(dict.fromkeys(filter(None, self.texts)))
+
+    @cached_property
+    def _word_counts(self) -> list[int]:
+        return [len(_WORD.findall(text)) for text in self.distinct[:_COUNTED_CELLS]]
+
+    @property
+    def words(self) -> float:
+        """Return the mean number of words in a distinct value."""
+        return sum(self._word_counts) / max(len(self._word_counts), 1)
+
+    @property
+    def in_lists(self) -> bool:
+        return any(isinstance(cell, Several) for cell in self._cells)
+
+    @cached_property
+    def is_prose(self) -> bool:
+        return self.words >= 1.5 and not self.in_lists and not self._mostly(resembles_date)
+
+    @property
+    def is_numbers(self) -> bool:
+        return self._mostly(_NUMBER.fullmatch)
+
+    @property
+    def is_steps(self) -> bool:
+        return self._mostly(_STEP.fullmatch)
+
+    @cached_property
+    def years(self) -> Floats:
+        """Return the year in each of some evenly spaced rows, or NaN."""
+        texts = self.texts[:: max(1, len(self.texts) // _PARSED_CELLS)]
+        plain = [_YEAR_FIRST.fullmatch(text) for text in texts]
+        if all(found or not text for found, text in zip(plain, texts, strict=True)):
+            return np.array([int(found[1]) if found else np.nan for found in plain])
+        # Dates whose order is open are still dates. Dating asks for the order later.
+        for order in (None, *DATE_ORDERS):
+            with suppress(InputError):
+                days, steps = read_times(texts, order)
+                return np.full(len(texts), np.nan) if steps else years_of(days)
+        return np.where(list(map(bool, texts)), this_year(), np.nan)
+
+    @property
+    def readable(self) -> float:
+        """Return the share of the filled cells that can be read as dates."""
+        filled = sum(map(bool, self.texts[:: max(1, len(self.texts) // _PARSED_CELLS)]))
+        return float(np.isfinite(self.years).sum() / max(filled, 1))
+
+    @property
+    def has_time_name(self) -> bool:
+        return bool(_TIME_WORD.search(self.name))
+
+    @cached_property
+    def is_dates(self) -> bool:
+        """Say whether the cells leave little doubt that they are dates, whatever the name."""
+        if not self._mostly(resembles_date):
+            return False
+        # Almost any large number can be read as a Unix time or a spreadsheet's day.
+        if (
+            self.is_numbers
+            and not self.has_time_name
+            and not self._mostly(_CALENDAR_NUMBER.fullmatch, 0.95)
+        ):
+            return False
+        years = self.years[np.isfinite(self.years)]
+        return self.readable >= 0.8 and 1000 <= float(np.median(years)) <= this_year() + 1
+
+    def agrees_with(self, other: "Contents") -> bool:
+        """Say whether two columns give the same year in most of the rows where both give one."""
+        both = np.isfinite(self.years) & np.isfinite(other.years)
+        return 2 * int((self.years == other.years).sum()) >= int(both.sum())
+
+    def _mostly(self, test: Callable[[str], object], share: float = 0.8) -> bool:
+        values = self.distinct[:_COUNTED_CELLS]
+        return bool(values) and sum(bool(test(text)) for text in values) >= share * len(values)
+
+
+def _plain_text(cell: Any) -> str:
+    if is_list_of_objects(cell):
+        return ""
+    try:
+        return time_text(cell)
+    except UnicodeError:  # such as an image
+        return ""

@@ -1,0 +1,75 @@
+"""This module finds the dates in the names of files and folders."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+
+from corpora.time.parts import join_parts
+from corpora.time.periods import this_year
+from corpora.time.spelled import MONTH_NAME, fitting_orders
+
+_YEAR = r"(?P<year>1\d{3}|20\d\d)"
+_MONTH = r"(?P<month>0?[1-9]|1[0-2])"
+_PADDED_MONTH = r"(?P<month>0[1-9]|1[0-2])"
+_NAMED_MONTH = rf"(?<![a-z])(?P<month>{MONTH_NAME})(?![a-z])"
+_DAY = r"(?P<day>0?[1-9]|[12]\d|3[01])"
+_GAP = r"[-_./, ]+"
+_NEXT = rf"{_GAP}(?:\w*(?:month|day)=)?"  # partitioned tables name each part, as in month=3
+_UNORDERED = r"(?P<whole>\d\d?[-_.]\d\d?[-_.]{})"
+
+# The most precise come first. A lone 1 after a year is more often a serial number than January.
+_PATTERNS = [
+    re.compile(rf"(?<!\d){pattern}(?!\d)", re.IGNORECASE)
+    for pattern in (
+        rf"{_YEAR}{_NEXT}{_MONTH}{_NEXT}{_DAY}",
+        rf"{_YEAR}{_PADDED_MONTH}(?=\d\d){_DAY}(?:\d\d){{0,3}}",
+        rf"{_YEAR}{_NEXT}{_NAMED_MONTH}{_NEXT}{_DAY}",
+        rf"{_DAY}[-_. ]*{_NAMED_MONTH}[-_., ]*{_YEAR}",
+        rf"{_NAMED_MONTH}[-_. ]*{_DAY}[-_., ]+{_YEAR}",
+        _UNORDERED.format(r"(?:1\d{3}|20\d\d)"),
+        rf"{_YEAR}(?:{_GAP})?{_PADDED_MONTH}",
+        rf"{_YEAR}/(?:\w*month=|(?=\d\d?/)){_MONTH}",
+        rf"{_YEAR}(?:{_NEXT})?{_NAMED_MONTH}",
+        rf"{_NAMED_MONTH}[-_., ]*{_YEAR}",
+        rf"{_YEAR}[-_./ ]?(?:q|quarter=q?)(?P<quarter>[1-4])",
+        rf"q(?P<quarter>[1-4])[-_. ]{_YEAR}",
+        rf"(?<!\d{{4}}-){_YEAR}(?!s\b|-\d{{4}}\b)",
+        _YEAR,  # also that of a decade, or the first of a range
+        _UNORDERED.format(r"\d\d"),
+    )
+]
+_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{32,}")
+
+
+def path_dates(paths: Sequence[str]) -> list[str]:
+    """Return the date in each path, or "" where there is none.
+
+    One pattern holds for all the paths, so that a number that looks like a date in only some of
+    them is not taken for one. Of those that fit the most paths, the first that varies is used.
+    """
+    readings: dict[tuple[int, int], dict[int, str]] = defaultdict(dict)
+    for index, path in enumerate(_UUID.sub("", path) for path in paths):
+        for rank, pattern in enumerate(_PATTERNS):
+            for place, date in enumerate(filter(None, map(_date, pattern.finditer(path)))):
+                readings[rank, place][index] = date
+
+    def merit(key: tuple[int, int]) -> tuple[int, bool, bool]:
+        dates = set(readings[key].values())
+        # Serial numbers reach 1200 far more often than texts go back to it.
+        return (
+            len(readings[key]),
+            len(dates) > 1,
+            not any(re.match(r"1[0-4]\d\d", d) for d in dates),
+        )
+
+    best = readings[max(sorted(readings), key=merit)] if readings else {}
+    return [best.get(index, "") for index in range(len(paths))]
+
+
+def _date(found: re.Match[str]) -> str:
+    parts = defaultdict(str, found.groupdict())
+    if parts["whole"]:
+        return parts["whole"] if fitting_orders([parts["whole"]]) else ""
+    if int(parts["year"]) > this_year() + 1:
+        return ""
+    return join_parts(parts["year"], parts["month"], parts["quarter"], parts["day"])

@@ -1,0 +1,383 @@
+"""Corpora laid out as their publishers lay them out. Each gives the same as a clean table."""
+
+import datetime
+import io
+import json
+import tarfile
+import zipfile
+
+import numpy as np
+import pandas as pd
+import pytest
+from typer.testing import CliRunner
+
+from corpora.errors import InputError
+from corpora.inspect import app
+from corpora.loading import load_corpus
+from corpora.options import CorpusOptions
+from corpora.readers.files import zstd
+from corpora.readers.frames import save_frame
+from tests.corpora.helpers import load, strings, texts
+
+TEXTS = [
+    f"the {who} club {what}"
+    for who in ("chess", "rowing", "film")
+    for what in ("meets again", "elects a chair", "moves house")
+]
+DAYS = [datetime.date(2001 + n, 1 + n, 13 + n) for n in range(9)]
+ISO, YEARS = [str(day) for day in DAYS], [day.year for day in DAYS]
+NAMES = [f"Person Number{n}" for n in range(9)]
+
+
+def csv(columns, **options):
+    return pd.DataFrame(columns).to_csv(index=False, **options)
+
+
+def objects(**columns):
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+
+def lines(records):
+    return "".join(json.dumps(record) + "\n" for record in records)
+
+
+def zipped(files):
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+    return buffer.getvalue()
+
+
+def tarred(files):
+    with tarfile.open(fileobj=(buffer := io.BytesIO()), mode="w:gz") as archive:
+        for name, content in files.items():
+            member = tarfile.TarInfo(name)
+            member.size = len(content.encode())
+            archive.addfile(member, io.BytesIO(content.encode()))
+    return buffer.getvalue()
+
+
+def long_window(text):
+    compressor = zstd.ZstdCompressor(options={zstd.CompressionParameter.window_log: 31})
+    return compressor.compress(text.encode()) + compressor.flush()
+
+
+def write(folder, files):
+    """Write the files, and return the only one or else their folder."""
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    return folder if len(files) > 1 else folder / name
+
+
+def each(pattern, content="{text}"):
+    return {
+        pattern.format(d=day, n=1200 + 7 * n): content.format(text=text, d=day)
+        for n, (text, day) in enumerate(zip(TEXTS, DAYS, strict=True))
+    }
+
+
+CLEAN = csv({"text": TEXTS, "date": ISO})
+POSTS = objects(text=TEXTS, created_at=ISO)
+USERS = objects(description=[f"keen on {n}" for n in NAMES] * 2, created_at=["1999-01-01"] * 18)
+PARTS = {"month": [d.month for d in DAYS], "day": [d.day for d in DAYS]}
+FETCHED = ["2024-05-05"] * 9
+
+# The precision of the dates, and the files.
+LAYOUTS = {
+    "text files": ("year", each("{d.year}-talk.txt") | {"README.txt": "About the talks."}),
+    "folders of years": ("year", each("Session {n} - {d.year}/ABC_{d.year}.txt")),
+    "folders of days": ("day", each("{d:%Y/%m/%d}/post.md")),
+    "packed days in names": ("day", each("minutes{d:%Y%m%d}.txt")),
+    "spelled days in names": ("day", each("talk {d:%d %B %Y}.txt")),
+    "a split's name in a name": ("year", each("{d.year}-test-ban.txt")),
+    "texts beside an index": ("year", each("{d.year}.txt") | {"index.csv": "title,year\nA b,2001"}),
+    "a table a month": ("month", each("RS_{d:%Y-%m}.csv", "title,score\n{text},3\n")),
+    "a table a year, as txt": ("year", each("{d.year}.txt", "title\tscore\n{text}\t3\n")),
+    "a later fetch date": ("year", each("{d.year}.csv", "title,seen\n{text},2024-05-05\n")),
+    "partitions": ("month", each("year={d.year}/part-0.csv", "text,month\n{text},{d.month}\n")),
+    "deep partitions": (
+        "day",
+        each("year={d.year}/month={d.month}/day={d.day}/0.csv", "text\n{text}"),
+    ),
+    "a file a record": (
+        "day",
+        each("{n}.json", '{{"title": "{text}", "date": "{d}", "by": [{{"name": "A B"}}]}}'),
+    ),
+    "date parts": ("day", {"a.csv": csv({"text": TEXTS, "Year": YEARS, **PARTS})}),
+    "named months": (
+        "month",
+        {"a.csv": csv({"text": TEXTS, "pub_year": YEARS, "pub_month": [f"{d:%b}" for d in DAYS]})},
+    ),
+    "nested date parts": (
+        "day",
+        {"a.jsonl": lines(objects(text=TEXTS, on=objects(year=YEARS, **PARTS)))},
+    ),
+    "dates in a list": (
+        "day",
+        {
+            "a.jsonl": lines(
+                objects(
+                    title=TEXTS, versions=[[{"created": d}, {"created": "2020-01-01"}] for d in ISO]
+                )
+            )
+        },
+    ),
+    "a page": ("day", {"a.json": json.dumps({"data": POSTS, "includes": {"users": USERS}})}),
+    "two lists": ("day", {"a.json": json.dumps({"users": USERS, "posts": POSTS})}),
+    "pages": (
+        "day",
+        {"a.jsonl": lines([{"data": POSTS[:4], "users": USERS}, {"meta": 0}, {"data": POSTS[4:]}])},
+    ),
+    "an array of pages": (
+        "day",
+        {"a.json": json.dumps([{"hits": POSTS[:4]}, {"hits": POSTS[4:]}])},
+    ),
+    "arrays on lines": ("day", {"a.jsonl": lines([POSTS[:4], POSTS[4:]])}),
+    "a listing": ("day", {"a.json": json.dumps({"data": {"children": objects(data=POSTS)}})}),
+    "dated sittings": (
+        "day",
+        {"a.jsonl": lines(objects(date=ISO, speeches=[[{"text": t}] for t in TEXTS]))},
+    ),
+    "records with replies": (
+        "day",
+        {"a.jsonl": lines(post | {"replies": POSTS} for post in POSTS)},
+    ),
+    "a repeated heading": (
+        "day",
+        {"a.csv": csv({"title": ["Questions"] * 9, "date": ISO, "said": TEXTS})},
+    ),
+    "a sparse title": (
+        "day",
+        {"a.csv": csv({"title": ["A b"] + [""] * 8, "date": ISO, "body": TEXTS})},
+    ),
+    "file names": (
+        "day",
+        {"a.csv": csv({"document": [f"{y}a.pdf" for y in YEARS], "date": ISO, "x": TEXTS})},
+    ),
+    "foreign names": (
+        "day",
+        {
+            "a.csv": "Export,2024-05-05\n\n"
+            + csv({"Nr": range(1501, 1510), "Autor": NAMES, "Rede": TEXTS, "Datum": ISO})
+        },
+    ),
+    "no header": ("day", {"a.csv": csv({"a": range(9), "b": ISO, "c": TEXTS}, header=False)}),
+    "a sparse date": (
+        "year",
+        {"a.csv": csv({"text": TEXTS, "date": ISO[:4] + [""] * 5, "PY": YEARS})},
+    ),
+    "a date without a year": (
+        "year",
+        {"a.csv": csv({"text": TEXTS, "date": ["JAN 1", "SPR", "MAY"] * 3, "year": YEARS})},
+    ),
+    "a time of day": (
+        "day",
+        {"a.csv": csv({"text": TEXTS, "time": ["10:30"] * 9, "seen": FETCHED, "sent": ISO})},
+    ),
+    "zip": ("day", {"a.zip": zipped({"a.csv": CLEAN, "__MACOSX/._a.csv": "x", "LICENSE": "x"})}),
+    "zipped texts": ("year", {"a.zip": zipped(each("talks/{d.year}.txt"))}),
+    "tar": ("year", {"a.tar.gz": tarred(each("./talks/{d.year}.txt"))}),
+    "a folder of archives": (
+        "day",
+        {f"{n}.zip": zipped({"a.jsonl": lines(POSTS[n::2])}) for n in (0, 1)},
+    ),
+    "an archive and its contents": ("day", {"a.zip": zipped({"a.csv": CLEAN}), "a.csv": CLEAN}),
+    "zstd": ("day", {"RC_2001.zst": long_window(lines(POSTS))}),
+    "metadata": (
+        "day",
+        {
+            "data/train.csv": CLEAN,
+            "datapackage.json": json.dumps({"title": "Club notes", "created": "2024-05-05"}),
+            "labels.json": "[1, 2]",
+            "people.csv": csv({"name": NAMES, "born": ISO}),
+        },
+    ),
+    "an image": (
+        "day",
+        {
+            "a.parquet": pd.DataFrame(
+                {"said": TEXTS, "date": DAYS, "image": [{"bytes": b"\xff", "path": "a"}] * 9}
+            ).to_parquet()
+        },
+    ),
+    "periods": (
+        "month",
+        {
+            "a.parquet": pd.DataFrame(
+                {"text": TEXTS, "date": pd.PeriodIndex(ISO, freq="M")}
+            ).to_parquet()
+        },
+    ),
+    "stray carriage returns": ("day", {"a.csv": CLEAN.replace(" club", "\rclub")}),
+    "doubled carriage returns": (
+        "day",
+        {"a.csv": csv({"text": TEXTS, "date": ISO}, quoting=1).replace("\n", "\r\r\n")},
+    ),
+}
+
+
+def read(corpus):
+    return sorted(
+        zip(texts(corpus), map(corpus.timeline.label, corpus.timesteps.tolist()), strict=True)
+    )
+
+
+@pytest.mark.parametrize("name", LAYOUTS)
+def test_layouts(tmp_path, name):
+    precision, files = LAYOUTS[name]
+    # Nine years of days would be too many timesteps, so a week stands in for the day.
+    labels = {
+        "year": list(map(str, YEARS)),
+        "month": [day[:7] for day in ISO],
+        "day": [str(day - datetime.timedelta(day.weekday())) for day in DAYS],
+    }
+    corpus = load(write(tmp_path, files), period=precision.replace("day", "week"))
+    assert read(corpus) == sorted(zip(TEXTS, labels[precision], strict=True))
+
+
+@pytest.mark.parametrize(
+    ("name", "note"),
+    [
+        ("foreign names", "column 'Rede'; --text-column chooses another column, such as 'Autor'"),
+        ("a sparse date", "'date' has many gaps, so 'PY'"),
+        ("metadata", "datapackage.json has no column 'text'"),
+        ("texts beside an index", "index.csv"),
+    ],
+)
+def test_what_was_guessed_or_left_out_is_said(tmp_path, name, note):
+    assert note in CliRunner().invoke(app, [str(write(tmp_path, LAYOUTS[name][1]))]).stdout
+
+
+def test_a_long_file_is_one_cluster(tmp_path):
+    corpus = load(write(tmp_path, each("{d.year}.txt", "{text}\n\n" * 3)), max_length=6)
+    assert corpus.clusters.tolist() == corpus.timesteps.tolist() == np.repeat(range(9), 3).tolist()
+
+
+def test_gaps_beyond_the_first_rows_count(tmp_path):
+    table = {"text": ["a b"] * 2400, "date": ["2001-05-05"] * 1200 + [""] * 1200, "year": 2001}
+    assert len(load(write(tmp_path, {"a.csv": csv(table)})).timesteps) == 2400
+
+
+def test_a_full_column_of_other_dates_fills_no_gaps(tmp_path):
+    table = {"text": TEXTS, "date": ISO[:5] + [""] * 4, "timestamp": FETCHED}
+    assert load(write(tmp_path, {"a.csv": csv(table)})).facts["dropped"] == {"no date": 4}
+
+
+def test_a_small_file_follows_the_others_choice_of_text(tmp_path):
+    table = pd.DataFrame({"title": "Questions to ministers", "date": ISO, "said": TEXTS})
+    corpus = load(write(tmp_path, {"a.csv": csv(table[:1]), "b.csv": csv(table[1:])}))
+    assert texts(corpus) == TEXTS
+
+
+def test_two_files_with_the_same_rows_are_named(tmp_path):
+    notes = load(write(tmp_path, {"a.csv": CLEAN, "b.jsonl": lines(POSTS)})).facts["notes"]
+    assert f"{tmp_path}/a.csv and {tmp_path}/b.jsonl hold the same rows (9)" in notes[-1]
+    (tmp_path / "b.jsonl").write_text(lines(objects(text=TEXTS, date=ISO[::-1])))
+    assert "same rows" not in str(load(tmp_path).facts["notes"])
+
+
+@pytest.mark.parametrize(
+    ("row", "text"),
+    [
+        ('"on "roads"","2002"', 'on " roads "'),
+        ('"on "roads", at last","2002"', 'on " roads " , at last'),
+        (r'"on \"roads\"",2002', 'on " roads "'),
+        ('"roads" at last,2002', '" roads " at last'),
+    ],
+)
+def test_inner_quotation_marks(tmp_path, row, text):
+    path = write(tmp_path, {"a.csv": f"text,date\nfirst,2001\n{row}\nlast,2003\n"})
+    assert texts(load(path)) == ["first", text, "last"]
+
+
+def test_a_text_cut_by_a_line_break_is_named(tmp_path):
+    path = write(tmp_path, {"a.csv": "date,text\n2001,cut\nin two\n2002,whole\n"})
+    assert "row 3 has fewer values than columns" in load(path).facts["notes"][0]
+
+
+@pytest.mark.parametrize(
+    ("cells", "labels"),
+    [
+        (["cs.CL", "cs.CL hep-th"], [["cs.CL"], ["cs.CL", "hep-th"]]),
+        (["#a #b", "#c"], [["#a", "#b"], ["#c"]]),
+        (["World", "News", "World News"], [["World"], ["News"], ["World News"]]),
+        (["U.S. News", "Sci-Fi Books"], [["U.S. News"], ["Sci-Fi Books"]]),
+    ],
+)
+def test_spaces_part_codes_but_not_names(tmp_path, cells, labels):
+    path = write(tmp_path, {"a.csv": csv({"text": "a", "date": 2001, "tags": cells})})
+    assert strings(load(path).labels) == labels
+
+
+REFUSED = [
+    ({"a.csv": b"text,date\na,2001\nb\x8f,2002\n"}, "--encoding cp1252", "row 3 is not cp1252"),
+    ({"2001.txt": "a", "2002.txt": b"a\nb\xe9"}, "", "2002.txt, row 2 is not UTF-8"),
+    ({"a.txt": "one talk", "b.txt": "another"}, "", "no text files with dates in their paths"),
+    ({"a.csv": "text\na b", "b.csv": "text\nc d"}, "", "--time-column"),
+    ({"a.csv": csv({"text": TEXTS, "views": range(40_000, 40_009)})}, "", "--time-column"),
+    (
+        {"a.csv": "text,date\na,2001\nb,2150-01-01\n"},
+        "",
+        "row 3: the date '2150-01-01' is in the future",
+    ),
+    ({"a.csv": "text,date\na,190101\nb,201101\n"}, "", "--date-order ymd"),
+    ({"a.csv": CLEAN, "b.jsonl": lines(POSTS)[:-9]}, "", "b.jsonl, line 9: not valid JSON"),
+    ({"a.zip": zipped({"a.csv": CLEAN})[:-9]}, "", "a.zip cannot be read"),
+    ({"a.zip": zipped({"a.pdf": "x"})}, "", ".pdf files cannot be read"),
+    ({"a.tar.gz": tarred({"a.csv": CLEAN})[:-30]}, "", "a.tar.gz cannot be read"),
+    ({"a.zst": CLEAN}, "", "a.zst cannot be read"),
+]
+
+
+@pytest.mark.parametrize(("files", "flags", "message"), REFUSED, ids=[r[2] for r in REFUSED])
+def test_refusals_name_their_cause(tmp_path, files, flags, message):
+    result = CliRunner().invoke(app, [str(write(tmp_path, files)), *flags.split()])
+    assert result.exit_code == 2
+    assert message in result.stderr
+
+
+def test_reader_version_1_goes_by_names_alone(tmp_path):
+    table = {"title": "Questions", "year": [2001, 2002] * 4, "month": 5, "said": TEXTS[:8]}
+    path = write(tmp_path, {"a.csv": csv(table | {"tags": ["a.b c.d", "a.b"] * 4})})
+    corpus = load(path, reader_version=1)
+    assert read(corpus) == [("questions", "2001")] * 4 + [("questions", "2002")] * 4
+    assert corpus.labels.names == ["a.b", "a.b c.d"]
+
+
+FRAME = pd.DataFrame(
+    {"text": TEXTS, "date": pd.to_datetime(ISO), "tags": [["a"], ["a", "b"], []] * 3}
+)
+GAP = pd.DataFrame({"text": [pd.NA, "undated"], "date": [FRAME.date[0], pd.NaT]})
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        FRAME.assign(image=[b"\xff"] * 9, tags=FRAME.tags.map(np.array)),
+        FRAME.set_index("date").rename_axis(None).astype({"text": "category"}),
+        FRAME.assign(date=FRAME.date.dt.to_period("Q")).set_index(["date", "text"]),
+        pd.concat([FRAME, GAP]),
+        FRAME.rename(columns={"text": 0, "date": 1}),
+    ],
+    ids=range(5),
+)
+def test_a_data_frame_reads_as_its_file_does(tmp_path, frame):
+    clean = lines(objects(text=TEXTS, date=ISO, tags=FRAME.tags))
+    expected = load(write(tmp_path, {"a.jsonl": clean})).describe(["modeling"])
+    save_frame(frame, tmp_path / "saved.jsonl")
+    for corpus in (load_corpus(CorpusOptions("clubs"), frame), load(tmp_path / "saved.jsonl")):
+        found = corpus.describe(["modeling"])
+        assert (found["fingerprint"], found["settings"]) == (
+            expected["fingerprint"],
+            expected["settings"],
+        )
+
+
+@pytest.mark.parametrize(
+    ("frame", "message"),
+    [(FRAME[:0], "is empty"), (FRAME.text, "not Series"), (FRAME[["text", "text"]], "two columns")],
+)
+def test_a_bad_data_frame(frame, message):
+    with pytest.raises(InputError, match=message):
+        load_corpus(CorpusOptions("clubs"), frame)
