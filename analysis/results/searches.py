@@ -2,20 +2,24 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.stats import rankdata
 
 from analysis.results.study import Results
 from study.folder import Run
+from study.search.space import Cube, is_discrete
+from study.search.trials import final_losses, objective_loss
 
 EDGE = 0.05  # of a range
-TRIALS_FOR_IMPORTANCE, TRIALS_FOR_CURVE = 5, 10
+TRIALS_FOR_IMPORTANCE = 10
 
 
 @dataclass(frozen=True)
 class Search:
+    """A search holds one model's trials in one setting."""
+
     model: str
     trials: list[Run]
     winner: Run
@@ -23,32 +27,54 @@ class Search:
 
     def position(self, trial: Run, key: str) -> float:
         """Place a trial's value from 0 to 1 in its range, on the scale that was searched."""
-        bounds = self.space[key]
-        points = [bounds["low"], trial.record["params"][key], bounds["high"]]
-        low, value, high = np.log(points) if bounds["log"] else points
-        return float((value - low) / (high - low)) if high > low else 0.5
+        return float(Cube({key: self.space[key]}).points([trial.record["params"]])[0, 0])
 
     def edge(self, key: str) -> str:
-        """Name the end of its range that the winner lies at, unless that end is zero."""
-        position = self.position(self.winner, key)
-        if position <= EDGE and self.space[key]["low"] != 0:
+        """Name the end of its range that the winner lies at, unless nothing lies beyond it."""
+        bounds, value = self.space[key], self.winner.record["params"][key]
+        if "choices" in bounds:
+            return ""
+        position, least = self.position(self.winner, key), int(is_discrete(bounds))
+        if (position <= EDGE or value == bounds["low"]) and bounds["low"] not in (0, least):
             return "low"
-        return "high" if position >= 1 - EDGE else ""
+        return "high" if position >= 1 - EDGE or value == bounds["high"] else ""
+
+    @cached_property
+    def scored(self) -> list[tuple[Run, float]]:
+        """Pair each trial that did not fail with its loss, which is a guess if it stopped early."""
+        trials = [trial for trial in self.trials if trial.record["state"] != "failed"]
+        return list(zip(trials, final_losses([trial.record for trial in trials]), strict=True))
+
+    @cached_property
+    def _importances(self) -> dict[str, float]:
+        records = [trial.record for trial, _ in self.scored]
+        losses = np.array([loss for _, loss in self.scored])
+        if len(records) < TRIALS_FOR_IMPORTANCE or np.median(losses) == losses.max():
+            return {}
+        # Optuna is slow to import, and a report on a small study does not need it.
+        from optuna.importance import PedAnovaImportanceEvaluator, get_param_importances
+
+        from study.search.optuna_study import study_of
+
+        evaluator = PedAnovaImportanceEvaluator(target_quantile=0.5)
+        return get_param_importances(study_of(self.space, records, losses), evaluator=evaluator)
 
     def importance(self, key: str) -> float:
-        """Give the adjusted R² of the trials' ranks on one hyperparameter, or NaN if too few.
+        """Give a key's share in what sets the better half of the trials apart, or else NaN."""
+        return float(self._importances.get(key, math.nan))
 
-        Pruned and diverged trials share the last rank, as their scores are not final ones.
-        """
-        trials = [trial for trial in self.trials if trial.record["state"] != "failed"]
-        if len(trials) < TRIALS_FOR_IMPORTANCE:
-            return math.nan
-        ranks = rankdata([t.record["valid_loss"] if t.complete else math.inf for t in trials])
-        terms = 3 if len(trials) >= TRIALS_FOR_CURVE else 2
-        design = np.vander([self.position(trial, key) for trial in trials], terms)
-        residuals = ranks - design @ np.linalg.lstsq(design, ranks)[0]
-        unexplained = residuals @ residuals / (len(trials) - terms)
-        return max(0, float(1 - unexplained / ranks.var(ddof=1))) if ranks.var() else math.nan
+    @property
+    def progress(self) -> tuple[list[int], list[float]]:
+        """Return the numbers of trials spent, and the best validation score after each."""
+        spent, scores, best = [], [], math.inf
+        for count, trial in enumerate(self.trials, start=1):
+            if trial.complete and objective_loss(trial.record) < best:
+                best, record = objective_loss(trial.record), trial.record
+                score = record.get("objective_score", math.exp(record["valid_loss"]))
+            if best < math.inf:
+                spent.append(count)
+                scores.append(score)
+        return spent, scores
 
     @property
     def curve(self) -> tuple[list[int], list[float]]:

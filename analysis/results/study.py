@@ -9,7 +9,8 @@ from analysis.results.published import PUBLISHED
 from analysis.results.scores import Scores, load_scores, model_names
 from analysis.statistics.comparisons import Comparison, compare
 from analysis.statistics.inference import level
-from analysis.statistics.metrics import METRICS, SLOPE, Metric
+from analysis.statistics.luck import search_luck, with_luck
+from analysis.statistics.metrics import METRICS, MICRO, SLOPE, Metric
 from analysis.statistics.sampling import Measurement
 from study.folder import RECURSIVE, SETTINGS, ModelName, StudyFolder
 
@@ -61,7 +62,10 @@ class Results:
         self.updated = [model for model in self.models if model.update]
         self.settings = [setting for setting in SETTINGS if setting in self.config["settings"]]
         self.dated = "static" not in self.settings  # running text has no dates
-        self.noise = "seeds and documents"  # what the intervals cover
+        self.luck = {setting: search_luck(folder, setting) for setting in self.settings}
+        covered = any(any(luck.values()) for luck in self.luck.values())
+        # This names what the intervals cover.
+        self.noise = "seeds, documents and the search" if covered else "seeds and documents"
         self._scores = {
             (setting, table): load_scores(folder, setting, table)
             for setting in self.settings
@@ -74,11 +78,13 @@ class Results:
 
     def _analyse(self, setting: str) -> None:
         families: dict[str, dict[str, dict[str, Measurement]]] = {}  # by family, metric, model
+        perplexities = self.scores(setting, MICRO).measure(MICRO)
         for name, metric in METRICS.items():
             unpublished = metric.source.with_validation and self.corpus["builtin"] not in PUBLISHED
             wanted = setting in metric.settings and not unpublished
             if not wanted or not (measured := self.scores(setting, metric).measure(metric)):
                 continue
+            measured = with_luck(measured, metric, self._luck_in(setting, metric), perplexities)
             if metric.scale is not SLOPE:  # a slope mixes a model's ageing with the text's change
                 self.levels[setting, name] = {m: level_of(measured[m], metric) for m in measured}
             if not metric.source.with_validation:
@@ -86,6 +92,15 @@ class Results:
         for family, table in families.items():
             if comparisons := compare(table, self.baseline):
                 self.comparisons[setting, family] = comparisons
+
+    def _luck_in(self, setting: str, metric: Metric) -> dict[str, float]:
+        """Give the luck of the searches that bear on a metric. None bears on skip-gram vectors."""
+        classified = metric.source.table == "predictions"
+        return {
+            model: luck
+            for model, luck in self.luck[setting].items()
+            if not (classified and self.folder.models[model]["skip_gram"])
+        }
 
     def scores(self, setting: str, metric: Metric) -> Scores:
         return self._scores.get((setting, metric.source.table), Scores())

@@ -4,25 +4,18 @@ import math
 from collections import Counter
 from typing import Any
 
-import numpy as np
-import pandas as pd
-import seaborn as sns
-from matplotlib.axes import Axes
-from matplotlib.ticker import FixedLocator, FuncFormatter, MaxNLocator, NullLocator
-
-from analysis.rendering.drawing import Plot, Styles, finish, panels
-from analysis.rendering.escaping import printable
 from analysis.rendering.table import BLANK, Column, Table, text_columns
 from analysis.results import Results
-from analysis.results.searches import TRIALS_FOR_IMPORTANCE, Search, searches
+from analysis.results.searches import TRIALS_FOR_IMPORTANCE, searches
+from analysis.sections.common.search_figure import search_figure
 from analysis.sections.common.tables import choice_notes, parameter_count
 from analysis.sections.section import Section, Tables
-from study.folder import Run
 
 STILL_FALLING = 0.01  # of validation perplexity, over the last fifth of training
 
 
 def search_warnings(study: Results, setting: str) -> list[str]:
+    """Warn of winners at the edge of a range, and of training that had not converged."""
     found = searches(study, setting)
     warnings = []
     for search in found:
@@ -44,19 +37,38 @@ def search_warnings(study: Results, setting: str) -> list[str]:
     return warnings
 
 
+def _shown(value: Any) -> str:
+    return f"{value:.3g}" if isinstance(value, float) else str(value)
+
+
+def _ends(bounds: dict[str, Any]) -> tuple[str, str]:
+    if "choices" in bounds:
+        return ", ".join(map(_shown, bounds["choices"])), BLANK
+    return _shown(bounds["low"]), _shown(bounds["high"])
+
+
 def configurations_table(study: Results, setting: str) -> Table:
+    """List each search's winner, with the search's luck if the intervals cover it."""
     found = searches(study, setting)
     keys = list(dict.fromkeys(key for search in found for key in search.space))
     rows = []
     for search in found:
         record, states = search.winner.record, Counter(t.record["state"] for t in search.trials)
-        values = [f"{record['params'][key]:.3g}" if key in search.space else BLANK for key in keys]
+        values = [_shown(record["params"][key]) if key in search.space else BLANK for key in keys]
         trials = ", ".join(f"{count} {state}" for state, count in sorted(states.items()))
         size = f"{record['parameters']:,}"
         rows.append([study.title(search.model), size, str(search.winner.id.trial), *values, trials])
     titles = ["Parameters", "Best trial", *(key.replace("_", " ") for key in keys)]
     columns = [*text_columns("Model"), *map(Column, titles), *text_columns("Trials")]
     notes = ["Trial 0 is the recipe: the published one, scaled to the budget and as configured."]
+    if any((luck := study.luck[setting]).values()):
+        columns.append(Column("Luck %"))
+        for row, search in zip(rows, found, strict=True):
+            row.append(f"{100 * luck.get(search.model, 0):.1f}")
+        notes.append(
+            "Luck estimates how far another search would move the model's perplexity, as a "
+            "standard deviation. Intervals include it, and more trials shrink it."
+        )
     if not study.config["trials"]:
         columns, notes = columns[:2], ["There was no search: each model used its recipe."]
         rows = [[study.title(m), parameter_count(study, setting, m)] for m in study.trained]
@@ -66,11 +78,12 @@ def configurations_table(study: Results, setting: str) -> Table:
 
 
 def importance_table(study: Results, setting: str) -> Table:
+    """List each searched key with its range, its chosen value and its importance."""
     rows = [
         [
             *(study.title(search.model), key.replace("_", " ")),
-            *(f"{bounds['low']:.3g}", f"{bounds['high']:.3g}"),
-            f"{search.winner.record['params'][key]:.3g}",
+            *_ends(bounds),
+            _shown(search.winner.record["params"][key]),
             BLANK if math.isnan(share := search.importance(key)) else f"{share:.2f}",
         ]
         for search in searches(study, setting)
@@ -78,112 +91,27 @@ def importance_table(study: Results, setting: str) -> Table:
     ]
     numbers = map(Column, ["From", "To", "Chosen", "Importance"])
     note = (
-        "Importance is the share of the variance in the trials' ranks that one hyperparameter "
-        f"explains alone (adjusted R squared). It needs {TRIALS_FOR_IMPORTANCE} trials, and is "
-        "only a hint below about 20."
+        "Importance is a hyperparameter's share in what sets the better half of the trials apart "
+        f"(Optuna's PED-ANOVA). It needs {TRIALS_FOR_IMPORTANCE} trials, and is only a hint below "
+        "about 40."
     )
     caption = f"Search ranges and importance on {study.heading}: {setting}"
     columns = [*text_columns("Model", "Hyperparameter"), *numbers]
     return Table(f"search-{setting}{study.suffix}", caption, columns, rows, [note], folded=True)
 
 
-def _excess(search: Search, trial: Run) -> float:
-    """Give a trial's validation perplexity in percent above the winner's."""
-    gap = trial.record["valid_loss"] - search.winner.record["valid_loss"]
-    return 100 * math.expm1(min(gap, 10))
-
-
-def _scatter(axes: Axes, search: Search, styles: Styles, key: str | None, row: int) -> None:
-    """Plot complete trials at their scores, and the others in their `row` above the panel."""
-    style: dict[str, Any] = styles.line(search.model) | {"linestyle": "", "markersize": 4.5}
-
-    def x(trials: list[Run]) -> list[Any]:
-        return [t.record["params"][key] if key else t.id.trial for t in trials]
-
-    complete = [trial for trial in search.trials if trial.complete]
-    scores = [_excess(search, trial) for trial in complete]
-    axes.plot(x(complete), scores, **style, alpha=0.85)
-    if not key:
-        axes.step(
-            x(complete), np.minimum.accumulate(scores), where="post", color=style["color"], lw=1
-        )
-    if stopped := [t for t in search.trials if t.record["state"] in ("pruned", "diverged")]:
-        axes.update_datalim([(value, 0) for value in x(stopped)])
-        style |= {"marker": "x", "transform": axes.get_xaxis_transform(), "clip_on": False}
-        axes.plot(x(stopped), [1.03 + 0.045 * row] * len(stopped), **style)
-
-
-def _range_axis(axes: Axes, ranges: list[dict[str, Any]]) -> None:
-    """Show all that could have been tried, so that a value at the edge looks it."""
-    low, high = min(r["low"] for r in ranges), max(r["high"] for r in ranges)
-    ends = [low, high]
-    axes.xaxis.set_major_locator(MaxNLocator(4))
-    if all(r["log"] for r in ranges):
-        axes.set_xscale("log")
-        ticks = sorted({float(f"{tick:.1g}") for tick in np.geomspace(low, high, 3)})
-        axes.xaxis.set_major_locator(FixedLocator(ticks))
-        axes.xaxis.set_minor_locator(NullLocator())
-        ends += ticks
-    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
-    axes.update_datalim([(end, 0) for end in ends])
-    axes.autoscale_view()
-
-
-def _learning_curves(axes: Axes, found: list[Search], styles: Styles) -> None:
-    for search in found:
-        steps, losses = search.curve
-        axes.plot(steps, np.exp(losses), color=styles.colour(search.model))
-    axes.set(xlabel="step of the best trial", ylabel="validation perplexity")
-
-
-def search_figure(study: Results, setting: str, styles: Styles) -> Plot | None:
-    if not (found := searches(study, setting)):
-        return None
-    keys = [None, *dict.fromkeys(key for search in found for key in search.space)]
-    shares = pd.DataFrame(
-        [(s.model, key.replace("_", " "), s.importance(key)) for s in found for key in s.space],
-        columns=["model", "key", "share"],
-    ).dropna()
-    count = len(keys) + 1 + (not shares.empty)
-    figure, grid = panels(math.ceil(count / 2), 2, 3.1, 1.9 + 0.06 * len(found))
-    free = list(grid.flat)
-    for key in keys:
-        axes = free.pop(0)
-        having = [search for search in found if not key or key in search.space]
-        for row, search in enumerate(having):
-            _scatter(axes, search, styles, key, row)
-        axes.margins(y=0.12)
-        axes.set(xlabel=printable((key or "trial").replace("_", " ")), ylabel="% above best")
-        if key:
-            _range_axis(axes, [search.space[key] for search in having])
-        else:
-            axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
-    _learning_curves(free.pop(0), found, styles)
-    if not shares.empty:
-        colours = {search.model: styles.colour(search.model) for search in found}
-        plain = {"legend": False, "errorbar": None, "saturation": 1, "linewidth": 0}
-        axes = sns.barplot(
-            shares, x="share", y="key", hue="model", palette=colours, ax=free.pop(0), **plain
-        )
-        axes.set(xlabel="importance", ylabel="", xlim=(0, 1))
-        axes.set_yticks(
-            axes.get_yticks(), [key.replace(" ", "\n") for key in shares["key"].unique()]
-        )
-    for axes in free:
-        axes.set_visible(False)
-    styles.legend(figure, [search.model for search in found])
-    caption = (
-        f"The {setting} searches on {study.heading}: validation perplexity above each model's best "
-        "trial, by trial and by hyperparameter. Crosses above a panel are pruned or diverged "
-        "trials. Validation scores chose the winners, so they are not results."
-    )
-    return finish(figure, f"search-{setting}{study.suffix}", caption)
-
-
 def _answer(study: Results) -> str:
     if not (trials := study.config["trials"]):
         return "There was no search: each model used its recipe."
-    return f"Each model had {trials} trial{'s' * (trials > 1)} in each setting."
+    text = f"Each model had {trials} trial{'s' * (trials > 1)} in each setting."
+    if luck := max((n for by_model in study.luck.values() for n in by_model.values()), default=0):
+        text += (
+            f" Another search could move a perplexity by about {luck:.1%}, which the intervals "
+            "cover. To tell closer models apart, raise --trials."
+        )
+    elif trials > 1 and "version" not in study.config["search"]:
+        text += " The intervals leave out the luck of these searches; a new study's cover it."
+    return text
 
 
 def _tables(studies: list[Results]) -> Tables:

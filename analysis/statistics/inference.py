@@ -1,7 +1,7 @@
-"""This module makes intervals and tests that cover seeds and documents (docs/statistics.md)."""
+"""This module makes intervals and tests that cover every noise in docs/statistics.md."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,6 +11,7 @@ from analysis.statistics.sampling import Floats, Measurement, satterthwaite
 
 ALPHA = 0.05
 POWER = 0.8
+LUCK_DEGREES = 10  # of freedom, for the variance that a search adds
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,10 @@ def level(model: Measurement) -> Estimate:
 
 
 def difference(model: Measurement, baseline: Measurement, *, same_weights: bool) -> Estimate:
-    """Estimate model less baseline, paired by document, and by seed if they share weights."""
+    """Estimate model less baseline, paired by document, and by seed if they share weights.
+
+    Models that share weights also share a search, whose luck then cancels.
+    """
     shared = tuple(seed for seed in model.seeds if seed in baseline.seeds)
     if same_weights and shared:
         a, b = model.on_seeds(shared), baseline.on_seeds(shared)
@@ -55,8 +59,8 @@ def difference(model: Measurement, baseline: Measurement, *, same_weights: bool)
             a.sample, shared, a.values - b.values, a.influence - b.influence, a.leverage
         )
         return _estimate([gap])
-    b = baseline
-    return _estimate([model, Measurement(b.sample, b.seeds, -b.values, -b.influence, b.leverage)])
+    negated = replace(baseline, values=-baseline.values, influence=-baseline.influence)
+    return _estimate([model, negated])
 
 
 def _estimate(terms: list[Measurement]) -> Estimate:
@@ -86,6 +90,9 @@ def _estimate(terms: list[Measurement]) -> Estimate:
         seed_degrees = satterthwaite(np.array(between), np.array(seed_counts) - 1)
         share = seeds / variance
         degrees = 1 / (share / seed_degrees + (1 - share) / degrees)
+    if luck := sum(term.luck**2 for term in terms):
+        degrees = (variance + luck) / (variance / degrees + luck / LUCK_DEGREES)
+        variance += luck
     return Estimate(value, math.sqrt(variance), degrees, one_seed)
 
 

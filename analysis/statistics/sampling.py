@@ -27,6 +27,7 @@ class Measurement:
     values: Floats  # [seeds]
     influence: Floats  # [seeds, cells]: the jackknife change in the metric owed to each cell
     leverage: Floats  # [cells]: the metric's derivative by each cell's own rate
+    luck: float = 0.0  # the standard deviation that the model's search adds, whatever the seed
 
     def on_seeds(self, seeds: tuple[int, ...]) -> "Measurement":
         rows = [self.seeds.index(seed) for seed in seeds]

@@ -1,0 +1,33 @@
+"""A trial is pruned when it lies too far behind the leader to catch up."""
+
+import math
+from collections.abc import Sequence
+
+from study.search.space import Record
+from study.search.trials import best_so_far, leader
+
+# A run at a high rate trails for most of its length, and may still win as the rate decays. So a
+# trial may trail by a share of all that the leader gained after its first check. That share
+# falls from ALLOWANCE to nothing as the run goes on.
+ALLOWANCE = 0.5
+SLACK = 0.01  # nats, for noise
+GRACE = 0.2  # the share of a run in which nothing is pruned
+
+
+def pruning_limits(history: Sequence[Record]) -> list[float]:
+    """Return, for each check but the last, the validation loss above which a trial stops."""
+    if not (best := leader(history)):
+        return []
+    curve, limits = best_so_far(best), []
+    for check, loss in enumerate(curve[:-1], start=1):
+        done = check / len(curve)
+        margin = ALLOWANCE * (1 - done) * (curve[0] - curve[-1]) + SLACK
+        limits.append(loss + margin if done >= GRACE else math.inf)
+    return limits
+
+
+def is_hopeless(curve: Sequence[Record], limits: Sequence[float]) -> bool:
+    """Say whether a trial should stop after the latest check of its curve."""
+    if not 0 < len(curve) <= len(limits):
+        return False
+    return min(check["valid_loss"] for check in curve) > limits[len(curve) - 1]

@@ -1,0 +1,101 @@
+"""This module replays searches on a surface, through the product's own proposals and pruning."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import numpy as np
+
+from models.recipe import PUBLISHED_DROPOUTS, Range, shared_space
+from study.config.budgets import BUDGETS
+from study.search.proposing import propose
+from study.search.pruning import is_hopeless, pruning_limits
+from study.search.ranges import widened
+from study.search.rules import VERSION, Rules
+from study.search.space import DROPOUT_STRENGTH, Params, Record, recipe_params
+from study.search.trials import leader
+from yardstick.design import CHECKS
+from yardstick.surface import Surface
+
+Row = tuple[str, str, int]  # what was measured, the result, and the number of replays
+
+# The product's recipe for both corpora at the size that was recorded.
+RECIPE = {"learning_rate": 0.034, "weight_decay": 5e-5, "kl_weight": 2.0}
+
+
+@dataclass
+class Player:
+    """A player is one model of a replayed study, with the trials that it has run.
+
+    With a `suffix` on its keys' names, it shares no key with any other player.
+    """
+
+    surface: Surface
+    recipe: Mapping[str, float]
+    suffix: str = ""
+    trials: list[Record] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        recipe = {**self.recipe, **dict.fromkeys(PUBLISHED_DROPOUTS, 0.0)}
+        ranges = shared_space(recipe)
+        if "kl_weight" in self.surface.keys:
+            ranges["kl_weight"] = Range.around(recipe["kl_weight"], 10)
+        search = widened({"recipe": recipe, "space": {k: asdict(r) for k, r in ranges.items()}})
+        start, space = recipe_params(search), search["space"]
+        self.search = {"recipe": self._renamed(start), "space": self._renamed(space)}
+
+    def _renamed(self, table: Mapping[str, Any]) -> dict[str, Any]:
+        return {key + self.suffix: value for key, value in table.items()}
+
+    def values(self, params: Params) -> dict[str, float]:
+        """Name a trial's searched values as the surface does."""
+        names = {key: key for key in self.surface.keys} | {"dropout": DROPOUT_STRENGTH}
+        return {key: params[name + self.suffix] for key, name in names.items()}
+
+    def train(self, params: Params, limits: Sequence[float], random: np.random.Generator) -> None:
+        """Add a trial. Its record also says where it would have ended without pruning."""
+        losses = self.surface.draw(self.values(params), random, 1)[0, :CHECKS].tolist()
+        curve: list[Record] = []
+        while len(curve) < CHECKS and not is_hopeless(curve, limits):
+            curve.append({"step": len(curve) + 1, "valid_loss": losses[len(curve)]})
+        self.trials.append(
+            {
+                "state": "complete" if len(curve) == CHECKS else "pruned",
+                "params": params,
+                "curve": curve,
+                "valid_loss": min(losses[: len(curve)]),
+                "unpruned_loss": min(losses),
+            }
+        )
+
+    def winner(self, trials: int) -> dict[str, float]:
+        """Return the values that lead after some trials."""
+        best = leader(self.trials[:trials])
+        assert best is not None
+        return self.values(best["params"])
+
+    def regret(self, trials: int) -> float:
+        """Return by how many nats those values truly lie above the best."""
+        return self.surface.regret(self.winner(trials))
+
+    def cost(self, trials: int) -> float:
+        """Return the training time of some trials, in full runs."""
+        return sum(len(trial["curve"]) for trial in self.trials[:trials]) / CHECKS
+
+
+def rules_for(seed: int, trials: int) -> Rules:
+    """Give the rules of the budget that is nearest in trials: `quick` or `standard`."""
+    return Rules(
+        seed, BUDGETS["quick" if trials < 12 else "standard"]["search"]["lag"], version=VERSION
+    )
+
+
+def replay(players: Sequence[Player], rules: Rules, trials: int) -> None:
+    """Run the players' searches abreast. Every run has noise of its own."""
+    random = np.random.default_rng(rules.seed)
+    for number in range(trials):
+        histories = [player.trials[: rules.known(number)] for player in players]
+        for player, history in zip(players, histories, strict=True):
+            rivals = [other for other in histories if other is not history]
+            params = propose(rules, player.search, number, history, rivals)
+            player.train(params, pruning_limits(history) if rules.prune else [], random)
