@@ -1,20 +1,11 @@
 """`python -m analysis.report` makes tables, figures and a web page from study folders."""
 
+import io
 import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
-from rich.console import Console
-from rich.text import Text
-
-from analysis.rendering.escaping import printable
-from analysis.rendering.output import report_files, write_report
-from analysis.results.discovery import STUDIES, analyse, open_studies
-from analysis.sections import fill_sections
-from analysis.sections.section import FilledSection
-from analysis.statistics.comparisons import BASELINE
-from study.folder import FolderError
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -33,9 +24,24 @@ def report(
     ] = None,
     baseline: Annotated[
         str, typer.Option(metavar="MODEL", help="The model that the others are compared with.")
-    ] = BASELINE,
+    ] = "lstm",
+    full: Annotated[
+        bool, typer.Option("--full", help="Print every finding and table, not only the answers.")
+    ] = False,
 ) -> None:
     """Write the tables, figures and web page of finished or partial studies."""
+    # These take seconds to import, which --help should not wait for.
+    from rich.console import Console
+
+    from analysis.rendering.escaping import printable
+    from analysis.rendering.output import report_files, write_report
+    from analysis.rendering.terminal import print_answers, print_everything
+    from analysis.results.discovery import STUDIES, analyse, open_studies
+    from analysis.sections import fill_sections
+    from study.folder import FolderError
+
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         opened, passed_over = open_studies(folders or [])
         studies = analyse(opened, baseline)
@@ -45,27 +51,25 @@ def report(
     except (FolderError, OSError) as error:
         typer.echo(f"Error: {printable(str(error))}", err=True)
         raise typer.Exit(2) from None
-    _show(sections)
+    console = Console(width=None if sys.stdout.isatty() else 100)
+    (print_everything if full else print_answers)(console, sections)
     for problem in passed_over:
         typer.echo(f"Left out of the report: {printable(problem)}", err=True)
+    if not full:
+        typer.echo("\nThe page has every finding, caveat and table; --full prints them here.")
     typer.echo(f"Report: {printable(str(out / 'index.html'))}")
 
 
-def _show(sections: list[FilledSection]) -> None:
-    console = Console(width=None if sys.stdout.isatty() else 120)
-    for filled in sections:
-        for prose in filled.prose:
-            heading = f"\n{filled.section.title}: {printable(prose.study.heading)}"
-            console.print(Text(heading, "bold"))
-            for text in filter(
-                None, [prose.answer, *prose.warnings, *map(": ".join, prose.findings)]
-            ):
-                console.print(Text(printable(text), "yellow" if text in prose.warnings else ""))
-        for table in filled.tables:
-            if not table.folded:
-                console.print(table.terminal())
+def notebook_html(folder: str | Path, baseline: str = "lstm") -> str:
+    """Give a study's page as HTML that a notebook can show inline. No file is written."""
+    from analysis.rendering.output import report_files
+    from analysis.rendering.page import framed
+    from analysis.results.discovery import analyse, open_studies
+    from analysis.sections import fill_sections
+
+    studies = analyse(open_studies([Path(folder)])[0], baseline)
+    return framed(report_files(studies, fill_sections(studies))["index.html"].decode())
 
 
 if __name__ == "__main__":
-    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     app()

@@ -19,10 +19,11 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter
 
 from analysis.rendering.escaping import printable
 from analysis.results import Results
-from study.folder import RECURSIVE, ModelName
+from study.folder import FLOORS, RECURSIVE, ModelName
 
 INK, FAINT = "#2b2b2b", "#8a8a8a"
-PANEL_INCHES = 4.8
+WIDTH = 5.6  # inches: a figure of this width can be read on a phone and fits a page
+_LONGEST_LABEL = 28  # characters
 _PALETTE = sns.color_palette("colorblind").as_hex()
 _COLOURS_AND_MARKERS = {
     "lstm": (INK, "o"),
@@ -31,8 +32,8 @@ _COLOURS_AND_MARKERS = {
     "drlm-id": (_PALETTE[2], "^"),
     "drlm": (_PALETTE[0], "D"),
     "forecast": (_PALETTE[3], "P"),
-    "majority": (FAINT, ""),
-    "timestep": (_PALETTE[5], ""),
+    "majority": (FAINT, "x"),
+    "timestep": (_PALETTE[5], "+"),
 }
 _SPARE_COLOURS = (
     *("#56b4e9", "#6a3d9a", "#8fb000", "#e7298a", "#00666b", "#8c510a"),
@@ -77,12 +78,23 @@ def styled() -> Iterator[None]:
         yield
 
 
+def canvas(width: float, height: float) -> Figure:
+    figure = Figure(figsize=(width, height), layout="constrained")
+    FigureCanvasAgg(figure)
+    return figure
+
+
+def short(text: str) -> str:
+    """Make a name printable, and shorten it in the middle if it would run out of a panel."""
+    text, half = printable(text), _LONGEST_LABEL // 2
+    return text if len(text) <= _LONGEST_LABEL else f"{text[: half - 1]}…{text[-half:]}"
+
+
 def panels(
     rows: int, columns: int, width: float, height: float, **options: Any
 ) -> tuple[Figure, Any]:
     """Make a figure and its axes [rows, columns], each about `width` by `height` inches."""
-    figure = Figure(figsize=(columns * width, rows * height + 0.5), layout="constrained")
-    FigureCanvasAgg(figure)
+    figure = canvas(columns * width, rows * height + 0.5)
     return figure, figure.subplots(rows, columns, squeeze=False, **options)
 
 
@@ -111,15 +123,15 @@ class Styles:
 
     def line(self, model: str) -> dict[str, Any]:
         colour, marker = self._styles[ModelName(model).parent]
-        style = {"color": colour, "marker": marker, "linestyle": "-" if marker else ":"}
+        style = {"color": colour, "marker": marker, "linestyle": ":" if model in FLOORS else "-"}
         if update := ModelName(model).update:
             return style | {"linestyle": _LINES.get(update, ":"), "markerfacecolor": "white"}
         return style
 
     def legend(self, figure: Figure, models: Collection[str]) -> None:
         handles = [Line2D([], [], **self.line(model)) for model in models]
-        labels = [printable(self._titles[model]) for model in models]
-        fitting = int(figure.get_figwidth() / (0.4 + 0.075 * max(map(len, labels))))
+        labels = [short(self._titles[model]) for model in models]
+        fitting = int(figure.get_figwidth() / (0.45 + 0.075 * max(map(len, labels))))
         rows = math.ceil(len(labels) / max(fitting, 1))
         columns = math.ceil(len(labels) / rows)
         figure.legend(handles, labels, loc="outside lower left", ncols=columns)

@@ -53,6 +53,12 @@ def for_latex(text: str) -> str:
     return re.sub(r"[^\x00-\x7f]+", _latex_other_script, escaped)
 
 
+def as_pdflatex_prints(text: str) -> str:
+    """Spell out the characters that pdfLaTeX prints as code points, to estimate a text's width."""
+    plain = unicodedata.normalize("NFC", printable(text))
+    return "".join(c if _latex_character(c).isascii() else f"[U+{ord(c):04X}] " for c in plain)
+
+
 def _latex_character(character: str) -> str:
     letter, *marks = list(unicodedata.normalize("NFD", character))
     if letter.isascii() and len(marks) == 1 and marks[0] in _LATEX_ACCENTS:

@@ -31,8 +31,8 @@ def report_files(studies: list[Results], sections: list[FilledSection]) -> dict[
             texts |= {f"tables/{table.name}.{kind}": text for kind, text in forms.items()}
         for plot in section.plots:
             figures |= {f"figures/{plot.name}.{k}": data for k, data in plot.files.items()}
-    texts["index.html"] = render(studies, sections)
-    return figures | {name: text.encode() for name, text in texts.items()}
+    files = figures | {name: text.encode() for name, text in texts.items()}
+    return files | {"index.html": render(studies, sections, files).encode()}
 
 
 def write_report(out: Path, files: dict[str, bytes]) -> None:

@@ -1,15 +1,27 @@
-"""This module writes the report as one self-contained web page."""
+"""This module writes the report as one web page that holds all its files."""
 
 import base64
+import html
+from collections.abc import Mapping
 from typing import Any
 
 import jinja2
 from markupsafe import Markup
 
 from analysis.rendering.escaping import printable
+from analysis.rendering.layout import least_widths, pieces, split
+from analysis.rendering.table import Table
 from analysis.results import Results
+from analysis.sections.common.names import corpus_name
 from analysis.sections.common.wording import listing
 from analysis.sections.section import FilledSection
+
+# The room for a table, in the ems of `layout`: on a laptop or an A4 sheet, and on a phone
+_PAGE, _PHONE = 46.0, 24.0
+_MEDIA_TYPES = {
+    **{"csv": "text/csv", "tex": "application/x-tex", "md": "text/markdown"},
+    **{"svg": "image/svg+xml", "pdf": "application/pdf", "png": "image/png"},
+}
 
 
 def _as_text(value: Any) -> Any:
@@ -17,12 +29,28 @@ def _as_text(value: Any) -> Any:
 
 
 def _question(studies: list[Results]) -> str:
-    if dated := [study.heading for study in studies if study.dated]:
-        return f"Does modelling time help on {listing(dated)}?"
-    return f"Which model predicts {listing(study.heading for study in studies)} best?"
+    dated = [study for study in studies if study.dated]
+    names = listing(s.heading if studies[1:] else corpus_name(s) for s in dated or studies)
+    return (
+        f"Does modelling time help on {names}?" if dated else f"Which model predicts {names} best?"
+    )
 
 
-def render(studies: list[Results], sections: list[FilledSection]) -> str:
+def _parts(table: Table) -> list[tuple[Table, bool]]:
+    """Split a table to fit the page, and say of each part whether it is too wide for a phone."""
+    parts = split(table, least_widths(table), _PAGE)
+    return [(part, sum(least_widths(part)) > _PHONE) for part in parts]
+
+
+def render(
+    studies: list[Results], sections: list[FilledSection], files: Mapping[str, bytes]
+) -> str:
+    """Write the page, with `files` inside it, so that they can be saved from the page alone."""
+
+    def address(name: str) -> str:
+        kind = _MEDIA_TYPES[name.rpartition(".")[2]]
+        return f"data:{kind};base64,{base64.b64encode(files[name]).decode()}"
+
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("analysis.rendering"),
         autoescape=True,
@@ -31,9 +59,19 @@ def render(studies: list[Results], sections: list[FilledSection]) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters["base64"] = lambda content: base64.b64encode(content).decode()
     return environment.get_template("report.html").render(
         question=_question(studies),
-        studies=studies,
+        several=len(studies) > 1,
         sections=[filled for filled in sections if filled.prose or filled.tables or filled.plots],
+        address=address,
+        parts=_parts,
+        pieces=pieces,
     )
+
+
+def framed(page: str) -> str:
+    """Put the page in a frame, so that it and the page around it keep their own styles."""
+    # Without this base, a link to a section would load the surrounding page into the frame.
+    source = html.escape(page.replace("<head>", '<head><base href="about:srcdoc">', 1))
+    style = "width: 100%; height: 44rem; border: 1px solid #ddd"
+    return f'<iframe title="Report" style="{style}" srcdoc="{source}"></iframe>'

@@ -1,18 +1,14 @@
-"""This module defines a table of text, and its Markdown, CSV and terminal forms."""
+"""This module defines a table of text, and its Markdown and CSV forms."""
 
 import csv
 import io
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 
-import rich.box
-import rich.table
-from rich.console import Group, JustifyMethod
-from rich.text import Text
 from tabulate import tabulate
 
-from analysis.rendering.escaping import for_csv, for_markdown, printable
+from analysis.rendering.escaping import for_csv, for_markdown
 
 BLANK = "–"
 
@@ -33,6 +29,8 @@ class Column:
     title: str
     group: str = ""
     numeric: bool = True
+    csv_title: str = ""  # its heading in the CSV file, if that is not its group and title
+    shown: bool = True  # on the page and in LaTeX; CSV and Markdown have every column
 
     def __str__(self) -> str:
         return f"{self.group} {self.title}".strip()
@@ -61,6 +59,10 @@ class Table:
         spans = [(key, len(list(run))) for key, run in groupby(c.group for c in self.columns)]
         return spans if any(key for key, _ in spans) else []
 
+    def with_columns(self, indices: list[int]) -> "Table":
+        rows = [[row[index] for index in indices] for row in self.rows]
+        return replace(self, columns=[self.columns[index] for index in indices], rows=rows)
+
     def markdown(self) -> str:
         body = tabulate(
             [[for_markdown(str(cell)) for cell in row] for row in self.cells],
@@ -73,28 +75,16 @@ class Table:
         return "\n\n".join(paragraphs) + "\n"
 
     def csv(self) -> str:
-        """Write CSV with intervals in columns of their own, so that values stay numbers."""
-        columns = []
+        """Write CSV with intervals and verdicts in their own columns, so values stay numbers."""
+        columns, verdicts = [], []
         for column, *cells in zip(self.columns, *self.cells, strict=True):
-            columns.append([str(column), *("" if c.text == BLANK else c.text for c in cells)])
+            title = column.csv_title or str(column)
+            columns.append([title, *("" if cell.text == BLANK else cell.text for cell in cells)])
             if any(cell.interval for cell in cells):
-                columns.append([f"{column} 95% interval", *(cell.interval for cell in cells)])
+                columns.append([f"{title} 95% interval", *(cell.interval for cell in cells)])
+            if any(cell.mark for cell in cells):
+                verdicts.append([f"{title} verdict", *(cell.verdict for cell in cells)])
         output = io.StringIO()
-        rows = (map(for_csv, row) for row in zip(*columns, strict=True))
+        rows = (map(for_csv, row) for row in zip(*columns, *verdicts, strict=True))
         csv.writer(output, lineterminator="\n").writerows(rows)
         return output.getvalue()
-
-    def terminal(self) -> Group:
-        """Lay the table out for a terminal, with each group of columns below the last."""
-        grids = []
-        for group in [title for title, _ in self.groups if title] or [""]:
-            shown = [i for i, column in enumerate(self.columns) if column.group in ("", group)]
-            grid = rich.table.Table(box=rich.box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
-            for column in (self.columns[index] for index in shown):
-                side: JustifyMethod = "right" if column.numeric else "left"
-                grid.add_column(Text(printable(str(column))), justify=side, overflow="fold")
-            for row in self.cells:
-                grid.add_row(*(Text(printable(str(row[index]))) for index in shown))
-            grids.append(grid)
-        notes = (Text(printable(note), "dim") for note in self.notes)
-        return Group(Text(printable(self.caption), "bold"), *grids, *notes, Text())

@@ -1,8 +1,12 @@
 """This module quotes the DRLM paper's Tables 1 to 4, and says whether a study is comparable."""
 
+from collections.abc import Collection, Mapping
 from typing import Any
 
+from study.folder import RECURSIVE, ModelName
+
 LATENT_MODELS = ("drlm", "drlm-id")  # the paper illustrates these, in this order
+_DWE_F = ModelName("dwe").updated_by(RECURSIVE)
 _PERPLEXITY = ("micro_ppl", "macro_ppl")
 _MULTI_LABEL = ("precision", "recall", "f1")
 _TOP_K = ("top1", "top3", "top5")
@@ -24,7 +28,7 @@ PUBLISHED: dict[str, dict[str, Any]] = {
             "dwe": (87.0, 84.8, 0.358, 0.134, 0.177),
             "drlm-id": (81.2, 79.2, 0.385, 0.144, 0.193),
             "drlm": (79.7, 77.8, 0.370, 0.167, 0.208),
-            "dwe-f": (None, None, 0.317, 0.166, 0.186),
+            _DWE_F: (None, None, 0.317, 0.166, 0.186),
         },
     },
     "nyt": {
@@ -42,7 +46,7 @@ PUBLISHED: dict[str, dict[str, Any]] = {
             "dwe": (140.1, 140.0, 33.4, 55.0, 66.8),
             "drlm-id": (123.7, 123.6, 42.3, 66.9, 77.6),
             "drlm": (123.3, 123.1, 41.2, 60.0, 68.9),
-            "dwe-f": (None, None, 31.4, 53.4, 65.0),
+            _DWE_F: (None, None, 31.4, 53.4, 65.0),
         },
     },
     "reddit": {
@@ -60,7 +64,7 @@ PUBLISHED: dict[str, dict[str, Any]] = {
             "dwe": (136.5, 139.9, 34.3, 51.0, 60.8),
             "drlm-id": (124.7, 125.0, 41.6, 58.3, 67.0),
             "drlm": (123.9, 124.3, 38.0, 56.2, 66.7),
-            "dwe-f": (None, None, 34.8, 50.7, 59.7),
+            _DWE_F: (None, None, 34.8, 50.7, 59.7),
         },
     },
 }
@@ -83,22 +87,34 @@ def published_figures(corpus: str, setting: str, metric: str) -> dict[str, float
     }
 
 
-def departures(corpus: dict[str, Any], config: dict[str, Any], classification: bool) -> list[str]:
-    """List the reasons why a study of one of the paper's corpora is not comparable with it."""
-    network, options = config["network"], config["corpus"]
+def departures(
+    corpus: Mapping[str, Any],
+    options: Mapping[str, Any],
+    recipes: Collection[Mapping[str, Any]],
+    overridden: Collection[str],
+    classification: bool,
+) -> list[str]:
+    """List the reasons why a study of one of the paper's corpora is not comparable with it.
+
+    `recipes` are those that the paper's models were trained with, and `overridden` names the keys
+    that the study's configuration set in them.
+    """
     other_text = corpus["builtin"] != "s2" or not corpus["original_source"]
-    changed = [key for key in _PREPARATION if options.get(key) is not None]
+    prepared = [key for key in _PREPARATION if options.get(key) is not None]
+    sizes = sorted({(recipe["layers"], recipe["units"]) for recipe in recipes} - {(2, 400)})
+    lengths = {(recipe["epochs"], recipe["steps"]) for recipe in recipes} - {(0, 47_500)}
+    changed = sorted(set(overridden) - {"layers", "units", "epochs", "steps"})
+    shown = " or ".join(f"{layers} × {units}" for layers, units in sizes)
     reasons = {
         _OTHER_TEXT[corpus["builtin"]]: other_text,
         "the authors' labels were not released": classification,
         "the corpus is subsampled": options.get("max_tokens") is not None,
-        f"the corpus is prepared with its own {', '.join(changed)}": bool(changed),
+        f"the corpus is prepared with its own {', '.join(prepared)}": prepared,
         "dates are shuffled": corpus["shuffle_dates"],
         "timesteps are of equal size": corpus["equal_timesteps"],
-        f"the network has {network['layers']} × {network['units']} units, not 2 × 400": (
-            (network["layers"], network["units"]) != (2, 400)
-        ),
-        "models are sized by their parameter count": ("parameters" in network),
-        "training is not the paper's 47,500 steps": network["steps"] != 47_500,
+        "none of the paper's models has a result": not recipes,
+        f"networks have {shown} units, not 2 × 400": sizes,
+        "training is not the paper's 47,500 steps": lengths,
+        f"recipes set their own {', '.join(changed)}": changed,
     }
     return [reason for reason, holds in reasons.items() if holds]

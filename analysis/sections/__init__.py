@@ -7,8 +7,23 @@ from analysis.sections.section import FilledSection
 
 # Modules that each define a `SECTION`, in the order of the page
 SECTIONS = [
-    *(".summary", ".perplexity", ".running_text", ".unknown_words", ".classification"),
-    *(".change", ".claims", ".probes", ".search", ".cost", ".methods"),
+    ".summary",
+    ".future",
+    ".seen_periods",
+    ".running_text",
+    ".confidence",
+    ".unknown_words",
+    ".distance",
+    ".updating",
+    ".classification",
+    ".change",
+    ".claims",
+    ".context",
+    ".information",
+    ".search",
+    ".cost",
+    ".methods",
+    ".provenance",
 ]
 
 

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 from matplotlib.ticker import MaxNLocator
 
-from analysis.rendering.drawing import FAINT, PANEL_INCHES, Plot, Styles, finish, panels, time_axis
-from analysis.rendering.escaping import printable
+from analysis.rendering.drawing import FAINT, WIDTH, Plot, Styles, finish, panels, short, time_axis
 from analysis.rendering.table import Column, Table, text_columns
 from analysis.results import Results
 from analysis.results.published import LATENT_MODELS
+from analysis.sections.common.wording import listing
 from analysis.sections.section import Section, each
 from study.folder import RECURSIVE, ModelName, Run
 
@@ -49,7 +49,10 @@ def generation_tables(study: Results) -> list[Table]:
         return []
     (first, run), *others = runs
     columns = text_columns("Prompt", "Period", "Completion")
-    notes = [f"Beam search from the commonest opening words; first seed, {run.id.setting} setting."]
+    notes = [
+        "The likeliest continuation of the commonest opening words; first seed, "
+        f"{run.id.setting} setting."
+    ]
     caption = f"Table 5. Text generated through time by {study.title(first)} on {study.heading}"
     rest = [[study.title(model), *row] for model, run in others for row in _completions(study, run)]
     wider = text_columns("Model") + columns
@@ -86,6 +89,19 @@ def words_table(study: Results) -> Table | None:
     return None
 
 
+def _answer(study: Results) -> str:
+    for model, run in illustrations(study, "words").items():
+        ratios = word_changes(study, run)["ratio"]
+        sides = {"rose": ratios.index[ratios > 1], "fell": ratios.index[ratios < 1][::-1]}
+        if parts := [
+            f"{listing(f'“{word}”' for word in words[:_WORDS_EACH_WAY])} {way} most"
+            for way, words in sides.items()
+            if len(words)
+        ]:
+            return f"According to {study.title(model)}, {', while '.join(parts)}."
+    return ""
+
+
 def _latent_runs(study: Results) -> tuple[str, dict[str, Run]] | None:
     """Find the first seed of a model with a latent state, and that seed's -F run."""
     for setting in study.settings:
@@ -112,7 +128,7 @@ def latent_figure(study: Results, styles: Styles) -> Plot | None:
     centre = trained.mean(axis=0)
     _, spread, directions = np.linalg.svd(trained - centre, full_matrices=False)
     directions = directions[:_COMPONENTS]
-    figure, grid = panels(len(directions), 1, PANEL_INCHES, 1.9, sharex=True)
+    figure, grid = panels(len(directions), 1, WIDTH, 1.6, sharex=True)
     for index, (axes, direction) in enumerate(zip(grid[:, 0], directions, strict=True)):
         direction = direction * (1 if (trained[-1] - trained[0]) @ direction >= 0 else -1)
         for model, path in reversed(paths.items()):
@@ -127,14 +143,15 @@ def latent_figure(study: Results, styles: Styles) -> Plot | None:
         share = spread[index] ** 2 / (spread @ spread) if spread.any() else 0
         axes.set_ylabel(f"Component {index + 1} ({share:.0%})")
         time_axis(axes, study)
-    grid[0, 0].set_title(printable(study.heading))
+    grid[0, 0].set_title(short(study.heading))
     styles.legend(figure, runs)
     caption = (
-        f"The latent state along its main directions (first seed, {setting} setting), with one "
-        "standard deviation either side."
+        f"The state learnt for each period, along its main directions (first seed, {setting} "
+        "setting), with one standard deviation either side."
     )
     if setting == "prediction":
-        caption += " Right of the line it is a forecast or, dashed, inferred from the new text."
+        inferred = " or, dashed, inferred from the new text" * (len(runs) > 1)
+        caption += f" Right of the line it is a forecast{inferred}."
     return finish(figure, f"latent-trajectory{study.suffix}", caption)
 
 
@@ -145,12 +162,12 @@ def words_figure(study: Results, styles: Styles) -> Plot | None:
         sides = [ratios.index[ratios > 1], ratios.index[ratios < 1][::-1]]
         if not (rows := min(_WORDS_EACH_WAY, max(map(len, sides)))):
             continue
-        figure, grid = panels(rows, 2, PANEL_INCHES / 2, 1.27, sharex=True)
-        for column, words in zip(grid.T, sides, strict=True):
+        figure, grid = panels(rows, 2, WIDTH / 2, 1.35)
+        for column, words, way in zip(grid.T, sides, ("rose", "fell"), strict=True):
             for axes, word in zip(column, words, strict=False):
                 curve = table[table["word"] == word]
                 axes.plot(curve["timestep"], 1e4 * curve["probability"], color=styles.colour(model))
-                axes.set_title(printable(word)[:24])
+                axes.set(title=f"{short(f'“{word}”')} {way}", ylabel="per 10,000")
                 axes.yaxis.set_major_locator(MaxNLocator(3))
                 time_axis(axes, study, ticks=3)
             for axes in column[len(words) :]:
@@ -165,8 +182,9 @@ def words_figure(study: Results, styles: Styles) -> Plot | None:
 
 SECTION = Section(
     "change",
-    "What changed",
-    "What the models learnt about time. These are illustrations from one seed, not tests.",
+    "What changed over time?",
+    "These show what the models learnt about time. They come from one seed, and are not tests.",
+    answer=_answer,
     tables=lambda studies: [t for s in studies for t in (*generation_tables(s), words_table(s))],
     figures=each(latent_figure, words_figure),
 )

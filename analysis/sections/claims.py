@@ -1,14 +1,19 @@
 """This section sets the paper's claims, and our own, beside the comparisons that test them."""
 
 import math
+from collections import Counter
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from analysis.rendering.table import BLANK, Cell, Column, Table, text_columns
 from analysis.results import Results
+from analysis.sections.common.names import PAPER, TEST_TEXT
+from analysis.sections.common.perplexity import reservation
 from analysis.sections.common.tables import MARKS
+from analysis.sections.common.wording import counted, listing
 from analysis.sections.section import Section
-from analysis.statistics.comparisons import FINE_TUNED, Comparison, show_p
-from analysis.statistics.metrics import METRICS
+from analysis.statistics.comparisons import BETTER, FINE_TUNED, WORSE, Comparison, show_p
+from analysis.statistics.metrics import METRICS, MICRO, Metric
 from study.folder import RECURSIVE, ModelName
 
 _SCORE = "score"  # F1 or top-1 accuracy, as the corpus's labels require
@@ -19,13 +24,26 @@ _MEASURES = {
     "ppl_trend": "Slope, % a timestep",
     _SCORE: "F1 or top-1, points",
 }
+SUPPORTED, NOT_SHOWN, CONTRADICTED = "supported", "not shown", "contradicted"
 
 
 class Claim(NamedTuple):
+    """A claim expects an outcome of its deciding pairs. Its table also shows related pairs."""
+
     name: str
     wording: str
-    pairs: list[tuple[str, str]]
+    deciding: list[tuple[str, str]]
+    related: Sequence[tuple[str, str]] = ()
     metrics: tuple[str, ...] = _ALL_AND_KNOWN
+    expected: str = BETTER
+    source: str = "the paper"
+
+
+class Judgement(NamedTuple):
+    study: Results
+    setting: str
+    verdict: str
+    evidence: str
 
 
 def _against(baseline: str, *models: str) -> list[tuple[str, str]]:
@@ -36,39 +54,125 @@ def _recursive(model: str) -> str:
     return ModelName(model).updated_by(RECURSIVE)
 
 
+_OURS = "driftstudy"
 CLAIMS = (
-    Claim("drlm", "DRLM beats the LSTM", _against("lstm", "drlm", "drlm-id")),
-    Claim("transition", "The learnt transition beats the identity", _against("drlm-id", "drlm")),
-    Claim("embeddings", "DT and DWE do not beat the LSTM", _against("lstm", "dt", "dwe")),
+    Claim("drlm", "DRLM beats the LSTM", _against("lstm", "drlm"), _against("lstm", "drlm-id")),
+    Claim("transition", "DRLM's learnt transition beats DRLM-Id", _against("drlm-id", "drlm")),
+    Claim(
+        "embeddings",
+        "DT and DWE are worse than the LSTM",
+        _against("lstm", "dt", "dwe"),
+        expected=WORSE,
+    ),
     Claim(
         "distance",
-        "The gain grows with distance from training",
-        _against("lstm", "drlm", "drlm-id", "forecast"),
+        "DRLM's gain grows with distance from training",
+        _against("lstm", "drlm"),
+        _against("lstm", "drlm-id", "forecast"),
         ("ppl_trend",),
     ),
     Claim(
         "recursion",
-        "Recursive inference helps",
-        [*((_recursive(m), m) for m in ("drlm", "dwe", "lstm")), (_recursive("drlm"), FINE_TUNED)],
+        "Recursive inference (the -F models) helps",
+        [(_recursive(model), model) for model in ("drlm", "dwe")],
+        [(FINE_TUNED, "lstm"), (_recursive("drlm"), FINE_TUNED)],
         ("micro_ppl",),
     ),
     Claim(
         "classification",
-        "Temporal embeddings help classification",
-        _against("lstm", "drlm", "drlm-id", "dt", "dwe"),
+        "DRLM's word vectors classify better than the LSTM's",
+        _against("lstm", "drlm"),
+        _against("lstm", "drlm-id", "dt", "dwe"),
         (_SCORE,),
     ),
     Claim(
         "forecast",
         "Forecast beats the other models",
         [("forecast", other) for other in ("lstm", "drlm", "lstm-recent", "lstm-time")],
+        source=_OURS,
     ),
     Claim(
         "alternatives",
-        "Other ways to use time help",
-        [*_against("lstm", "lstm-recent", "lstm-time", "drlm-norm"), ("drlm-norm", "drlm")],
+        "Each other way to use time beats the LSTM",
+        _against("lstm", "lstm-recent", "lstm-time", "drlm-norm"),
+        _against("drlm", "drlm-norm"),
+        source=_OURS,
     ),
 )
+
+
+def _metric(study: Results, name: str) -> Metric:
+    return study.main_score if name == _SCORE else METRICS[name]
+
+
+def judge(studies: list[Results], claim: Claim) -> list[Judgement]:
+    """Judge a claim in each setting that tests it. Shuffled dates test no claim about time."""
+    judgements = []
+    for study in (study for study in studies if not study.corpus["shuffle_dates"]):
+        for setting in study.settings:
+            compared = study.compared(setting, _metric(study, claim.metrics[0]))
+            if not (found := [compared[pair] for pair in claim.deciding if pair in compared]):
+                continue
+            outcomes = {comparison.significant for comparison in found}
+            verdict = SUPPORTED if outcomes == {claim.expected} else NOT_SHOWN
+            if outcomes - {claim.expected, ""}:
+                verdict = CONTRADICTED
+            evidence = "; ".join(_evidence(study, setting, comparison) for comparison in found)
+            judgements.append(Judgement(study, setting, verdict, evidence))
+    return judgements
+
+
+def _evidence(study: Results, setting: str, c: Comparison) -> str:
+    gain = c.metric is MICRO and c.outcome == BETTER
+    return (
+        f"{study.title(c.model)} {c.size(c.gap.value, '+')} against {study.title(c.baseline)}: "
+        f"{c.outcome}{reservation(study, setting, c) if gain else ''}"
+    )
+
+
+def _tally(judgements: list[Judgement]) -> str:
+    """Sum verdicts up in a phrase, such as "supported 3 times and not shown once"."""
+    counts = Counter(judgement.verdict for judgement in judgements)
+    if len(counts) < 2:
+        return "".join(counts)
+    if len({judgement.study for judgement in judgements}) == 1:
+        return listing(f"{j.verdict} on {TEST_TEXT[j.setting]}" for j in judgements)
+    return listing(f"{name} {'once' if n == 1 else f'{n} times'}" for name, n in counts.items())
+
+
+def _answer(study: Results) -> str:
+    if study.corpus["shuffle_dates"]:
+        return "With shuffled dates, this study tests no claim about time."
+    found = [j for claim in CLAIMS if claim.source != _OURS for j in judge([study], claim)]
+    if not found:
+        return ""
+    counts = Counter(judgement.verdict for judgement in found)
+    parts = (f"{counts[name] or 'none'} {name}" for name in (SUPPORTED, NOT_SHOWN, CONTRADICTED))
+    return f"The paper's claims get {counted(len(found), 'test')} here: {listing(parts)}."
+
+
+def verdicts_table(studies: list[Results]) -> Table:
+    tones = {SUPPORTED: BETTER, CONTRADICTED: WORSE}
+    rows: list[list[Cell | str]] = [
+        [
+            f"{claim.wording} ({claim.source})",
+            *(j.study.heading, j.setting, Cell(j.verdict, verdict=tones.get(j.verdict, ""))),
+            j.evidence,
+        ]
+        for claim in CLAIMS
+        for j in judge(studies, claim)
+    ]
+    columns = [*text_columns("Claim"), _study_column(studies)]
+    note = (
+        "Supported: every comparison is significant in the claim's direction. Contradicted: one is "
+        "significant against it. Not shown: neither, which is no proof that the claim is false."
+    )
+    columns += text_columns("Setting", "Verdict", "Evidence")
+    return Table("claims", "Each claim's verdict", columns, rows, [note])
+
+
+def _study_column(studies: list[Results]) -> Column:
+    return Column("Study", numeric=False, shown=len(studies) > 1)
 
 
 def _gap_cell(comparison: Comparison) -> Cell:
@@ -84,11 +188,9 @@ def _gap_cell(comparison: Comparison) -> Cell:
 def claims_table(studies: list[Results], claim: Claim) -> Table:
     """Tabulate a claim, with a row for each study, setting and pair that has been compared."""
     rows: list[list[Cell | str]] = []
-    for model, other in claim.pairs:
+    for model, other in [*claim.deciding, *claim.related]:
         for study, setting in ((s, setting) for s in studies for setting in s.settings):
-            metrics = [
-                study.main_score if name == _SCORE else METRICS[name] for name in claim.metrics
-            ]
+            metrics = [_metric(study, name) for name in claim.metrics]
             found = [study.compared(setting, metric).get((model, other)) for metric in metrics]
             if not found[0]:
                 continue
@@ -96,20 +198,31 @@ def claims_table(studies: list[Results], claim: Claim) -> Table:
             for one in found:
                 row += [_gap_cell(one), show_p(one.p_holm)] if one else [BLANK, BLANK]
             rows.append(row)
-    columns = text_columns("Model", "Against", "Study", "Setting")
+    columns = [*text_columns("Model", "Against"), _study_column(studies), *text_columns("Setting")]
     for name in claim.metrics:
-        columns += [Column(_MEASURES[name]), Column("p, Holm")]
-    note = (
-        "Model less the other, with a 95% interval before correction. * better, † worse after "
-        "Holm's correction over all of that study's comparisons of this kind."
-    )
-    return Table(f"claim-{claim.name}", f"Claim: {claim.wording}", columns, rows, [note], True)
+        measure = _MEASURES[name]
+        p_title = "p, Holm" if name == claim.metrics[0] else "Known words p, Holm"
+        columns += [
+            Column("gap", measure, csv_title=measure),
+            Column("p, Holm", measure, csv_title=p_title),
+        ]
+    cells = [cell for row in rows for cell in row if isinstance(cell, Cell)]
+    interval = ", with its 95% interval" * any(cell.interval for cell in cells)
+    notes = [f"A gap is the model's value less the other's{interval}."]
+    if any(cell.mark for cell in cells):
+        notes.append("* better, † worse after Holm's correction over comparisons of this kind.")
+    caption = f"Claim of {claim.source}: {claim.wording}."
+    caption += f" Verdict: {_tally(judge(studies, claim)) or 'not tested'}."
+    return Table(f"claim-{claim.name}", caption, columns, rows, notes, folded=True)
 
 
 SECTION = Section(
     "claims",
-    "Claims",
-    "The paper's claims and our own, each beside the comparisons that test it.",
+    "Do the paper's claims hold here?",
+    f"DRLM and its rivals come from the paper {PAPER}, which tested them on titles of scientific "
+    "papers, news headlines and Reddit posts. A verdict here speaks only of the text and the "
+    "network size that were studied here.",
     applies=lambda study: study.dated,
-    tables=lambda studies: (claims_table(studies, claim) for claim in CLAIMS),
+    answer=_answer,
+    tables=lambda studies: [verdicts_table(studies), *(claims_table(studies, c) for c in CLAIMS)],
 )

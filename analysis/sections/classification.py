@@ -1,31 +1,84 @@
 """This section asks whose embeddings classify documents best."""
 
+import math
+
 from analysis.rendering.drawing import Plot, Styles
 from analysis.results import Results
 from analysis.results.dated_labels import dated_labels
 from analysis.sections.common.figures import time_figure
+from analysis.sections.common.names import TEST_TEXT
 from analysis.sections.common.tables import family_tables
-from analysis.sections.common.wording import listing, verdicts
+from analysis.sections.common.wording import amount, listing, ties, verdicts, why_untested
 from analysis.sections.section import Findings, Section
+from analysis.statistics.comparisons import BETTER, UNTESTED
 from analysis.statistics.metrics import METRICS
 from study.folder import FLOORS, FolderError
 
 _NAMED_LABELS = 5
 
 
-def _classification(study: Results, setting: str) -> list[str]:
+def _shown(study: Results, setting: str) -> dict[str, str]:
     metric = study.main_score
     levels = study.levels.get((setting, metric.name), {})
-    if not (models := [model for model in levels if model not in FLOORS]):
+    return {m: metric.show(level.mean) + "%" * metric.scale.percent for m, level in levels.items()}
+
+
+def _skipped(study: Results, setting: str) -> str | None:
+    """Give the reason why a setting has no classification, if it has none by design."""
+    if not study.corpus["labels"]:
+        return study.corpus["no_labels_reason"] or "the corpus has no labels"
+    return study.folder.definition.get("unlabelled", {}).get(setting)
+
+
+def _answer(study: Results) -> str:
+    metric = study.main_score
+    scored = [s for s in study.settings if set(_shown(study, s)) - set(FLOORS)]
+    if not scored:
+        reasons = [_skipped(study, setting) for setting in study.settings]
+        if all(reasons):
+            return f"Classification was skipped: {str(reasons[0]).rstrip('.')}."
+        return "No model has classified the documents yet."
+    setting, baseline = scored[0], study.title(study.baseline)
+    comparisons = study.against_baseline(setting, metric)
+    score, text = metric.title + " accuracy" * metric.scale.percent, TEST_TEXT[setting]
+    if not comparisons:
+        return " ".join(_classification(study, setting)[:2])
+    if found := [c for c in comparisons if c.outcome == BETTER]:
+        answer = (
+            f"{study.title(found[0].model)} classifies {text} better than {baseline}: its {score} "
+            f"is {amount(found[0])}.{ties(study, setting, found)}"
+        )
+    elif tested := [c for c in comparisons if c.outcome != UNTESTED]:
+        answer = (
+            f"No model was shown to classify {text} better than {baseline}. The best rival's "
+            f"{score} is {amount(tested[0])}."
+        )
+    else:
+        answer = f"This cannot be tested: {why_untested(comparisons[0])}."
+    return answer + " No model beats a guess that ignores the text." * _guessable(study, setting)
+
+
+def _guessable(study: Results, setting: str) -> bool:
+    """Say whether a classifier that reads no text scores as high as every model."""
+    levels = study.levels[setting, study.main_score.name]
+    best = max(level.mean for level in levels.values())
+    return any(math.isclose(levels[floor].mean, best) for floor in FLOORS if floor in levels)
+
+
+def _classification(study: Results, setting: str) -> list[str]:
+    metric, shown = study.main_score, _shown(study, setting)
+    if not (models := [model for model in shown if model not in FLOORS]):
         return []
-    shown = {m: metric.show(level.mean) + "%" * metric.scale.percent for m, level in levels.items()}
-    best = max(models, key=lambda model: levels[model].mean)
-    sentences = [f"The highest {metric.title} is {study.title(best)}'s, {shown[best]}."]
+    levels = study.levels[setting, metric.name]
+    best = shown[max(models, key=lambda model: levels[model].mean)]
+    leaders = [study.title(model) for model in models if shown[model] == best]
+    verb = "share" if leaders[1:] else "has"
+    sentences = [f"{listing(leaders)} {verb} the highest {metric.title}, {best}."]
     if floors := [floor for floor in FLOORS if floor in levels]:
-        named = listing(f"the {study.title(f).lower()} gives {shown[f]}" for f in floors)
-        sentences.append(f"Without reading the text, {named}.")
-        if levels[best].mean <= max(levels[floor].mean for floor in floors):
-            sentences.append("No model scores above both floors.")
+        guesses = listing(f"the {study.title(f).lower()} gives {shown[f]}" for f in floors)
+        sentences.append(f"Without reading the text, {guesses}.")
+        if _guessable(study, setting):
+            sentences.append("No model scores above that.")
     sentences += verdicts(study, study.against_baseline(setting, metric))
     for other in METRICS.values():
         if other.family == metric.family and other is not metric:
@@ -35,9 +88,8 @@ def _classification(study: Results, setting: str) -> list[str]:
 
 
 def _labels(study: Results) -> list[str]:
-    if not study.corpus["labels"]:
-        reason = study.corpus["no_labels_reason"] or "the corpus has no labels"
-        return [f"Classification was skipped: {reason.rstrip('.')}."]
+    if all(_skipped(study, setting) for setting in study.settings):
+        return []
     try:
         dated = dated_labels(study)
     except FolderError as error:
@@ -56,22 +108,34 @@ def _labels(study: Results) -> list[str]:
 
 def _figures(studies: list[Results], styles: Styles) -> list[Plot | None]:
     shown = [(study, study.main_score, study.models) for study in studies]
-    caption = "Figure 4. Classification of future text; higher is better, and floors are dotted."
+    caption = (
+        "Figure 4. Classification of future text; higher is better. Dotted lines ignore the text."
+    )
     return [time_figure(shown, styles, "figure4-classification-through-time", caption)]
 
 
 def _findings(study: Results) -> Findings:
-    yield from ((f"Classification, {s}", _classification(study, s)) for s in study.settings)
+    skipped = {setting: _skipped(study, setting) for setting in study.settings}
+    for setting, reason in skipped.items():
+        heading = TEST_TEXT[setting].capitalize()
+        if not reason:
+            yield heading, _classification(study, setting)
+        elif len(set(skipped.values())) > 1:  # or else the answer has given the reason
+            yield heading, [f"Classification was skipped: {reason.rstrip('.')}."]
     yield "Labels", _labels(study)
 
 
 SECTION = Section(
     "classification",
-    "Classification",
-    "A linear classifier reads each document's averaged embeddings. The two floors do not read the "
-    "text: they guess the commonest labels, overall or at the document's date.",
+    "Does modelling time help to classify documents?",
+    "A linear classifier predicts each document's label from its averaged word vectors. Two "
+    "guesses ignore the text: the commonest labels overall (majority class), and those of the "
+    "document's period (timestep alone). Top-k is the share of documents whose label is among the "
+    "first k guesses.",
     applies=lambda study: study.dated,
+    answer=_answer,
     findings=_findings,
     tables=lambda studies: family_tables(studies, "classification"),
     figures=_figures,
+    in_brief=True,
 )

@@ -1,10 +1,14 @@
 """This section shows how much text and computing time a study used."""
 
+from collections import Counter
+
 from analysis.rendering.table import Column, Table, text_columns
 from analysis.results import Results
-from analysis.sections.section import Section
+from analysis.sections.common.wording import counted
+from analysis.sections.section import Findings, Section
 
 _USUAL_STAGES = ("search", "finals", "recursive", "classification", "generation")
+_UNITS = ((3600, "hours"), (60, "minutes"), (1, "seconds"))
 
 
 def splits_table(studies: list[Results]) -> Table:
@@ -42,12 +46,32 @@ def cost_table(study: Results) -> Table:
         if (spent := seconds.get(model, {}))
     ]
     columns = text_columns("Model") + [Column(stage.capitalize()) for stage in (*stages, "total")]
-    note = "Seconds of one worker's time in all finished runs, those of former winners included."
+    note = (
+        "Seconds of one worker's time in all finished runs, those of former winners included. "
+        "Finals retrain a search's winner on fresh seeds; recursive runs update a trained model."
+    )
     return Table(f"cost{study.suffix}", f"Cost on {study.heading}", columns, rows, [note])
+
+
+def _answer(study: Results) -> str:
+    runs = study.folder.runs
+    seconds = sum(run.record.get("seconds", 0) for run in runs)
+    size, unit = next(step for step in _UNITS if seconds >= 2 * step[0] or step == _UNITS[-1])
+    return f"{counted(len(runs), 'run')} took {seconds / size:,.1f} {unit} of one worker's time."
+
+
+def _missing(study: Results) -> Findings:
+    missing, parts = study.folder.missing(), []
+    for stage in dict.fromkeys(run.stage for run in missing):
+        counts = Counter(study.title(run.model) for run in missing if run.stage == stage)
+        parts.append(f"{stage} ({', '.join(f'{title} {n}' for title, n in counts.items())})")
+    return [("Missing runs", ["; ".join(parts) + "."] if parts else [])]
 
 
 SECTION = Section(
     "cost",
-    "Data and cost",
+    "What did it cost, and on how much text?",
+    answer=_answer,
+    findings=_missing,
     tables=lambda studies: [splits_table(studies), *map(cost_table, studies)],
 )

@@ -1,126 +1,179 @@
-"""This section gives a methods paragraph for a paper, and the study's provenance."""
+"""This section describes what ran, in a paragraph for a paper."""
+
+from collections.abc import Mapping
+from typing import Any
 
 from analysis.results import Results
-from analysis.sections.common.wording import listing
-from analysis.sections.section import Findings, Section
-from study.folder import RECURSIVE
+from analysis.results.recipes import overrides, trained_recipes
+from analysis.sections.common.names import corpus_name
+from analysis.sections.common.wording import counted, listing
+from analysis.sections.section import Section
+from analysis.statistics.metrics import MICRO
+from study.folder import FLOORS, RECURSIVE
 
-
-def _selection(config: dict) -> str:
-    plural = "s" * (config["seeds"] != 1)
-    if not config["trials"]:
-        return (
-            f"Without a search, each model's recipe was trained on {config['seeds']} seed{plural} "
-            "and scored once on test text."
-        )
-    pruning = ", with early stopping of poor trials" if config["search"]["prune"] else ""
-    return (
-        f"Each model had {config['trials']} Optuna trials per setting, scored on validation "
-        f"text{pruning}. The best configuration was retrained on {config['seeds']} fresh "
-        f"seed{plural} and scored once on test text."
-    )
+_SPLITS = ("train", "valid", "test")
+_SIZE_KEYS = ("layers", "units", "epochs", "steps")
 
 
 def methods(study: Results) -> str:
-    """Write a paragraph for a paper, stating what the study is configured to do."""
-    corpus, config, network = study.corpus, study.config, study.config["network"]
-    names = listing(study.title(model) for model in config["models"])
-    whole = corpus["documents_read"]
-    subsample = f", drawn from {whole:,}" if whole > corpus["documents"] else ""
-    length = f"{network['epochs']} epochs" if network["epochs"] else f"{network['steps']:,} steps"
-    sentences = [
-        f"We trained {names} on {corpus['name']}: {corpus['documents']:,} documents{subsample}, in "
-        f"{len(corpus['timeline'])} timesteps from {study.period(0)} to {study.period(-1)}."
-    ]
-    if any(search["recipe"].get("least_gain") for search in study.folder.searches.values()):
-        length = f"at most {length}, stopping early where a recipe's least gain was missed"
-    if not study.dated:
-        sentences = [
-            f"We trained {names} on {corpus['name']}: {corpus['documents']:,} lines{subsample}."
-        ]
+    """Write a paragraph for a paper, about the runs that have a result."""
+    settings = [setting for setting in study.settings if trained_recipes(study, setting)]
+    if not settings:
+        return "No model has a result yet."
+    parts = (_text, _networks, _selection, _scoring, _classification, _statistics)
+    return " ".join(sentence for part in parts for sentence in part(study, settings))
+
+
+def _models(study: Results, settings: list[str]) -> list[str]:
+    """List the trained and updated models that have a perplexity."""
+    scored = {m for setting in settings for m in study.levels.get((setting, MICRO.name), {})}
+    return [model for model in study.models if model in scored]
+
+
+def _text(study: Results, settings: list[str]) -> list[str]:
+    corpus = study.corpus
+    names = listing(study.title(m) for m in _models(study, settings) if m in study.trained)
+    size = counted(corpus["documents"], "document" if study.dated else "line")
+    if corpus["documents_read"] > corpus["documents"]:
+        size += f", drawn from {corpus['documents_read']:,}"
+    if study.dated:
+        steps = counted(len(corpus["timeline"]), "timestep")
+        size += f", in {steps} from {study.period(0)} to {study.period(-1)}"
+    sentences = [f"We trained {names} on {corpus_name(study)}: {size}."]
     if corpus["shuffle_dates"]:
         sentences.append("As a placebo, dates were shuffled.")
     if corpus["equal_timesteps"]:
         sentences.append("Timesteps were made equal in size.")
     units = "byte-pair pieces" if "subwords" in corpus else "word types"
-    for setting in study.settings:
+    for setting in settings:
         facts = corpus["settings"][setting]
         if setting == "prediction":
             cut = facts["train_timesteps"]
-            split = f"trained up to {study.period(cut - 1)}, validated on {study.period(cut)}"
+            valid = next(e["label"] for e in corpus["timeline"][cut:] if e["documents"])
+            split = f"trained up to {study.period(cut - 1)}, validated on {valid}"
             split += " and tested on the rest"
-        elif not study.dated:
-            counts = listing(f"{facts['tokens'][key]:,}" for key in ("train", "valid", "test"))
-            split = f"trained, validated and tested on streams of {counts} tokens"
-        else:
-            counts = listing(f"{facts['documents'][key]:,}" for key in ("train", "valid", "test"))
+        elif study.dated:
+            counts = listing(f"{facts['documents'][key]:,}" for key in _SPLITS)
             split = f"trained, validated and tested on {counts} documents from all timesteps"
+        else:
+            counts = listing(f"{facts['tokens'][key]:,}" for key in _SPLITS)
+            split = f"trained, validated and tested on streams of {counts} tokens"
+        opening = f"In the {setting} setting we" if study.dated else "We"
         sentences.append(
-            f"In the {setting} setting we {split}, with {facts['vocabulary']:,} {units} taken "
-            "from the training text."
+            f"{opening} {split}, with {facts['vocabulary']:,} {units} taken from the training text."
         )
-    size = f"{network['layers']} × {network['units']} units"
-    if "parameters" in network:
-        size = f"about {network['parameters']:,} parameters"
-    sentences += [
-        f"Networks had {size} and trained for {length}.",
-        _selection(config),
-        "The state was carried along each stream, and every word and each line's end was scored."
-        if not study.dated
-        else "Perplexity scores an end token and every word but the first; micro perplexity pools "
-        "tokens, and macro perplexity averages timesteps.",
+    return sentences
+
+
+def _size_and_length(recipe: Mapping[str, Any]) -> str:
+    limits = [counted(recipe[f"{unit}s"], unit) for unit in ("epoch", "step") if recipe[f"{unit}s"]]
+    length = " or ".join(limits) + ", whichever came first" * (len(limits) > 1)
+    if recipe.get("least_gain"):
+        length = f"at most {length}, stopping once validation perplexity no longer fell enough"
+    if "units" not in recipe or "layers" not in recipe:
+        return f"trained for {length}"
+    return f"had {recipe['layers']} × {recipe['units']:,} units and trained for {length}"
+
+
+def _networks(study: Results, settings: list[str]) -> list[str]:
+    """Describe the recipes of the final runs, with models that agree in one sentence."""
+    groups: dict[str, dict[str, list[str]]] = {}  # by setting and description
+    for setting in settings:
+        for model, recipe in trained_recipes(study, setting).items():
+            alike = groups.setdefault(setting, {}).setdefault(_size_and_length(recipe), [])
+            alike.append(study.title(model))
+    same = all(group == groups[settings[0]] for group in groups.values())
+    sentences = [
+        f"{'' if same else f'In the {setting} setting '}{listing(names)} {text}."
+        for setting in (settings[:1] if same else settings)
+        for text, names in groups[setting].items()
     ]
-    if "subwords" in corpus:
+    if parameters := study.config["network"].get("parameters"):
+        sentences.append(f"Default widths were chosen to give about {parameters:,} parameters.")
+    for model in (model for model in _models(study, settings) if model in study.trained):
+        changes = [f"{k} = {v}" for k, v in overrides(study, model).items() if k not in _SIZE_KEYS]
+        if base := study.folder.models[model].get("base"):
+            sentences.append(f"{study.title(model)} was a variant of {base}.")
+        if changes:
+            sentences.append(f"The recipe of {study.title(model)} set {listing(changes)}.")
+    return sentences
+
+
+def _span(counts: list[int], noun: str) -> str:
+    """Write "3 seeds", or "2 to 3 seeds" where models differ."""
+    return f"{min(counts)} to " * (min(counts) < max(counts)) + counted(max(counts), noun)
+
+
+def _selection(study: Results, settings: list[str]) -> list[str]:
+    trained = [(s, model) for s in settings for model in trained_recipes(study, s)]
+    seeds = [study.levels[setting, MICRO.name][model].seeds for setting, model in trained]
+    if not study.config["trials"]:
+        return [
+            f"Without a search, each model's recipe was trained on {_span(seeds, 'seed')} and "
+            "scored once on test text."
+        ]
+    trials = [study.folder.trials(*search) for search in trained]
+    pruned = any(trial.record["state"] == "pruned" for search in trials for trial in search)
+    return [
+        f"Each model had {_span(list(map(len, trials)), 'search trial')}"
+        f"{' in each setting' * (len(settings) > 1)}, scored on validation text"
+        f"{', with early stopping of poor trials' * pruned}.",
+        f"The best configuration was retrained on {_span(seeds, 'fresh seed')} and scored once on "
+        "test text.",
+    ]
+
+
+def _scoring(study: Results, settings: list[str]) -> list[str]:
+    sentences = [
+        "Perplexity scores an end token and every word but the first; micro perplexity pools "
+        "tokens, and macro perplexity averages timesteps."
+        if study.dated
+        else "The state was carried along each stream, and every word and line end was scored."
+    ]
+    if "subwords" in study.corpus:
         sentences.append("A word's loss is the sum over its pieces, and perplexity is per word.")
-    if any(model.update != RECURSIVE for model in study.updated):
+    updates = {model.update for model in study.updated if model in _models(study, settings)}
+    if updates - {RECURSIVE}:
         sentences.append(
             "Test-time variants, tuned on validation text, scored each "
             f"{'timestep' if study.dated else 'token'} before using it."
         )
-    if any(model.update == RECURSIVE for model in study.updated):
+    if RECURSIVE in updates:
         sentences.append("The -F variants scored each future timestep before learning from it.")
-    if corpus["labels"]:
-        sentences.append(
-            f"Linear classifiers on averaged embeddings predicted {len(corpus['labels'])} labels, "
-            "fitted by L-BFGS with an L2 penalty chosen on validation text."
-        )
-        own = [study.title(m) for m in config["models"] if study.folder.models[m]["skip_gram"]]
-        if own:
-            sentences.append(f"For this, {listing(own)} used skip-gram vectors.")
-    units = "clusters of test documents, stratified by timestep and"
-    units = units if study.dated else "blocks of consecutive test lines,"
-    sentences.append(
-        "Intervals and two-sided t tests combine the variance between seeds with a jackknife over "
-        f"{units} paired between models. P-values "
-        "were corrected by Holm's method within each table of comparisons, at the 5% level. They "
-        "do not cover the variability of the hyperparameter search."
-    )
-    return " ".join(sentences)
+    return sentences
 
 
-def _provenance(study: Results) -> Findings:
-    corpus, folder = study.corpus, study.folder
-    dropped = "; ".join(f"{reason}: {count:,}" for reason, count in corpus["dropped"].items())
-    machines = {f"{r.record['hardware']}" for r in folder.runs if r.record.get("hardware")}
-    facts = [
-        ("Methods", methods(study)),
-        ("Study", f"{folder.name}, {study.config['budget']} budget, seed {study.config['seed']}"),
-        ("Source", corpus["source"]),
-        ("Credit", corpus["credit"]),
-        ("Fingerprint", corpus["fingerprint"]),
-        ("Dropped", dropped),
-        *(("Note", note) for note in corpus["notes"]),
-        ("Workers' hardware", "; ".join(sorted(machines))),
+def _classification(study: Results, settings: list[str]) -> list[str]:
+    scored = {m for s in settings for m in study.levels.get((s, study.main_score.name), {})}
+    if not scored - set(FLOORS):
+        return []
+    sentences = [
+        "Linear classifiers on averaged embeddings predicted "
+        f"{counted(len(study.corpus['labels']), 'label')}, fitted by L-BFGS with an L2 penalty "
+        "chosen on validation text."
     ]
-    for entry in folder.provenance:
-        libraries = ", ".join(f"{name} {version}" for name, version in entry["libraries"].items())
-        version, commit = (entry[key] or "unknown" for key in ("version", "commit"))
-        code = f"driftstudy {version}, commit {commit}"
-        facts += [
-            ("Run", f"{entry['started']}: {entry['command']}"),
-            ("With", f"{code}; Python {entry['python']}, {libraries}; workers: {entry['workers']}"),
-        ]
-    return [(name, [value]) for name, value in facts if value]
+    own = [m for m in study.trained if m in scored and study.folder.models[m]["skip_gram"]]
+    if own:
+        sentences.append(f"For this, {listing(map(study.title, own))} used skip-gram vectors.")
+    return sentences
 
 
-SECTION = Section("methods", "Methods and provenance", findings=_provenance)
+def _statistics(study: Results, settings: list[str]) -> list[str]:
+    units = "blocks of consecutive test lines"
+    if study.dated:
+        units = "clusters of test documents, stratified by timestep"
+    if all(level.seeds == 1 for s in settings for level in study.levels[s, MICRO.name].values()):
+        return [f"With one seed, no test was made, and intervals rest on a jackknife over {units}."]
+    sentences = [
+        "Intervals and two-sided t tests combine the variance between seeds with a jackknife over "
+        f"{units}, paired between models.",
+        "P-values were corrected by Holm's method within each table of comparisons, at 5%.",
+    ]
+    if study.config["trials"] and "search" not in study.noise:
+        sentences.append("They do not cover the variability of the hyperparameter search.")
+    return sentences
+
+
+SECTION = Section(
+    "methods", "How was it done?", findings=lambda study: [("For a paper", [methods(study)])]
+)

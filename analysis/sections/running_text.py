@@ -5,7 +5,7 @@ import numpy as np
 from analysis.rendering.table import BLANK, Cell, Column, Table, text_columns
 from analysis.results import Results
 from analysis.sections.common import tables
-from analysis.sections.common.wording import pair_verdicts, setting_verdicts
+from analysis.sections.common.perplexity import best_model, pair_verdicts, setting_findings
 from analysis.sections.section import Findings, Section, Tables
 from analysis.statistics.metrics import KNOWN, MICRO
 
@@ -79,8 +79,9 @@ def static_table(study: Results) -> Table | None:
 
 
 def _findings(study: Results) -> Findings:
-    yield "Running text", setting_verdicts(study, "static")
-    yield "At test time", pair_verdicts(study, "static", [(m, m.parent) for m in study.updated])
+    yield from setting_findings(study, "static")
+    pairs = [(model, model.parent) for model in study.updated]
+    yield "Learning while reading", pair_verdicts(study, "static", pairs)
 
 
 def _tables(studies: list[Results]) -> Tables:
@@ -91,10 +92,11 @@ def _tables(studies: list[Results]) -> Tables:
 
 SECTION = Section(
     "static",
-    "Running text",
-    "Each split is read as one stream, with the model's state carried along it. The cache and "
+    "Which model predicts the text best?",
+    "This is running text, without dates: a model reads it as one stream. The cache and "
     "dynamic evaluation use the text that they have scored, and never what follows.",
     applies=lambda study: not study.dated,
+    answer=lambda study: best_model(study, "static"),
     findings=_findings,
     tables=_tables,
 )

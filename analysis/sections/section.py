@@ -22,14 +22,16 @@ class Section:
     """
 
     name: str  # its anchor on the page
-    title: str
-    introduction: str = ""
+    title: str  # the reader's question
+    introduction: str = ""  # to its tables and figures
     applies: Callable[[Results], bool] = lambda study: True
-    answer: Callable[[Results], str] = lambda study: ""
+    subject: Callable[[Results], str] = lambda study: ""  # what a reader needs before the answer
+    answer: Callable[[Results], str] = lambda study: ""  # to the title, in a sentence or two
     warnings: Callable[[Results], Iterable[str]] = lambda study: ()
     findings: Callable[[Results], Findings] = lambda study: ()
     tables: Callable[[list[Results]], Tables] = lambda studies: ()
     figures: Callable[[list[Results], Styles], Iterable[Plot | None]] = lambda studies, styles: ()
+    in_brief: bool = False  # the terminal gives its answer even without --full
 
 
 def each(*makers: Callable[..., Any]) -> Callable[..., list[Any]]:
@@ -41,7 +43,7 @@ class Prose:
     """This holds what one section says about one study."""
 
     def __init__(self, section: Section, study: Results) -> None:
-        self.study, self.answer = study, section.answer(study)
+        self.study, self.subject, self.answer = study, section.subject(study), section.answer(study)
         self.warnings = list(section.warnings(study))
         self.findings = [(head, " ".join(text)) for head, text in section.findings(study) if text]
 

@@ -2,13 +2,33 @@
 
 import numpy as np
 
-from analysis.rendering.drawing import FAINT, INK, PANEL_INCHES, Plot, finish, panels, time_axis
-from analysis.rendering.escaping import printable
+from analysis.rendering.drawing import FAINT, INK, WIDTH, Plot, finish, panels, short, time_axis
 from analysis.rendering.table import BLANK, Column, Table, text_columns
 from analysis.results import Results
+from analysis.sections.common.names import TEST_TEXT
+from analysis.sections.common.perplexity import ON_KNOWN_WORDS, on_known_words, winners
 from analysis.sections.common.tables import family_tables
+from analysis.sections.common.wording import amount
 from analysis.sections.section import Section
 from analysis.statistics.metrics import KNOWN
+
+
+def _answer(study: Results) -> str:
+    setting = study.settings[0]
+    documents = study.scores(setting, KNOWN).documents
+    if documents.empty:
+        return ""
+    test = documents[documents["test"]]
+    if not (share := 1 - test["known_tokens"].sum() / test["tokens"].sum()):
+        return "No word of the test text is unknown, so none of the gaps comes from such words."
+    text = f"{share:.1%} of the words in {TEST_TEXT[setting]} are outside the vocabulary."
+    if not (found := winners(study, setting)):
+        return text
+    known = on_known_words(study, setting, found[0])
+    if not known:
+        return text
+    gain = ON_KNOWN_WORDS[known.significant].format(study.title(known.model))
+    return f"{text} Without them {gain}. Its perplexity on known words is {amount(known)}."
 
 
 def timesteps_table(study: Results) -> Table:
@@ -25,8 +45,8 @@ def timesteps_table(study: Results) -> Table:
 
 
 def unknown_words_figure(studies: list[Results]) -> Plot:
-    figure, grid = panels(1, len(studies), PANEL_INCHES - 0.5 * bool(studies[1:]), 2.4)
-    for study, axes in zip(studies, grid[0], strict=True):
+    figure, grid = panels(len(studies), 1, WIDTH, 1.9)
+    for study, axes in zip(studies, grid[:, 0], strict=True):
         for setting in study.settings:
             facts = study.corpus["settings"][setting]
             rates = 100 * np.array(facts["unknown_rate"], dtype=float)
@@ -34,20 +54,23 @@ def unknown_words_figure(studies: list[Results]) -> Plot:
             axes.plot(rates, style, color=colour, label=setting)
             if (trained := facts["train_timesteps"]) < len(rates):
                 axes.axvspan(trained - 0.5, len(rates) - 0.5, color="#f3f3f3", zorder=0)
-        axes.set(title=printable(study.heading), ylabel="Unknown words %")
+        axes.set(title=short(study.heading), ylabel="Unknown words %")
         axes.set_ylim(0, 1.1 * axes.get_ylim()[1])
         axes.legend(loc="lower left", ncols=2)
         time_axis(axes, study)
-    caption = "Words outside the vocabulary, by timestep. The future text is shaded."
+    caption = "Words outside the vocabulary, by period."
+    if any("prediction" in study.settings for study in studies):
+        caption += " The periods after training are shaded."
     return finish(figure, "unknown-words", caption)
 
 
 SECTION = Section(
     "unknown",
-    "Unknown words",
+    "Do unknown words distort the result?",
     "Unknown words grow commoner in the future, and a model can lower its perplexity just by "
     "expecting more of them. A real gain also shows when only known words are scored.",
     applies=lambda study: study.dated,
+    answer=_answer,
     tables=lambda studies: [*family_tables(studies, KNOWN.family), *map(timesteps_table, studies)],
     figures=lambda studies, _: [unknown_words_figure(studies)],
 )

@@ -27,6 +27,7 @@ class PlantedStudy:
         self.effects, self.known_effects, self.slopes = EFFECTS, None, {}
         self.cluster_size, self.shuffle_dates, self.dated_label = 3, False, False
         self.skip, self.diverge = lambda run_id: False, lambda run_id: False
+        self.recipes, self.unlabelled = {}, {}
         assert set(changes) <= set(vars(self))
         vars(self).update(changes)
 
@@ -56,6 +57,7 @@ class PlantedStudy:
         network = {"units": 40, "layers": 1, "tokens_per_step": 512, "epochs": 5, "steps": None}
         config = {key: getattr(self, key) for key in ("budget", "models", "settings", "trials")}
         config |= {"seeds": self.seeds, "seed": 0, "network": network}
+        config["recipe"] = self.recipes
         config |= {"corpus": {"corpus": self.name}, "search": {"lag": 1, "prune": True}}
         models = {
             name: {
@@ -65,9 +67,16 @@ class PlantedStudy:
             }
             for name in self.models
         }
-        search = {"recipe": {}, "space": SPACE}
-        searches = {f"{setting}/{name}": search for setting in self.settings for name in models}
-        return {"name": self.name, "config": config, "models": models, "searches": searches}
+        searches = {
+            f"{setting}/{name}": {"recipe": self.recipe(name), "space": SPACE}
+            for setting in self.settings
+            for name in models
+        }
+        study = {"name": self.name, "config": config, "models": models, "searches": searches}
+        return study | ({"unlabelled": self.unlabelled} if self.unlabelled else {})
+
+    def recipe(self, model):
+        return {"layers": 1, "units": 40, "epochs": 5, "steps": 0} | self.recipes.get(model, {})
 
     def corpus(self):
         counts = {"train": 300, "valid": 60, "test": 240}
@@ -92,6 +101,7 @@ class PlantedStudy:
     def run(self, run_id):
         random = np.random.default_rng(zlib.crc32(str(run_id).encode()))
         record, tables = {"state": "complete", "seconds": self.seconds, "parameters": 12345}, {}
+        record["recipe"] = self.recipe(run_id.model)
         if self.diverge(run_id):
             return {**record, "state": "diverged", "valid_loss": None, "params": {}}, {}
         if run_id.stage == "search":

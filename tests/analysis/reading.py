@@ -7,8 +7,8 @@ def prose(study):
     return {filled.section.name: text for filled in fill_sections([study]) for text in filled.prose}
 
 
-def findings(study):
-    return dict(finding for text in prose(study).values() for finding in text.findings)
+def findings(study, section):
+    return dict(prose(study)[section].findings)
 
 
 def said(study):

@@ -12,7 +12,7 @@ from tests.analysis.folders import EFFECTS, PlantedStudy
 
 
 def test_every_pair_of_a_claim_is_one_that_the_report_tests():
-    pairs = {pair for claim in CLAIMS for pair in claim.pairs}
+    pairs = {pair for claim in CLAIMS for pair in (*claim.deciding, *claim.related)}
     assert pairs <= set(compared_pairs({model for pair in pairs for model in pair}, "lstm"))
 
 
@@ -26,3 +26,14 @@ def test_a_claims_table_gives_the_planted_gap_and_leaves_out_absent_models(tmp_p
     low, high = map(float, gap.interval.strip("[]").split(","))
     assert low < float(gap.text) < high < 0
     assert not tables["embeddings"]
+
+
+@pytest.mark.parametrize(
+    ("effect", "verdict"), [(-0.06, "supported"), (0, "not shown"), (0.06, "contradicted")]
+)
+def test_a_claim_gets_the_verdict_of_its_planted_effect(tmp_path, effect, verdict):
+    given = {"models": ["lstm", "drlm"], "settings": ["modeling"], "trials": 0, "labels": []}
+    study = Results(
+        StudyFolder(PlantedStudy(**given, effects={"drlm": effect}).write(tmp_path)), "lstm"
+    )
+    assert claims_table([study], CLAIMS[0]).caption.endswith(f"Verdict: {verdict}.")

@@ -1,5 +1,6 @@
 """The command, and its files in a browser, LaTeX, Markdown and CSV readers."""
 
+import base64
 import csv
 import shutil
 import subprocess
@@ -10,13 +11,15 @@ from pathlib import Path
 import pandas as pd
 import pytest
 from markdown_it import MarkdownIt
+from playwright.sync_api import expect
 from typer.testing import CliRunner
 
 from analysis.rendering.escaping import for_csv, for_latex
-from analysis.report import app
+from analysis.report import app, notebook_html
+from tests.analysis import viewing
 from tests.analysis.folders import PlantedStudy
-from tests.browser import local_page
 
+ROOT = Path(__file__).parents[2]
 NAME = "=1+1 <script>document.title='run'</script> 50% & $x_1 a|b [red]"
 WORDS = [
     "<script>",
@@ -53,10 +56,10 @@ def made(tmp_path_factory):
         RUN_AND_LIST_IMPORTS,
     ]
     done = subprocess.run(
-        [*command, root, "--out", root / "out"],
+        [*command, root, "--out", root / "out", "--full"],
         capture_output=True,
         text=True,
-        cwd=Path(__file__).parents[2],
+        cwd=ROOT,
     )
     assert done.returncode == 0, done.stderr
     return root / "out", done.stdout
@@ -103,7 +106,7 @@ def test_text_stays_text_in_the_terminal_markdown_csv_and_svg(made):
     with only(out, "tables/words*.csv").open(encoding="utf-8") as file:
         assert [row[0] for row in csv.reader(file)][1:] == [w.replace("=", "'=") for w in visible]
     assert set(pd.read_csv(out / "results.csv")["corpus"]) == {"'" + NAME}
-    assert set(WORDS[:3]) <= set(
+    assert {f"“{word}” rose" for word in WORDS[:3]} <= set(
         ElementTree.parse(only(out, "figures/words*.svg")).getroot().itertext()
     )
 
@@ -118,42 +121,90 @@ def test_numbers_are_not_mistaken_for_formulas_or_hyphens():
     assert for_latex("-1.5 top-1 é") == r"$-$1.5 top-{}1 \'{e}"
 
 
-@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
-def test_the_latex_tables_compile(made, tmp_path):
-    tables = [path.read_text() for path in sorted(made[0].glob("tables/*.tex"))]
-    alphabet = for_latex("".join(map(chr, range(0x250))) + "–—‘’“”†…")
-    body = "\\clearpage\n".join([*tables, alphabet])
-    start = "\\documentclass{article}\\usepackage{booktabs}\\begin{document}\n"
-    (tmp_path / "all.tex").write_text(start + body + "\n\\end{document}\n")
-    command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "-draftmode", "all.tex"]
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, errors="replace")
-    assert done.returncode == 0, done.stdout[-1500:]
-    assert "Float too large" not in done.stdout
-    assert r"50\% \& \$x\_1" in body
+def test_a_tables_csv_keeps_its_verdicts_and_repeats_no_column(made):
+    for path in made[0].glob("tables/*.csv"):
+        with path.open(encoding="utf-8") as file:
+            header = next(csv.reader(file))
+        assert len(set(header)) == len(header), path.name
+    table = pd.read_csv(made[0] / "tables/table1-modeling-perplexity.csv", index_col="Model")
+    assert table.loc["DRLM", f"'{NAME} micro verdict"] == "better"
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")
-def test_the_page_works_offline_on_a_laptop_and_a_phone(made):
-    address, errors = (made[0] / "index.html").as_uri(), []
-    with local_page(address) as (page, refused):
-        page.on("console", lambda message: errors.append(message.text))
-        page.goto(address)
-        page.locator("summary").first.click()
-        assert page.locator("details[open] td.better").first.is_visible()
-        page.evaluate("document.querySelectorAll('details').forEach(d => d.open = true)")
-        for width in (1280, 360):
-            page.set_viewport_size({"width": width, "height": 800})
-            assert page.evaluate("document.documentElement.scrollWidth") == width
-        assert page.locator("h2").first.inner_text() == "Findings"
+@viewing.needs_latex
+@pytest.mark.parametrize("options", ["10pt", "12pt", "twocolumn"])
+def test_the_latex_tables_fit_an_article(made, tmp_path, options):
+    tables = {path.stem: path.read_text() for path in made[0].glob("tables/*.tex")}
+    assert r"50\% \& \$x\_1" in tables["splits"]
+    alphabet = " ".join(for_latex(c) + r"\par" for c in [*map(chr, range(0x250)), *"–—‘’“”†…"])
+    assert viewing.latex_problems(tables | {"alphabet": alphabet}, options, tmp_path) == {}
+
+
+@viewing.needs_chromium
+def test_the_page_works_alone_on_a_laptop_and_a_phone(made, tmp_path):
+    out = made[0]
+    with viewing.sent_alone(out, tmp_path) as page:
+        folded = page.locator("#future .folded").first
+        assert not folded.locator("td").first.is_visible()
+        folded.locator("summary").click()
+        assert folded.locator("td").first.is_visible()
+        viewing.unfold(page)
+        page.locator("#provenance").scroll_into_view_if_needed()
+        for width, contents in ((1280, "nav"), (viewing.PHONE, ".to-contents")):
+            assert viewing.clipped(page, width) == set()
+            expect(page.locator(contents)).to_be_in_viewport()
         assert page.evaluate("[...document.images].filter(i => i.naturalWidth).length") == 9
-        assert page.evaluate("[...document.links].every(a => document.querySelector(a.hash))")
+        inner = "[...document.links].filter(a => !a.download)"
+        assert page.evaluate(f"{inner}.every(a => document.querySelector(a.hash))")
         assert page.locator("script").count() == 0
         assert NAME in page.title()
         assert all(word in page.inner_text("#change") for word in WORDS[:6])
         assert "“<script>”" in page.inner_text("#classification")
-        assert "commit abc123" in page.inner_text("#methods")
-    assert refused == []
-    assert errors == []
+        assert "commit abc123" in page.inner_text("#provenance")
+
+        files = {path.name: path.read_bytes() for path in out.rglob("*.*")}
+        del files["index.html"], files["files.json"]
+        links = page.evaluate("[...document.links].map(a => [a.download, a.href])")
+        assert {n: base64.b64decode(href.partition(",")[2]) for n, href in links if n} == files
+        for kind in ("csv", "tex", "md", "svg", "pdf", "png"):
+            name, content = viewing.download(page, page.locator(f"[download$={kind}]").last)
+            assert content == files[name]
+
+
+@viewing.needs_chromium
+@pytest.mark.skipif(not shutil.which("pdftotext"), reason="needs pdftotext")
+def test_the_printed_page_holds_every_table_whole(made, tmp_path):
+    with viewing.sent_alone(made[0], tmp_path) as page:
+        page.emulate_media(media="print")
+        assert viewing.clipped(page, viewing.A4) == set()
+        assert viewing.unprinted(page, tmp_path / "page.pdf") == []
+
+
+@viewing.needs_chromium
+@pytest.mark.usefixtures("no_figures")
+def test_a_notebook_shows_the_page_with_working_links_and_writes_nothing(tmp_path):
+    study = PlantedStudy(**TINY).write(tmp_path / "study")
+    (tmp_path / "index.html").write_text(f"<h1>Notebook</h1>{notebook_html(study)}", "utf-8")
+    assert not (study / "report").exists()
+    with viewing.sent_alone(tmp_path, tmp_path) as page:
+        frame = page.frame_locator("iframe")
+        frame.locator("nav a").last.click()
+        expect(frame.locator("#provenance")).to_be_in_viewport()
+        assert viewing.download(page, frame.locator("[download]").first)[0] == "results.csv"
+
+
+def test_the_terminal_gives_the_answers_on_one_screen_and_a_flag_gives_the_rest(report):
+    PlantedStudy(trials=1).write(Path("study"))
+    brief, full = report("study").stdout, report("study", "--full").stdout
+    assert len(brief.splitlines()) <= 42
+    assert brief.index("(95% interval:") < brief.index("Table 3.")
+    assert "Table 4." not in brief
+    assert all(f"Table {number}." in full for number in range(1, 6))
+
+
+def test_help_imports_no_slow_library():
+    script = "import sys, analysis.report; print({'numpy', 'matplotlib'} & set(sys.modules))"
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, cwd=ROOT, text=True)
+    assert done.stdout == "set()\n"
 
 
 def test_regenerating_gives_the_same_files_and_drops_only_its_own_outdated_ones(report):

@@ -1,6 +1,7 @@
 """What is concluded from study folders whose truth was planted."""
 
 import math
+import re
 import shutil
 
 import numpy as np
@@ -12,16 +13,17 @@ from analysis.results.dated_labels import dated_labels, explained_by_date
 from analysis.results.discovery import find_baseline
 from analysis.results.published import departures
 from analysis.results.searches import searches
+from analysis.sections.common.caveats import caveats
 from analysis.sections.common.wording import verdict
 from analysis.sections.methods import methods
 from analysis.sections.search import search_warnings
-from analysis.sections.summary import answer, caveats
+from analysis.sections.summary import answer
 from analysis.statistics.comparisons import Comparison
 from analysis.statistics.inference import Estimate, holm
 from analysis.statistics.metrics import METRICS
 from study.folder import FolderError, StudyFolder
 from tests.analysis.folders import PlantedStudy
-from tests.analysis.reading import findings, said, tables
+from tests.analysis.reading import findings, prose, said, tables
 
 SMALL = {"models": ["lstm", "drlm"], "settings": ["prediction"], "trials": 1, "labels": []}
 
@@ -76,14 +78,13 @@ def test_the_users_questions_are_asked_and_corrected_as_one_table(whole):
 
 
 def test_findings_tell_the_planted_truth(whole):
-    text = findings(whole)
-    modeling = text["Text from periods seen in training"]
+    modeling = findings(whole, "seen-periods")["Every model"]
     assert "are better than LSTM. DT (+8.2%) is worse than LSTM." in modeling
-    assert "No difference from LSTM was detected for DWE (-0.1%); this study could have" in modeling
-    assert "% a timestep): gains ground with distance" in text["Distance from training"]
-    assert "DWE-F (-4.9%) is better than DWE" in text["Learning from each new period"]
-    assert "points) is better than LSTM" in text["Classification, modeling"]
-    assert answer(whole).startswith("DRLM-Id predicts future text better than LSTM")
+    assert "No difference from LSTM was detected for DWE (-0.1%); a true difference" in modeling
+    assert prose(whole)["distance"].answer.startswith("DRLM-Id gains ground on LSTM")
+    assert "DWE-F (-4.9%) is better than DWE" in findings(whole, "updating")["Against no update"]
+    assert prose(whole)["classification"].answer.startswith("DRLM classifies future text better")
+    assert prose(whole)["future"].answer.startswith("DRLM-Id predicts future text better than LSTM")
     assert "preview" in caveats(whole)[0]
     assert "trained up to 2004, validated on 2005" in methods(whole)
 
@@ -99,11 +100,47 @@ def test_published_figures_stand_beside_ours_with_the_validation_timestep(whole)
 def test_only_the_authors_text_at_their_size_is_comparable():
     corpus = {"builtin": "s2", "original_source": True}
     corpus |= {"shuffle_dates": False, "equal_timesteps": False}
-    config = {"network": {"layers": 2, "units": 400, "steps": 47_500}, "corpus": {}}
-    assert departures(corpus, config, classification=False) == []
-    assert departures(corpus, config, classification=True)
-    assert departures(corpus | {"original_source": False}, config, classification=False)
-    assert departures(corpus, config | {"corpus": {"max_tokens": 9}}, classification=False)
+    papers = {"layers": 2, "units": 400, "epochs": 0, "steps": 47_500}
+    same = {"corpus": corpus, "options": {}, "recipes": [papers], "overridden": []}
+    same["classification"] = False
+    assert departures(**same) == []
+    for change in (
+        {"classification": True},
+        {"corpus": corpus | {"original_source": False}},
+        {"options": {"max_tokens": 9}},
+        {"recipes": [papers, papers | {"units": 8}]},
+        {"recipes": [papers | {"steps": 10}]},
+        {"overridden": ["learning_rate"]},
+    ):
+        assert len(departures(**same | change)) == 1
+
+
+def test_the_methods_and_the_published_table_describe_the_recipes_that_ran(small):
+    study = small(builtin="s2", recipes={"drlm": {"units": 7, "epochs": 1, "clip": 0.5}})
+    text = methods(study)
+    assert "LSTM had 1 × 40 units and trained for 5 epochs." in text
+    assert "DRLM had 1 × 7 units and trained for 1 epoch." in text
+    assert "The recipe of DRLM set clip = 0.5." in text
+    assert "Each model had 1 search trial," in text
+    assert "networks have 1 × 7 or 1 × 40 units" in tables(study)["table3-published"].notes[0]
+
+
+def test_the_summary_explains_the_text_and_the_models_and_gives_an_interval(small):
+    study = small(builtin="sotu", name="sotu", effects={"drlm": -0.06, "lstm-f": -0.2})
+    summary = prose(study)["summary"]
+    assert "600 documents of the State of the Union addresses (sotu), 2000" in summary.subject
+    assert "than LSTM (a recurrent network that ignores dates)" in summary.answer
+    size, low, high = map(float, re.findall(r"([\d.]+)% (?:lower|to)", summary.answer)[:3])
+    assert low < size < high
+    assert low < -100 * math.expm1(-0.06) < high
+    assert "Lowest of all is LSTM-F (the LSTM that keeps learning" in summary.answer
+
+
+def test_a_tie_is_not_told_as_a_win(small):
+    models = ["lstm", "drlm-id", "drlm"]
+    tied = small("tied", models=models, effects={"drlm": -0.06, "drlm-id": -0.06})
+    assert "also beats LSTM, and cannot be told apart from" in answer(tied)
+    assert "told apart" not in answer(small(models=models))
 
 
 def test_labels_that_the_date_gives_away_are_flagged(whole):
@@ -151,8 +188,8 @@ def test_known_words_confirm_nothing_where_no_word_is_unknown(small):
     study = small(effects={"drlm": -0.06})
     assert "the gain holds for DRLM" in said(study)
     study.corpus["settings"]["prediction"]["unknown_rate"] = [None, *[0.0] * 9]
-    assert answer(study).startswith("DRLM predicts future text better than LSTM")
-    assert "known words" not in said(study)
+    assert prose(study)["future"].answer.startswith("DRLM predicts future text better than LSTM")
+    assert "nown words alone" not in said(study)
 
 
 def test_a_gain_in_a_thin_period_is_told_as_macro_perplexitys_alone(small, monkeypatch):
@@ -169,19 +206,22 @@ def test_a_gain_in_a_thin_period_is_told_as_macro_perplexitys_alone(small, monke
 
     monkeypatch.setattr(PlantedStudy, "scores", thin_last_period)
     study = small(effects={}, shuffle_dates=True)
-    assert answer(study).startswith("DRLM predicts future text better than LSTM")
-    assert answer(study).endswith("perplexity, but only if all periods weigh the same.")
-    text = findings(study)
-    assert "No difference from LSTM was detected for DRLM" in text["Future text"]
-    assert "(macro perplexity), DRLM (-" in text["Future text"]
-    assert "the gain holds for DRLM" in text["Future text"]
-    assert "(macro perplexity), DRLM-F (-" in text["Learning from each new period"]
-    assert "DRLM beat LSTM although dates were shuffled" in text["Placebo"]
+    future = prose(study)["future"].answer
+    assert future.startswith("DRLM predicts future text better than LSTM")
+    assert future.endswith("lower), but only if all periods weigh the same.")
+    text = findings(study, "future")["Every model"]
+    assert "No difference from LSTM was detected for DRLM" in text
+    assert "(macro perplexity), DRLM (-" in text
+    assert "the gain holds for DRLM" in text
+    assert (
+        "(macro perplexity), DRLM-F (-" in findings(study, "updating")["Against plain fine-tuning"]
+    )
+    assert "DRLM beat LSTM although dates were shuffled" in findings(study, "confidence")["Placebo"]
 
 
 def test_differences_on_the_other_scores_are_told_too(small):
     study = small(labels=list("abcdefgh"), seeds=5)
-    assert "On top-3, DRLM (+" in findings(study)["Classification, prediction"]
+    assert "On top-3, DRLM (+" in findings(study, "classification")["Future text"]
 
 
 def test_a_placebo_is_announced_and_judged(small):
@@ -201,13 +241,14 @@ def test_an_impossible_effect_is_not_offered_as_detectable():
         gap = Estimate(0.01, error, degrees=1e9, one_seed=False)
         return verdict(Comparison(METRICS["top1"], "dt", "lstm", gap, 0.5, p_holm=1, tests=1))
 
-    assert told(0.1) == "no difference detected; this study could have seen 28.0 points"
-    assert told(0.4) == "no difference detected; this study is too small to have seen any"
+    assert told(0.1).endswith("; a true difference of up to 28.0 points could have been missed")
+    assert told(0.4).endswith("; the study is too small to rule out even a large one")
 
 
 def test_a_half_finished_study_says_what_is_missing(small):
     study = small(skip=lambda run: run[:3] == ("finals", "prediction", "drlm") and run.seed == 2)
-    assert "Missing runs: finals (DRLM 1); recursive (DRLM-F 1)" in said(study)
+    assert findings(study, "cost")["Missing runs"] == "finals (DRLM 1); recursive (DRLM-F 1)."
+    assert caveats(study)[0].startswith("This study is unfinished: it lacks 2 runs.")
     assert "DRLM predicts future text better" in said(study)
     assert "3 seeds (DRLM 2, DRLM-F 2)" in " ".join(
         tables(study)["table3-prediction-perplexity"].notes

@@ -11,7 +11,8 @@ from analysis.rendering.output import report_files
 from analysis.results import Results
 from analysis.results.discovery import analyse
 from analysis.sections import fill_sections
-from analysis.sections.probes import context_rises, fit_decay
+from analysis.sections.context import context_rises
+from analysis.sections.information import fit_decay
 from analysis.sections.running_text import PUBLISHED_PTB, static_table
 from analysis.statistics.comparisons import BETTER
 from models.registry import MODELS
@@ -40,7 +41,7 @@ def test_the_table_holds_the_stored_scores_and_marks_a_real_gain(study):
     ]
     assert row[3].verdict == BETTER
     assert {c.metric.name for c in study.comparisons["static", "perplexity"]} == {"micro_ppl"}
-    assert "is better than LSTM" in findings(study)["At test time"]
+    assert "is better than LSTM" in findings(study, "static")["Learning while reading"]
 
 
 def test_published_figures_stand_apart_and_only_beside_the_real_ptb(study, monkeypatch):

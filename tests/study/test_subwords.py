@@ -5,9 +5,9 @@ import pytest
 import torch
 
 from analysis.results import Results
+from analysis.sections.common.caveats import caveats
+from analysis.sections.common.perplexity import SUBWORDS
 from analysis.sections.common.tables import levels_table
-from analysis.sections.common.wording import SUBWORDS
-from analysis.sections.summary import caveats
 from corpora.dataset import UNKNOWN, Dataset
 from corpora.errors import InputError
 from corpora.options import CorpusOptions

@@ -1,71 +1,105 @@
 """This module draws each test timestep's result, as in the paper's Figures 2 to 4."""
 
+import math
 from functools import lru_cache
 
 import matplotlib
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.figure import SubFigure
+from matplotlib.ticker import MaxNLocator
 
-from analysis.rendering.drawing import FAINT, PANEL_INCHES, Plot, Styles, finish, panels, time_axis
-from analysis.rendering.escaping import printable
+from analysis.rendering.drawing import FAINT, WIDTH, Plot, Styles, canvas, finish, short, time_axis
 from analysis.results import Results
 from analysis.results.study import level_of
 from analysis.statistics.comparisons import gap_between
 from analysis.statistics.metrics import MICRO, Metric
-from study.folder import FLOORS, ModelName
+from study.folder import ModelName
 
-_BANDS = (
-    "Bands are 95% intervals for each timestep alone; the lower panels pair documents, so they "
-    "show differences best. A timestep with a single source has no band."
-)
+_LEVELS_INCHES, _GAP_INCHES = 2.2, 0.95  # the heights of the two kinds of panel
+_MOST_STUDIES_ACROSS = 3
 
 
 @lru_cache(maxsize=8)
 def through_time(study: Results, metric: Metric) -> pd.DataFrame:
-    """List levels and gaps to the baseline (percent, or points) by model and future timestep."""
+    """List each model's level and gap to the baseline (percent, or points) by future timestep."""
     scores, rows = study.scores("prediction", metric), []
     for timestep in range(len(study.corpus["timeline"])):
         measured = scores.measure(metric, timestep)
         for model, measurement in measured.items():
-            level = level_of(measurement, metric)
-            scale = 100 if metric.scale.percent else 1
-            rows.append(
-                ("level", model, timestep, *(scale * np.array([level.mean, level.low, level.high])))
-            )
+            level = level_of(measurement, metric).mean * (100 if metric.scale.percent else 1)
+            gaps = np.full(3, np.nan)
             if study.baseline in measured and model != study.baseline:
                 gap = gap_between(measured, model, study.baseline)
-                scale = (
-                    100 / measured[study.baseline].values.mean() if metric.scale.relative else 100
-                )
-                ends = gap.value + np.array([0, -gap.margin, gap.margin])
-                rows.append(("gap", model, timestep, *(scale * ends)))
-    return pd.DataFrame(rows, columns=["kind", "model", "timestep", "mean", "low", "high"])
+                unit = measured[study.baseline].values.mean() if metric.scale.relative else 1
+                gaps = 100 / unit * (gap.value + np.array([0, -gap.margin, gap.margin]))
+            rows.append((model, timestep, level, *gaps))
+    return pd.DataFrame(rows, columns=["model", "timestep", "level", "gap", "low", "high"])
 
 
-def _draw(axes: Axes, curves: pd.DataFrame, styles: Styles) -> None:
-    if curves.empty:
-        return
-    for model, curve in curves.groupby("model", sort=False):
-        style, x = styles.line(model), curve["timestep"]
-        axes.plot(x, curve["mean"], **style, markevery=max(1, len(curve) // 12))
-        if len(curve) == 1:
-            axes.vlines(x, curve["low"], curve["high"], color=style["color"], alpha=0.4)
-        elif model not in FLOORS:
-            axes.fill_between(
-                x, curve["low"], curve["high"], color=style["color"], alpha=0.09, lw=0
-            )
-    # A thin timestep's band would squash every line, so it may run off the panel.
-    low, high = curves["mean"].min(), curves["mean"].max()
-    typical = (curves["high"] - curves["low"]).median()
-    if (reach := np.nanmax([typical, 0.1 * (high - low)])) > 0:
-        bottom, top = axes.get_ylim()
-        axes.set_ylim(max(bottom, low - reach), min(top, high + reach))
+def _draw_levels(axes: Axes, curves: pd.DataFrame, styles: Styles) -> None:
+    models = curves.groupby("model", sort=False)
+    # Equal scores would hide each other, so each model is moved a little to one side.
+    span = max(curves["timestep"].max() - curves["timestep"].min(), 1)
+    step = min(0.015 * span, 0.5 / len(models))
+    for index, (model, curve) in enumerate(models):
+        x = curve["timestep"] + step * (index - (len(models) - 1) / 2)
+        axes.plot(x, curve["level"], **styles.line(model), markevery=max(1, len(curve) // 12))
+
+
+def _draw_gap(axes: Axes, curve: pd.DataFrame, styles: Styles) -> None:
+    style, x = styles.line(curve["model"].iloc[0]), curve["timestep"]
+    axes.axhline(0, color=FAINT, linewidth=1, zorder=1)
+    axes.plot(x, curve["gap"], **style, markevery=max(1, len(curve) // 6))
+    if curve["low"].notna().all() and len(curve) > 1:
+        axes.fill_between(x, curve["low"], curve["high"], color=style["color"], alpha=0.18, lw=0)
+    else:  # a band needs two neighbouring intervals
+        axes.vlines(x, curve["low"], curve["high"], color=style["color"], alpha=0.5)
+    axes.yaxis.set_major_locator(MaxNLocator(3))
+
+
+def _gap_limits(gaps: pd.DataFrame) -> tuple[float, float]:
+    """Choose one scale for all gaps. A thin timestep's wide band may run off it."""
+    low, high = min(gaps["gap"].min(), 0), max(gaps["gap"].max(), 0)
+    reach = np.nanmax([0.7 * (gaps["high"] - gaps["low"]).median(), 0.12 * (high - low), 0.01])
+    return low - reach, high + reach
+
+
+def _draw_study(
+    place: SubFigure,
+    study: Results,
+    metric: Metric,
+    curves: pd.DataFrame,
+    shape: tuple[int, int],
+    styles: Styles,
+) -> None:
+    """Draw all levels in one panel, above a grid of `shape` with a panel for each model's gap."""
+    down, across = shape
+    grid = place.add_gridspec(1 + down, across, height_ratios=[2.8] + [1] * down)
+    top = place.add_subplot(grid[0, :])
+    _draw_levels(top, curves, styles)
+    top.set_title(short(study.heading))
+    top.set_ylabel("Perplexity" if metric is MICRO else metric.heading)
+    time_axis(top, study, ticks=5 if across > 1 else 3)
+    limits = (curves["timestep"].min() - 0.4, curves["timestep"].max() + 0.4)
+    top.set_xlim(limits)
+    gaps = curves.dropna(subset="gap")
+    for index, (model, curve) in enumerate(gaps.groupby("model", sort=False)):
+        row, column = divmod(index, across)
+        axes = place.add_subplot(grid[1 + row, column], xlim=limits, ylim=_gap_limits(gaps))
+        _draw_gap(axes, curve, styles)
+        axes.set_title(short(study.title(model)), fontsize=8.5, pad=2)
+        axes.set_ylabel(("gap, %" if metric.scale.relative else "gap, points") * (column == 0))
+        last = index + across >= gaps["model"].nunique()
+        axes.tick_params(labelsize=8, labelleft=column == 0, labelbottom=last)
+        time_axis(axes, study, ticks=3)
 
 
 def time_figure(
     shown: list[tuple[Results, Metric, list[ModelName]]], styles: Styles, name: str, caption: str
 ) -> Plot | None:
+    """Draw the given models of each study through the future, with the studies side by side."""
     drawn = [
         (study, metric, curves[curves["model"].isin(models)])
         for study, metric, models in shown
@@ -73,21 +107,23 @@ def time_figure(
     ]
     if not drawn:
         return None
-    rows = 2 if any((curves["kind"] == "gap").any() for *_, curves in drawn) else 1
-    figure, grid = panels(rows, len(drawn), PANEL_INCHES - 0.5 * bool(drawn[1:]), 2.4, sharex="col")
-    for (study, metric, curves), column in zip(drawn, grid.T, strict=True):
-        for axes, kind in zip(column, ("level", "gap"), strict=False):
-            _draw(axes, curves[curves["kind"] == kind], styles)
-            time_axis(axes, study)
-        column[0].set_title(printable(study.heading))
-        column[0].set_ylabel("Perplexity" if metric is MICRO else metric.heading)
-        for axes in column[1:]:
-            bottom, top = axes.get_ylim()
-            axes.axhline(0, color=FAINT, linewidth=1, zorder=1)
-            axes.set_ylim(min(bottom, -0.05 * top), max(top, -0.05 * bottom))
-            unit = "%" if metric.scale.relative else "Points"
-            axes.set_ylabel(f"{unit} against {printable(study.title(study.baseline))}")
+    gaps = max(curves.dropna(subset="gap")["model"].nunique() for *_, curves in drawn)
+    across = 1 if drawn[1:] else 2 if gaps in (1, 2, 4) else 3
+    down = math.ceil(gaps / across)
+    rows = math.ceil(len(drawn) / _MOST_STUDIES_ACROSS)
+    columns = math.ceil(len(drawn) / rows)
+    figure = canvas(max(WIDTH, 2.3 * columns), rows * (_LEVELS_INCHES + _GAP_INCHES * down) + 0.5)
+    places = figure.subfigures(rows, columns, squeeze=False)
+    for place, (study, metric, curves) in zip(places.flat, drawn, strict=False):
+        _draw_study(place, study, metric, curves, (down, min(across, gaps) or 1), styles)
     styles.legend(figure, dict.fromkeys(model for *_, curves in drawn for model in curves["model"]))
+    caption += " Lines are moved slightly sideways, so that equal ones stay visible."
+    if gaps:
+        first = drawn[0][0]
+        caption += f" Each small panel shows one model's gap to {first.title(first.baseline)}"
+        if any(curves["low"].notna().any() for *_, curves in drawn):
+            caption += ", with a 95% interval for each period that has more than one source"
+        caption += "."
     # Publishers want TrueType fonts. They are slow to embed, so only the paper's figures get them.
     with matplotlib.rc_context({"pdf.fonttype": 42}):
-        return finish(figure, name, f"{caption} {_BANDS}")
+        return finish(figure, name, caption)

@@ -6,8 +6,10 @@ from collections.abc import Iterable, Sequence
 from analysis.rendering.table import BLANK, Cell, Column, Table, text_columns
 from analysis.results import Results
 from analysis.results.published import PUBLISHED, departures, published_figures
+from analysis.results.recipes import overrides, trained_recipes
 from analysis.results.study import Level
-from analysis.sections.common.wording import SUBWORDS, listing, verdict
+from analysis.sections.common.perplexity import SUBWORDS
+from analysis.sections.common.wording import counted, listing, verdict
 from analysis.sections.section import Tables
 from analysis.statistics.comparisons import BETTER, WORSE, Comparison, show_p
 from analysis.statistics.metrics import DATED, METRICS, SLOPE, Metric
@@ -31,6 +33,10 @@ _CHOICES: dict[str | None, str] = {
     "cache": "remembers {window:,} tokens, with θ = {sharpness:g} and λ = {share:g}",
     "dynamic": "learns every {segment} tokens, with η = {learning_rate:g} and λ = {decay:g}",
 }
+
+
+def _subject(setting: str, family: str) -> str:
+    return f"{setting} {_SUBJECTS[family]}".removeprefix("static ")
 
 
 def _interval(low: float, high: float, metric: Metric, sign: str = "", digits: int = 0) -> str:
@@ -73,10 +79,10 @@ def levels_table(studies: list[Results], setting: str, family: str) -> Table | N
         rows.append([Cell(title), *cells])
     columns = text_columns("Model") + [Column(m.heading, study.heading) for study, m, _ in shown]
     notes = level_notes(shown, rows)
-    name, caption = f"{setting}-{family}", f"{setting.capitalize()} {_SUBJECTS[family]}"
+    name, caption = f"{setting}-{family}", _subject(setting, family).capitalize()
     if number := PAPER_TABLES.get((setting, family)):
         name, caption = f"table{number}-{name}", f"Table {number}. {caption}"
-    return Table(name, caption, columns, rows, notes)
+    return Table(name, caption, columns, rows, notes, folded=not number)
 
 
 def level_notes(
@@ -85,11 +91,13 @@ def level_notes(
     first, leading, _ = shown[0]
     opposed = {m.title: None for _, m, _ in shown if m.direction is not leading.direction}
     exception = f", except in {listing(opposed)}" if opposed else ""
+    cells = [cell for row in rows for cell in row if isinstance(cell, Cell)]
+    noise = listing(dict.fromkeys(study.noise for study, *_ in shown), "or for")
+    interval = f", with a 95% interval for {noise}" * any(cell.interval for cell in cells)
     notes = [
-        f"{leading.direction.name.capitalize()} is better{exception}. Mean over seeds, with a 95% "
-        f"interval for {first.noise}."
+        f"{leading.direction.name.capitalize()} is better{exception}. Mean over seeds{interval}."
     ]
-    if any(isinstance(cell, Cell) and cell.mark for row in rows for cell in row):
+    if any(cell.mark for cell in cells):
         notes.append(
             f"* better, † worse than {first.title(first.baseline)} after Holm's "
             "correction. The test pairs documents, so overlapping intervals can still differ."
@@ -102,12 +110,12 @@ def level_notes(
 def _seed_note(study: Results, levels: dict[str, Level]) -> str:
     counts = {model: level.seeds for model, level in levels.items() if level.seeds}
     if not counts:
-        return f"{study.heading}: floors only."
+        return f"{study.heading}: no trained model has a result yet."
     most = max(counts.values())
     fewer = ", ".join(f"{study.title(model)} {n}" for model, n in counts.items() if n < most)
-    note = f"{study.heading}: {most} seed{'s' * (most > 1)}{f' ({fewer})' if fewer else ''}."
+    note = f"{study.heading}: {counted(most, 'seed')}{f' ({fewer})' if fewer else ''}."
     if 1 in counts.values():
-        note += " With one seed, seed noise is unknown and the interval covers documents only."
+        note += " With one seed, seed noise is unknown and an interval covers documents only."
     return note
 
 
@@ -121,7 +129,13 @@ def published_table(studies: list[Results], setting: str, family: str) -> Table 
         measured = any(METRICS[name].family == family for s, name in study.levels if s == setting)
         if corpus not in PUBLISHED or not measured:
             continue
-        reasons = departures(study.corpus, study.config, classification)
+        trained = trained_recipes(study, setting)
+        recipes = {
+            model: trained[model] for model in PUBLISHED[corpus][setting] if model in trained
+        }
+        changed = [key for model in recipes for key in overrides(study, model)]
+        options = study.config["corpus"]
+        reasons = departures(study.corpus, options, recipes.values(), changed, classification)
         standing = "not comparable" if reasons else "comparable"
         why = "; ".join(reasons) or "the authors' text, splits, network size and steps"
         notes.append(f"{study.heading} is {standing}: {why}.")
@@ -146,7 +160,7 @@ def published_table(studies: list[Results], setting: str, family: str) -> Table 
         if not suffix and any(study.corpus["builtin"] == "nyt" for study in studies):
             notes.append("The paper's macro figure for DT on NYT is probably a misprint.")
     number = PAPER_TABLES[setting, family]
-    caption = f"{setting.capitalize()} {_SUBJECTS[family]} beside the paper's Table {number}"
+    caption = f"{_subject(setting, family).capitalize()} beside the paper's Table {number}"
     return Table(f"table{number}-published", caption, columns, rows, notes)
 
 
@@ -168,15 +182,16 @@ def comparisons_table(study: Results, setting: str, family: str) -> Table | None
         rows.append([*names, gap, *relative, show_p(c.gap.p), show_p(c.p_holm), said])
     numbers = ["Difference", *["Relative"] * relatives, "p", "p, Holm"]
     columns = text_columns("Model", "Against", "Metric") + [Column(title) for title in numbers]
-    notes = [
-        "Model less baseline, with a 95% interval before correction. Verdicts follow Holm's "
-        f"correction over this table's {comparisons[0].tests} tests."
-    ]
+    notes = ["The difference is the model's value less the other's."]
+    if not all(math.isnan(c.gap.margin) for c in comparisons):
+        notes.append("Its 95% interval is not corrected for making many comparisons.")
+    if (tests := comparisons[0].tests) > 1:
+        notes.append(f"Verdicts follow Holm's correction over this table's {tests} tests.")
     if comparisons[0].metric.scale is SLOPE:
         notes.append(
             "A negative slope means that the model's perplexity falls relative to the other's."
         )
-    caption = f"Comparisons on {study.heading}: {setting} {_SUBJECTS[family]}"
+    caption = f"Comparisons on {study.heading}: {_subject(setting, family)}"
     name = f"comparisons-{setting}-{family}{study.suffix}"
     return Table(name, caption, columns + text_columns("Verdict"), rows, notes, folded=True)
 
@@ -200,5 +215,5 @@ def choice_notes(study: Results, setting: str) -> list[str]:
     return [
         f"{study.title(model)} {_CHOICES[model.update].format_map(run.record['choice'])}."
         for model, run in runs.items()
-        if run and run.id.setting == setting
+        if run and run.id.setting == setting and model.update in _CHOICES
     ]

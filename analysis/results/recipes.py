@@ -1,0 +1,21 @@
+"""This module reads the settings with which a study's models were really trained."""
+
+from typing import Any
+
+from analysis.results.study import Results
+
+_EVERY_MODEL = "all"  # the configuration's `[recipe.all]`
+
+
+def trained_recipes(study: Results, setting: str) -> dict[str, dict[str, Any]]:
+    """Give the recipe of each model that has a result, as its final runs recorded it."""
+    finals = {model: study.folder.results("finals", setting, model) for model in study.trained}
+    return {model: runs[0].record["recipe"] for model, runs in finals.items() if runs}
+
+
+def overrides(study: Results, model: str) -> dict[str, Any]:
+    """Give the values of a model's recipe that the study's configuration fixed."""
+    tables = study.config["recipe"]
+    recipe = study.folder.searches[f"{study.settings[0]}/{model}"]["recipe"]
+    given = tables.get(_EVERY_MODEL, {}) | tables.get(model, {})
+    return {key: value for key, value in given.items() if key in recipe}

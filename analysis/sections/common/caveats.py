@@ -1,0 +1,110 @@
+"""This module lists what a reader must know before trusting a study's figures."""
+
+from analysis.results import Results
+from analysis.results.searches import searches
+from analysis.sections.common.perplexity import SUBWORDS
+from analysis.sections.common.wording import counted, listing
+from analysis.sections.search import STILL_FALLING
+from analysis.statistics.metrics import MICRO
+
+FEW_SOURCES = 30
+_NAMED_PROBLEMS = 10
+_BUDGETS = {
+    "smoke": "This is a smoke test: its tiny models only show that everything runs.",
+    "quick": "This is a preview, with small networks trained briefly. Confirm its findings at the "
+    "standard or paper budget.",
+}
+
+
+def caveats(study: Results) -> list[str]:
+    """List a study's caveats, the most serious first."""
+    corpus, config = study.corpus, study.config
+    found = _unfinished(study)
+    if corpus["shuffle_dates"]:
+        found.append("This is a placebo: dates were shuffled, so no model of time should win.")
+    if config["budget"] in _BUDGETS:
+        found.append(_BUDGETS[config["budget"]])
+    if study.baseline not in study.models:
+        title = study.title(study.baseline)
+        found.append(f"The baseline {title} is not in this study: choose another with --baseline.")
+    if config["seeds"] == 1:
+        found.append("With one seed, seed noise is unknown, so no comparison gets a verdict.")
+    found += _unconverged_models(study)
+    if config["seeds"] == 2:
+        found.append("Two seeds say little about seed noise, so intervals are very wide.")
+    if not config["trials"]:
+        found.append("There was no search, so a model may lose only because it is untuned.")
+    if corpus["equal_timesteps"]:
+        found.append("This is a control with periods of equal size.")
+    if rewind := corpus.get("rewind"):
+        found.append(
+            f"This is a development study: its training ends {counted(rewind, 'period')} earlier "
+            "than usual, and it is tested on the usual training and validation text."
+        )
+    if "subwords" in corpus:
+        found.append(SUBWORDS)
+    if any(study.folder.models[m].get("base", m) == "pretrained" for m in study.trained):
+        found.append("A pretrained model may have seen the test text before this study.")
+    problems = [f"{message}; it is left out." for message in study.folder.damaged]
+    problems += _ended_runs(study) + _unconverged_classifiers(study)
+    if (more := len(problems) - _NAMED_PROBLEMS) > 1:
+        problems[_NAMED_PROBLEMS:] = [f"{more} more runs have such problems."]
+    return found + _few_sources(study) + problems
+
+
+def _unconverged_models(study: Results) -> list[str]:
+    found = (search for setting in study.settings for search in searches(study, setting))
+    names = {study.title(s.model): None for s in found if s.late_gain > STILL_FALLING}
+    if not names:
+        return []
+    who = "every model" if len(names) == len(study.trained) > 1 else listing(names)
+    return [f"Training had not converged for {who}, so longer training could change the results."]
+
+
+def _few_sources(study: Results) -> list[str]:
+    found = []
+    for setting in study.settings:
+        documents = study.scores(setting, MICRO).documents
+        sources = documents["cluster"][documents["test"]].nunique() if len(documents) else 0
+        if 0 < sources < FEW_SOURCES:
+            where = f" of the {setting} setting" * study.dated
+            found.append(
+                f"The test text{where} comes from only {counted(sources, 'independent source')}, "
+                "which limits what can be detected."
+            )
+    return found
+
+
+def _unfinished(study: Results) -> list[str]:
+    if not (missing := study.folder.missing()):
+        return []
+    return [
+        f"This study is unfinished: it lacks {counted(len(missing), 'run')}. Running its command "
+        "again completes it, and may change these figures."
+    ]
+
+
+def _ended_runs(study: Results) -> list[str]:
+    """Name the runs that gave no result, though the tables would have shown one."""
+    folder = study.folder
+    ended = [
+        f"{run_id} {run.record['state']} and is left out, which may flatter its model."
+        for run_id in folder.plan(provisional=True)
+        if run_id.stage != "search" and (run := folder.finished.get(run_id)) and not run.complete
+    ]
+    return ended + [
+        f"No trial of {study.title(model)} completed in the {setting} setting, so it has no result."
+        for setting in study.settings
+        for model in study.trained
+        if folder.trials(setting, model) and not folder.winner(setting, model)
+    ]
+
+
+def _unconverged_classifiers(study: Results) -> list[str]:
+    return [
+        f"The classifier of {run.id} stopped before it converged."
+        for setting in study.settings
+        for model in study.models
+        for run in study.folder.results("classification", setting, model)
+        if run.record.get("classifier", {}).get("converged") is False
+    ]

@@ -1,0 +1,72 @@
+"""This module explains the names of corpora, models and settings to a reader who is new to them."""
+
+from analysis.results import Results
+from analysis.results.recipes import overrides
+from study.folder import RECURSIVE, ModelName
+
+PAPER = "“Modeling Evolution of Language Through Time with Neural Networks” (Delasalles et al.)"
+TEST_TEXT = {
+    "prediction": "future text",
+    "modeling": "text from the periods of training",
+    "static": "held-out text",
+}
+_CORPORA = {
+    "sotu": "the State of the Union addresses",
+    "s2": "titles of scientific papers",
+    "nyt": "New York Times headlines",
+    "reddit": "titles of Reddit posts",
+    "ptb": "the Penn Treebank",
+}
+_MODELS = {
+    "lstm": "a recurrent network that ignores dates",
+    "dt": "an LSTM whose word vectors are a smooth function of time",
+    "dwe": "an LSTM whose word vectors take a small random step in each period",
+    "drlm-id": "an LSTM that reads a learnt state for each period",
+    "drlm": "an LSTM that learns a state for each period and forecasts the next",
+    "drlm-norm": "a DRLM whose state scales and shifts the word vectors",
+    "forecast": "an LSTM that follows each word's trend in frequency",
+    "lstm-recent": "an LSTM that trains more on recent text",
+    "lstm-time": "an LSTM that reads the date as a number",
+    "zaremba-medium": "the medium LSTM with dropout of Zaremba et al.",
+    "zaremba-large": "the large LSTM with dropout of Zaremba et al.",
+    "variational": "Press and Wolf's LSTM with variational dropout and tied embeddings",
+    "melis": "the carefully tuned LSTM of Melis et al.",
+    "awd-lstm": "the weight-dropped LSTM with averaged SGD of Merity et al.",
+    "mos": "an AWD-LSTM with a mixture of softmaxes",
+    "rit": "an AWD-LSTM with residual connections through time",
+    "rmn": "an LSTM that attends to the last few words",
+    "lstmn": "an LSTM that attends to its earlier memory cells",
+    "ngram-rnn": "an LSTM that predicts from its last few outputs",
+    "attentive": "an LSTM that attends to its earlier outputs",
+    "transformer": "a Transformer that ignores dates",
+    "pretrained": "a pretrained model, fine-tuned on this text",
+}
+_UPDATES = {
+    RECURSIVE: "that keeps learning from each new period after being scored on it",
+    "cache": "that favours the words it has just read",
+    "dynamic": "that keeps training on the text it has just been scored on",
+}
+
+
+def corpus_name(study: Results) -> str:
+    """Name a study's text, spelling out a built-in corpus unless the user gave its files."""
+    spelt = None if study.config["corpus"].get("data") else _CORPORA.get(study.corpus["builtin"])
+    return f"{spelt} ({study.heading})" if spelt else study.heading
+
+
+def description(study: Results, model: str) -> str:
+    """Say in a noun phrase what a model is, or nothing if only its name is known."""
+    name = ModelName(model)
+    if name.update:
+        how = _UPDATES.get(name.update, f"updated by the method “{name.update}”")
+        return f"the {study.title(name.parent)} {how}"
+    if base := study.folder.models.get(name, {}).get("base"):
+        changes = ", ".join(f"{key} = {value}" for key, value in overrides(study, name).items())
+        return f"a variant of {base}" + (f" with {changes}" if changes else "")
+    return f"the user's own model {name}" if ":" in name else _MODELS.get(name, "")
+
+
+def introduced(study: Results, model: str) -> str:
+    """Give a model's title, followed by what it is."""
+    text = description(study, model)
+    return f"{study.title(model)} ({text})" if text else study.title(model)
