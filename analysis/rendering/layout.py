@@ -14,7 +14,7 @@ _WIDTHS = {
 }
 _USUAL = 0.53
 _INTERVAL_SIZE = 0.94  # an interval stands under its value, in smaller type
-_PROSE = 9.0  # sentences are not wrapped more narrowly than this
+_PROSE = 7.5  # sentences are not wrapped more narrowly than this
 _LONGEST_WORD, _PIECE = 15, 8  # in characters
 GUTTER = 0.75  # between two columns
 

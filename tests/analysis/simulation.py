@@ -75,7 +75,7 @@ class Simulation:
 
     def estimates(self, studies, name, same_weights=False):
         metric = METRICS[name]
-        weights = np.ones_like(self.tokens) if metric.is_score else self.tokens
+        weights = np.ones_like(self.tokens) if metric.scale.fraction else self.tokens
         sample = Sample(self.timestep, self.cluster, weights)
         return [
             difference(
@@ -92,7 +92,7 @@ def rejected(estimates):
 
 
 def false_alarms(noise, seeds, metric, same_weights=False):
-    if METRICS[metric].is_score:
+    if METRICS[metric].scale.fraction:
         simulation = Simulation(noise, seeds, documents=5)
         return rejected(simulation.estimates(simulation.scores(metric), metric, same_weights))
     simulation = Simulation(noise, seeds)

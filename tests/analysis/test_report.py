@@ -196,7 +196,7 @@ def test_the_terminal_gives_the_answers_on_one_screen_and_a_flag_gives_the_rest(
     PlantedStudy(trials=1).write(Path("study"))
     brief, full = report("study").stdout, report("study", "--full").stdout
     assert len(brief.splitlines()) <= 42
-    assert brief.index("(95% interval:") < brief.index("Table 3.")
+    assert brief.index("its perplexity is") < brief.index("Table 3.")
     assert "Table 4." not in brief
     assert all(f"Table {number}." in full for number in range(1, 6))
 

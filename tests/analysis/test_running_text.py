@@ -62,7 +62,8 @@ def test_every_published_figure_belongs_to_a_model():
 def test_the_page_has_the_probes_and_says_nothing_of_time(study):
     files = report_files([study], fill_sections([study]))
     assert {name for name in files if name.endswith(".png")} == {
-        f"figures/{name}.png" for name in ("context", "mutual-information", "search-static")
+        f"figures/{name}.png"
+        for name in ("gains", "context", "mutual-information", "search-static")
     }
     page = files["index.html"].decode()
     assert "Which model predicts topics best?" in page

@@ -23,7 +23,7 @@ def listing(items: Iterable[str], last: str = "and") -> str:
 
 def counted(number: int, noun: str) -> str:
     """Write "1 seed" or "1,000 seeds"."""
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def amount(comparison: Comparison) -> str:
