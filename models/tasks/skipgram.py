@@ -8,17 +8,24 @@ from corpora.dataset import END, Dataset, Documents
 from corpora.errors import InputError
 from models.hardware import seeded
 from models.recipe import Scale
+from models.registry import find_model
 from models.spec import ModelSpec
 
 
 def skip_gram_features(
-    spec: ModelSpec, data: Dataset, scale: Scale, seed: int, device: torch.device, filtering: bool
+    model: ModelSpec | str,
+    data: Dataset,
+    scale: Scale,
+    seed: int,
+    device: torch.device,
+    filtering: bool,
 ) -> tuple[Tensor, Tensor]:
     """Return the mean vectors [documents, units] of the training and of the held-out documents.
 
     The future keeps the last training timestep's vectors, unless `filtering` (DWE-F): then each
     future timestep is described by the vectors of the one before, and only afterwards learnt from.
     """
+    spec = find_model(model) if isinstance(model, str) else model
     if spec.skip_gram_vectors is None:
         raise InputError(f"{spec.title} has no skip-gram model.")
     documents = data.train.followed_by(data.valid.followed_by(data.test))
