@@ -60,8 +60,8 @@ class Optimiser:
         for group in self.groups:
             gradients = take_gradients(group)
             decay = self.recipe["weight_decay"] if group.decays else 0
-            tensors: Any = list(gradients), list(gradients.values()), [None] * len(gradients)
-            sgd(*tensors, has_sparse_grad=True, weight_decay=decay, lr=rate * group.rate, **plain)
+            settings = {"lr": rate * group.rate, "weight_decay": decay, "has_sparse_grad": True}
+            sgd([*gradients], [*gradients.values()], [None] * len(gradients), **plain | settings)
 
     def wants_review(self, done: int) -> bool:
         """Say whether the schedule needs the validation loss after `done` steps."""

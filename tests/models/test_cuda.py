@@ -1,40 +1,95 @@
 """`make gpu-check` runs these on a real card. `test_pretend_cuda.py` runs them without one."""
 
 import copy
+import platform
+from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
 from torch.testing import assert_close
 
+from corpora.dataset import Documents
 from models import conformance
 from models.batching.batches import shuffled_batches
-from models.registry import MODELS
+from models.hardware import fast_precision
+from models.recipe import Scale
+from models.registry import MODELS, PAPER_MODELS
 from models.scoring import loss_per_token, mean_loss, score
 from models.tasks.context_probe import probe_context
 from models.tasks.generation import beam_search
 from models.tasks.skipgram import skip_gram_features
 from models.tasks.word_trends import word_trends
 from models.updating import METHODS, choose, follow
+from study.bench.steps import interleaved_rates, our_step
+from study.config.budgets import BUDGETS
 from tests.models.building import TINY, finish, scrambled, start
 from tests.planted import planted_dataset
-
-pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 
 DATA = planted_dataset((20,) * 5, train_timesteps=3)
 every_model = pytest.mark.parametrize("name", MODELS)
 
 
-@pytest.fixture
-def device():
+@pytest.fixture(scope="module")
+def report():
+    """These lines are printed together after the last test, for the user to send us."""
+    lines = [
+        f"Python {platform.python_version()} on {platform.platform()}",
+        f"torch {torch.__version__}, built for CUDA {torch.version.cuda}",
+    ]
+    yield lines
+    print("", "", *lines, sep="\n")
+
+
+@pytest.fixture(scope="module")
+def device(report):
+    if not torch.cuda.is_available():
+        report.append("torch finds no CUDA device, so nothing was checked. Does nvidia-smi work?")
+        pytest.skip("needs a CUDA device")
     return torch.device("cuda")
 
 
+@pytest.fixture
+def full_size():
+    """This gives the paper's network, its smallest vocabulary, and the seconds to time it for."""
+    return Scale(**BUDGETS["paper"]["network"]), 5_000, 2
+
+
+def test_the_card_multiplies(device, report):
+    card = torch.cuda.get_device_properties(device)
+    report += [
+        f"{torch.cuda.device_count()} x {card.name}, {card.total_memory / 2**30:.0f} GiB, "
+        f"compute capability {card.major}.{card.minor}, training in {fast_precision(device)}",
+        f"This torch has kernels for {' '.join(torch.cuda.get_arch_list())}",
+    ]
+    ones = torch.ones(8, 8, device=device)
+    assert (ones @ ones).sum().item() == 8**3
+
+
+@pytest.mark.parametrize("name", PAPER_MODELS)
+def test_a_model_trains_at_full_size(name, device, full_size, report):
+    (scale, words, seconds), random = full_size, np.random.default_rng(0)
+    texts = [random.integers(2, words, random.integers(5, 16)).tolist() for _ in range(4 * words)]
+    train = Documents.from_lists(texts, random.integers(20, size=len(texts)))
+    data = replace(
+        DATA, vocabulary=("word",) * words, train=train, timesteps=22, train_timesteps=20
+    )
+    torch.cuda.reset_peak_memory_stats()
+    step = our_step(MODELS[name], MODELS[name].recipe(scale, data), data, device)
+    assert step() == pytest.approx(scale.tokens_per_step, abs=15)
+    rate = interleaved_rates({name: step}, seconds, device)[name]
+    megabytes = torch.cuda.max_memory_allocated() / 1e6
+    report.append(f"{name:15}{rate:9,.0f} tokens a second and {megabytes:,.0f} MB at full size")
+
+
 @every_model
-def test_scores_and_gradients_agree_with_the_cpu(name, device):
+def test_scores_and_gradients_agree_with_the_cpu(name, device, report):
     model = scrambled(name, DATA).eval()
     twin = copy.deepcopy(model).to(device)
-    assert_close(score(twin, DATA.test), score(model, DATA.test), rtol=5e-3, atol=0)
+    on_card, on_cpu = score(twin, DATA.test), score(model, DATA.test)
+    gap = np.abs(on_card["loss"] / on_cpu["loss"] - 1).max()
+    report.append(f"{name:15}losses differ from the CPU's by at most {gap:.0e} of their size")
+    assert_close(on_card, on_cpu, rtol=5e-3, atol=0)
     for each in (model, twin):
         each.loss(next(shuffled_batches(DATA.train, 200, 0, each.device)))[0].backward()
     for found, expected in zip(twin.parameters(), model.parameters(), strict=True):

@@ -4,6 +4,7 @@ import pytest
 import torch
 
 from tests.models import test_cuda
+from tests.models.building import TINY
 from tests.pretend_cuda import pretend_cuda
 
 globals().update({name: test for name, test in vars(test_cuda).items() if name.startswith("test_")})
@@ -13,6 +14,16 @@ globals().update({name: test for name, test in vars(test_cuda).items() if name.s
 def device():
     with pretend_cuda() as pretend:
         yield pretend
+
+
+@pytest.fixture
+def report():
+    return []
+
+
+@pytest.fixture
+def full_size():
+    return TINY, 30, 0
 
 
 @pytest.mark.parametrize(
