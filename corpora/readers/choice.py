@@ -13,6 +13,8 @@ from corpora.time.parts import PARTS, lacks_day, read_part
 PATH_DATE = "the file's path"  # the name of the column that holds the date found there
 NEARLY_ALL = 0.9
 _STEP_NAMES = ("timestep", "step")
+# Beside a year and a month, `date` is the day of the month.
+_PART_NAMES = {"month": "mo mon mm", "quarter": "qtr", "day": "date dy dd"}
 
 
 @dataclass
@@ -51,8 +53,7 @@ def date_parts(table: Sequence[Contents], time: int) -> dict[str, int]:
         return {}
     stem, parts = plain_name(table[time].name), {}
     for part in PARTS:
-        # Beside a year and a month, `date` is the day of the month.
-        names = (part, stem.replace("year", part), "date" if part == "day" else part)
+        names = (part, stem.replace("year", part), *_PART_NAMES[part].split())
         for index, column in enumerate(table):
             if index != time and part not in parts and plain_name(column.name) in names:
                 valid = sum(read_part(text, part) is not None for text in column.texts)

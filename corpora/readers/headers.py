@@ -10,6 +10,7 @@ from corpora.readers.columns import Columns
 from corpora.readers.tables import EmptyFile, Table, collect
 
 HEADER_ROWS = 50
+_FENCE = ["```"]  # ends a table that was pasted from Markdown
 
 Line = tuple[int, Sequence[Any]]  # its number in the file, and its cells
 
@@ -25,7 +26,7 @@ def find_header(rows: Sequence[Line], columns: Columns) -> tuple[tuple[int, int]
 
 def collect_below_header(rows: Iterable[Line], columns: Columns, place: str) -> Table:
     """Collect a table whose header may have a title, notes or empty rows above it, or be absent."""
-    filled = (row for row in rows if any(map(is_filled, row[1])))
+    filled = (row for row in rows if any(map(is_filled, row[1])) and row[1] != _FENCE)
     top = list(islice(filled, HEADER_ROWS))
     if not top:
         raise EmptyFile(place)

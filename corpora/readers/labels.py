@@ -123,8 +123,8 @@ def join_label_file(source: Source, options: CorpusOptions) -> None:
     lists = _split_cells(list(table["label"]), options, source.notes)
     labels: dict[str, list[str]] = {}
     for key, row in zip(table["id"], lists, strict=True):
-        labels.setdefault(key.strip(), []).extend(row)
-    joined = [tuple(labels.get(key.strip(), ())) for key in source.rows["id"]]
+        labels.setdefault(_plain_id(key), []).extend(row)
+    joined = [tuple(labels.get(_plain_id(key), ())) for key in source.rows["id"]]
     if not any(joined):
         raise InputError(
             f"No id in {path} (such as {table['id'].iloc[0]!r}) labels a document of "
@@ -132,3 +132,8 @@ def join_label_file(source: Source, options: CorpusOptions) -> None:
         )
     source.rows["label"] = pd.Series(joined, index=source.rows.index, dtype=object)
     source.notes.append(f"{path} labels {sum(map(bool, joined)):,} of {len(joined):,} rows.")
+
+
+def _plain_id(cell: str) -> str:
+    """Write 7.0 as 7, because pandas saves whole numbers so in a column with gaps."""
+    return re.sub(r"^(\d+)\.0$", r"\1", cell.strip())

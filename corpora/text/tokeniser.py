@@ -27,7 +27,8 @@ _TOKEN = rf"\d+(?:[.,]\d+)+|{_WORD}(?:'{_WORD})*|\.\.+|\S\p{{M}}*"
 LINK = "<url>"
 # Brackets belong to a link only in pairs, and punctuation at its end belongs to the sentence.
 _LINK_PART = r"""(?:[^\s()\[\]<>"\p{Han}\p{Hiragana}\p{Katakana}、。]|\([^\s()]*\))"""
-_LINK = rf"(?:(?:https?|ftp)://|\bwww\.){_LINK_PART}*(?:[\p{{L}}\p{{N}}/=_#-]|\([^\s()]*\))"
+_LINK_START = r"(?:https?|ftp)://|\bwww\.|\b(?:[a-z0-9-]+\.)+(?:com|org|net|edu|gov|co|ly)/"
+_LINK = rf"(?:{_LINK_START}){_LINK_PART}*(?:[\p{{L}}\p{{N}}/=_#-]|\([^\s()]*\))"
 _NUMBER, _HAS_DIGIT = r"^\d+(?:[.,]\d+)*$", r"^.*\d.*$"
 _ENTITY = re.compile(r"&#?\w+;")
 

@@ -105,6 +105,10 @@ LAYOUTS = {
         each("{n}.json", '{{"title": "{text}", "date": "{d}", "by": [{{"name": "A B"}}]}}'),
     ),
     "date parts": ("day", {"a.csv": csv({"text": TEXTS, "Year": YEARS, **PARTS})}),
+    "short names of parts": (
+        "day",
+        {"a.csv": csv({"text": TEXTS, "yr": YEARS, "mo": PARTS["month"], "dy": PARTS["day"]})},
+    ),
     "named months": (
         "month",
         {"a.csv": csv({"text": TEXTS, "pub_year": YEARS, "pub_month": [f"{d:%b}" for d in DAYS]})},
@@ -381,3 +385,22 @@ def test_a_data_frame_reads_as_its_file_does(tmp_path, frame):
 def test_a_bad_data_frame(frame, message):
     with pytest.raises(InputError, match=message):
         load_corpus(CorpusOptions("clubs"), frame)
+
+
+def test_a_markdown_fence_is_no_row(tmp_path):
+    corpus = load(write(tmp_path, {"a.csv": f"```csv\n{CLEAN}```\n"}))
+    assert (texts(corpus), corpus.facts["dropped"]) == (TEXTS, {})
+
+
+def test_ids_join_with_or_without_a_decimal_point(tmp_path):
+    table = csv({"id": [1, 2], "text": "a", "date": 2001})
+    write(tmp_path, {"a.csv": table, "b.csv": "id,label\n1.0,red\n2.0,blue\n"})
+    corpus = load(tmp_path / "a.csv", label_file=str(tmp_path / "b.csv"))
+    assert strings(corpus.labels) == [["red"], ["blue"]]
+
+
+def test_a_link_needs_no_scheme(tmp_path):
+    table = csv({"text": ["see pic.twitter.com/aB1, t.co/x and/or shop.com"], "date": 2001})
+    assert texts(load(write(tmp_path, {"a.csv": table}))) == [
+        "see <url> , <url> and / or shop . com"
+    ]
