@@ -1,4 +1,4 @@
-"""`python -m study.scaling`: replay a finished study's run times on more workers."""
+"""`python -m study.scaling` replays a finished study's run times on more workers."""
 
 from pathlib import Path
 from typing import Annotated

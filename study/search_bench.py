@@ -19,9 +19,9 @@ from study.bench.plain import train_plain
 from study.config.definition import define
 from study.config.schema import overlay, resolve
 from study.console.terminal import console, run_command, say, table
+from study.records.seeds import derive_seed
 from study.search.proposals import (
     Record,
-    derive_seed,
     distributions,
     is_hopeless,
     propose,

@@ -1,54 +1,58 @@
-"""`python -m study.status`: progress, best configurations, failures and time left."""
+"""`python -m study.status` shows a study's progress, trials, failures and time left."""
 
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from study.console.terminal import console, count, duration, run_command, say, table, warn
+from study.console import trials
+from study.console.terminal import console, count, duration, run_command, say, warn
+from study.execution.activity import Activity
 from study.execution.schedule import seconds_left, stage_counts
-from study.folder import FolderError, RunId, StudyFolder, activity
+from study.folder import FolderError, StudyFolder
 from study.folder.reader import holds_study
 
 
-def show_searches(folder: StudyFolder) -> None:
-    rows = []
-    for search in folder.searches:
-        setting, model = search.split("/")
-        trials, winner = folder.trials(setting, model), folder.winner(setting, model)
-        row = [search, f"{len(trials)}/{folder.config['trials']}", "", ""]
-        if winner:
-            values = (f"{key}={value:.3g}" for key, value in winner.record["params"].items())
-            row[2:] = [f"{winner.id.trial} ({winner.record['valid_loss']:.4f})", " ".join(values)]
-        rows.append(row)
-    console.print(table(["search", "trials", "best (validation loss)", "its values"], rows))
-
-
-def show_status(folder: StudyFolder) -> None:
-    note, missing = activity.read(folder.path), folder.missing()
-    running = {RunId.parse(name): done for name, done in note["running"].items()}
-    state = "running" if running and missing else "stopped" if missing else "finished"
+def show_progress(folder: StudyFolder, note: Activity) -> None:
+    """Print how far each stage is, and what is running or how to go on."""
+    plan = folder.plan()
+    missing = {run_id: needs for run_id, needs in plan.items() if run_id not in folder.finished}
+    state = "finished" if not missing else "running" if note.active else "stopped"
     say(f"{folder.path}: {folder.name}, {state}", style="bold")
-    stages = stage_counts(folder.plan(), missing)
+    stages = stage_counts(plan, missing)
     say(", ".join(f"{stage} {done}/{total}" for stage, (done, total) in stages.items()))
-    workers = max(note["workers"], 1)
-    if missing and (left := seconds_left(folder, missing, running, workers)) is not None:
+    progress, workers = {name: run.progress for name, run in note.runs.items()}, note.workers or 1
+    if stalled := [name for name, run in note.runs.items() if run.stalled]:
+        warn(f"the time left is unknown while runs are stalled: {', '.join(stalled)}")
+    elif missing and (left := seconds_left(folder, missing, progress, workers)) is not None:
         say(f"About {duration(left)} left on {count(workers, 'worker')}")
     if state == "running":
-        for run_id, done in running.items():
-            say(f"  {run_id}: {done:.0%}")
-        if note["dashboard"]:
-            say(f"Ray dashboard: {note['dashboard']}")
+        console.print(trials.running_table(note.runs) if note.runs else "Workers are starting.")
+        if note.dashboard:
+            say(f"Ray dashboard: {note.dashboard}")
     elif missing and folder.provenance:
         say(f"Go on with: {folder.provenance[-1]['command']}")
-    if folder.config["trials"]:
-        show_searches(folder)
+
+
+def show_status(folder: StudyFolder, all_trials: bool) -> None:
+    """Print one study's progress, searches and problems."""
+    try:
+        note, damaged = Activity.read(folder.path), folder.damaged
+    except FolderError as error:
+        note, damaged = Activity.now(), [*folder.damaged, str(error)]
+    show_progress(folder, note)
+    for search in folder.searches if folder.config["trials"] else []:
+        setting, model = search.split("/")
+        done = len(folder.trials(setting, model))
+        say(f"\n{search}: {done}/{folder.config['trials']} trials", style="bold")
+        if (table := trials.search_table(folder, search, note.runs, all_trials)).row_count:
+            console.print(table)
     for run in folder.runs:
         if "error" in run.record:
             warn(f"{run.id} {run.record['state']}: {run.record['error'].splitlines()[-1]}")
-    for name, error in note["failures"].items():
-        warn(f"{name} was given up: {error.splitlines()[-1]}")
-    for message in folder.damaged:
+    for name, account in note.failures.items():
+        warn(f"{name} was given up: {account.splitlines()[-1]}")
+    for message in damaged:
         warn(f"{message}; running the study again repairs it")
 
 
@@ -56,13 +60,16 @@ def main(
     folders: Annotated[
         list[Path] | None, typer.Argument(help="Default: every study under studies/.")
     ] = None,
+    all_trials: Annotated[
+        bool, typer.Option("--all-trials", help="Default: each search's best and its latest ten.")
+    ] = False,
 ) -> None:
     """Show how far a study is, while it runs or afterwards."""
     paths = folders or [path for path in sorted(Path("studies").glob("*")) if holds_study(path)]
     if not paths:
         raise FolderError("no study under studies/; name a folder, or run python -m study.tune")
     for path in paths:
-        show_status(StudyFolder(path))
+        show_status(StudyFolder(path), all_trials)
         say()
 
 

@@ -1,6 +1,7 @@
 """A study's trained model, put to use on new text. `study.api` hands these out."""
 
 import datetime
+import warnings
 from collections.abc import Iterable
 from typing import Any
 
@@ -17,8 +18,9 @@ from models.hardware import seeded
 from models.tasks.generation import beam_search
 from models.updating import METHODS, Choice
 from study.config.names import spec_of
-from study.execution.payloads import load_tensors
+from study.config.own_code import code_change
 from study.folder import RECURSIVE, ModelName, Run, StudyFolder
+from study.stages.payloads import load_tensors
 
 Date = str | int | datetime.date
 
@@ -33,6 +35,8 @@ class TrainedModel:
     def __init__(self, folder: StudyFolder, run: Run, device: torch.device, name: str) -> None:
         data = Dataset.from_plain(*folder.dataset(run.id.setting)).without_test()
         spec, seed = spec_of(folder.definition, run.id.setting, name), run.record["random_seed"]
+        if change := code_change(folder.definition, name):
+            warnings.warn(f"{change}; `study.tune --changed-code` settles this", stacklevel=3)
         with seeded(device, seed):  # leaves the caller's random numbers alone
             model = spec.build(run.record["recipe"], data)
         model.load_state_dict(load_tensors(run.read("weights.pt")))

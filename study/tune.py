@@ -1,8 +1,9 @@
-"""`python -m study.tune`: every stage of a study. Run it again to resume or extend."""
+"""`python -m study.tune` runs every stage of a study. Run it again to resume or extend."""
 
 import errno
 import os
 import signal
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -13,9 +14,9 @@ from corpora import flags
 from corpora.errors import InputError
 from study.config.budgets import BUDGETS
 from study.config.file import read_config_file
-from study.console.terminal import command_line, complain, console, run_command
-from study.execution.cluster import kill
-from study.folder import STAGES
+from study.console.terminal import CommandFailed, command_line, console, run_command
+from study.execution.cluster import kill, temporary_folder
+from study.stages import STAGES
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
@@ -25,11 +26,12 @@ def _option(text: str, metavar: str, **more: Any) -> Any:
 
 
 def _stop(signal_number: int, _: Any) -> None:
-    """Every write is atomic, so the quickest way out is also a safe one."""
+    """End at once. Every write is atomic, so the quickest way out is also a safe one."""
     kill(psutil.Process().children(recursive=True))
     cursor = "\x1b[?25h" if console.is_terminal else ""
     message = f"{cursor}\nStopped. Finished runs are kept; go on with:\n  {command_line()}\n"
-    os.write(2, message.encode())
+    with suppress(OSError):  # the terminal may have been closed
+        os.write(2, message.encode())
     os._exit(128 + signal_number)
 
 
@@ -60,19 +62,30 @@ def main(
     address: Annotated[
         str | None, _option("Join this Ray cluster.", "ADDR", envvar="RAY_ADDRESS")
     ] = None,
-    until: Annotated[str, _option(f"Stop after {', '.join(STAGES[:-1])}.", "STAGE")] = STAGES[-1],
+    until: Annotated[str | None, _option(f"Stop after {', '.join(STAGES)}.", "STAGE")] = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Print the plan and its estimated time.")
     ] = False,
     rewind: flags.Rewind = None,
+    changed_code: Annotated[
+        str | None,
+        _option("What to do with the runs of your own model after an edit.", "redo|keep"),
+    ] = None,
 ) -> None:
     """Tune every model, retrain the winners, follow them through time, classify and generate."""
     for signal_number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(signal_number, _stop)
-    if until.lower() not in STAGES:
+    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup
+        signal.signal(signal.SIGHUP, _stop)
+    until, changed_code = until and until.lower(), changed_code and changed_code.lower()
+    if changed_code not in (None, "redo", "keep"):
+        raise InputError(f"--changed-code takes redo or keep, not {changed_code!r}")
+    if until not in (None, *STAGES):
         raise InputError(f"unknown stage {until!r}; choose from {', '.join(STAGES)}")
+    # These import torch, which is slow, and --help needs none of it.
     from study.config.schema import overlay
-    from study.execution import driver  # torch is slow to import, and --help needs none of it
+    from study.execution.assignment import Request
+    from study.execution.driver import Driver
 
     reading = {
         "corpus": corpus,
@@ -89,20 +102,21 @@ def main(
     scope = {"models": models, "settings": settings, "trials": trials, "seeds": seeds}
     flagged = {"corpus": reading, "budget": budget, "seed": seed, **scope}
     given = overlay(read_config_file(config) if config else {}, flagged)
-    request = driver.Request(given, out, None if address == "local" else address, until.lower())
+    request = Request(given, out, None if address == "local" else address, until, changed_code)
     try:
-        if dry_run:
-            driver.dry_run(request)
-        elif not driver.run(request):
-            raise typer.Exit(1)
+        with Driver(request) as driver:
+            if dry_run:
+                driver.dry_run()
+            elif not driver.run():
+                raise typer.Exit(1)
     except OSError as error:
         if error.errno not in _NO_ROOM:
             raise
-        complain(
-            f"the disk is full ({error.strerror}). Finished runs are kept; "
-            f"make room, then go on with: {command_line()}"
-        )
-        raise typer.Exit(1) from None
+        # Our own writes name their file, so one without a name is Ray's.
+        raise CommandFailed(
+            f"the disk is full ({error.strerror}) at {error.filename or temporary_folder()}. "
+            f"Finished runs are kept; make room, then go on with: {command_line()}"
+        ) from None
 
 
 if __name__ == "__main__":

@@ -19,6 +19,7 @@ from models.registry import PAPER_MODELS
 from study.folder import STAGES, StudyFolder
 from tests.studies import command, environment, finished_runs, run, run_here, wait_for, write_corpus
 
+POSITION = list(STAGES).index
 # Checkpoints at every pause, so that kills also land on writing and resuming them.
 CONFIG = "[resources]\ncheckpoint_seconds = 0.02\ndashboard = false\n"
 
@@ -35,7 +36,7 @@ def workers_of(driver):
     for process in psutil.Process(driver.pid).children(recursive=True):
         with suppress(psutil.Error):
             title = " ".join(process.cmdline())
-            if title.startswith("ray::") and "IDLE" not in title and "Agent" not in title:
+            if title.startswith("ray::") and not any(part in title for part in ("IDLE", "Agent")):
                 workers.append(process)
     return workers
 
@@ -78,7 +79,7 @@ class Victim:
 def disturb(arguments, study, reference, kills, seed):
     """Kills at moments spread over every stage; returns (whom, stage) for each kill."""
     chance, victim, log = random.Random(seed), Victim(arguments, study), []
-    order = sorted(STAGES.index(run_id.stage) for run_id in reference.plan())
+    order = sorted(POSITION(run_id.stage) for run_id in reference.plan())
     stages = sorted(set(order))
     # The number of finished runs after which each kill comes, a little before the very end.
     moments = sorted(
@@ -94,7 +95,7 @@ def disturb(arguments, study, reference, kills, seed):
             time.sleep(chance.uniform(0, 0.03))
             workers = workers_of(victim.driver)
             missing = StudyFolder(study).missing()
-            stage = min((run_id.stage for run_id in missing), key=STAGES.index, default="the end")
+            stage = min((run_id.stage for run_id in missing), key=POSITION, default="the end")
             if number % 2 == 0 or not workers:
                 victim.kill_driver()
                 log.append(("driver", stage))

@@ -1,7 +1,6 @@
 """Running studies in tests: by command on real Ray, or in this process in a chosen order."""
 
 import csv
-import math
 import os
 import random
 import shutil
@@ -12,15 +11,17 @@ import urllib.error
 import urllib.request
 from contextlib import contextmanager
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 import torch
 
 from study.config.schema import overlay
-from study.execution import driver
-from study.execution.dispatcher import Dispatcher
-from study.execution.work import Work
-from study.folder import STAGES, FolderWriter, StudyFolder
+from study.console.terminal import console
+from study.execution.assignment import Request, assign
+from study.execution.driver import open_study
+from study.folder import FolderWriter, StudyFolder
+from study.stages.work import Work
 from tests.planted import planted_records
 
 ROOT = Path(__file__).parents[1]
@@ -66,9 +67,11 @@ def run(module, *arguments, cwd=None, status=0, **variables):
 
 
 @contextmanager
-def started(line, log, **variables):
+def started(line, log, cwd=None, **variables):
     with open(log, "w") as file:
-        process = subprocess.Popen(line, env=environment(**variables), stdout=file, stderr=file)
+        process = subprocess.Popen(
+            line, cwd=cwd, env=environment(**variables), stdout=file, stderr=file
+        )
     try:
         yield process
     finally:
@@ -99,31 +102,29 @@ def finished_runs(study):
     return {path.parent for path in study.glob("runs/*/*/*/*/run.json") if not path.parent.suffix}
 
 
-def request(path, out, until=STAGES[-1], **given):
+def request(path, out, until=None, changed_code=None, **given):
     base = {"budget": "smoke", "corpus": {"corpus": str(path)}}
-    return driver.Request(overlay(base, given), out, None, until)
+    return Request(overlay(base, given), out, None, until, changed_code)
 
 
 def open_dispatcher(writer, assignment, warnings):
-    datasets = {name: data.to_plain() for name, data in assignment.definition.datasets.items()}
-    warnings += writer.define(assignment.definition.study, assignment.definition.corpus, datasets)
-    return Dispatcher(writer, assignment.scope, warnings.append)
+    with patch("study.execution.driver.warn", warnings.append), console.capture():
+        return open_study(writer, assignment)
 
 
-def run_here(path, out, slots=1, order=0, warnings=None, **given):
+def run_here(path, out, until=None, slots=1, order=0, warnings=None, device="cpu", **given):
     """The real dispatcher and work without Ray: `slots` runs at once, finishing in random order."""
     torch.set_num_threads(1)
-    assignment = driver.assign(request(path, out, **given), gpu=False)
-    chance, jobs = random.Random(order), {}
+    assignment, chance = assign(request(path, out, until, **given), gpu=False), random.Random(order)
     with FolderWriter(out) as writer:
         dispatcher = open_dispatcher(writer, assignment, [] if warnings is None else warnings)
-        while dispatcher.has_work() or jobs:
-            while run_id := dispatcher.next_run(slots):
-                jobs[run_id] = dispatcher.job(run_id)
-            run_id = chance.choice(list(jobs))
-            data = assignment.definition.datasets[run_id.setting]
-            work = Work(jobs.pop(run_id), data, torch.device("cpu"))
-            dispatcher.finish(run_id, **work.advance(math.inf))
+        while dispatcher.has_work():
+            while len(dispatcher.claimed) < slots and dispatcher.claim():
+                pass
+            job = dispatcher.load(chance.choice(list(dispatcher.claimed.values())))
+            data = assignment.definition.datasets[job.id.setting]
+            work = Work(job, data, torch.device(device)).finish()
+            dispatcher.finish(job.id, work.record, work.files)
     return StudyFolder(out)
 
 

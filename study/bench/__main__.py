@@ -19,7 +19,7 @@ from study.bench.runs import epoch_scaling, final_perplexities, peak_memory
 from study.bench.steps import model_ratios, step_speed
 from study.config.budgets import BUDGETS
 from study.console.terminal import console, run_command, say, table
-from study.execution.provenance import hardware
+from study.execution.devices import hardware
 
 SIZES = ("paper", "standard", "quick")
 # The authors' batch, and the size of their smallest vocabulary.

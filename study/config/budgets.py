@@ -1,19 +1,21 @@
-"""What each budget fixes, equally for every model."""
+"""A budget fixes the text, the network and the effort, equally for every model."""
 
 from typing import Any
+
+from corpora.config import BUDGET_LIMITS
 
 BUDGETS: dict[str, dict[str, Any]] = {
     "smoke": {
         "trials": 2,
         "seeds": 2,
-        "corpus": {"max_tokens": 12_000, "max_vocabulary": 300},
+        "corpus": BUDGET_LIMITS["smoke"],
         "network": {"units": 16, "layers": 1, "tokens_per_step": 512, "epochs": 2},
         "search": {"lag": 1},
     },
     "quick": {
         "trials": 6,
         "seeds": 3,
-        "corpus": {"max_tokens": 100_000, "max_vocabulary": 1_000},
+        "corpus": BUDGET_LIMITS["quick"],
         "network": {"units": 48, "layers": 1, "tokens_per_step": 384, "epochs": 4},
         "search": {"lag": 1},
     },

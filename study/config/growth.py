@@ -12,10 +12,11 @@ from study.config.schema import Config
 from study.folder import FolderError
 from study.folder.files import digest, read_sealed
 from study.folder.writer import data_files
+from study.records import StudyEntry
 
 
-def grown(config: Config, stored: Mapping[str, Any]) -> Config:
-    """The configuration that covers both what was stored and what is asked now."""
+def grown(config: Config, stored: StudyEntry) -> Config:
+    """Make the configuration that covers both what was stored and what is asked now."""
     before = stored["config"]
     return config.model_copy(
         update={
@@ -28,8 +29,8 @@ def grown(config: Config, stored: Mapping[str, Any]) -> Config:
     )
 
 
-def continued(new: Definition, stored: Mapping[str, Any], path: Path) -> Definition:
-    """`new`, with the stored searches kept as they were defined, if it is the same study."""
+def continued(new: Definition, stored: StudyEntry, path: Path) -> Definition:
+    """Give `new` with the stored searches kept as they were, or refuse it as another study."""
     before, now = stored["config"], new.study["config"]
     changes = list(_differences(_identity(before, stored), _identity(now, stored)))
     same_data = all(
@@ -50,7 +51,7 @@ def continued(new: Definition, stored: Mapping[str, Any], path: Path) -> Definit
     return replace(new, study=new.study | {"name": stored["name"], "searches": searches})
 
 
-def _identity(config: Mapping[str, Any], stored: Mapping[str, Any]) -> dict[str, Any]:
+def _identity(config: Mapping[str, Any], stored: StudyEntry) -> dict[str, Any]:
     owners = [EVERY_MODEL, *stored["config"]["models"]]
     return {key: config[key] for key in ("budget", "seed", "network", "search")} | {
         table: {owner: config[table].get(owner, {}) for owner in owners}

@@ -1,9 +1,7 @@
-"""Models' names as users give them, and the specifications that they stand for."""
+"""These functions turn the names that users give models into their specifications."""
 
-import importlib.util
 import re
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 from typing import Any
 
 from corpora.errors import InputError
@@ -11,15 +9,9 @@ from models.registry import MODELS, find_model
 from models.spec import ModelSpec
 from models.updating import METHODS
 from study.config.file import tidy_name
-from study.folder import (
-    CORPUS,
-    FLOORS,
-    RECURSIVE,
-    base_model,
-    parent_model,
-    variant_kind,
-    variants_of,
-)
+from study.config.own_code import fingerprint
+from study.records import CORPUS, FLOORS, RECURSIVE, ModelEntry, ModelName, StudyEntry
+from study.records.stored import base_model, variants_of
 
 EVERY_MODEL = "all"
 BASE = "base"  # the key of a recipe table that names a new model
@@ -29,31 +21,35 @@ _IMPORT_PATH = re.compile(r"\w+(?:\.\w+)*:\w+")
 _LONGEST_NAME = 80
 
 
-def spec_of(study: Mapping[str, Any], setting: str, model: str) -> ModelSpec:
-    """`study` is the definition that study.json holds; `model` may be a -F or test-time variant."""
-    recipe = study["searches"][f"{setting}/{parent_model(model)}"]["recipe"]
+def spec_of(study: StudyEntry, setting: str, model: str) -> ModelSpec:
+    """Find the specification of a study's model, or of the parent of an updated one."""
+    recipe = study["searches"][f"{setting}/{ModelName(model).parent}"]["recipe"]
     return find_model(base_model(study, model), recipe)
 
 
 def chosen_values(recipes: Mapping[str, Mapping[str, Any]], *owners: str) -> dict[str, Any]:
-    """What the user's recipe tables fix; a later owner's value wins."""
+    """Collect what the user's recipe tables fix. A later owner's value wins."""
     pairs = (pair for owner in owners for pair in recipes.get(owner, {}).items())
     return {key: value for key, value in pairs if key != BASE}
 
 
-def named_models(study: Mapping[str, Any]) -> list[str]:
-    """A study's models as `--models` would name them."""
+def named_models(study: StudyEntry) -> list[str]:
+    """List a study's models as `--models` would name them."""
     trained = study["config"]["models"]
     return trained + [name for model in trained for name in variants_of(study, model)]
 
 
-def describe_models(names: list[str], recipes: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
-    """study.json's `models`: an entry for each model to be trained, in order."""
-    models: dict[str, Any] = {}
+def describe_models(
+    names: list[str], recipes: Mapping[str, Mapping[str, Any]]
+) -> dict[str, ModelEntry]:
+    """Make an entry of `study.json` for each model to be trained, in order."""
+    models: dict[str, ModelEntry] = {}
     for name in names:
-        parent, kind = parent_model(name), variant_kind(name)
+        parent, kind = ModelName(name).parent, ModelName(name).variant
         if parent not in models:
             models[parent] = _describe(parent, recipes)
+            if ":" in (base := models[parent].get("base", parent)) and (code := fingerprint(base)):
+                models[parent]["code"] = code
         if kind is not None and (kind not in METHODS or kind == RECURSIVE):
             choices = " or ".join(f"{parent}+{kind}" for kind in METHODS if kind != RECURSIVE)
             raise InputError(f"there is no model {name!r}; the variants are {choices}")
@@ -73,20 +69,20 @@ def describe_models(names: list[str], recipes: Mapping[str, Mapping[str, Any]]) 
 
 
 def check_tables(tables: Iterable[str], recipes: Mapping[str, Mapping[str, Any]]) -> None:
-    """Each `[recipe.NAME]` and `[space.NAME]` must be about a model, used or not."""
+    """Check that each `[recipe.NAME]` and `[space.NAME]` is about a model, used or not."""
     for name in tables:
-        if variant_kind(name):
+        if ModelName(name).variant:
             raise InputError(f"{name} has no recipe: its settings are chosen on validation text")
         if name != EVERY_MODEL or BASE in recipes.get(name, {}):
             _describe(name, recipes)
 
 
-def _describe(name: str, recipes: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
+def _describe(name: str, recipes: Mapping[str, Mapping[str, Any]]) -> ModelEntry:
     base, chosen = recipes.get(name, {}).get(BASE), chosen_values(recipes, EVERY_MODEL, name)
     if base is None:
         spec = _find(name, chosen)
         return {"title": spec.title, "adapts": spec.adapts, "skip_gram": spec.skip_gram}
-    if name in (*MODELS, *FLOORS, CORPUS, EVERY_MODEL) or name != parent_model(name):
+    if name in (*MODELS, *FLOORS, CORPUS, EVERY_MODEL) or ModelName(name).update is not None:
         raise InputError(f"recipe.{name}.{BASE}: the name {name!r} is taken; choose another")
     if not _OWN_NAME.fullmatch(name) or len(name) > _LONGEST_NAME:
         raise InputError(
@@ -97,7 +93,7 @@ def _describe(name: str, recipes: Mapping[str, Mapping[str, Any]]) -> dict[str, 
         raise InputError(f"recipe.{name}.{BASE} must name a built-in model or a package:Class")
     spec = _find(base := tidy_name(base), chosen)
     # Skip-gram vectors ignore a recipe, so a variant is classified on its own embeddings.
-    return {"title": name, "adapts": spec.adapts, "skip_gram": False, BASE: base}
+    return {"title": name, "adapts": spec.adapts, "skip_gram": False, "base": base}
 
 
 def _find(name: str, chosen: Mapping[str, Any]) -> ModelSpec:
@@ -107,14 +103,3 @@ def _find(name: str, chosen: Mapping[str, Any]) -> ModelSpec:
             f"in at most {_LONGEST_NAME} characters"
         )
     return find_model(name, chosen)
-
-
-def own_packages(study: Mapping[str, Any]) -> list[Path]:
-    """The top-level packages, or single modules, that hold the user's own models."""
-    bases = (base_model(study, model) for model in study["models"])
-    paths: list[Path] = []
-    for name in sorted({re.split(r"[.:]", base)[0] for base in bases if ":" in base}):
-        if found := importlib.util.find_spec(name):
-            places = found.submodule_search_locations or filter(None, [found.origin])
-            paths += (Path(place).absolute() for place in places)
-    return paths

@@ -1,4 +1,4 @@
-"""A study's configuration: the budget, overlaid by the TOML file, overlaid by the flags."""
+"""A study's configuration is its budget, overlaid by the TOML file, overlaid by the flags."""
 
 import difflib
 from collections.abc import Mapping
@@ -27,7 +27,7 @@ MAX_TRIALS, MAX_SEEDS = 1_000, 100
 
 
 def _names(value: Any) -> Any:
-    """Accepts `"LSTM, drlm"` as well as a list."""
+    """Accept `"LSTM, drlm"` as well as a list."""
     names = value.split(",") if isinstance(value, str) else value
     if not isinstance(names, list | tuple) or not all(isinstance(name, str) for name in names):
         return value
@@ -39,6 +39,8 @@ class _Table(BaseModel):
 
 
 class Network(_Table):
+    """This table gives every model the same size and length of training."""
+
     units: int = Field(gt=0)
     layers: int = Field(gt=0)
     tokens_per_step: int = Field(gt=0)
@@ -54,11 +56,15 @@ class Network(_Table):
 
 
 class Search(_Table):
+    """This table says how many trials of a search may run at once, and whether to prune."""
+
     lag: int = Field(gt=0)
     prune: bool = True
 
 
 class Bounds(_Table):
+    """This table gives the range of one searched key."""
+
     low: FiniteFloat
     high: FiniteFloat
     log: bool = False
@@ -73,16 +79,40 @@ class Bounds(_Table):
 
 
 class Resources(_Table):
-    """Where and how a study runs, which is no part of what it is."""
+    """This table says where and how a study runs, which is no part of what it is."""
 
     cpus_per_run: int = Field(1, gt=0)
     gpus_per_run: float | None = Field(None, ge=0, le=1)
     workers: int | None = Field(None, gt=0)
     checkpoint_seconds: float = Field(120, ge=0)
+    timeout_seconds: float | None = Field(None, gt=0, le=10**6)
+    reuse_workers: bool | None = None
     dashboard: bool = True
 
 
+def _callback(value: Any) -> Any:
+    """Accept `"package:Class"`, or a table that holds it under `class` beside its arguments."""
+    entry = {"class": value} if isinstance(value, str) else value
+    if not isinstance(entry, dict) or not isinstance(entry.get("class"), str):
+        raise ValueError('write "package:Class", or {class = "package:Class", argument = ...}')
+    return entry
+
+
+class Tracking(_Table):
+    """This table says who else is told of each trial, which is no part of the study either."""
+
+    tensorboard: bool = False
+    callbacks: list[Annotated[dict[str, Any], BeforeValidator(_callback)]] = []
+
+    @property
+    def is_on(self) -> bool:
+        """Say whether anything is tracked."""
+        return self.tensorboard or bool(self.callbacks)
+
+
 class Config(_Table):
+    """This holds every key of the configuration file."""
+
     budget: str
     models: Annotated[list[str], BeforeValidator(_names), Field(min_length=1)] = list(PAPER_MODELS)
     settings: Annotated[
@@ -100,14 +130,16 @@ class Config(_Table):
     recipe: dict[str, dict[str, Any]] = {}
     space: dict[str, dict[str, Bounds]] = {}
     resources: Resources = Field(default_factory=lambda: Resources.model_validate({}))
+    tracking: Tracking = Tracking()
 
     def study_name(self, corpus_name: str) -> str:
+        """Name the study, and so its default folder."""
         origin = f"-rewind{self.corpus.rewind}" if self.corpus.rewind else ""
         return f"{corpus_name}-{self.budget}{origin}"
 
 
 def overlay(base: Mapping[str, Any], top: Mapping[str, Any]) -> dict[str, Any]:
-    """`top` wins, table by table; None means not given."""
+    """Merge two configurations, table by table. `top` wins, except where it holds None."""
     merged = dict(base)
     for key, value in top.items():
         if isinstance(value, Mapping):
@@ -119,6 +151,7 @@ def overlay(base: Mapping[str, Any], top: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def resolve(given: Mapping[str, Any], default_budget: str) -> Config:
+    """Fill in what the user left out, and check the rest."""
     budget = str(given.get("budget", default_budget)).strip().lower()
     if budget not in BUDGETS:
         raise InputError(f"unknown budget {budget!r}; choose from {', '.join(BUDGETS)}")
@@ -142,6 +175,7 @@ def resolve(given: Mapping[str, Any], default_budget: str) -> Config:
 
 
 def unknown_key(place: str, key: str, known: list[str]) -> str:
+    """Word the error for a key that does not exist, naming the nearest that does."""
     close = difflib.get_close_matches(key, known, n=1)
     hint = f"did you mean {close[0]!r}?" if close else f"the keys there are {', '.join(known)}"
     return f"unknown configuration key {f'{place}.{key}'.lstrip('.')!r}; {hint}"
@@ -150,11 +184,11 @@ def unknown_key(place: str, key: str, known: list[str]) -> str:
 def _explain(problem: Mapping[str, Any]) -> str:
     path = [part for part in problem["loc"] if isinstance(part, str)]
     if problem["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
-        tables = {"network": Network, "search": Search, "resources": Resources, "space": Bounds}
-        table: Any = tables.get(path[0], Config) if len(path) > 1 else Config
-        known = list(table.model_fields)
-        if path[0] == "corpus":
-            known = [field.name for field in fields(CorpusOptions)]
+        table: Any = Config.model_fields[path[0]].annotation if len(path) > 1 else Config
+        if table is CorpusOptions:
+            known = [field.name for field in fields(table)]
+        else:
+            known = list((Bounds if path[0] == "space" else table).model_fields)
         return unknown_key(".".join(path[:-1]), path[-1], known)
     if problem["type"] == "value_error":
         return f"{'.'.join(path)}: {problem['ctx']['error']}"

@@ -1,5 +1,6 @@
-"""What `study.tune` says before and after the work."""
+"""These functions print what `study.tune` says before and after the work."""
 
+import shlex
 from collections import Counter
 from collections.abc import Collection, Mapping
 from pathlib import Path
@@ -11,6 +12,7 @@ from study.folder import STAGES, RunId
 
 
 def show_study(definition: Definition, path: Path) -> None:
+    """Print what was read, how it is split, and which models will be trained."""
     config, corpus = definition.study["config"], definition.corpus
     timeline, network = corpus["timeline"], config["network"]
     say(f"{path}: {corpus['name']} at the {config['budget']} budget", style="bold")
@@ -34,6 +36,10 @@ def show_study(definition: Definition, path: Path) -> None:
         last = timeline[facts["train_timesteps"] - 1]["label"]
         cut = "" if running else f"trains up to {last}; "
         say(f"  {setting}: {cut}{sizes}; {facts['vocabulary']:,} {units}")
+        if unknown := facts["unknown_share"]["test"]:
+            say(f"    {unknown:.0%} of the test words are outside that vocabulary, and so unknown")
+        if reason := definition.study.get("unlabelled", {}).get(setting):
+            say(f"    classification is skipped: {reason}")
         if repeated := sum(facts["repeated"].values()):
             say(f"    held-out documents whose text is also in another split: {repeated:,}")
     length = count(network["steps"] or network["epochs"], "step" if network["steps"] else "epoch")
@@ -50,12 +56,21 @@ def show_study(definition: Definition, path: Path) -> None:
 
 
 def show_work(planned: Collection[RunId], missing: Collection[RunId]) -> None:
+    """Print how many runs of each stage are left."""
     stages = Counter(run_id.stage for run_id in missing)
     parts = ", ".join(f"{stage} {stages[stage]}" for stage in STAGES if stages[stage])
     say(f"To do: {len(missing)} of {count(len(planned), 'run')}" + (f" ({parts})" if parts else ""))
 
 
-def show_failures(failures: Mapping[str, str]) -> None:
-    """The first in full; many runs usually fail for one reason."""
+def show_dashboard(url: str | None, token_file: Path | None) -> None:
+    """Print where Ray's dashboard is, and how to open it."""
+    if url:
+        say(f"Ray dashboard: {url}")
+    if token_file:
+        say(f"  It asks for a token; show it with: cat {shlex.quote(str(token_file))}")
+
+
+def show_failures(failures: Mapping[RunId, str]) -> None:
+    """Print why runs were given up. Most share one reason, so only the first is given in full."""
     for position, (name, error) in enumerate(failures.items()):
         complain(f"{name} was given up: {error.splitlines()[-1] if position else error}")

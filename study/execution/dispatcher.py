@@ -1,134 +1,154 @@
-"""The driver's decisions: what runs next, and what becomes of a result or a failure."""
+"""The dispatcher decides what runs next, and what becomes of a result or a failure.
 
-from collections import Counter
-from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass
-from typing import Any
+It knows nothing of Ray, and its work for one run does not grow with the plan.
+"""
 
-from study.execution.jobs import Job, job_for
-from study.folder import STAGES, FolderError, FolderWriter, RunId, StudyFolder
-from study.folder.ids import UNDECIDED
-from study.folder.plan import priority
+import heapq
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, replace
+from enum import Enum
+
+from study.folder import FolderError, FolderWriter, Run
+from study.records import UNDECIDED, Record, RunId
 from study.search.journal import Journal
+from study.stages import STAGES
+from study.stages.plan import is_dead_end_if_diverged, priority
+from study.stages.stage import Job
 
-ATTEMPTS_AFTER_ERROR = 2
-ATTEMPTS_AFTER_LOSS = 6  # a worker that died or ran out of memory says little about the run
-HOPELESS_TRIALS = 4
+
+class Failure(Enum):
+    """An attempt can fail in these ways. Each value is how often one run may fail so."""
+
+    STUCK = 1  # it passed its timeout
+    ERROR = 3  # it raised an exception
+    LOST = 6  # its worker died or ran out of memory, which says little about the run
 
 
 @dataclass(frozen=True)
 class Scope:
-    """The part of a study that one command works on."""
+    """A scope is the part of a study that one command works on."""
 
-    models: Collection[str]  # with their -F variants and the floors
+    models: Collection[str]
     settings: Collection[str]
-    until: str = STAGES[-1]
+    stages: Collection[str]
+
+    def covers_model(self, run_id: RunId) -> bool:
+        """Say whether the run's model and setting are in the scope, whatever its stage."""
+        return run_id.setting in self.settings and run_id.model in self.models
 
     def __contains__(self, run_id: RunId) -> bool:
-        in_time = STAGES.index(run_id.stage) <= STAGES.index(self.until)
-        return in_time and run_id.setting in self.settings and run_id.model in self.models
+        return run_id.stage in self.stages and self.covers_model(run_id)
 
 
 class Dispatcher:
+    """This hands out the runs whose needs are met, and records them as they finish."""
+
     def __init__(self, writer: FolderWriter, scope: Scope, warn: Callable[[str], None]) -> None:
-        self.writer, self.scope, self._warn = writer, scope, warn
-        self.folder: StudyFolder = writer.folder
-        self.running: dict[RunId, float] = {}  # each with its share done
+        self.writer, self.folder, self.scope, self.warn = writer, writer.folder, scope, warn
+        self.claimed: dict[RunId, Job] = {}
         self.given_up: dict[RunId, str] = {}
-        self._errors: Counter[RunId] = Counter()
-        self._losses: Counter[RunId] = Counter()
+        self._failures: dict[RunId, Counter[Failure]] = {}
         self._journal = Journal(self.folder)
         if self._journal.rebuilt:
             warn(f"{self.folder.path / 'journal.log'} did not match the runs and was written anew")
         self._replan()
 
     def _replan(self) -> None:
-        self._plan = self.folder.plan()
-        self.planned = [run_id for run_id in self._plan if run_id in self.scope]
-        self.missing = sorted(
-            (run_id for run_id in self.planned if run_id not in self.folder.finished), key=priority
-        )
-        searches = {f"{run.setting}/{run.model}" for run in self.planned if run.stage == "search"}
-        self.barren = {name: why for name in sorted(searches) if (why := self._barren(name))}
+        self.plan = self.folder.plan()
+        self.planned = [run_id for run_id in self.plan if run_id in self.scope]
+        self.missing = {run_id for run_id in self.planned if run_id not in self.folder.finished}
+        self._ready: list[tuple[tuple[int, int], int, RunId]] = []
+        self._place = {run_id: place for place, run_id in enumerate(self.plan)}
+        self._unmet = {run_id: len(needs) for run_id, needs in self.plan.items()}
+        self._dependants = defaultdict(list)
+        for run_id, needs in self.plan.items():
+            for need in needs:
+                self._dependants[need].append(run_id)
+        self._release([run_id for run_id, needs in self.plan.items() if not needs])
 
-    def _barren(self, search: str) -> str | None:
-        """Why a search is not worth going on with, if its first trials all came to nothing."""
-        setting, model = search.split("/")
-        trials = self.folder.trials(setting, model)
-        first = min(HOPELESS_TRIALS, self.folder.config["trials"])
-        opening = [run for run in trials if (run.id.trial or 0) < first]
-        if len(opening) < first or any(run.complete for run in opening):
-            return None
-        return f"its first {first} trials all failed; the last: {opening[-1].record['error']}"
+    def _release(self, run_ids: list[RunId]) -> list[RunId]:
+        """Take in runs whose needs are met, and list those that are left to do.
 
-    def capacity(self, slots: int) -> int:
-        """A run that is lost repeatedly may be short of memory: it gets more room each time."""
-        crowded = max((count - 1 for count in self._losses.values()), default=0)
-        return max(1, slots >> crowded)
+        A finished run meets a need only once its own needs are met, so that a search with a
+        damaged trial waits for that trial.
+        """
+        to_do = []
+        for run_id in run_ids:  # the list grows as it is read
+            if run_id not in self.folder.finished:
+                to_do.append(run_id)
+                self._offer(run_id)
+                continue
+            for dependant in self._dependants[run_id]:
+                self._unmet[dependant] -= 1
+                if not self._unmet[dependant]:
+                    run_ids.append(dependant)
+        return to_do
 
-    def next_run(self, slots: int) -> RunId | None:
-        """Claims a run whose needs are met, if one of the cluster's `slots` is free."""
-        run_id = next(self.ready(), None) if len(self.running) < self.capacity(slots) else None
-        if run_id:
-            self.running[run_id] = 0.0
-        return run_id
+    def _offer(self, run_id: RunId) -> None:
+        if run_id in self.claimed or run_id in self.given_up or not self.scope.covers_model(run_id):
+            return
+        if reason := STAGES[run_id.stage].gives_up(self.folder, run_id):
+            if reason not in self.given_up.values():
+                self.given_up[run_id] = reason
+        elif run_id in self.scope and run_id.trial != UNDECIDED:
+            heapq.heappush(self._ready, (priority(run_id), self._place[run_id], run_id))
 
     def has_work(self) -> bool:
-        return any(self.ready())
+        """Say whether any run is claimed or could be."""
+        return bool(self._ready or self.claimed)
 
-    def ready(self) -> Iterator[RunId]:
-        for run_id in self.missing:
-            blocked = run_id in self.running or run_id in self.given_up or run_id.trial == UNDECIDED
-            if blocked or f"{run_id.setting}/{run_id.model}" in self.barren:
-                continue
-            if all(need in self.folder.finished for need in self._plan[run_id]):
-                yield run_id
+    def crowding(self) -> int:
+        """Say by what factor runs need more room. It doubles each time that a run is lost again."""
+        losses = (counts[Failure.LOST] for counts in self._failures.values())
+        return 2 ** max(max(losses, default=0) - 1, 0)
 
-    def job(self, run_id: RunId) -> Job:
-        job = job_for(self.folder, run_id, self._plan[run_id])
+    def claim(self) -> Job | None:
+        """Take the most urgent run whose needs are met, and describe it without its large files."""
+        if not self._ready:
+            return None
+        run_id = heapq.heappop(self._ready)[-1]
+        job = self.claimed[run_id] = STAGES[run_id.stage].job(
+            self.folder, run_id, self.plan[run_id]
+        )
+        errors = self._failures.get(run_id, Counter())[Failure.ERROR]
+        job.last_attempt = errors == Failure.ERROR.value - 1
+        return job
+
+    def load(self, job: Job) -> Job:
+        """Add the files and the checkpoint that a job needs. They are read only as it starts."""
+        job = replace(job, files=STAGES[job.id.stage].files(self.folder, self.plan[job.id]))
         try:
-            return job | {"checkpoint": self.writer.load_checkpoint(run_id)}
+            job.checkpoint = self.writer.load_checkpoint(job.id)
         except FolderError as error:
-            self._warn(f"{error}; {run_id} starts again")
-            return job
+            self.warn(f"{error}; {job.id} starts again")
+        return job
 
-    def finish(self, run_id: RunId, record: dict[str, Any], files: dict[str, bytes]) -> None:
-        self.writer.add_run(run_id, record, files)
-        del self.running[run_id], self._losses[run_id]
+    def finish(self, run_id: RunId, record: Record, files: Mapping[str, bytes]) -> Run:
+        """Record a claimed run, and release those that waited for it."""
+        run = self.writer.add_run(run_id, record, files)
+        del self.claimed[run_id]
+        self._failures.pop(run_id, None)
+        self.missing.discard(run_id)
         if run_id.stage == "search":
-            self._journal.update(f"{run_id.setting}/{run_id.model}")
+            self._journal.update(run_id.search)
         if "error" in record:
-            self._warn(f"{run_id} {record['state']}: {record['error'].splitlines()[-1]}")
-        self._replan()
+            self.warn(f"{run_id} {record['state']}: {record['error'].splitlines()[-1]}")
+        decided = any(ready.trial == UNDECIDED for ready in self._release([run_id]))
+        if decided or (not run.complete and is_dead_end_if_diverged(run_id)):
+            self._replan()
+        return run
 
-    def fail(self, run_id: RunId, error: str, lost: bool) -> None:
-        """`lost`: the worker died or ran out of memory, rather than the run raising an error."""
-        counts, allowed = self._errors, ATTEMPTS_AFTER_ERROR
-        if lost:
-            counts, allowed = self._losses, ATTEMPTS_AFTER_LOSS
-        counts[run_id] += 1
-        if counts[run_id] < allowed:
-            self._warn(f"{run_id} will be tried again: {error.splitlines()[-1]}")
-            del self.running[run_id]
-        elif not lost and self._values_to_blame(run_id):
-            job = job_for(self.folder, run_id, self._plan[run_id])
-            tried = {"recipe": job["recipe"], "params": job["params"], "seconds": 0.0}
-            failed: dict[str, Any] = {
-                "state": "failed",
-                "error": error,
-                "valid_loss": None,
-                "curve": [],
-            }
-            self.finish(run_id, failed | tried, {})
+    def fail(self, run_id: RunId, failure: Failure, account: str) -> None:
+        """Offer a claimed run again, or give it up if it has failed too often."""
+        del self.claimed[run_id]
+        counts = self._failures.setdefault(run_id, Counter())
+        counts[failure] += 1
+        if counts[failure] < failure.value:
+            self.warn(f"{run_id} will be tried again: {account.splitlines()[-1]}")
+            self._offer(run_id)
         else:
-            # Left unrecorded, so that the same command tries again once the cause is gone.
-            self.given_up[run_id] = error
-            del self.running[run_id], self._losses[run_id]
-
-    def _values_to_blame(self, run_id: RunId) -> bool:
-        earlier = (self.folder.finished[need] for need in self._plan[run_id])
-        return run_id.stage == "search" and any(run.complete for run in earlier)
-
-    def failures(self) -> dict[str, str]:
-        barren = {f"the search {search}": reason for search, reason in self.barren.items()}
-        return barren | {str(run_id): error for run_id, error in self.given_up.items()}
+            # It is left unrecorded, so that the same command tries again once the cause is gone.
+            self.warn(f"{run_id} is given up: {account.splitlines()[-1]}")
+            self.given_up[run_id] = account
+            del self._failures[run_id]

@@ -1,174 +1,124 @@
-"""One invocation of `study.tune`: define or extend the study, then run what is missing."""
+"""The driver carries out one `study.tune`: it defines the study, then runs what is missing.
+
+Ray reads its settings on import, so the modules that import it are imported once those are made.
+"""
 
 import shlex
 import time
-from collections.abc import Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
 
-import torch
-
-from corpora.errors import InputError
-from corpora.presets import find_preset
-from study.config import growth
-from study.config.definition import Definition, define
-from study.config.names import named_models, own_packages
-from study.config.schema import Config, resolve
+from study.config.own_code import own_packages
+from study.config.schema import resolve
 from study.console import overview
 from study.console.progress import Progress
-from study.console.terminal import count, duration, say, warn
+from study.console.terminal import command, count, duration, say, warn
 from study.execution import cluster, machine, provenance
-from study.execution.dispatcher import Dispatcher, Scope
-from study.execution.estimate import study_seconds
-from study.folder import (
-    CORPUS,
-    FLOORS,
-    FolderError,
-    FolderWriter,
-    StudyFolder,
-    activity,
-    parent_model,
-)
-from study.folder.plan import make_plan
-from study.folder.reader import holds_study, read_definition
+from study.execution.activity import Activity
+from study.execution.assignment import Assignment, Request, assign, stored_definition
+from study.execution.devices import has_usable_gpu
+from study.execution.dispatcher import Dispatcher
+from study.execution.estimate import show_estimate
+from study.folder import FolderError, FolderWriter
 
 
-@dataclass(frozen=True)
-class Request:
-    """What the user asked for."""
+class Driver(ExitStack):
+    """Use this as a context manager, which releases the folder and Ray at its end."""
 
-    given: Mapping[str, Any]  # the configuration file overlaid by the flags
-    out: Path | None
-    address: str | None
-    until: str
+    def __init__(self, request: Request) -> None:
+        super().__init__()
+        self._request, self._local = request, request.address is None
+        self._connection: cluster.Connection | None = None
 
+    def dry_run(self) -> None:
+        """Print the plan and its estimated time, and write nothing."""
+        self._assign()
+        overview.show_study(self._assignment.definition, self._assignment.path)
+        show_estimate(self._assignment, self._room)
 
-@dataclass(frozen=True)
-class Assignment:
-    """A request worked out against the corpus and the folder."""
+    def run(self) -> bool:
+        """Do all that is missing, and say whether the folder now holds what was asked for."""
+        self._assign()
+        path, resources = self._assignment.path, self._assignment.config.resources
+        if self._assignment.config.tracking.is_on:
+            cluster.import_ray(self._request.address)
+            from study.execution.tracking import make_callbacks
 
-    path: Path
-    config: Config
-    definition: Definition
-    scope: Scope
-    stored: dict[str, Any] | None  # the folder's definition as it was found
-
-
-def _stored(path: Path) -> dict[str, Any] | None:
-    return read_definition(path)[0] if holds_study(path) else None
-
-
-def assign(request: Request, gpu: bool) -> Assignment:
-    given, budget = dict(request.given), "paper" if gpu else "quick"
-    if request.out and (stored := _stored(request.out)):
-        budget = stored["config"]["budget"]
-    config = resolve(given, budget)
-    path = request.out or Path("studies", config.study_name(find_preset(config.corpus).name))
-    if "working_dir_files" in path.absolute().parts:
-        raise InputError("Ray deletes a job's working directory: give --out an absolute path")
-    if stored := _stored(path):
-        before = {key: stored["config"][key] for key in ("settings", "trials", "seeds")}
-        asked = resolve(before | {"models": named_models(stored)} | given, budget)
-        config = growth.grown(asked, stored)
-        definition = growth.continued(define(config), stored, path)
-    else:
-        asked, definition = config, define(config)
-    trained = [parent_model(model) for model in asked.models]
-    models = [*asked.models, *trained, *(f"{model}-f" for model in trained), *FLOORS, CORPUS]
-    return Assignment(
-        path, config, definition, Scope(models, asked.settings, request.until), stored
-    )
-
-
-def dry_run(request: Request) -> None:
-    assignment = assign(request, torch.cuda.is_available())
-    definition, resources = assignment.definition, assignment.config.resources
-    room = machine.runs_in_memory(definition, local=request.address is None)
-    overview.show_study(definition, assignment.path)
-    finished, winners = {}, {}
-    if assignment.stored:
-        folder = StudyFolder(assignment.path)
-        finished = folder.finished
-        if folder.config["trials"] == assignment.config.trials:
-            winners = {run[1:3]: run.trial for run in folder.plan() if run.stage == "finals"}
-    labelled = bool(definition.corpus["labels"])
-    whole = make_plan(definition.study, labelled, finished, lambda *search: winners.get(search))
-    planned = [run_id for run_id in whole if run_id in assignment.scope]
-    missing = {run_id: whole[run_id] for run_id in planned if run_id not in finished}
-    overview.show_work(planned, missing)
-    fit = torch.cuda.device_count() or max(1, machine.cores() // resources.cpus_per_run)
-    workers = resources.workers or min(fit, room or fit)
-    seconds = study_seconds(definition, missing, workers, resources.cpus_per_run)
-    say(f"Estimated time: {duration(seconds)} on {count(workers, 'worker')} like this machine's")
-
-
-def run(request: Request) -> bool:
-    """Whether everything asked for is now in the folder."""
-    local = request.address is None
-    assignment = assign(request, local and torch.cuda.is_available())
-    with ExitStack() as stack:
-        connection, packages = None, own_packages(assignment.definition.study)
-        if not local and "budget" not in request.given:
-            connection = stack.enter_context(cluster.connect(request.address, False, packages))
-            from study.execution.resources import has_gpu
-
-            if has_gpu():
-                assignment = assign(request, gpu=True)
-        room = machine.runs_in_memory(assignment.definition, local)
-        writer = stack.enter_context(FolderWriter(assignment.path))
-        dispatcher = _open(writer, assignment)
+            self._callbacks = make_callbacks(self._assignment.config.tracking, path.absolute())
+        else:
+            self._callbacks = []
+        dispatcher = open_study(self.enter_context(FolderWriter(path)), self._assignment)
         if dispatcher.has_work():
-            dashboard = assignment.config.resources.dashboard
-            connection = connection or stack.enter_context(
-                cluster.connect(request.address, dashboard, packages)
-            )
-            _work(dispatcher, assignment, connection, room)
-    overview.show_failures(failures := dispatcher.failures())
-    if not failures:
-        say(f"Next: python -m analysis.report {shlex.quote(str(assignment.path))}")
-    return not failures
+            with Progress(dispatcher) as progress:
+                connection = self._connect(resources.dashboard)
+                progress.dashboard = connection.dashboard
+                overview.show_dashboard(connection.dashboard, connection.token_file)
+                self._work(dispatcher, progress)
+        overview.show_failures(dispatcher.given_up)
+        if not dispatcher.given_up:
+            say(f"Next: {command('analysis.report')} {shlex.quote(str(path))}")
+        return not dispatcher.given_up
+
+    def _assign(self) -> None:
+        """Work out the request for the hardware that its runs will have."""
+        request, resources = self._request, resolve(self._request.given, "quick").resources
+        wants_gpu = resources.gpus_per_run != 0
+        self._assignment = assign(request, wants_gpu and self._local and has_usable_gpu())
+        settled = "budget" in request.given or (request.out and self._assignment.stored)
+        if wants_gpu and not self._local and not settled:
+            self._connect(dashboard=False)
+            from study.execution.preflight import cluster_has_gpu
+            from study.execution.resources import wait_for_node
+
+            wait_for_node(resources)
+            if cluster_has_gpu():
+                self._assignment = assign(request, gpu=True)
+        self._room = machine.runs_in_memory(self._assignment.definition, self._local)
+
+    def _connect(self, dashboard: bool) -> cluster.Connection:
+        if not self._connection:
+            packages = own_packages(self._assignment.definition.study)
+            connecting = cluster.connect(self._request.address, dashboard, packages)
+            self._connection = self.enter_context(connecting)
+        return self._connection
+
+    def _work(self, dispatcher: Dispatcher, progress: Progress) -> None:
+        from study.execution.preflight import own_model_problems
+        from study.execution.resources import Pool, wait_for_node
+        from study.execution.tuner import run_trials
+
+        start, before = time.monotonic(), len(dispatcher.folder.finished)
+        definition, resources = self._assignment.definition, self._assignment.config.resources
+        if not self._local:
+            wait_for_node(resources, lambda: progress.show(workers=0))
+        pool = Pool(resources, definition, self._room)
+        models = {run_id.parent for run_id in dispatcher.missing}
+        for problem in own_model_problems(definition.study, models, resources.timeout_seconds):
+            warn(problem)
+        say(f"Each run gets {pool}")
+        dispatcher.writer.add_provenance(provenance.invocation(pool.workers))
+        run_trials(dispatcher, definition, pool, progress, self._callbacks)
+        dispatcher.writer.amend_provenance(progress.usage())
+        finished = len(dispatcher.folder.finished) - before
+        say(f"Finished {count(finished, 'run')} in {duration(time.monotonic() - start)}")
 
 
-def _open(writer: FolderWriter, assignment: Assignment) -> Dispatcher:
-    definition = assignment.definition
-    if _stored(assignment.path) != assignment.stored:
-        raise FolderError(f"another study.tune has just changed {assignment.path}; try again")
-    overview.show_study(definition, assignment.path)
+def open_study(writer: FolderWriter, assignment: Assignment) -> Dispatcher:
+    """Write the study's definition, repair what is damaged, and plan what is left."""
+    definition, path = assignment.definition, assignment.path
+    if stored_definition(path) != assignment.stored:
+        raise FolderError(f"another study.tune has just changed {path}; try again")
+    overview.show_study(definition, path)
+    if assignment.redone:
+        writer.start_again(assignment.redone)
     datasets = {setting: data.to_plain() for setting, data in definition.datasets.items()}
-    for message in writer.define(definition.study, definition.corpus, datasets):
+    damaged = writer.define(definition.study, definition.corpus, datasets)
+    try:
+        Activity.read(path)
+    except FolderError as error:
+        damaged.append(str(error))
+        Activity.now().write(path)
+    for message in damaged:
         warn(f"{message}; it is made again")
     dispatcher = Dispatcher(writer, assignment.scope, warn)
     overview.show_work(dispatcher.planned, dispatcher.missing)
     return dispatcher
-
-
-def _work(
-    dispatcher: Dispatcher, assignment: Assignment, connection: cluster.Connection, room: int | None
-) -> None:
-    # These import Ray, which must wait for its settings.
-    from study.execution.relay import Relay
-    from study.execution.resources import check_fits, choose_share
-    from study.execution.tuner import run_on_ray
-
-    start, resources = time.monotonic(), assignment.config.resources
-    if connection.dashboard:
-        say(f"Ray dashboard: {connection.dashboard}")
-    if connection.token_file:
-        say(f"  It asks for a token; show it with: cat {shlex.quote(str(connection.token_file))}")
-    share = choose_share(resources, assignment.definition)
-    if room:
-        check_fits(share)
-        resources = resources.model_copy(update={"workers": resources.workers or room})
-    progress = Progress(dispatcher, connection.dashboard)
-    relay = Relay(dispatcher, assignment.definition.datasets, share, resources, progress.tick)
-    say(f"Each run gets {' and '.join(f'{n:g} {kind}' for kind, n in share.items())}")
-    dispatcher.writer.add_provenance(provenance.invocation(relay.workers))
-    before = len(dispatcher.folder.finished)
-    with progress:
-        run_on_ray(relay)
-    activity.write(assignment.path, relay.workers, None, {}, dispatcher.failures())
-    dispatcher.writer.amend_provenance(relay.usage())
-    finished = len(dispatcher.folder.finished) - before
-    say(f"Finished {count(finished, 'run')} in {duration(time.monotonic() - start)}")

@@ -1,6 +1,10 @@
-"""What the driver's own machine can take on."""
+"""These functions say what the driver's own machine, or its container, can take on."""
 
+import math
 import os
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
 
 import psutil
 
@@ -10,16 +14,35 @@ from study.config.names import spec_of
 
 MAX_RUN_BYTES = 128 * 2**30
 WORKER_BYTES = 500 * 2**20  # Python, Ray and torch
+MEMBERSHIP, CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+
+
+def _limits(*names: str) -> Iterator[list[int]]:
+    """Read the numbers in these files, for each control group above this process that sets them."""
+    for line in MEMBERSHIP.read_text().splitlines() if MEMBERSHIP.exists() else []:
+        _, controllers, group = line.split(":", 2)
+        for folder in (Path(group.lstrip("/")), *Path(group.lstrip("/")).parents):
+            with suppress(OSError, ValueError):  # no such file, or "max"
+                texts = [(CGROUPS / controllers / folder / name).read_text() for name in names]
+                yield [int(word) for word in " ".join(texts).split()]
 
 
 def cores() -> int:
-    usable = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else None
-    return len(usable) if usable else os.cpu_count() or 1
+    """Count the cores that this process may use."""
+    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    quotas = [*_limits("cpu.max"), *_limits("cpu.cfs_quota_us", "cpu.cfs_period_us")]
+    return min([usable or 1, *(math.ceil(quota / period) for quota, period in quotas if quota > 0)])
+
+
+def memory() -> int:
+    """Give the bytes of memory that this process and its children may use."""
+    limits = [*_limits("memory.max"), *_limits("memory.limit_in_bytes")]
+    return min([psutil.virtual_memory().total, *(limit for [limit] in limits)])
 
 
 def runs_in_memory(definition: Definition, local: bool) -> int | None:
-    """How many of the largest run this machine holds; None on a cluster, whose nodes may differ."""
-    limit = min(psutil.virtual_memory().total, MAX_RUN_BYTES) if local else MAX_RUN_BYTES
+    """Say how many of the largest run this machine holds. A cluster's nodes may differ: None."""
+    limit = min(memory(), MAX_RUN_BYTES) if local else MAX_RUN_BYTES
     largest = 0
     for name, search in definition.study["searches"].items():
         setting, model = name.split("/")

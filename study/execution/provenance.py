@@ -1,10 +1,9 @@
-"""Which code and which machine produced a run."""
+"""This module records which code and which machine a command used."""
 
 import json
 import platform
 import subprocess
 from datetime import UTC, datetime
-from functools import cache
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -12,16 +11,9 @@ from typing import Any
 import torch
 
 from study.console.terminal import command_line
+from study.execution.devices import hardware
 
 _LIBRARIES = ("torch", "ray", "optuna", "numpy", "pandas", "pyarrow", "scipy")
-
-
-@cache
-def hardware(device: torch.device) -> str:
-    if device.type == "cuda":
-        return torch.cuda.get_device_name(device)
-    name = torch.cpu.get_capabilities().get("cpu_name") or platform.machine()
-    return f"{name.strip()} ({torch.backends.cpu.get_cpu_capability()})"
 
 
 def _version_and_commit() -> tuple[str | None, str | None]:
@@ -47,6 +39,7 @@ def _version_and_commit() -> tuple[str | None, str | None]:
 
 
 def invocation(workers: int) -> dict[str, Any]:
+    """Describe this command for `provenance.json`."""
     version, commit = _version_and_commit()
     return {
         "started": datetime.now(UTC).isoformat(timespec="seconds"),

@@ -1,81 +1,108 @@
-"""Each run's share of the cluster, and how many runs fit at once."""
+"""This module decides each run's share of the cluster, and how many runs go at once."""
 
 import math
-from collections.abc import Mapping
-from typing import Any
+import sys
+from collections.abc import Callable
 
 import ray
-import torch
 
-from corpora.dataset import Dataset
 from corpora.errors import InputError
-from models.training import Training
+from models.recipe import total_steps
 from study.config.definition import Definition
-from study.config.names import spec_of
 from study.config.schema import Resources
+from study.console.terminal import say, warn
+from study.execution.preflight import cluster_has_gpu, import_paths, runs_per_gpu
+from study.records import RunId
+from study.stages import STAGES
 
-Share = dict[str, float]
-
-MOST_RUNS_PER_GPU = 8
-USABLE_GPU_MEMORY = 0.8
-CUDA_CONTEXT_BYTES = 700 * 2**20  # each process's own, which torch's counters leave out
-_PROBE_STEPS = 20
-
-
-def has_gpu() -> bool:
-    return ray.cluster_resources().get("GPU", 0) > 0
+MAX_WAITING = 64  # so many runs may wait on a cluster, and an autoscaler sees what they ask for
+LONG_RUN_STEPS = 10_000  # beside so many steps, starting a process for each run costs little
+TRAINING_TIMEOUT = 3600
 
 
-def worker_device() -> torch.device:
-    """Ray may assign a GPU that torch cannot use, and torch may see one that Ray did not assign."""
-    return torch.device("cuda" if ray.get_gpu_ids() and torch.cuda.is_available() else "cpu")
+class Pool:
+    """The pool stands for the workers that the cluster has room for."""
+
+    def __init__(self, resources: Resources, definition: Definition, room: int | None) -> None:
+        """Size the runs. `room` is how many fit this machine's memory, or None on a cluster."""
+        self.resources, self._on_cluster = resources, room is None
+        self._most = resources.workers or room or sys.maxsize
+        self.import_paths = import_paths()
+        self._gpus = self._choose_gpu_share(definition)
+        if not self.count_workers() and not self._on_cluster:
+            raise InputError(f"this machine has no room for a run of {self}; see [resources]")
+        searches = definition.study["searches"].items()
+        short = all(
+            total_steps(search["recipe"], definition.datasets[name.split("/")[0]]) < LONG_RUN_STEPS
+            for name, search in searches
+        )
+        self.reuses_workers = short if resources.reuse_workers is None else resources.reuse_workers
+
+    def __str__(self) -> str:
+        return f"{self.resources.cpus_per_run} CPU" + f" and {self._gpus:g} GPU" * bool(self._gpus)
+
+    def _choose_gpu_share(self, definition: Definition) -> float:
+        share, cards = self.resources.gpus_per_run, ray.cluster_resources().get("GPU", 0)
+        if share == 0 or not cards:
+            return share or 0
+        if not cluster_has_gpu():
+            warn("Ray counts a GPU that torch cannot use, so the runs use CPUs")
+            if share is None:
+                return 0
+        if share is None:
+            share = _nth(runs_per_gpu(definition))
+        if all(node.get("GPU", 0) <= 1 for node in _nodes()):
+            return share
+        # Ray fills one card before it uses the next, so a larger share is what spreads the runs.
+        config = definition.study["config"]
+        each_search = config["search"]["lag"] if config["trials"] else config["seeds"]
+        wanted = each_search * len(definition.study["searches"])
+        at_once = min(slots(self.resources.cpus_per_run, share), self._most, wanted)
+        return max(share, _nth(math.ceil(max(at_once, 1) / cards)))
+
+    def count_workers(self) -> int:
+        """Count again how many runs fit at once, since nodes come and go."""
+        self.workers = min(slots(self.resources.cpus_per_run, self._gpus), self._most)
+        return self.workers
+
+    def limit(self, crowding: int) -> int:
+        """Say how many runs may be going or waiting for a worker."""
+        if self._on_cluster and crowding == 1:
+            return min(self.workers + MAX_WAITING, self._most)
+        return max(self.workers // crowding, 1)
+
+    def share(self, crowding: int) -> dict[str, float]:
+        """Give a run's request. Tune reuses a worker only for the same one."""
+        return {"cpus": self.resources.cpus_per_run, "gpus": min(self._gpus * crowding, 1)}
+
+    def timeout(self, run_id: RunId) -> float | None:
+        """Give the seconds of silence after which a run is ended."""
+        default = TRAINING_TIMEOUT if STAGES[run_id.stage].reports else None
+        return self.resources.timeout_seconds or default
 
 
-def slots(share: Share) -> int:
-    nodes = (node["Resources"] for node in ray.nodes() if node["Alive"])
+def _nth(runs: int) -> float:
+    return 10_000 // runs / 10_000  # Ray counts shares in ten-thousandths
+
+
+def _nodes() -> list[dict[str, float]]:
+    return [node["Resources"] for node in ray.nodes() if node["Alive"]]
+
+
+def slots(cpus: float, gpus: float) -> int:
+    """Count the runs of this size that the living nodes hold."""
     return sum(
-        min(math.floor(node.get(kind, 0) / amount + 1e-6) for kind, amount in share.items())
-        for node in nodes
+        int(min(node.get("CPU", 0) / cpus, node.get("GPU", 0) / gpus if gpus else math.inf) + 1e-6)
+        for node in _nodes()
     )
 
 
-def runs_per_gpu(peak_bytes: int, gpu_bytes: int) -> int:
-    fit = int(USABLE_GPU_MEMORY * gpu_bytes / (peak_bytes + CUDA_CONTEXT_BYTES))
-    return min(max(fit, 1), MOST_RUNS_PER_GPU)
-
-
-def choose_share(resources: Resources, definition: Definition) -> Share:
-    """One shape for every run: Ray reuses a worker only for the same request."""
-    share: Share = {"CPU": resources.cpus_per_run}
-    gpus = resources.gpus_per_run
-    if gpus is None and has_gpu():
-        probe = ray.remote(measure_runs_per_gpu).options(num_gpus=1, name="measure GPU memory")
-        datasets = {setting: data.to_plain() for setting, data in definition.datasets.items()}
-        # Ray counts shares in ten-thousandths.
-        gpus = 10_000 // ray.get(probe.remote(definition.study, datasets)) / 10_000
-    if gpus:
-        share["GPU"] = gpus
-    return share
-
-
-def check_fits(share: Share) -> None:
-    if not slots(share):
-        asked = " and ".join(f"{amount:g} {kind}" for kind, amount in share.items())
-        raise InputError(f"this machine has no room for a run of {asked}; see [resources]")
-
-
-def measure_runs_per_gpu(study: Mapping[str, Any], datasets: Mapping[str, Any]) -> int:
-    device = worker_device()
-    if device.type != "cuda":
-        return 1
-    for name, search in study["searches"].items():
-        setting, model = name.split("/")
-        data = Dataset.from_plain(*datasets[setting]).without_test()
-        training = Training(spec_of(study, setting, model), search["recipe"], data, 0, device)
-        for _ in zip(range(_PROBE_STEPS), training.run(), strict=False):
-            pass
-        del training
-        torch.cuda.empty_cache()
-    # Training also keeps a copy of its best weights, which so few steps have not made yet.
-    peak = int(1.25 * torch.cuda.max_memory_reserved(device))
-    return runs_per_gpu(peak, torch.cuda.get_device_properties(device).total_memory)
+def wait_for_node(resources: Resources, meanwhile: Callable[[], None] = lambda: None) -> None:
+    """Wait until some node has room for a run. The waiting task asks an autoscaler for one."""
+    cpus, gpus = resources.cpus_per_run, resources.gpus_per_run or 0
+    if not slots(cpus, gpus):
+        say(f"Waiting for a node with {cpus} CPU" + f" and {gpus:g} GPU" * bool(gpus))
+        task = ray.remote(lambda: None).options(num_cpus=cpus, num_gpus=gpus, name="first node")
+        waiting = task.remote()
+        while not ray.wait([waiting], timeout=1)[0]:
+            meanwhile()

@@ -1,64 +1,54 @@
-"""How much of a plan is left, and how long that takes on a number of workers."""
+"""These functions say how much of a plan is left, and how long that will take."""
 
 import heapq
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from statistics import fmean
 
-from study.folder import STAGES, RunId, StudyFolder, parent_model
-from study.folder.plan import Plan, priority
+from study.folder import StudyFolder
+from study.records import RunId
+from study.stages import STAGES
+from study.stages.plan import Plan, priority
 
-# Measured on quick studies; docs/performance.md has the method.
-DRIVER_SECONDS = 0.035
-# A run's time as a share of one full training run's, until a run of its kind has finished.
-TYPICAL_SHARE = {
-    "search": 0.75,
-    "finals": 1.0,
-    "recursive": 0.25,
-    "classification": 0.1,
-    "generation": 0.05,
-    "probes": 0.4,
-}
+DRIVER_SECONDS = 0.02  # for each run; docs/performance.md has the measurement
 
 
 def stage_counts(planned: Iterable[RunId], missing: Iterable[RunId]) -> dict[str, tuple[int, int]]:
-    """Finished and planned runs of each stage that has any."""
+    """Count the finished and the planned runs of each stage that has any."""
     total, left = Counter(run.stage for run in planned), Counter(run.stage for run in missing)
     return {stage: (total[stage] - left[stage], total[stage]) for stage in STAGES if total[stage]}
 
 
 def replay(plan: Plan, seconds: Callable[[RunId], float], workers: int) -> float:
-    """Starts runs in the dispatcher's order. The driver handles one run at a time.
-
-    A need that is not in `plan` counts as met.
-    """
-    unmet = {run_id: sum(need in plan for need in needs) for run_id, needs in plan.items()}
-    followers = defaultdict(list)
+    """Give a plan's time if runs start in the dispatcher's order. Needs outside it count as met."""
+    ids = sorted(plan, key=priority)  # below, a run is known by its place in this order
+    place = {run_id: n for n, run_id in enumerate(ids)}
+    unmet, dependants = [0] * len(ids), defaultdict(list)
     for run_id, needs in plan.items():
-        for need in needs:
-            followers[need].append(run_id)
-    ready = [run_id for run_id in plan if not unmet[run_id]]
-    running: list[tuple[float, str, RunId]] = []
+        for need in filter(plan.__contains__, needs):
+            unmet[place[run_id]] += 1
+            dependants[place[need]].append(place[run_id])
+    ready = [n for n, count in enumerate(unmet) if not count]
+    running: list[tuple[float, int]] = []
     now = 0.0
     while ready or running:
-        ready.sort(key=priority)
         while ready and len(running) < workers:
-            run_id = ready.pop(0)
+            n = heapq.heappop(ready)
             now += DRIVER_SECONDS
-            heapq.heappush(running, (now + seconds(run_id), str(run_id), run_id))
-        end, _, run_id = heapq.heappop(running)
+            heapq.heappush(running, (now + seconds(ids[n]), n))
+        end, n = heapq.heappop(running)
         now = max(now, end)
-        for follower in followers[run_id]:
-            unmet[follower] -= 1
-            if not unmet[follower]:
-                ready.append(follower)
+        for dependant in dependants[n]:
+            unmet[dependant] -= 1
+            if not unmet[dependant]:
+                heapq.heappush(ready, dependant)
     return now
 
 
 def seconds_left(
-    folder: StudyFolder, missing: list[RunId], running: dict[RunId, float], workers: int
+    folder: StudyFolder, missing: Plan, progress: Mapping[str, float], workers: int
 ) -> float | None:
-    """From the runs finished so far; None before the first full training run."""
+    """Estimate the time left from the finished runs. It is None before a whole training run."""
     by_kind, trainings = defaultdict(list), defaultdict(list)
     for run in folder.runs:
         by_kind[run.id[:3]].append(run.record["seconds"])
@@ -66,16 +56,13 @@ def seconds_left(
             trainings[run.id.model].append(run.record["seconds"])
     if not trainings:
         return None
-    any_training = fmean(map(fmean, trainings.values()))
+    # A search's first trials are never pruned, so they say little about the rest.
+    known = {kind: fmean(times) for kind, times in by_kind.items() if kind[0] != "search"}
+    training = {model: fmean(times) for model, times in trainings.items()}
+    any_training = fmean(training.values())
 
     def seconds(run_id: RunId) -> float:
-        # A search's first trials are never pruned, so they say little about the rest.
-        if run_id.stage != "search" and run_id[:3] in by_kind:
-            whole = fmean(by_kind[run_id[:3]])
-        else:
-            training = fmean(trainings.get(parent_model(run_id.model), [any_training]))
-            whole = TYPICAL_SHARE[run_id.stage] * training
-        return whole * (1 - running.get(run_id, 0))
+        guess = STAGES[run_id.stage].cost * training.get(run_id.parent, any_training)
+        return known.get(run_id[:3], guess) * (1 - progress.get(str(run_id), 0))
 
-    plan = folder.plan()
-    return replay({run_id: plan[run_id] for run_id in missing}, seconds, max(workers, 1))
+    return replay(missing, seconds, max(workers, 1))

@@ -1,17 +1,32 @@
-"""One Ray Tune experiment for the whole study, fed by the dispatcher."""
+"""One Tune experiment runs the whole study, by way of a searcher, a scheduler and a callback."""
 
 import logging
 import os
+import re
 import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
+import ray
 from ray import tune
 from ray.tune.experiment import Trial
 from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
 
-from study.execution.relay import Relay, Unsaved
-from study.execution.worker import Worker
+from corpora.errors import InputError
+from study.config.definition import Definition
+from study.console.progress import Progress
+from study.execution.dispatcher import Dispatcher, Failure
+from study.execution.resources import Pool
+from study.execution.store import Store
+from study.execution.trainable import FACTS, Order, SingleRunWorker, Worker, WorkerFault
+from study.records import Check, Record
+from study.records.stored import pruned
+from study.stages import STAGES
+from study.stages.plan import priority
+from study.stages.stage import Job
 
 _TUNE_SETTINGS = {
     "RAY_AIR_NEW_OUTPUT": "0",  # the new output prints a banner however quiet it is told to be
@@ -19,61 +34,205 @@ _TUNE_SETTINGS = {
     "TUNE_DISABLE_SIGINT_HANDLER": "1",
     "TUNE_DISABLE_STRICT_METRIC_CHECKING": "1",
     "TUNE_GLOBAL_CHECKPOINT_S": "1000000000",  # the folder is the record, not Tune's state
-    "TUNE_MAX_PENDING_TRIALS_PG": "100000",  # the dispatcher sets the limit
+    "TUNE_MAX_PENDING_TRIALS_PG": "100000",  # the searcher sets the limit
     "TUNE_PRINT_ALL_TRIAL_ERRORS": "0",
 }
+_ERROR_DECORATION = re.compile(r"\x1b\[[0-9;]*m|^Failure # .*\n")
 
 
-class StudySearcher(Unsaved, Searcher):
-    def __init__(self, relay: Relay) -> None:
+@dataclass
+class Attempt:
+    """An attempt is one Tune trial's go at a run."""
+
+    job: Job
+    trial: Trial | None = None  # once Tune has made it
+    started: bool = False
+    curve: list[Check] = field(default_factory=list)
+
+    def curve_with(self, result: dict[str, Any]) -> list[Check]:
+        """Give the learning curve, with the check that a new result holds."""
+        check: Any = {key: result[key] for key in Check.__annotations__ if key in result}
+        return [*self.curve, check] if check else self.curve
+
+    def is_pruned_by(self, result: dict[str, Any]) -> bool:
+        """Say whether a new result shows that the run is not worth finishing."""
+        stage = STAGES[self.job.id.stage]
+        return "valid_loss" in result and stage.prunes(self.job, self.curve_with(result))
+
+
+class _Unsaved:
+    """Tune pickles its parts, for a restore that we never ask for. This leaves one out."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return object, ()
+
+
+class StudySearcher(_Unsaved, Searcher):
+    """This makes a Tune trial of each run whose needs are met, while there is room."""
+
+    def __init__(self, dispatcher: Dispatcher, pool: Pool, attempts: dict[str, Attempt]) -> None:
         super().__init__()
-        self._relay = relay
+        self._dispatcher, self._pool, self._attempts = dispatcher, pool, attempts
 
     def set_search_properties(self, *_: Any, **__: Any) -> bool:
+        """Accept Tune's metric and space, which the study's own searches replace."""
         return True
 
     def suggest(self, trial_id: str) -> Any:
-        relay = self._relay
-        if relay.wants_worker(trial_id):
-            return {"share": relay.share, "checkpoint_seconds": relay.resources.checkpoint_seconds}
-        return (
-            None if relay.dispatcher.running or relay.dispatcher.has_work() else Searcher.FINISHED
-        )
+        """Give the next run's id and hyperparameters, or None if it must wait."""
+        crowding = self._dispatcher.crowding()
+        if len(self._attempts) < self._pool.limit(crowding) and (job := self._dispatcher.claim()):
+            self._attempts[trial_id] = Attempt(job)
+            names = {"stage": job.id.stage, "setting": job.id.setting, "model": str(job.id.model)}
+            return {"run": str(job.id), **names, "params": job.params, **self._pool.share(crowding)}
+        return None if self._dispatcher.has_work() else Searcher.FINISHED
 
     def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
-        """The relay has already told the dispatcher."""
+        """Do nothing, since `Recorder` has told the dispatcher."""
 
 
-class NewestFirst(FIFOScheduler):
-    """Gives a freed worker to the newest waiting trial.
+class StudyScheduler(_Unsaved, FIFOScheduler):
+    """This prunes trials, and chooses which waiting trial gets a worker that has become free."""
 
-    The oldest would take it and cancel the worker that is starting for it, so with short runs a
-    second worker would never finish starting.
-    """
+    def __init__(self, pool: Pool, attempts: dict[str, Attempt]) -> None:
+        super().__init__()
+        self._pool, self._attempts = pool, attempts
+
+    def on_trial_add(self, tune_controller: Any, trial: Trial) -> None:
+        """Note the trial that Tune has made for an attempt."""
+        self._attempts[trial.trial_id].trial = trial
+
+    def on_trial_result(self, tune_controller: Any, trial: Trial, result: dict) -> str:
+        """Stop a trial if its stage prunes it."""
+        return self.STOP if self._attempts[trial.trial_id].is_pruned_by(result) else self.CONTINUE
 
     def choose_trial_to_run(self, tune_controller: Any) -> Trial | None:
-        newest_first = reversed(tune_controller.get_trials())
-        return next((trial for trial in newest_first if trial.status == Trial.PENDING), None)
+        """Choose the most urgent of the waiting trials for which no worker is starting.
+
+        The oldest have the free slots. If one of them took the worker, its own would be
+        cancelled, and with short runs a second worker would never finish starting.
+        """
+        waiting = [attempt for attempt in self._attempts.values() if not attempt.started]
+        free = self._pool.workers - (len(self._attempts) - len(waiting))
+        unserved = waiting[max(free - 1, 0) :] or waiting[-1:]
+        return (
+            min(unserved, key=lambda attempt: priority(attempt.job.id)).trial if waiting else None
+        )
 
 
-def run_on_ray(relay: Relay) -> None:
+class Recorder(_Unsaved, tune.Callback):
+    """This sends each trial its job, and passes its results and errors to the dispatcher.
+
+    Results are recorded in `on_trial_result`, since Tune swallows what `on_trial_complete` raises.
+    """
+
+    def __init__(
+        self, dispatcher: Dispatcher, definition: Definition, pool: Pool, progress: Progress
+    ) -> None:
+        self.attempts: dict[str, Attempt] = {}  # by Tune's trial id, oldest first
+        self._dispatcher, self._pool, self._progress = dispatcher, pool, progress
+        self._store, self._failed_starts = Store(), 0
+        # Workers map these arrays from their node's object store: one copy a node.
+        self._datasets = {
+            key: ray.put(data.to_plain()) for key, data in definition.datasets.items()
+        }
+
+    def on_step_begin(self, iteration: int, trials: list[Trial], **_: Any) -> None:
+        """Count the workers and show the progress, once a second."""
+        if self._progress.is_due():
+            self._progress.show(self._pool.count_workers())
+
+    def on_trial_start(self, iteration: int, trials: list[Trial], trial: Trial, **_: Any) -> None:
+        """Leave the trial's order in the store."""
+        attempt, pool = self.attempts[trial.trial_id], self._pool
+        attempt.started, self._failed_starts = True, 0
+        job = self._dispatcher.load(attempt.job)
+        seconds = pool.resources.checkpoint_seconds, pool.timeout(job.id)
+        order = Order(job, self._datasets[job.id.setting], pool.import_paths, *seconds)
+        self._store.put(trial.trial_id, order)
+        self._progress.start(job, order.timeout_seconds)
+
+    def on_trial_result(
+        self, iteration: int, trials: list[Trial], trial: Trial, result: dict, **_: Any
+    ) -> None:
+        """Save the run's checkpoint if it made one, or record the run if it has ended."""
+        attempt = self.attempts[trial.trial_id]
+        job, is_pruned = attempt.job, attempt.is_pruned_by(result)
+        attempt.curve = attempt.curve_with(result)
+        self._progress.hear(job.id, result, attempt.curve)
+        sent = result.get("checkpointed") or "state" in result
+        parcel = self._store.take(trial.trial_id) if sent else None
+        if not result["done"]:
+            if parcel:
+                self._dispatcher.writer.save_checkpoint(job.id, parcel)
+            return
+        del self.attempts[trial.trial_id]
+        if is_pruned:
+            result["state"], parcel = "pruned", (_pruned_record(attempt, result), {})
+        if parcel:
+            self._progress.end(job.id, self._dispatcher.finish(job.id, *parcel))
+        else:
+            self._fail(job, Failure.LOST, "its result was lost on the way")
+
+    def on_trial_error(self, iteration: int, trials: list[Trial], trial: Trial, **_: Any) -> None:
+        """Tell the dispatcher whether the run raised, got stuck or lost its worker."""
+        text = Path(trial.error_file).read_text() if trial.error_file else ""
+        account = _ERROR_DECORATION.sub("", text).strip()
+        if not (attempt := self.attempts.pop(trial.trial_id, None)):
+            return self._dispatcher.warn(f"a callback failed at the end of {trial}:\n{account}")
+        self._failed_starts += not attempt.started
+        if self._failed_starts >= max(Failure.LOST.value, 2 * self._pool.workers):
+            raise InputError(f"workers cannot start on this cluster:\n{account}")
+        job, stack = attempt.job, self._store.take(trial.trial_id)
+        timeout = self._pool.timeout(job.id)
+        if account.startswith("ray::"):  # this is how Ray heads a worker's traceback
+            lost = f".{WorkerFault.__name__}: " in account.splitlines()[-1]
+            self._fail(job, Failure.LOST if lost else Failure.ERROR, account)
+        elif timeout and self._progress.silence(job.id) >= timeout:
+            where = f"it was stuck at\n{stack}" if isinstance(stack, str) else ""
+            why = f"it was silent for {timeout:g} s, which is its [resources] timeout_seconds"
+            self._fail(job, Failure.STUCK, where + why)
+        else:
+            self._fail(job, Failure.LOST, f"{account}\nits worker died, or ran out of memory")
+
+    def _fail(self, job: Job, failure: Failure, account: str) -> None:
+        self._dispatcher.fail(job.id, failure, account)
+        self._progress.end(job.id, None)
+
+
+def _pruned_record(attempt: Attempt, result: dict[str, Any]) -> Record:
+    job, facts = attempt.job, {key: result[key] for key in FACTS if key in result}
+    record: Any = {"random_seed": job.seed, "recipe": job.recipe, "params": job.params, **facts}
+    return pruned(record | {"curve": attempt.curve})
+
+
+def run_trials(
+    dispatcher: Dispatcher,
+    definition: Definition,
+    pool: Pool,
+    progress: Progress,
+    callbacks: Sequence[tune.Callback],
+) -> None:
+    """Run everything that the dispatcher has to do, showing each trial to `callbacks` too."""
     os.environ.update(_TUNE_SETTINGS)
     for name in ("ray.tune", "ray.air", "ray.train"):
         logging.getLogger(name).setLevel(logging.CRITICAL)  # the dispatcher reports failures
+    recorder = Recorder(dispatcher, definition, pool, progress)
     with tempfile.TemporaryDirectory(prefix="driftstudy-", ignore_cleanup_errors=True) as scratch:
         tuner = tune.Tuner(
-            Worker,
+            Worker if pool.reuses_workers else SingleRunWorker,
             tune_config=tune.TuneConfig(
-                search_alg=StudySearcher(relay),
-                scheduler=NewestFirst(),
+                search_alg=StudySearcher(dispatcher, pool, recorder.attempts),
+                scheduler=StudyScheduler(pool, recorder.attempts),
                 num_samples=-1,
-                reuse_actors=True,
+                reuse_actors=pool.reuses_workers,
+                trial_name_creator=lambda trial: trial.config["run"],
                 trial_dirname_creator=lambda trial: trial.trial_id,
             ),
             run_config=tune.RunConfig(
                 name=os.path.basename(scratch),
                 storage_path=scratch,
-                callbacks=[relay],
+                callbacks=[recorder, *callbacks],
                 verbose=0,
                 checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
             ),
@@ -81,5 +240,5 @@ def run_on_ray(relay: Relay) -> None:
         try:
             tuner.fit()
         except tune.TuneError as error:
-            # Tune wraps what the relay raises, such as a full disk.
+            # Tune wraps what a callback raises, such as a full disk.
             raise error.__context__ or error from None

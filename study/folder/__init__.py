@@ -1,23 +1,12 @@
-"""The study folder: its layout, what belongs in it, and how it is read and written."""
+"""These modules read and write the study folder, which is the only record of a study."""
 
 from study.folder.files import FolderError
-from study.folder.ids import (
-    CORPUS,
-    FLOORS,
-    RECURSIVE,
-    SETTINGS,
-    STAGES,
-    ModelName,
-    RunId,
-    base_model,
-    followers,
-    parent_model,
-    variant_kind,
-    variants_of,
-)
 from study.folder.reader import FORMAT, StudyFolder
 from study.folder.runs import Run
 from study.folder.writer import FolderWriter
+from study.records import CORPUS, FLOORS, RECURSIVE, SETTINGS, ModelName, RunId
+from study.records.stored import base_model, followers, variants_of
+from study.stages import STAGES
 
 __all__ = [
     "CORPUS",
@@ -34,7 +23,5 @@ __all__ = [
     "StudyFolder",
     "base_model",
     "followers",
-    "parent_model",
-    "variant_kind",
     "variants_of",
 ]

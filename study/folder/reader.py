@@ -1,29 +1,48 @@
-"""Reading a study folder, finished or not."""
+"""This module reads a study folder, finished or not."""
 
 import io
 import json
 import os
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from corpora.errors import InputError
 from study.folder import files
 from study.folder.files import DamagedFile, FolderError
-from study.folder.ids import RunId
-from study.folder.plan import Plan, make_plan
 from study.folder.runs import Run
+from study.records import RunId, StudyEntry
+from study.stages import STAGES
+from study.stages.plan import Plan, make_plan
+from study.stages.stage import Outline
 
 FORMAT = 1
 # Everything else can be made again from the corpus, so only the definition is kept twice.
 DEFINITIONS = ("study.json", "study.copy.json")
+PROVENANCE = "provenance.json"
+_PROVENANCE_KEYS = {"started", "command", "version", "commit", "libraries", "hardware", "workers"}
 
 
 def holds_study(path: Path) -> bool:
+    """Say whether a folder holds a study."""
     return any((path / name).is_file() for name in DEFINITIONS)
 
 
-def read_definition(path: Path) -> tuple[dict[str, Any], list[DamagedFile]]:
+def run_folders(path: Path, suffix: str = "") -> list[Path]:
+    """List the folders that are named as runs. Any others are the user's, and are left alone."""
+    folders = []
+    for folder in sorted(path.glob(f"runs/*/*/*/*{suffix}/")):
+        with suppress(InputError):
+            if RunId.parse("/".join(folder.parts[-4:]).removesuffix(suffix)).stage in STAGES:
+                folders.append(folder)
+    return folders
+
+
+def read_definition(path: Path) -> tuple[StudyEntry, list[DamagedFile]]:
+    """Read `study.json` or its copy, and list whichever is damaged."""
     if not holds_study(path):
         raise FolderError(f"{path} is not a study folder: it has no {DEFINITIONS[0]}")
     intact, damaged = [], []
@@ -44,33 +63,38 @@ def read_definition(path: Path) -> tuple[dict[str, Any], list[DamagedFile]]:
     return intact[0], damaged
 
 
+def _read_provenance(path: Path) -> list[dict[str, Any]]:
+    entries = files.read_json(path) if path.exists() else []
+    if not isinstance(entries, list) or not all(
+        isinstance(entry, dict) and entry.keys() >= _PROVENANCE_KEYS for entry in entries
+    ):
+        raise DamagedFile(path)
+    return entries
+
+
 class StudyFolder:
-    """A snapshot of a study. Damaged runs count as missing and are listed in `damaged`."""
+    """This is a snapshot of a study. Damaged runs count as missing and are listed in `damaged`."""
 
     def __init__(self, path: str | os.PathLike[str], thorough: bool = False) -> None:
         self.path = Path(path)
         self.definition, errors = read_definition(self.path)
-        self.name: str = self.definition["name"]
-        self.config: dict[str, Any] = self.definition["config"]
-        self.models: dict[str, Any] = self.definition["models"]
-        self.searches: dict[str, Any] = self.definition["searches"]
+        self.name, self.config = self.definition["name"], self.definition["config"]
+        self.models, self.searches = self.definition["models"], self.definition["searches"]
         self.corpus: dict[str, Any] = self._read_corpus()
         self.finished: dict[RunId, Run] = {}
         self.damaged_runs: list[Path] = []
-        for run_path in sorted(self.path.glob("runs/*/*/*/*/")):
-            if run_path.is_dir() and run_path.suffix != files.PARTIAL:
-                try:
-                    run = Run.open(run_path, thorough)
-                    self.finished[run.id] = run
-                except DamagedFile as error:
-                    errors.append(error)
-                    self.damaged_runs.append(run_path)
-        self.provenance: list[dict[str, Any]] = []
-        if (self.path / "provenance.json").exists():
+        for run_path in run_folders(self.path):
             try:
-                self.provenance = files.read_json(self.path / "provenance.json")
+                run = Run.open(run_path, thorough)
+                self.finished[run.id] = run
             except DamagedFile as error:
                 errors.append(error)
+                self.damaged_runs.append(run_path)
+        self.provenance: list[dict[str, Any]] = []
+        try:
+            self.provenance = _read_provenance(self.path / PROVENANCE)
+        except DamagedFile as error:
+            errors.append(error)
         self.damaged = [str(error) for error in errors]
 
     def _read_corpus(self) -> dict[str, Any]:
@@ -81,42 +105,49 @@ class StudyFolder:
 
     @property
     def runs(self) -> list[Run]:
-        """Every finished run, those of former winners included."""
+        """List every finished run, those of former winners included."""
         return list(self.finished.values())
 
     def dataset(self, setting: str) -> tuple[dict[str, Any], dict[str, Any]]:
-        """The facts and arrays that `corpora.dataset.Dataset.from_plain` takes."""
+        """Read the facts and arrays that `corpora.dataset.Dataset.from_plain` takes."""
         facts, arrays = (
             files.read_checked(self.path / name, self.definition["files"][name])
             for name in (f"data/{setting}.json", f"data/{setting}.npz")
         )
         return json.loads(facts), dict(np.load(io.BytesIO(arrays)))
 
-    def trials(self, setting: str, model: str) -> list[Run]:
-        ids = (RunId("search", setting, model, n) for n in range(self.config["trials"]))
+    def trials(self, setting: str, model: str, end: int | None = None) -> list[Run]:
+        """List a search's finished trials in order: all, or those before number `end`."""
+        numbers = range(self.config["trials"] if end is None else end)
+        ids = (RunId("search", setting, model, n) for n in numbers)
         return [self.finished[run_id] for run_id in ids if run_id in self.finished]
 
     def winner(self, setting: str, model: str) -> Run | None:
-        """The best complete trial so far; the earlier one wins a tie."""
+        """Find the best complete trial so far. The earlier one wins a tie."""
         complete = (run for run in self.trials(setting, model) if run.complete)
         return min(complete, key=lambda run: run.record["valid_loss"], default=None)
 
     def plan(self, provisional: bool = False) -> Plan:
-        """With `provisional`, an unfinished search's best trial counts as its winner."""
+        """Plan the study. With `provisional`, a search's best trial so far is its winner."""
 
         def winner_of(setting: str, model: str) -> int | None:
             decided = provisional or len(self.trials(setting, model)) == self.config["trials"]
             winner = self.winner(setting, model)
             return winner.id.trial if winner and decided else None
 
-        return make_plan(self.definition, bool(self.corpus["labels"]), self.finished, winner_of)
+        return self.plan_with(winner_of)
 
-    def plan_with_winner(self, trial: int | None) -> Plan:
-        """The plan as it was while `trial` was winning, in whichever search."""
+    def plan_with(self, winner_of: Callable[[str, str], int | None]) -> Plan:
+        """Plan the study with these winners, given by setting and model."""
         labelled = bool(self.corpus["labels"])
-        return make_plan(self.definition, labelled, self.finished, lambda *_: trial)
+        return make_plan(Outline(self.definition, labelled, self.finished, winner_of))
+
+    def classification_skipped(self, setting: str) -> str | None:
+        """Say why a setting is not classified although the corpus has labels, if it is not."""
+        return self.definition.get("unlabelled", {}).get(setting)
 
     def missing(self) -> list[RunId]:
+        """List the planned runs that are not finished."""
         return [run_id for run_id in self.plan() if run_id not in self.finished]
 
     def _current(self, stage: str, setting: str, model: str) -> list[Run]:
@@ -125,12 +156,12 @@ class StudyFolder:
         return [run for run in runs if run and run.complete]
 
     def results(self, stage: str, setting: str, model: str) -> list[Run]:
-        """Complete runs by seed, none of which descends from a former winner."""
+        """List complete runs by seed, leaving out those that descend from a former winner."""
         runs = self._current(stage, setting, model)
         return [run for run in runs if stage != "recursive" or run.id.seed is not None]
 
     def choice(self, model: str) -> Run | None:
-        """The run that chose the settings of a -F or test-time variant."""
+        """Find the run that chose the settings of an updated model."""
         setting = "static" if "static" in self.config["settings"] else "prediction"
         runs = self._current("recursive", setting, model)
         return next((run for run in runs if run.id.seed is None), None)

@@ -1,14 +1,14 @@
-"""One finished run on disk: `run.json` and the files that it lists."""
+"""This module reads and writes one finished run: `run.json` and the files that it lists."""
 
 import io
 import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Self
 
 from study.folder import files
-from study.folder.ids import RunId
+from study.records import Record, RunId
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -18,28 +18,34 @@ RECORD = "run.json"
 
 @dataclass(frozen=True)
 class Run:
+    """A run is one finished piece of a study's work."""
+
     id: RunId
     path: Path
-    record: dict[str, Any]
+    record: Record
 
     @property
     def complete(self) -> bool:
+        """Say whether the run went to its end, and was not pruned, diverged or failed."""
         return self.record["state"] == "complete"
 
     def has(self, table: str) -> bool:
+        """Say whether the run stored this table."""
         return f"{table}.parquet" in self.record["files"]
 
     def read(self, name: str) -> bytes:
+        """Read one of the run's files."""
         return files.read_checked(self.path / name, self.record["files"][name]["sha256"])
 
     def table(self, name: str) -> "pd.DataFrame":
+        """Read one of the run's tables."""
         import pandas as pd  # slow to import, and `study.status` reads no table
 
         return pd.read_parquet(io.BytesIO(self.read(f"{name}.parquet")))
 
     @classmethod
     def open(cls, path: Path, thorough: bool) -> Self:
-        """Unless `thorough`, only the size of weights and features is checked: they can be huge."""
+        """Read a run's record. Weights can be huge, so only `thorough` verifies their checksum."""
         record = files.read_sealed(path / RECORD)
         run = cls(RunId.parse(record["id"]), path, record)
         if path.parts[-4:] != tuple(record["id"].split("/")):
@@ -54,8 +60,9 @@ class Run:
 
     @classmethod
     def write(
-        cls, runs: Path, run_id: RunId, record: Mapping[str, Any], contents: Mapping[str, bytes]
+        cls, runs: Path, run_id: RunId, record: Record, contents: Mapping[str, bytes]
     ) -> Self:
+        """Store a run under the folder `runs`, whole or not at all."""
         path = runs / str(run_id)
         partial = path.with_name(path.name + files.PARTIAL)
         listing = {

@@ -1,8 +1,8 @@
-"""The Optuna journal, for optuna-dashboard. It mirrors the finished trials and decides nothing."""
+"""The Optuna journal mirrors the finished trials for optuna-dashboard, and decides nothing."""
 
 import optuna
 from optuna.storages import JournalStorage
-from optuna.storages.journal import JournalFileBackend
+from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock
 from optuna.trial import FrozenTrial, TrialState
 
 from study.folder import RunId, StudyFolder
@@ -12,7 +12,7 @@ JOURNAL = "journal.log"
 
 
 class Journal:
-    """Call only while holding the folder's lock."""
+    """This keeps `journal.log` in step with the runs. Use it while holding the folder's lock."""
 
     def __init__(self, folder: StudyFolder) -> None:
         self._folder = folder
@@ -29,14 +29,16 @@ class Journal:
             self.update(search)
 
     def _open(self) -> bool:
-        """Whether what the journal holds agrees with the runs."""
+        """Open the journal, and say whether what it holds agrees with the runs."""
         if self._path.exists() and self._path.read_bytes()[-1:] not in (b"", b"\n"):
             return False
-        storage = JournalStorage(JournalFileBackend(str(self._path)))
+        lock = JournalFileOpenLock(str(self._path))  # the default needs symbolic links
+        storage = JournalStorage(JournalFileBackend(str(self._path), lock))
         self._studies = {
             search: optuna.create_study(storage=storage, study_name=search, load_if_exists=True)
             for search in self._folder.searches
         }
+        self._counts = {search: len(study.trials) for search, study in self._studies.items()}
         return all(
             (ours := self._trial(search, theirs.number)) is not None
             and (ours.state, ours.value, ours.params) == (theirs.state, theirs.value, theirs.params)
@@ -51,9 +53,7 @@ class Journal:
         return as_optuna_trial(run.record, space, TrialState.FAIL) if run else None
 
     def update(self, search: str) -> None:
-        """Adds trials in order, so that Optuna's numbers are the study's."""
-        study = self._studies[search]
-        number = len(study.get_trials(deepcopy=False))
-        while trial := self._trial(search, number):
-            study.add_trial(trial)
-            number += 1
+        """Add a search's new trials in order, so that Optuna's numbers are the study's."""
+        while trial := self._trial(search, self._counts[search]):
+            self._studies[search].add_trial(trial)
+            self._counts[search] += 1

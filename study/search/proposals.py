@@ -1,6 +1,5 @@
 """What trial n tries and when it gives up: both follow from trials up to n - lag alone."""
 
-import hashlib
 import math
 from collections.abc import Mapping, Sequence
 from itertools import accumulate
@@ -23,10 +22,6 @@ SLACK = 0.01
 GRACE = 0.2
 
 optuna.logging.set_verbosity(optuna.logging.WARNING)
-
-
-def derive_seed(*parts: object) -> int:
-    return int.from_bytes(hashlib.sha256(repr(parts).encode()).digest()[:4]) >> 1
 
 
 def distributions(space: Space) -> dict[str, BaseDistribution]:

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.stats import qmc
 
+from study.records.seeds import derive_seed
 from study.search.optuna_study import distributions, study_of
-from study.search.proposals import derive_seed
 from study.search.rules import Rules
 from study.search.samplers import GuidedSampler, optuna_sampler
 from study.search.space import Cube, Floats, Params, Record, holds, recipe_params

@@ -6,8 +6,9 @@ from corpora.errors import InputError
 from study.config.definition import define
 from study.config.file import read_config_file
 from study.config.schema import overlay, resolve
-from study.execution import driver
+from study.execution.assignment import assign
 from study.execution.cluster import check_address
+from study.execution.driver import Driver
 from tests.planted import planted_records
 from tests.studies import ROOT, request, run, write_corpus
 
@@ -24,6 +25,11 @@ shuffle_dates = true
 [recipe.drlm-id]
 kl_weight = 2.0
 """
+
+
+def run_driver(asked):
+    with Driver(asked) as driver:
+        driver.run()
 
 
 def read(tmp_path, content):
@@ -100,7 +106,7 @@ def test_a_fixed_value_leaves_the_search_and_a_range_joins_it(planted_file, tmp_
         recipe={"all": {"weight_decay": 0, "kl_weight": 3}},
         space={"lstm": {"output_dropout": {"low": 0.3, "high": 0.6}}},
     )
-    searches = driver.assign(asked, gpu=False).definition.study["searches"]
+    searches = assign(asked, gpu=False).definition.study["searches"]
     lstm, drlm = searches["modeling/lstm"], searches["modeling/drlm"]
     assert set(lstm["space"]) == {"input_dropout", "learning_rate", "output_dropout"}
     assert set(drlm["space"]) == {"input_dropout", "learning_rate"}
@@ -122,7 +128,7 @@ def test_a_fixed_value_leaves_the_search_and_a_range_joins_it(planted_file, tmp_
 )
 def test_an_impossible_study_is_refused_and_writes_nothing(planted_file, tmp_path, given, cause):
     with pytest.raises(InputError, match=cause):
-        driver.run(request(planted_file, tmp_path / "out", **given))
+        run_driver(request(planted_file, tmp_path / "out", **given))
     assert not (tmp_path / "out").exists()
 
 
@@ -150,7 +156,7 @@ def test_the_command_says_one_thing_and_exits_2_before_ray(tmp_path, arguments, 
 
 def test_a_study_is_not_put_where_ray_would_delete_it(planted_file, tmp_path):
     with pytest.raises(InputError, match="absolute path"):
-        driver.run(request(planted_file, tmp_path / "working_dir_files" / "package" / "studies"))
+        run_driver(request(planted_file, tmp_path / "working_dir_files" / "package" / "studies"))
 
 
 def test_a_wrong_address_is_refused_at_once():

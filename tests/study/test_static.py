@@ -8,7 +8,8 @@ from study.api import open_study
 from study.config.file import read_config_file
 from study.config.names import named_models
 from study.config.schema import STATIC_MODELS, resolve
-from study.execution import driver
+from study.execution.assignment import assign
+from study.execution.driver import Driver
 from study.folder import RunId
 from study.rerun import rerun
 from study.status import show_status
@@ -20,14 +21,14 @@ SMALL = {"seeds": 1, "trials": 0, "probes": False}
 
 
 def test_running_text_chooses_its_own_setting_and_models(running_text, tmp_path):
-    study = driver.assign(request(running_text, tmp_path), gpu=False).definition.study
+    study = assign(request(running_text, tmp_path), gpu=False).definition.study
     assert study["config"]["settings"] == ["static"]
     assert named_models(study) == list(STATIC_MODELS)
     assert resolve({"corpus": {"corpus": "PTB"}}, "quick").settings == ["static"]
 
 
 def test_the_default_study_has_none_of_this(planted_file, tmp_path):
-    study = driver.assign(request(planted_file, tmp_path), gpu=False).definition.study
+    study = assign(request(planted_file, tmp_path), gpu=False).definition.study
     assert "probes" not in study["config"]
     assert "parameters" not in study["config"]["network"]
     assert all(set(e) == {"title", "adapts", "skip_gram"} for e in study["models"].values())
@@ -75,14 +76,14 @@ def test_every_kind_of_run_repeats_exactly(static_study):
     for (stage, model, _), run in kinds.items():
         if stage == "recursive" or model in (OWN, "corpus"):
             again = rerun(static_study, run)
-            assert again["files"] == {name: run.read(name) for name in run.record["files"]}
-            assert again["record"].get("choice") == run.record.get("choice")
+            assert again.files == {name: run.read(name) for name in run.record["files"]}
+            assert again.record.get("choice") == run.record.get("choice")
 
 
 def test_status_and_the_dry_run_cover_it(static_study, running_text, tmp_path, capsys, monkeypatch):
     monkeypatch.setattr("study.execution.estimate.MEASURED_SECONDS", 0.01)
-    show_status(static_study)
-    driver.dry_run(request(running_text, tmp_path / "new", **STATIC_STUDY))
+    show_status(static_study, all_trials=False)
+    Driver(request(running_text, tmp_path / "new", **STATIC_STUDY)).dry_run()
     printed = capsys.readouterr().out
     assert "search 3/3, finals 9/9, recursive 8/8, probes 4/4" in printed
     assert "(search 3, finals 9, recursive 8, probes 4)" in printed
@@ -191,4 +192,4 @@ def test_models_can_be_given_an_equal_parameter_count(running_text, tmp_path):
 )
 def test_what_makes_no_sense_is_refused_with_the_reason(running_text, tmp_path, given, cause):
     with pytest.raises(InputError, match=cause):
-        driver.assign(request(running_text, tmp_path, **given), gpu=False)
+        assign(request(running_text, tmp_path, **given), gpu=False)

@@ -43,7 +43,7 @@ def test_its_weights_still_give_its_scores(stored, model):
 
 def test_its_recipes_still_train_and_it_can_grow(stored):
     trial = stored.winner("modeling", "drlm")
-    assert rerun(stored, trial)["record"]["state"] == "complete"
+    assert rerun(stored, trial).record["state"] == "complete"
     grown = run_here("planted.csv", stored.path, network={"units": 4}, trials=3, models="drlm")
     assert len(grown.trials("modeling", "drlm")) == 3
     assert all(grown.finished[run.id] == run for run in stored.runs)

@@ -2,14 +2,15 @@ import pytest
 
 from study.execution.schedule import DRIVER_SECONDS, replay
 from study.folder import RunId
-from study.folder.plan import make_plan
+from study.stages.plan import make_plan
+from study.stages.stage import Outline
 
 
 def plan(lag):
     config = {"settings": ["modeling"], "models": ["a", "b"], "trials": 12, "seeds": 3}
     traits = {"adapts": False, "skip_gram": False}
     study = {"config": {**config, "search": {"lag": lag}}, "models": dict.fromkeys("ab", traits)}
-    return make_plan(study, labelled=False, finished={}, winner_of=lambda *_: 0)
+    return make_plan(Outline(study, labelled=False, finished={}, winner_of=lambda *_: 0))
 
 
 @pytest.mark.parametrize(

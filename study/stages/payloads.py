@@ -1,4 +1,4 @@
-"""A run's products as the bytes that the study folder stores."""
+"""These functions turn a run's products into the bytes that the study folder stores."""
 
 import io
 from collections.abc import Mapping, Sequence
@@ -13,25 +13,34 @@ from corpora.dataset import Dataset, Integers
 
 
 def table_bytes(columns: Mapping[str, Any] | pa.Table) -> bytes:
+    """Write a table as Parquet."""
     buffer = io.BytesIO()
     pq.write_table(pa.table(columns), buffer)
     return buffer.getvalue()
 
 
 def tensor_bytes(state: Mapping[str, Any]) -> bytes:
+    """Write tensors and plain values as torch does."""
     buffer = io.BytesIO()
     torch.save(state, buffer)
     return buffer.getvalue()
 
 
 def load_tensors(content: bytes) -> dict[str, Any]:
+    """Read what `tensor_bytes` wrote onto the CPU, running no stored code."""
     return torch.load(io.BytesIO(content), map_location="cpu", weights_only=True)
 
 
 def array_bytes(array: np.ndarray) -> bytes:
+    """Write an array in NumPy's format."""
     buffer = io.BytesIO()
     np.save(buffer, array)
     return buffer.getvalue()
+
+
+def load_array(content: bytes) -> np.ndarray:
+    """Read what `array_bytes` wrote."""
+    return np.load(io.BytesIO(content))
 
 
 def _held_out_columns(data: Dataset) -> dict[str, Any]:
@@ -47,6 +56,7 @@ def _held_out_columns(data: Dataset) -> dict[str, Any]:
 def score_files(
     data: Dataset, scores: Mapping[str, np.ndarray], trajectory: Mapping[str, Any] | None
 ) -> dict[str, bytes]:
+    """Write each held-out document's losses, and the model's latent states if it has any."""
     files = {"scores.parquet": table_bytes({**_held_out_columns(data), **scores})}
     if trajectory:
         timestep, dimension = np.indices(trajectory["mean"].shape).reshape(2, -1)
@@ -58,6 +68,7 @@ def score_files(
 
 
 def prediction_files(data: Dataset, predicted: Sequence[Sequence[int]]) -> dict[str, bytes]:
+    """Write the true and predicted labels of the held-out documents that have labels."""
     documents = data.valid.followed_by(data.test)
     offsets: Integers = documents.label_offsets.astype(np.int32)
     table = pa.table(

@@ -93,7 +93,7 @@ def test_a_full_disk_is_reported_and_the_same_study_finishes_later(planted_file,
     line = ["unshare", "-rm", "sh", "-c", script, "sh", *command("study.tune", *flags)]
     done = subprocess.run(line, cwd=tmp_path, env=environment(), capture_output=True, text=True)
     assert done.returncode == 1
-    assert "the disk is full" in done.stderr
+    assert re.search(r"the disk is full .* at disk/s/", done.stderr)
     assert "Traceback" not in done.stderr
     assert finished_runs(tmp_path / "s")
     assert not StudyFolder(tmp_path / "s", thorough=True).damaged
@@ -107,11 +107,11 @@ def test_kills_at_random_moments_change_no_table():
 
 def test_a_run_of_any_stage_repeats_exactly(smoke_study):
     folder = StudyFolder(smoke_study)
-    for stage in STAGES[: STAGES.index("probes")]:
+    for stage in STAGES.keys() - {"probes"}:
         recorded = [r for r in folder.runs if r.id.stage == stage and "drlm" in r.id.model][-1]
         again = rerun(folder, recorded)
-        assert again["record"].get("valid_loss") == recorded.record.get("valid_loss")
-        assert again["files"] == {name: recorded.read(name) for name in recorded.record["files"]}
+        assert again.record.get("valid_loss") == recorded.record.get("valid_loss")
+        assert again.files == {name: recorded.read(name) for name in recorded.record["files"]}
     assert "matches the record" in run("study.rerun", smoke_study, "search/modeling/dwe/trial1")
     assert "no finished run" in run(
         "study.rerun", smoke_study, "search/modeling/dt/trial7", status=2

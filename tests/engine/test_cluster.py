@@ -14,8 +14,8 @@ import pytest
 
 from study.execution.cluster import kill, private_environment
 from study.folder import RunId, StudyFolder
-from study.rerun import rerun
 from tests.browser import local_page
+from tests.engine import faulty
 from tests.studies import (
     ROOT,
     command,
@@ -23,6 +23,7 @@ from tests.studies import (
     fetch,
     finished_runs,
     needs_mounts,
+    run,
     started,
     wait_for,
 )
@@ -34,7 +35,7 @@ def cluster(tmp_path_factory):
     settings = private_environment(home)
     line = [sys.executable, Path(__file__).with_name("nodes.py")]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    variables = environment(**settings, PYTHONPATH="")
+    variables = environment(**settings, PYTHONPATH=str(home))
     with subprocess.Popen(line, env=variables, cwd=home, **pipes) as process:
 
         def tell(order):
@@ -46,7 +47,12 @@ def cluster(tmp_path_factory):
             token = Path(settings["RAY_AUTH_TOKEN_PATH"]).read_text()
             url = f"http://{head['dashboard']}"
             yield SimpleNamespace(
-                address=head["address"], url=url, token=token, settings=settings, tell=tell
+                address=head["address"],
+                url=url,
+                token=token,
+                settings=settings,
+                tell=tell,
+                home=home,
             )
         finally:
             family = psutil.Process(process.pid).children(recursive=True)
@@ -62,41 +68,43 @@ def tasks(cluster):
     return json.loads(answer[1])["data"]["result"]["result"]
 
 
-def working_nodes(cluster):
-    done = (task for task in tasks(cluster) if task["state"] == "FINISHED")
-    return {task["node_id"] for task in done if "/prediction/" in task["name"]}
-
-
 @needs_mounts
-def test_a_study_outlives_a_node_and_uses_one_that_joins(cluster, planted_file, tmp_path):
-    hidden, store = tmp_path / "hidden", tmp_path / "store"
+def test_a_study_waits_for_nodes_asks_for_more_and_outlives_one(cluster, planted_file, tmp_path):
+    hidden, store, hold = tmp_path / "hidden", tmp_path / "store", tmp_path / "hold"
     hidden.mkdir()
     store.mkdir()
-    (tmp_path / "study.toml").write_text("[network]\nepochs = 60")
-    scope = {"models": "lstm,drlm", "settings": "prediction", "trials": 6, "seeds": 3}
+    hold.touch()
+    faulty.write_models(store, hold)
+    config = "[network]\nepochs = 30\n[search]\nlag = 3\n[resources]\ncheckpoint_seconds = 0.5"
+    (tmp_path / "study.toml").write_text(config)
+    scope = {"models": "mine:Dawdles", "settings": "prediction", "trials": 4, "seeds": 2}
     flags = ["--corpus", planted_file, "--budget", "smoke", "--config", tmp_path / "study.toml"]
     flags += [part for key, value in scope.items() for part in (f"--{key}", value)]
-    flags += ["--address", cluster.address, "--out", hidden / "study"]
+    flags += ["--address", cluster.address, "--out", "study"]
     # Only the driver sees anything at `hidden`.
-    line = ["unshare", "-rm", "sh", "-c", f'mount --bind {store} {hidden}; exec "$@"', "sh"]
-    first, log = cluster.tell("add"), tmp_path / "log"
-    with started([*line, *command("study.tune", *flags)], log, **cluster.settings) as driver:
-        wait_for(lambda: "Each run gets 1 CPU and 1 GPU" in log.read_text(), "the study to start")
-        second = cluster.tell("add")
-        wait_for(lambda: working_nodes(cluster) == {first, second}, "both nodes to work")
-        before = {path: path.stat().st_mtime_ns for path in finished_runs(store / "study")}
+    script = f'mount --bind {store} {hidden}; cd {hidden}; exec "$@"'
+    line = ["unshare", "-rm", "sh", "-c", script, "sh", *command("study.tune", *flags)]
+    log, study = tmp_path / "log", store / "study"
+    with started(line, log, **cluster.settings) as driver:
+        wait_for(lambda: cluster.tell("demand") == [1, 0], "a first node to be asked for")
+        assert "Waiting for a node with 1 CPU" in log.read_text()
+        assert "running" in run("study.status", study).splitlines()[0]
+        first = cluster.tell("add")
+        wait_for(lambda: cluster.tell("demand") == [0, 2], "two waiting trials to ask for nodes")
+        assert "Ray counts a GPU that torch cannot use" in log.read_text()
+        assert "Each run gets 1 CPU\n" in log.read_text()
+        cluster.tell("add")
+        wait_for(lambda: len(list(study.glob("checkpoints/*.checkpoint"))) == 2, "both to work")
         assert cluster.tell("kill") == first
-        assert StudyFolder(store / "study").missing()
+        wait_for(lambda: "will be tried again" in log.read_text(), "the run to be missed")
+        hold.unlink()
         assert driver.wait(300) == 0, log.read_text()
     assert not list(hidden.iterdir())
-    assert all(path.stat().st_mtime_ns == written for path, written in before.items())
-    folder = StudyFolder(store / "study")
+    folder = StudyFolder(study)
     assert not folder.missing()
-    lost = re.findall(r"(\S+) will be tried again", log.read_text())
-    assert len(lost) <= 1
-    for run in [*(folder.finished[RunId.parse(name)] for name in lost), folder.choice("drlm-f")]:
-        again = rerun(folder, run)["record"]
-        assert all(again.get(key) == run.record.get(key) for key in ("valid_loss", "choice"))
+    (lost,) = re.findall(r"(\S+) will be tried again: its worker died", log.read_text())
+    assert folder.finished[RunId.parse(lost)].record["resumed_at"] > 0
+    assert "matches the record" in run("study.rerun", study, lost, cwd=store)
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")
@@ -155,3 +163,40 @@ def test_workers_are_sent_the_users_own_models(cluster, running_text, tmp_path):
         assert driver.wait(300) == 0, (tmp_path / "log").read_text()
     folder = StudyFolder(store / "studies" / "topics-smoke")
     assert [run.id.model for run in folder.runs if run.complete] == models
+
+
+def test_runs_spread_over_the_cards_of_a_node(cluster, planted_file, tmp_path):
+    """Ray would put all four runs of an eighth on the first card."""
+    while cluster.tell("kill"):
+        pass
+    cluster.tell("add 4 2")
+    (hold := tmp_path / "hold").touch()
+    faulty.write_models(tmp_path, hold)
+    (tmp_path / "eighths.toml").write_text("[resources]\ngpus_per_run = 0.125")
+    flags = ["--corpus", planted_file, "--budget", "smoke", "--config", "eighths.toml"]
+    flags += [
+        "--models",
+        "mine:NotesItsCard",
+        "--settings",
+        "modeling",
+        "--trials",
+        0,
+        "--seeds",
+        4,
+    ]
+    line = command("study.tune", *flags, "--address", cluster.address)
+    with started(line, tmp_path / "log", cwd=tmp_path, **cluster.settings):
+        wait_for(lambda: len(hold.read_text().split()) == 4, "four runs")
+    assert sorted(hold.read_text().split()) == ["0", "0", "1", "1"]
+
+
+def test_a_dry_run_shows_the_budget_that_the_cluster_would_get(cluster, planted_file, tmp_path):
+    """The driver sees no GPU, but the cluster's workers are made to."""
+    while cluster.tell("kill"):
+        pass
+    cluster.tell("add")
+    (cluster.home / "sitecustomize.py").write_text(faulty.PRETEND_CARD)
+    (tmp_path / "small.toml").write_text("[network]\nunits = 8")
+    flags = ["--corpus", planted_file, "--config", "small.toml", "--models", "lstm", "--dry-run"]
+    flags += ["--address", cluster.address]
+    assert "at the paper budget" in run("study.tune", *flags, cwd=tmp_path, **cluster.settings)

@@ -1,0 +1,90 @@
+"""These types name models and runs. A run is named by what determines it."""
+
+import re
+from typing import NamedTuple, Self
+
+from corpora.errors import InputError
+
+SETTINGS = ("prediction", "modeling", "static")
+FLOORS = ("majority", "timestep")
+CORPUS = "corpus"  # stands where a model would, in a probe of the text itself
+RECURSIVE = "recursive"  # the update method of the -F models
+UNDECIDED = -1  # stands for the winner of a search that is still going
+
+_PATTERN = re.compile(r"([a-z]+)/([a-z]+)/([^/]+)/(?:all|(?:trial(\d+))?-?(?:seed(\d+))?)")
+
+
+class ModelName(str):
+    """This names a trained model (`lstm`) or an updated one (`lstm-f`, `lstm+cache`).
+
+    It is a string because files and tables hold it as one. Only this class knows its spelling.
+    """
+
+    @property
+    def parent(self) -> "ModelName":
+        """Name the trained model behind an updated one. A trained model is its own parent."""
+        return ModelName(self.partition("+")[0] if "+" in self else self.removesuffix("-f"))
+
+    @property
+    def update(self) -> str | None:
+        """Name the update method (`recursive`, `cache` or `dynamic`), if there is one."""
+        return RECURSIVE if self.variant is None and self.endswith("-f") else self.variant
+
+    @property
+    def variant(self) -> str | None:
+        """Name the update method after a plus sign. Unlike a -F model, it must be asked for."""
+        return self.partition("+")[2] if "+" in self else None
+
+    def updated_by(self, method: str) -> "ModelName":
+        """Name the model that an update method makes of this one."""
+        return ModelName(f"{self}-f" if method == RECURSIVE else f"{self}+{method}")
+
+
+class RunId(NamedTuple):
+    """This names a run, as `finals/prediction/drlm/trial3-seed0`, and its folder under `runs/`.
+
+    Not every file system allows a colon, so `package:Class` is written `package@Class` there.
+    """
+
+    stage: str
+    setting: str
+    model: str
+    trial: int | None = None
+    seed: int | None = None
+
+    @property
+    def parent(self) -> ModelName:
+        """Name the trained model that the run is about."""
+        return ModelName(self.model).parent
+
+    @property
+    def update(self) -> str | None:
+        """Name the update method of the run's model, if it has one."""
+        return ModelName(self.model).update
+
+    @property
+    def search(self) -> str:
+        """Name the search that the run belongs to or descends from, such as `prediction/drlm`."""
+        return f"{self.setting}/{self.parent}"
+
+    def __str__(self) -> str:
+        parts = []
+        if self.trial is not None:
+            parts.append("winner" if self.trial == UNDECIDED else f"trial{self.trial}")
+        if self.seed is not None:
+            parts.append(f"seed{self.seed}")
+        model = self.model.replace(":", "@")
+        return f"{self.stage}/{self.setting}/{model}/{'-'.join(parts) or 'all'}"
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        """Read an id as `str` writes it."""
+        if match := _PATTERN.fullmatch(text):
+            trial, seed = (None if number is None else int(number) for number in match.groups()[3:])
+            run_id = cls(match[1], match[2], match[3].replace("@", ":"), trial, seed)
+            if str(run_id) == text.replace(":", "@"):
+                return run_id
+        raise InputError(
+            f"{text!r} is not a run id such as search/prediction/lstm/trial0 "
+            "or finals/prediction/lstm/trial0-seed1"
+        )

@@ -1,0 +1,100 @@
+"""These types describe `run.json` and `study.json`. docs/folder.md explains every key."""
+
+from typing import Any, Literal, NotRequired, Required, TypedDict
+
+from study.records.ids import RECURSIVE, ModelName
+
+
+class Check(TypedDict):
+    """A check is one validation during training. Its losses are in nats a token."""
+
+    step: int
+    epoch: float
+    train_loss: float
+    valid_loss: float
+
+
+class FileEntry(TypedDict):
+    """This entry lets a reader see whether one of a run's files is intact."""
+
+    bytes: int
+    sha256: str
+
+
+class Record(TypedDict, total=False):
+    """A record says what a run did and found. Its stage decides which keys it has."""
+
+    id: str
+    state: Required[Literal["complete", "pruned", "diverged", "failed"]]
+    error: str
+    random_seed: int
+    recipe: dict[str, Any]
+    params: dict[str, Any]
+    parameters: int
+    curve: list[Check]
+    valid_loss: Any  # a float, or None if the run diverged or failed
+    choice: dict[str, Any]
+    classifier: dict[str, Any]
+    seconds: float
+    scoring_seconds: float
+    resumed_at: float
+    device: str
+    threads: int
+    hardware: str
+    files: dict[str, FileEntry]
+
+
+class ModelEntry(TypedDict):
+    """This entry holds the traits of a model that planning and reporting need without torch."""
+
+    title: str
+    adapts: bool  # whether it has a -F model
+    skip_gram: bool  # whether it is classified on skip-gram vectors
+    base: NotRequired[str]
+    variants: NotRequired[list[str]]  # its other update methods
+    code: NotRequired[str]  # the fingerprint of a user's own source code
+
+
+class SearchEntry(TypedDict):
+    """This entry holds a search's starting recipe, and the range of each searched key."""
+
+    recipe: dict[str, Any]
+    space: dict[str, dict[str, Any]]
+
+
+class StudyEntry(TypedDict):
+    """This entry defines a study. Its searches are named like `prediction/drlm`."""
+
+    name: str
+    config: dict[str, Any]
+    models: dict[str, ModelEntry]
+    searches: dict[str, SearchEntry]
+    unlabelled: NotRequired[dict[str, str]]  # why a setting's labels cannot be classified
+    format: NotRequired[int]
+    files: NotRequired[dict[str, str]]
+
+
+def base_model(study: StudyEntry, model: str) -> str:
+    """Name the built-in model or `package:Class` that one of a study's models is made from."""
+    parent = ModelName(model).parent
+    return study["models"][parent].get("base", parent)
+
+
+def variants_of(study: StudyEntry, model: str) -> list[ModelName]:
+    """Name the updated models, such as `lstm+cache`, that the user asked for beside `model`."""
+    return [
+        ModelName(model).updated_by(name) for name in study["models"][model].get("variants", [])
+    ]
+
+
+def followers(study: StudyEntry, setting: str, model: str) -> list[ModelName]:
+    """Name every updated model that a setting makes of a trained one, its -F model first."""
+    recursive = study["models"][model]["adapts"] and setting == "prediction"
+    variants = variants_of(study, model) if setting != "modeling" else []
+    return [ModelName(model).updated_by(RECURSIVE)] * recursive + variants
+
+
+def pruned(record: Record) -> Record:
+    """Give the record of a trial that is stopped where its curve ends."""
+    best = min(check["valid_loss"] for check in record["curve"])
+    return {**record, "state": "pruned", "valid_loss": best}

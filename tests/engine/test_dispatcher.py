@@ -1,0 +1,157 @@
+"""What becomes of runs that diverge, raise, or lose their worker; and checkpoints."""
+
+from itertools import islice
+
+import pytest
+import torch
+
+from models.training import Training
+from study.execution.assignment import assign
+from study.execution.dispatcher import Failure
+from study.folder import STAGES, FolderWriter, RunId, StudyFolder
+from study.stages.work import Work
+from tests.studies import open_dispatcher, outcomes, request, run, run_here
+
+CPU = torch.device("cpu")
+ONE_SEARCH = {"models": "drlm", "settings": "prediction"}
+
+
+@pytest.fixture
+def opened(planted_file, tmp_path):
+    assignment = assign(request(planted_file, tmp_path, trials=6, **ONE_SEARCH), gpu=False)
+    warnings = []
+    with FolderWriter(tmp_path) as writer:
+        dispatcher = open_dispatcher(writer, assignment, warnings)
+        yield dispatcher, assignment.definition.datasets["prediction"], warnings
+
+
+def drive(dispatcher, data, failure_of=lambda _: None):
+    """Returns the runs that were started. An exception counts as it does on a worker."""
+    started = []
+    while job := dispatcher.claim():
+        started.append(job.id)
+        try:
+            if failure := failure_of(job.id):
+                dispatcher.fail(job.id, failure, "KeyError: 'x'")
+                continue
+            work = Work(dispatcher.load(job), data, CPU).finish()
+        except Exception as error:
+            dispatcher.fail(job.id, Failure.ERROR, repr(error))
+        else:
+            dispatcher.finish(job.id, work.record, work.files)
+    return started
+
+
+@pytest.mark.parametrize("failure", Failure)
+def test_a_search_that_cannot_run_stops_with_the_real_error_and_records_nothing(opened, failure):
+    dispatcher, data, _ = opened
+    started = drive(dispatcher, data, lambda run_id: run_id.stage == "search" and failure)
+    assert [r.trial for r in started if r.stage == "search"] == [0] * failure.value
+    assert dispatcher.given_up == {RunId("search", "prediction", "drlm", 0): "KeyError: 'x'"}
+    assert not dispatcher.folder.trials("prediction", "drlm")
+
+
+def raise_in_training(monkeypatch, when):
+    learn = Training.learn
+
+    def faulty(training, batch):
+        if training.step == 1 and when(training._recipe):
+            raise ValueError("planted")
+        learn(training, batch)
+
+    monkeypatch.setattr(Training, "learn", faulty)
+
+
+def test_a_trial_whose_own_values_raise_is_recorded_and_the_search_goes_on(opened, monkeypatch):
+    dispatcher, data, _ = opened
+    faulty = RunId("search", "prediction", "drlm", 2)
+
+    def has_its_values(recipe):
+        return faulty in dispatcher.claimed and recipe == dispatcher.claimed[faulty].recipe
+
+    raise_in_training(monkeypatch, has_its_values)
+    drive(dispatcher, data)
+    assert dispatcher.folder.finished[faulty].record["state"] == "failed"
+    assert "ValueError: planted" in dispatcher.folder.finished[faulty].record["error"]
+    assert not dispatcher.folder.missing()
+    assert not dispatcher.given_up
+
+
+@pytest.mark.parametrize("errors", [2, 4])
+def test_passing_errors_never_change_the_search(planted_file, tmp_path, monkeypatch, errors):
+    """With four, the values that worked before fail too, so the trial is left for the next time."""
+    scope = {"trials": 4, "until": "search", **ONE_SEARCH}
+    calm = run_here(planted_file, tmp_path / "calm", **scope)
+    assignment = assign(request(planted_file, tmp_path / "study", **scope), gpu=False)
+    faulty, left = RunId("search", "prediction", "drlm", 2), [True] * errors
+    with FolderWriter(tmp_path / "study") as writer:
+        dispatcher = open_dispatcher(writer, assignment, [])
+        raise_in_training(
+            monkeypatch, lambda _: faulty in dispatcher.claimed and left and left.pop()
+        )
+        drive(dispatcher, assignment.definition.datasets["prediction"])
+    assert not left
+    assert (faulty in StudyFolder(tmp_path / "study").finished) == (errors == 2)
+    assert outcomes(run_here(planted_file, tmp_path / "study", **scope)) == outcomes(calm)
+
+
+def test_a_run_that_is_lost_again_and_again_gets_more_room_until_it_ends(opened):
+    dispatcher, _, _ = opened
+    crowding = []
+    for _ in range(Failure.LOST.value):
+        first = dispatcher.claim().id
+        dispatcher.fail(first, Failure.LOST, "MemoryError")
+        crowding.append(dispatcher.crowding())
+    assert crowding == [1, 2, 4, 8, 16, 1]
+    assert dispatcher.claim().id != first
+    assert first in dispatcher.folder.missing()
+
+
+def test_finishing_a_trial_does_not_plan_the_study_again(planted_file, tmp_path, monkeypatch):
+    assignment = assign(request(planted_file, tmp_path, trials=1000, seeds=100), gpu=False)
+    with FolderWriter(tmp_path) as writer:
+        dispatcher = open_dispatcher(writer, assignment, [])
+        assert len(dispatcher.planned) > 12_000
+        monkeypatch.delattr(StudyFolder, "plan_with")
+        for _ in range(3):
+            job = dispatcher.claim()
+            work = Work(job, assignment.definition.datasets[job.id.setting], CPU).finish()
+            dispatcher.finish(job.id, work.record, work.files)
+    assert len(dispatcher.missing) == len(dispatcher.planned) - 3
+
+
+def test_diverged_trials_are_recorded_and_the_search_goes_on(planted_file, tmp_path):
+    space = {"drlm": {"learning_rate": {"low": 0.01, "high": 1e20, "log": True}}}
+    folder = run_here(planted_file, tmp_path, trials=5, space=space, **ONE_SEARCH)
+    assert "diverged" in {run.record["state"] for run in folder.trials("prediction", "drlm")}
+    assert folder.winner("prediction", "drlm").record["params"]["learning_rate"] < 1
+    assert not folder.missing()
+
+
+def test_a_search_that_only_diverges_stops_early_on_ray(planted_file, tmp_path):
+    config = tmp_path / "wild.toml"
+    config.write_text("[recipe.drlm]\nlearning_rate = 1e20\n[resources]\ndashboard = false")
+    flags = ["--budget", "smoke", "--models", "drlm", "--settings", "modeling", "--trials", 30]
+    flags += ["--config", config, "--out", tmp_path / "study"]
+    printed = run("study.tune", "--corpus", planted_file, *flags, status=1)
+    assert "first 4 trials of the search modeling/drlm all failed" in printed
+    assert "not finite" in printed
+    assert len(list(tmp_path.glob("study/runs/search/*/*/*"))) == 4
+
+
+@pytest.mark.parametrize("damaged", [False, True])
+def test_a_run_goes_on_from_its_one_checkpoint_to_the_same_result(opened, damaged):
+    dispatcher, data, warnings = opened
+    job = dispatcher.claim()
+    undisturbed, work = Work(job, data, CPU).finish(), Work(job, data, CPU)
+    for _ in islice(STAGES["search"].run(work), 3):
+        dispatcher.writer.save_checkpoint(job.id, work.checkpoint())
+    (checkpoint,) = dispatcher.folder.path.glob("checkpoints/*")
+    if damaged:
+        checkpoint.write_bytes(checkpoint.read_bytes()[:-1])
+    resumed = Work(dispatcher.load(job), data, CPU).finish()
+    assert resumed.curve == undisturbed.curve
+    assert resumed.record.get("resumed_at") == (None if damaged else work.training.progress)
+    assert any(str(checkpoint) in warning for warning in warnings) == damaged
+    dispatcher.finish(job.id, resumed.record, resumed.files)
+    assert not checkpoint.exists()
