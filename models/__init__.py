@@ -1,1 +1,1 @@
-"""Language models of changing text, and how one is trained, scored, adapted and sampled."""
+"""This package holds the language models, and how they are trained, scored, updated and used."""

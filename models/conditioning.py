@@ -1,7 +1,8 @@
-"""How time enters a language model. The base class ignores it."""
+"""A conditioning decides how time enters a language model. The base class ignores time."""
 
 from typing import Any, NamedTuple
 
+import torch
 from torch import Tensor, nn
 
 from corpora.dataset import Documents
@@ -17,7 +18,7 @@ class Conditioned(NamedTuple):
 
 
 class Conditioning(nn.Module):
-    """In training mode it may sample and give a penalty; in evaluation mode it does neither."""
+    """This gives each token's input vector. Only in training mode may it sample or penalise."""
 
     context_width = 0
 
@@ -25,23 +26,23 @@ class Conditioning(nn.Module):
         return Conditioned(embedding.index_select(0, batch.words))
 
     def extend_outputs(self, outputs: Tensor, batch: Batch) -> Tensor:
-        """What the head reads: the backbone's outputs, and any further columns."""
+        """Add any further columns to the backbone's outputs, for the head to read."""
         return outputs
 
     def extend_table(self, embedding: Tensor) -> Tensor:
-        """The head's word vectors, with as many further columns."""
+        """Add as many further columns to the head's word vectors."""
         return embedding
 
     def groups(self) -> list[Group]:
         return [Group(list(self.parameters()))]
 
     def trajectory(self, timesteps: int) -> tuple[Tensor, Tensor] | None:
-        """Mean and standard deviation [timesteps, dimensions] of a global state, if any."""
+        """Give the mean and deviation [timesteps, dimensions] of a latent state, if it has one."""
         return None
 
 
 class Filtering(Conditioning):
-    """A chain of Gaussian posteriors, to which recursive inference appends later timesteps."""
+    """This holds a chain of Gaussian posteriors, to which recursive inference appends timesteps."""
 
     later: Tensor
 
@@ -56,14 +57,19 @@ class Filtering(Conditioning):
     def known_timesteps(self) -> int:
         return self.train_timesteps + len(self.later)
 
+    def next_prior(self) -> Tensor:
+        """Give the mean and the log variance [2, ...] of the first unknown timestep's prior."""
+        raise NotImplementedError
+
     def next_posterior(self, documents: Documents, tokens_per_step: int) -> Conditioning:
-        """The first unknown timestep's posterior, started at its prior, to be fitted on
-        `documents`. It owns the only parameters that may change."""
+        """Start the first unknown timestep's posterior at its prior, to be fitted on `documents`.
+        It owns the only parameters that may change, and its `gaussian` is shaped like the prior."""
         raise NotImplementedError
 
     def append(self, posterior: Conditioning | None) -> None:
         """Fix the first unknown timestep at `posterior`, or without one at its prior."""
-        raise NotImplementedError
+        fitted: Any = self.next_prior() if posterior is None else posterior.gaussian
+        self.later = torch.cat([self.later, fitted.detach()[None]])
 
     def skip_to(self, timestep: int) -> None:
         if timestep < self.known_timesteps:

@@ -220,7 +220,6 @@ RUNNING_TEXT_CHECKS = (
     _on_running_text(overfits_a_tiny_text, running_text=True),
 )
 CHECKS = DOCUMENT_CHECKS + RUNNING_TEXT_CHECKS
-STREAM_CHECKS = RUNNING_TEXT_CHECKS  # the name in release 0.1
 
 # These take a moment each, and each has the sentence that tells a user what its failure means.
 _QUICK_CHECKS: dict[Callable[[ModelSpec], None], str] = {

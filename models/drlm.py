@@ -15,7 +15,7 @@ from models.batching.batches import Batch, scored_tokens
 from models.conditioning import Conditioned, Conditioning, Filtering
 from models.gaussian import kl_divergence, sample
 from models.optimisers.base import Group
-from models.recipe import COUNT, POSITIVE, WEIGHT, Range, Recipe, Scale, between
+from models.recipe import COUNT, POSITIVE, WEIGHT, Recipe, Scale, between
 from models.spec import ModelSpec
 
 # The authors' weights on mean(μ²), mean(r²) and mean((r_{t+1} - r_t)²).
@@ -33,6 +33,7 @@ class DRLM(ModelSpec):
         "drift_units": COUNT,
         "drift_rate": POSITIVE,
     }
+    search_factors: ClassVar = {"kl_weight": 10}
 
     def recipe(self, scale: Scale, data: Dataset) -> dict[str, Any]:
         return {
@@ -44,10 +45,6 @@ class DRLM(ModelSpec):
             "drift_units": 32,
             "drift_rate": between(0.2, 1.0, scale, data),
         }
-
-    def space(self, scale: Scale, data: Dataset) -> dict[str, Range]:
-        kl_weight = Range.around(self.recipe(scale, data)["kl_weight"], 10)
-        return {**super().space(scale, data), "kl_weight": kl_weight}
 
     def conditioning(self, recipe: Recipe, data: Dataset) -> Conditioning:
         width, hidden = recipe["latent_units"], recipe["drift_units"]
@@ -92,7 +89,7 @@ class LatentChain(Filtering):
         return Conditioned(vectors, states.index_select(0, batch.timesteps), penalty)
 
     def penalty(self, states: Tensor) -> Tensor:
-        """The whole chain's KL per training token, whatever the batch holds, and the penalties."""
+        """Add the whole chain's KL divergence per training token to the authors' penalties."""
         expected = torch.cat([self.origin, states[:-1]])
         total = MEAN_PENALTY * self.mean.square().mean()
         if self.drift is not None:
@@ -109,7 +106,7 @@ class LatentChain(Filtering):
         return means, torch.cat([self.log_variance, self.later[:, 1]])
 
     def trajectory(self, timesteps: int) -> tuple[Tensor, Tensor]:
-        """Posteriors, then forecasts: g of the last mean, with σ² more variance at each step."""
+        """Give the posteriors, then forecasts: g of the last mean, with σ² more variance a step."""
         known_means, log_variances = self._known()
         means, variances = [known_means], [log_variances.exp()]
         for _ in range(timesteps - self.known_timesteps):
@@ -118,7 +115,7 @@ class LatentChain(Filtering):
         return torch.cat(means)[:timesteps], torch.cat(variances)[:timesteps].sqrt()
 
     @torch.no_grad()
-    def _next_prior(self) -> Tensor:
+    def next_prior(self) -> Tensor:
         return torch.cat([self.transition(self._known()[0][-1:]), self.prior_log_variance[None]])
 
     def next_posterior(self, documents: Documents, tokens_per_step: int) -> Conditioning:
@@ -128,15 +125,11 @@ class LatentChain(Filtering):
         def draw_prior() -> tuple[Tensor, Tensor]:
             return self.transition(sample(mean, log_variance)), self.prior_log_variance.detach()
 
-        return NextState(self._next_prior(), draw_prior, self.kl_weight / scored_tokens(documents))
-
-    def append(self, posterior: Conditioning | None) -> None:
-        fitted = posterior.gaussian if isinstance(posterior, NextState) else self._next_prior()
-        self.later = torch.cat([self.later, fitted.detach()[None]])
+        return NextState(self.next_prior(), draw_prior, self.kl_weight / scored_tokens(documents))
 
 
 class NextState(Conditioning):
-    """The posterior of one new timestep, while recursive inference fits it."""
+    """This is the posterior of one new timestep, while recursive inference fits it."""
 
     def __init__(
         self, start: Tensor, draw_prior: Callable[[], tuple[Tensor, Tensor]], kl_scale: float

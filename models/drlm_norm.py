@@ -1,5 +1,5 @@
-"""DRLM-Norm: DRLM's state sets the scale and shift of normalised word vectors, instead of being
-appended to them. The paper leaves this as an open end."""
+"""DRLM-Norm lets DRLM's state set the scale and shift of normalised word vectors, instead of
+appending it to them. The paper suggests this without trying it."""
 
 from typing import Any, ClassVar
 
@@ -17,7 +17,7 @@ SIZE = 0.3
 
 
 class AdaptiveNorm(Conditioning):
-    """x = SIZE · norm(E[w]) · (1 + m A z_t) + m B z_t, with m the `modulation`."""
+    """This gives SIZE · norm(E[w]) · (1 + m A z_t) + m B z_t, where m is the `modulation`."""
 
     def __init__(self, recipe: Recipe, chain: Conditioning) -> None:
         super().__init__()

@@ -1,4 +1,4 @@
-"""DT (DiffTime): a word's vector is a smooth function of time, u(w, t) = W_4 M_w a(t) + b_4."""
+"""DT (DiffTime) makes a word's vector a smooth function of time: u(w, t) = W_4 M_w a(t) + b_4."""
 
 from typing import Any, ClassVar
 
@@ -11,7 +11,7 @@ from models.batching.batches import SCORING_TOKENS, Batch
 from models.conditioning import Conditioned, Conditioning
 from models.hardware import upload
 from models.optimisers.base import Group
-from models.recipe import COUNT, POSITIVE, Range, Recipe, Scale, between
+from models.recipe import COUNT, POSITIVE, Range, Recipe, Scale, between, dropout_range
 from models.spec import ModelSpec
 from models.tasks.skipgram_dt import dt_vectors
 
@@ -19,7 +19,7 @@ BLOCK = 32
 
 
 def _blocks(timesteps: Integers) -> tuple[Integers, Integers]:
-    """Deal tokens into blocks of one timestep: each token's slot, and each block's timestep."""
+    """Sort tokens into blocks of one timestep. Give each token's slot and each block's timestep."""
     counts = np.bincount(timesteps)
     blocks = -(-counts // BLOCK)
     gaps = blocks * BLOCK - counts
@@ -30,8 +30,8 @@ def _blocks(timesteps: Integers) -> tuple[Integers, Integers]:
 
 
 class DiffTime(Conditioning):
-    """M_w is linear in E[w], so the time code is applied to that map first, once per block of
-    tokens, and no word's matrix is ever formed."""
+    """This computes u(w, t) without forming any word's matrix. M_w is linear in E[w], so the time
+    code is applied to that linear map first, once for each block of tokens."""
 
     def __init__(self, recipe: Recipe, data: Dataset) -> None:
         super().__init__()
@@ -65,11 +65,7 @@ class DT(ModelSpec):
     name, title = "dt", "DT"
     needs_dates = True
     skip_gram, skip_gram_vectors = True, staticmethod(dt_vectors)
-    rules: ClassVar = {
-        "time_units": COUNT,
-        "word_rank": COUNT,
-        "time_rate": POSITIVE,
-    }
+    rules: ClassVar = {"time_units": COUNT, "word_rank": COUNT, "time_rate": POSITIVE}
 
     def recipe(self, scale: Scale, data: Dataset) -> dict[str, Any]:
         return {
@@ -81,8 +77,8 @@ class DT(ModelSpec):
         }
 
     def space(self, scale: Scale, data: Dataset) -> dict[str, Range]:
-        highest = super().recipe(scale, data)["input_dropout"] + 0.2
-        return {**super().space(scale, data), "input_dropout": Range(0.0, round(highest, 2))}
+        highest = dropout_range(super().recipe(scale, data)["input_dropout"]).high
+        return {**super().space(scale, data), "input_dropout": Range(0.0, highest)}
 
     def conditioning(self, recipe: Recipe, data: Dataset) -> Conditioning:
         return DiffTime(recipe, data)

@@ -19,7 +19,7 @@ from models.conditioning import Conditioned, Conditioning, Filtering
 from models.gaussian import diffuse, kl_divergence, sample
 from models.hardware import upload
 from models.optimisers.base import Group
-from models.recipe import POSITIVE, WEIGHT, Range, Recipe, Scale, between
+from models.recipe import POSITIVE, WEIGHT, Recipe, Scale, between
 from models.spec import ModelSpec
 from models.tasks.skipgram_dwe import dwe_vectors
 
@@ -38,6 +38,7 @@ class DWE(ModelSpec):
         "initial_variance": POSITIVE,
         "offset_rate": POSITIVE,
     }
+    search_factors: ClassVar = {"offset_rate": 4}
 
     def recipe(self, scale: Scale, data: Dataset) -> dict[str, Any]:
         return {
@@ -49,10 +50,6 @@ class DWE(ModelSpec):
             "initial_variance": between(0.03, 1.0, scale, data),
             "offset_rate": between(0.15, 1.0, scale, data),
         }
-
-    def space(self, scale: Scale, data: Dataset) -> dict[str, Range]:
-        offset_rate = Range.around(self.recipe(scale, data)["offset_rate"], 4)
-        return {**super().space(scale, data), "offset_rate": offset_rate}
 
     def conditioning(self, recipe: Recipe, data: Dataset) -> Conditioning:
         return DiffusingWords(recipe, data)
@@ -102,7 +99,7 @@ class DiffusingWords(Filtering):
         return Conditioned(drawn.index_select(0, pair_index), None, penalty)
 
     def _means(self, batch: Batch) -> Tensor:
-        """Each token's mean at its timestep, or at the last known one."""
+        """Give each token's mean at its timestep, or at the last known one."""
         trained = batch.timesteps.clamp(max=self.train_timesteps - 1)
         means = (
             self.shared[batch.words] + self.offsets[batch.words * self.train_timesteps + trained]
@@ -115,7 +112,7 @@ class DiffusingWords(Filtering):
         )
 
     @torch.no_grad()
-    def _next_prior(self) -> Tensor:
+    def next_prior(self) -> Tensor:
         if len(self.later):
             mean, log_variance = self.later[-1]
         else:
@@ -125,23 +122,20 @@ class DiffusingWords(Filtering):
 
     def next_posterior(self, documents: Documents, tokens_per_step: int) -> Conditioning:
         scales = self.kl_weight * kl_scales(documents, 1, len(self.shared), tokens_per_step)[:, 0]
-        return NextWords(self._next_prior(), upload(scales, self.shared.device))
-
-    def append(self, posterior: Conditioning | None) -> None:
-        if isinstance(posterior, NextWords):
-            fitted = torch.stack([posterior.means, posterior.log_variances]).detach()
-        else:
-            fitted = self._next_prior()
-        self.later = torch.cat([self.later, fitted[None]])
+        return NextWords(self.next_prior(), upload(scales, self.shared.device))
 
 
 class NextWords(Conditioning):
-    """The posteriors of one new timestep. Words that it lacks stay at their prior."""
+    """This holds the posteriors of one new timestep. Words that it lacks stay at their prior."""
 
     def __init__(self, prior: Tensor, scales: Tensor) -> None:
         super().__init__()
         self.means, self.log_variances = (nn.Parameter(part.clone()) for part in prior)
         self.prior, self.scales = prior, scales
+
+    @property
+    def gaussian(self) -> Tensor:
+        return torch.stack([self.means, self.log_variances])
 
     def forward(self, batch: Batch, embedding: Tensor) -> Conditioned:
         distinct = np.unique(batch.host_words, return_inverse=True)
@@ -153,13 +147,13 @@ class NextWords(Conditioning):
 
 
 def _rows(table: Tensor, rows: Tensor) -> Tensor:
-    """Rows of `table`, whose gradient names only those rows."""
+    """Select rows of `table`, with a sparse gradient that names only those rows."""
     return nn.functional.embedding(rows, table, sparse=True)
 
 
 def kl_scales(documents: Documents, timesteps: int, words: int, tokens_per_step: int) -> Floats:
-    """1 / (N π) for each [word, timestep], π being the pair's chance of occurring in a batch, so
-    that the KL of a batch's pairs estimates the whole KL per token. Zero for an unseen pair."""
+    """Give 1 / (N π) for each [word, timestep], where π is the pair's probability of being in a
+    batch, so that a batch's pairs estimate the whole KL per token. An unseen pair gets zero."""
     owners = np.repeat(np.arange(len(documents)), documents.lengths)
     owners, used = np.divmod(np.unique(owners * words + documents.tokens), words)
     pairs = used * timesteps + np.minimum(documents.timesteps, timesteps - 1)[owners]
@@ -171,7 +165,7 @@ def kl_scales(documents: Documents, timesteps: int, words: int, tokens_per_step:
 
 
 class Links:
-    """Shares out the KL terms of each word's chain among the timesteps where the word occurs.
+    """This shares out the KL terms of each word's chain among the timesteps where it occurs.
 
     An occurrence answers for the terms since the word's previous one, and its last occurrence for
     the rest. The estimate stays unbiased, and a step reads a few rows of a word instead of all.
@@ -187,7 +181,7 @@ class Links:
         self._ends = np.where(is_last, chain_starts + self._timesteps, self._pairs + 1)
 
     def rows(self, pairs: Integers) -> tuple[Integers, Floats]:
-        """For distinct training `pairs`: the sorted rows that their terms involve, and the weight
+        """Give the sorted rows that the terms of distinct training `pairs` involve, and the weight
         of each row's KL from the row before it."""
         index = np.searchsorted(self._pairs, pairs)
         starts, counts = self._starts[index], self._ends[index] - self._starts[index]

@@ -1,4 +1,4 @@
-"""Forecast: the LSTM, with an output bias that drifts through training time and is then held.
+"""Forecast is the LSTM with an output bias that drifts through training time and is then held.
 
 A word's bias is b_w + Σ_k c_wk φ_k(t), where each φ_k fades into the past at its own pace. All
 text trains the network at full weight, while the c take up which words are in fashion.
@@ -13,7 +13,7 @@ from corpora.dataset import Dataset
 from models.batching.batches import Batch, scored_tokens
 from models.conditioning import Conditioned, Conditioning
 from models.optimisers.base import Group
-from models.recipe import POSITIVE, Range, Recipe, Scale
+from models.recipe import POSITIVE, Recipe, Scale
 from models.spec import ModelSpec, target_counts
 
 # The time in which a term fades by a factor of e, as a share of the training timesteps.
@@ -24,7 +24,7 @@ DRIFT_RATE = 0.5
 
 
 class DriftingBias(Conditioning):
-    """The terms φ join the outputs and the c join the word vectors, so one multiply does both."""
+    """This appends φ to the outputs and c to the word vectors, so one product adds the bias."""
 
     terms: Tensor
     precisions: Tensor
@@ -64,13 +64,10 @@ class Forecast(ModelSpec):
     needs_dates = True
     extends_embedding = True
     rules: ClassVar = {"drift_sd": POSITIVE}
+    search_factors: ClassVar = {"drift_sd": 4}
 
     def recipe(self, scale: Scale, data: Dataset) -> dict[str, Any]:
         return {**super().recipe(scale, data), "drift_sd": 0.35}
-
-    def space(self, scale: Scale, data: Dataset) -> dict[str, Range]:
-        drift_sd = Range.around(self.recipe(scale, data)["drift_sd"], 4)
-        return {**super().space(scale, data), "drift_sd": drift_sd}
 
     def conditioning(self, recipe: Recipe, data: Dataset) -> Conditioning:
         return DriftingBias(recipe, data)

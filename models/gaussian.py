@@ -1,4 +1,4 @@
-"""Diagonal Gaussians, given by mean and log variance."""
+"""These functions work on diagonal Gaussians, each given by its mean and log variance."""
 
 import torch
 from torch import Tensor
@@ -11,14 +11,14 @@ def sample(mean: Tensor, log_variance: Tensor) -> Tensor:
 def kl_divergence(
     mean: Tensor, log_variance: Tensor, prior_mean: Tensor, prior_log_variance: Tensor
 ) -> Tensor:
-    """KL(posterior ‖ prior) of each coordinate."""
+    """Give KL(posterior ‖ prior) for each coordinate."""
     log_ratio = log_variance - prior_log_variance
     distance = (mean - prior_mean).square() * (-prior_log_variance).exp()
     return 0.5 * (log_ratio.exp() - 1 - log_ratio + distance)
 
 
 def diffuse(mean: Tensor, log_variance: Tensor, diffusion: float) -> tuple[Tensor, Tensor]:
-    """The next timestep's prior: this posterior, widened, times a standard normal."""
+    """Give the next timestep's prior, which is this posterior, widened, times a standard normal."""
     spread = log_variance.exp() + diffusion
     shrink = (spread + 1).reciprocal()
     return mean * shrink, (spread * shrink).log()

@@ -1,4 +1,4 @@
-"""What differs between devices: precision, transfers and random state."""
+"""This module handles what differs between devices: precision, transfers and random state."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,7 +11,7 @@ from torch import Tensor
 
 
 def fast_precision(device: torch.device) -> torch.dtype:
-    """bfloat16 where the hardware multiplies it natively; emulated, it is slower than float32."""
+    """Choose bfloat16 where the hardware has it. Emulated, it is slower than float32."""
     if device.type == "cuda":
         native = torch.cuda.get_device_capability(device)[0] >= 8
     else:

@@ -1,4 +1,4 @@
-"""The softmax over the vocabulary, tied to the embedding table."""
+"""A head is a softmax over the vocabulary. The usual one is tied to the embedding table."""
 
 from typing import Any
 
@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from models.batching.batches import Batch
 from models.hardware import fast_precision
+from models.recipe import Recipe, output_width
 
 # Logits exist this many at a time, so memory does not grow with the batch.
 LOGITS_AT_ONCE = 2**22
@@ -14,14 +15,14 @@ LOGITS_IN_CACHE = 2**18
 
 
 def _rows_at_once(table: Tensor) -> int:
-    """Few enough to stay in a CPU's cache, yet enough to repay reading a wide table again."""
+    """Choose few enough rows to stay in a CPU's cache, yet enough to repay reading the table."""
     words, units = table.shape
     wanted = max(LOGITS_IN_CACHE // words, 6 * units) if table.is_cpu else LOGITS_AT_ONCE
     return max(64, min(wanted, LOGITS_AT_ONCE // words))
 
 
 class SoftmaxLoss(torch.autograd.Function):
-    """`cross_entropy(linear(hidden, weight, bias), targets)`, multiplied in `precision`.
+    """This is `cross_entropy(linear(hidden, weight, bias), targets)`, multiplied in `precision`.
 
     The logits turn into probabilities and then into their own gradient in one buffer.
     """
@@ -64,21 +65,21 @@ class SoftmaxLoss(torch.autograd.Function):
 
 
 def exact_losses(hidden: Tensor, weight: Tensor, bias: Tensor, targets: Tensor) -> Tensor:
-    """Each target's negative log-probability [tokens] under one softmax."""
+    """Give each target's negative log-probability [tokens] under one softmax."""
     logits = torch.addmm(bias, hidden, weight.T)
     return nn.functional.cross_entropy(logits, targets, reduction="none")
 
 
 class SoftmaxHead(nn.Module):
     def __init__(self, counts: Tensor, mixed_precision: bool) -> None:
-        """Starts from the word frequencies that `counts` [words] gives."""
+        """Start the bias at the words' frequencies, which `counts` [words] gives."""
         super().__init__()
         log_counts = (counts + 1.0).log()
         self.bias = nn.Parameter(log_counts - log_counts.mean())
         self.mixed_precision = mixed_precision
 
     def forward(self, hidden: Tensor, embedding: Tensor) -> Tensor:
-        """Log-probabilities [tokens, words]."""
+        """Give log-probabilities [tokens, words]."""
         return (hidden @ embedding.T).add_(self.bias).log_softmax(dim=1)
 
     def token_losses(self, hidden: Tensor, embedding: Tensor, targets: Tensor) -> Tensor:
@@ -92,3 +93,18 @@ class SoftmaxHead(nn.Module):
     def _dtype(self, hidden: Tensor) -> torch.dtype:
         mixed = self.training and self.mixed_precision
         return fast_precision(hidden.device) if mixed else hidden.dtype
+
+
+class UntiedHead(SoftmaxHead):
+    """This softmax has a table of its own, and ignores the embeddings."""
+
+    def __init__(self, recipe: Recipe, counts: Tensor) -> None:
+        super().__init__(counts, recipe["mixed_precision"])
+        width = output_width(recipe)
+        self.weight = nn.Parameter(torch.empty(len(counts), width).uniform_(-0.1, 0.1))
+
+    def forward(self, hidden: Tensor, embedding: Tensor) -> Tensor:
+        return super().forward(hidden, self.weight)
+
+    def mean_loss(self, hidden: Tensor, embedding: Tensor, batch: Batch) -> Tensor:
+        return super().mean_loss(hidden, self.weight, batch)

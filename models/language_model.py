@@ -1,4 +1,4 @@
-"""A language model: time conditioning, then a backbone, then an output head."""
+"""A language model is a conditioning on time, then a backbone, then a head."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -58,7 +58,7 @@ class LanguageModel(nn.Module):
 
     @contextmanager
     def evaluating(self) -> Iterator[None]:
-        """No dropout, sampling or gradients meanwhile."""
+        """Turn off dropout, sampling and gradients for the length of a block."""
         was_training = self.training
         self.eval()
         try:
@@ -70,7 +70,7 @@ class LanguageModel(nn.Module):
     def forward(
         self, batch: Batch, state: State | None = None
     ) -> tuple[Tensor, State, Tensor | None]:
-        """What the head reads [tokens, units], the state after each row, and the penalty."""
+        """Give what the head reads [tokens, units], the state after each row, and any penalty."""
         inputs, context, penalty = self.conditioning(batch, self.embedding)
         locked = self.recipe.get("locked_dropout", True)
         if self.training:
@@ -89,7 +89,7 @@ class LanguageModel(nn.Module):
     def _activation_penalties(
         self, hidden: Tensor, dropped: Tensor, batch: Batch
     ) -> Iterator[Tensor]:
-        """AWD-LSTM's AR, on the outputs after dropout, and TAR, on their changes before it."""
+        """Yield AWD-LSTM's AR, on outputs after dropout, and TAR, on their changes before it."""
         if weight := self.recipe.get("activation_penalty"):
             yield weight * dropped.square().mean()
         pairs = len(batch) - batch.documents
@@ -98,11 +98,11 @@ class LanguageModel(nn.Module):
             yield weight * changes.sum() / pairs
 
     def loss(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        """The objective to minimise, and the mean token loss within it."""
+        """Give the objective to minimise, and the mean token loss within it."""
         return self.loss_from(batch, None)[:2]
 
     def loss_from(self, batch: Batch, state: State | None) -> tuple[Tensor, Tensor, State]:
-        """As `loss`, going on from `state`; also the state after each row, detached."""
+        """Give `loss` going on from `state`, and also the state after each row, detached."""
         hidden, carried, penalty = self(batch, state)
         token_loss = self.head.mean_loss(hidden, self._table, batch)
         objective = token_loss if penalty is None else token_loss + penalty
@@ -115,12 +115,12 @@ class LanguageModel(nn.Module):
         return Reading(hidden, losses, tuple(part.detach() for part in carried))
 
     def token_losses(self, batch: Batch) -> Tensor:
-        """Each target's negative log-probability [tokens]."""
+        """Give each target's negative log-probability [tokens]."""
         with self.evaluating():
             return self.read(batch).losses
 
     def log_probabilities(self, batch: Batch) -> Tensor:
-        """The next word's distribution after each token [tokens, words]."""
+        """Give the next word's distribution after each token [tokens, words]."""
         with self.evaluating():
             return self.head(self(batch)[0], self._table)
 
@@ -129,8 +129,8 @@ class LanguageModel(nn.Module):
     ) -> tuple[Tensor, State]:
         """Read `words` [rows, length] at `timesteps` [rows], going on from `state`.
 
-        Gives the next word's log-probabilities [rows, words] and the new state. To reorder the
-        rows, index each of the state's tensors along its first dimension.
+        This gives the next word's log-probabilities [rows, words] and the new state. To reorder
+        the rows, index each of the state's tensors along its first dimension.
         """
         times = torch.as_tensor(timesteps).cpu().numpy()
         batch = Batch.from_rows(words.cpu().numpy(), times, self.device)
@@ -139,7 +139,7 @@ class LanguageModel(nn.Module):
             return self.head(hidden[batch.columns - 1 :: batch.columns], self._table), carried
 
     def features(self, documents: Documents) -> Tensor:
-        """Each document's mean word vector at its timestep, then its latent state if it has one."""
+        """Give each document's mean word vector at its timestep, then any latent state."""
         width = self.embedding.shape[1] + self.conditioning.context_width
         parts = [self.embedding.new_zeros(0, width)]
         with self.evaluating():
@@ -151,7 +151,7 @@ class LanguageModel(nn.Module):
         return torch.cat(parts)
 
     def trajectory(self, timesteps: int) -> dict[str, NDArray[Any]] | None:
-        """The latent state's `mean` and `sd` [timesteps, dimensions], if the model has one."""
+        """Give the latent state's `mean` and `sd` [timesteps, dimensions], if there is one."""
         with self.evaluating():
             if (found := self.conditioning.trajectory(timesteps)) is None:
                 return None

@@ -1,4 +1,4 @@
-"""The baseline: a weight-dropped, tied LSTM that is not told the time."""
+"""The baseline is a weight-dropped, tied LSTM that is not told the time."""
 
 from models.spec import ModelSpec
 

@@ -1,10 +1,10 @@
-"""LSTM-Recent: the plain LSTM, trained more often on newer text."""
+"""LSTM-Recent is the plain LSTM, trained more often on newer text."""
 
 from typing import Any, ClassVar
 
 from corpora.dataset import Dataset
 from models.batching.batches import Weights
-from models.recipe import POSITIVE, Range, Recipe, Scale, rounded
+from models.recipe import POSITIVE, Recipe, Scale, rounded
 from models.spec import ModelSpec
 
 
@@ -12,13 +12,10 @@ class LSTMRecent(ModelSpec):
     name, title = "lstm-recent", "LSTM-Recent"
     needs_dates = True
     rules: ClassVar = {"half_life": POSITIVE}
+    search_factors: ClassVar = {"half_life": 4}
 
     def recipe(self, scale: Scale, data: Dataset) -> dict[str, Any]:
         return {**super().recipe(scale, data), "half_life": rounded(data.train_timesteps / 3)}
-
-    def space(self, scale: Scale, data: Dataset) -> dict[str, Range]:
-        half_life = Range.around(self.recipe(scale, data)["half_life"], 4)
-        return {**super().space(scale, data), "half_life": half_life}
 
     def document_weights(self, recipe: Recipe, data: Dataset) -> Weights:
         ages = data.train.timesteps.max() - data.train.timesteps

@@ -1,4 +1,4 @@
-"""LSTM-Time: the date as one more input, held at the last training timestep in the future."""
+"""LSTM-Time takes the date as one more input, which is held after the last training timestep."""
 
 from torch import Tensor
 
@@ -10,7 +10,7 @@ from models.spec import ModelSpec
 
 
 class TimeInput(Conditioning):
-    """Runs from -1 to 1 over the training timesteps."""
+    """This adds an input that runs from -1 to 1 over the training timesteps."""
 
     context_width = 1
 

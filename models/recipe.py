@@ -1,4 +1,4 @@
-"""The settings that every model shares: their defaults, search ranges and valid values."""
+"""A recipe holds a run's settings. These are the defaults, ranges and rules that all share."""
 
 import math
 from collections.abc import Callable, Mapping
@@ -16,7 +16,7 @@ Recipe = Mapping[str, Any]
 
 @dataclass(frozen=True)
 class Scale:
-    """What a budget fixes for every model. Training ends at `epochs` or `steps`, the sooner.
+    """A scale is what a budget fixes for all. Training ends at the sooner of `epochs` and `steps`.
 
     With `parameters`, each model gets the width that brings it nearest to that many.
     """
@@ -40,9 +40,13 @@ class Range:
         return cls(rounded(value / factor), rounded(value * factor), log=True)
 
 
+def dropout_range(rate: float) -> Range:
+    return Range(round(max(0.0, rate - 0.2), 2), round(min(rate + 0.2, 0.9), 2))
+
+
 @dataclass(frozen=True)
 class Rule:
-    """The values that a setting may take."""
+    """A rule says which values a setting may take."""
 
     wording: str
     kinds: tuple[type, ...]
@@ -98,6 +102,15 @@ def rounded(value: float) -> float:
     return float(f"{value:.2g}")
 
 
+def width(recipe: Recipe, ratio: float) -> int:
+    return max(1, round(recipe["units"] * ratio))
+
+
+def output_width(recipe: Recipe) -> int:
+    """Give the width that the head reads. A tied softmax has no ratio: it needs `units`."""
+    return width(recipe, recipe.get("output_ratio", 1))
+
+
 def epoch_steps(recipe: Recipe, data: Dataset) -> int:
     count = window_count if is_running_text(data) else batch_count
     return count(data.train, recipe["tokens_per_step"])
@@ -116,28 +129,28 @@ def _sizes(scale: Scale) -> dict[str, Any]:
 
 
 def _log_position(value: float, low: float, high: float) -> float:
-    """0 up to `low`, 1 from `high`, logarithmic between."""
+    """Give 0 up to `low` and 1 from `high`, and rise logarithmically between them."""
     return min(1.0, max(0.0, math.log(value / low) / math.log(high / low)))
 
 
 def paper_width(scale: Scale) -> float:
-    """0 for a narrow network, 1 from the published width on."""
+    """Give 0 for a narrow network, rising to 1 at the published width."""
     return _log_position(scale.units, SMALL_UNITS, PUBLISHED_UNITS)
 
 
 def nearness_to_paper(scale: Scale, data: Dataset) -> float:
-    """0 for a narrow network or a short run, 1 from the published width and length on."""
+    """Give 0 for a narrow network or a short run, rising to 1 at the published size."""
     length = _log_position(total_steps(_sizes(scale), data), FEW_STEPS, PUBLISHED_STEPS)
     return min(paper_width(scale), length)
 
 
 def between(small: float, published: float, scale: Scale, data: Dataset) -> float:
-    """A positive setting, moved from what suits small, short runs to its published value."""
+    """Move a positive setting from what suits small, short runs towards its published value."""
     return rounded(small * (published / small) ** nearness_to_paper(scale, data))
 
 
 def _dropout_share(scale: Scale, data: Dataset, steps: int) -> float:
-    """How much of the published dropout a run needs: more, the more it could learn by heart."""
+    """Give the share of the published dropout that a run needs, by how much it could overfit."""
     weights = scale.units * (len(data.vocabulary) + 8 * scale.layers * scale.units)
     epochs = steps / epoch_steps(_sizes(scale), data)
     need = _log_position(weights * epochs / scored_tokens(data.train), 6, 300)
@@ -146,7 +159,7 @@ def _dropout_share(scale: Scale, data: Dataset, steps: int) -> float:
 
 
 def shared_recipe(scale: Scale, data: Dataset) -> dict[str, Any]:
-    """The published recipe at its own scale; a higher rate and less dropout below it."""
+    """Give the published recipe, with a higher rate and less dropout below its own scale."""
     sizes = _sizes(scale)
     steps = total_steps(sizes, data)
     narrower = PUBLISHED_UNITS / max(scale.units, SMALL_UNITS)
@@ -166,9 +179,8 @@ def shared_recipe(scale: Scale, data: Dataset) -> dict[str, Any]:
 
 
 def shared_space(recipe: Recipe) -> dict[str, Range]:
-    dropout = recipe["input_dropout"]
     return {
-        "input_dropout": Range(round(max(0.0, dropout - 0.2), 2), round(dropout + 0.2, 2)),
+        "input_dropout": dropout_range(recipe["input_dropout"]),
         "weight_decay": Range.around(recipe["weight_decay"], 3),
         "learning_rate": Range.around(recipe["learning_rate"], 2),
     }

@@ -1,4 +1,4 @@
-"""The models that can be named."""
+"""This module finds a model by its name."""
 
 import pkgutil
 
@@ -16,7 +16,7 @@ MODELS: dict[str, ModelSpec] = {
 
 
 def find_model(name: str, recipe: Recipe | None = None) -> ModelSpec:
-    """A built-in model or a user's `package:Class`, with the parts that `recipe` chooses."""
+    """Find a built-in model or a user's `package:Class`, with the parts that `recipe` chooses."""
     if ":" in name:
         return compose(_imported(name), recipe or {})
     if name not in MODELS:

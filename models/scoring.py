@@ -1,4 +1,4 @@
-"""Per-document losses of a trained model."""
+"""These functions give a trained model's loss on each document."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor
 
-from corpora.dataset import UNKNOWN, Dataset, Documents
+from corpora.dataset import UNKNOWN, Documents
 from models.batching.batches import Batch, ordered_batches
 from models.batching.running_text import segments
 from models.language_model import LanguageModel
@@ -18,16 +18,16 @@ SEGMENT_TOKENS = 2048
 
 
 def score(model: LanguageModel, documents: Documents) -> Scores:
-    """Each document's summed negative log-likelihood and its scored tokens, with and without
-    the targets that are unknown words. A model of running text reads the documents as one
-    stream, and is scored on their first words too. With subwords, `tokens` counts words."""
+    """Sum each document's negative log-likelihood and count its scored tokens, with and without the
+    targets that are unknown words. A model of running text reads the documents as one text, and is
+    scored on their first words too. With subwords, `tokens` counts words."""
     return sum_by_document(
         model, documents, (losses for _, losses, _ in readings(model, documents))
     )
 
 
 def readings(model: LanguageModel, documents: Documents) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
-    """Runs of scored tokens, in order: top outputs [tokens, width], losses and targets [tokens]."""
+    """Yield, batch by batch, the top outputs [tokens, width], losses and targets [tokens]."""
     batches: Iterator[Batch] = (
         segments(documents, SEGMENT_TOKENS, model.device)
         if model.reads_running_text
@@ -42,7 +42,7 @@ def readings(model: LanguageModel, documents: Documents) -> Iterator[tuple[Tenso
 
 
 def sum_by_document(model: LanguageModel, documents: Documents, runs: Iterable[Tensor]) -> Scores:
-    """The scores that runs of the scored tokens' losses add up to."""
+    """Add up the losses of consecutive scored tokens into each document's scores."""
     totals, start = np.zeros((4, len(documents))), 0
     given = int(not model.reads_running_text)  # tokens at the start of each document
     ends = np.cumsum(documents.lengths - given)  # [documents], in scored tokens
@@ -65,13 +65,6 @@ def sum_by_document(model: LanguageModel, documents: Documents, runs: Iterable[T
         "known_loss": known_loss,
         "known_tokens": known_tokens.astype(np.int64),
     }
-
-
-def score_held_out(model: LanguageModel, data: Dataset) -> Scores:
-    """Score the validation documents, then the test documents. Running text starts each afresh."""
-    if model.reads_running_text:
-        return joined([score(model, data.valid), score(model, data.test)])
-    return score(model, data.valid.followed_by(data.test))
 
 
 def joined(parts: list[Scores]) -> Scores:

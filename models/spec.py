@@ -1,4 +1,4 @@
-"""What a named model declares. A subclass overrides only what sets it apart from the LSTM."""
+"""A specification declares a model. A subclass overrides only what sets it apart from the LSTM."""
 
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, ClassVar
@@ -9,8 +9,7 @@ from torch import Tensor, nn
 
 from corpora.dataset import Dataset
 from corpora.errors import InputError
-from models.backbones.fused_lstm import Layer
-from models.backbones.stack import Stack
+from models.backbones.stack import stack_layers
 from models.batching.batches import SCORING_TOKENS, Weights
 from models.batching.running_text import is_running_text
 from models.conditioning import Conditioning
@@ -31,7 +30,7 @@ from models.recipe import (
 
 
 def target_counts(data: Dataset) -> Tensor:
-    """How often training predicts each word [words]."""
+    """Count how often training predicts each word [words]."""
     train = data.train
     targets = train.tokens if is_running_text(data) else np.delete(train.tokens, train.offsets[:-1])
     return torch.tensor(np.bincount(targets, minlength=len(data.vocabulary)))
@@ -53,6 +52,8 @@ class ModelSpec:
     extends_embedding: bool = False
     # The valid values of the settings that it adds to the shared ones.
     rules: ClassVar[Mapping[str, Rule]] = {}
+    # Its own settings that are searched, each with a factor either way around the recipe's value.
+    search_factors: ClassVar[Mapping[str, float]] = {}
 
     def __init_subclass__(cls) -> None:
         # A subclass of a built-in model must not pass for it.
@@ -63,7 +64,7 @@ class ModelSpec:
         return self.adaptation_rate is not None
 
     def recipe(self, scale: Scale, data: Dataset) -> dict[str, Any]:
-        """Every setting: the published recipe, scaled to the budget and the corpus."""
+        """Give every setting: the published recipe, scaled to the budget and the corpus."""
         if self.needs_dates and is_running_text(data):
             raise InputError(
                 f"{self.title} models change over time, and running text has no dates."
@@ -71,21 +72,21 @@ class ModelSpec:
         return shared_recipe(scale, data)
 
     def space(self, scale: Scale, data: Dataset) -> dict[str, Range]:
-        """The settings that a search varies, around the recipe's values."""
-        return shared_space(self.recipe(scale, data))
+        """Give the ranges that a search tries, around the recipe's values."""
+        recipe = self.recipe(scale, data)
+        own = {key: Range.around(recipe[key], by) for key, by in self.search_factors.items()}
+        return shared_space(recipe) | own
 
     def conditioning(self, recipe: Recipe, data: Dataset) -> Conditioning:
         return Conditioning()
 
     def document_weights(self, recipe: Recipe, data: Dataset) -> Weights | None:
-        """How often training meets each document, relative to the others. None is evenly."""
+        """Say how often training draws each document, relative to the others. None is evenly."""
         return None
 
     def backbone(self, recipe: Recipe, inputs: int, words: int) -> nn.Module:
-        """Maps [tokens, inputs], a batch and a state to [tokens, units] and the next state."""
-        units = recipe["units"]
-        layers = [Layer(units if n else inputs, units) for n in range(recipe["layers"])]
-        return Stack(recipe, layers, units)
+        """Build a map from [tokens, inputs], a batch and a state to [tokens, units] and a state."""
+        return stack_layers(recipe, inputs)
 
     def head(self, recipe: Recipe, data: Dataset) -> SoftmaxHead:
         return SoftmaxHead(target_counts(data), recipe["mixed_precision"])
@@ -122,11 +123,11 @@ class ModelSpec:
         check_settings(recipe, rules)
 
     def conditioning_memory(self, recipe: Recipe, data: Dataset) -> int:
-        """Peak bytes that the conditioning adds."""
+        """Estimate the peak bytes that the conditioning adds."""
         return 0
 
     def memory(self, recipe: Recipe, data: Dataset) -> int:
-        """Estimated peak bytes of training, beyond the interpreter and torch themselves."""
+        """Estimate the peak bytes of training, beyond the interpreter and torch themselves."""
         return lstm_memory(recipe, data) + self.conditioning_memory(recipe, data)
 
 

@@ -1,4 +1,4 @@
-"""The one training loop."""
+"""This module holds the training loop of every model."""
 
 import math
 from collections.abc import Iterator
@@ -25,13 +25,13 @@ class Diverged(ArithmeticError):
 
 
 def check_count(recipe: Recipe, steps: int) -> int:
-    """Validation checks, evenly spaced: one an epoch, up to a limit."""
+    """Count a run's validation checks, which are evenly spaced: one an epoch, up to a limit."""
     return int(min(steps, recipe["epochs"] or MOST_CHECKS, MOST_CHECKS))
 
 
 class Training:
-    """One run. Its batches and noise depend only on the seed and the step's number, so the order
-    of documents is the same for every model, and a checkpoint needs no random state."""
+    """This trains one run. Its batches and noise depend only on the seed and the step's number, so
+    every model sees the same order of documents, and a checkpoint needs no random state."""
 
     def __init__(
         self, spec: ModelSpec, recipe: Recipe, data: Dataset, seed: int, device: torch.device
@@ -64,7 +64,7 @@ class Training:
 
     @property
     def valid_loss(self) -> float:
-        """The best check's mean token loss."""
+        """Give the mean token loss at the best validation check."""
         return float(min((check["valid_loss"] for check in self.curve), default=math.inf))
 
     def run(self) -> Iterator[None]:
@@ -86,7 +86,7 @@ class Training:
             yield
 
     def learn(self, batch: Batch) -> None:
-        """One step. Nothing in it waits for the device."""
+        """Take one step, without ever waiting for the device."""
         with seeded(self._device, self._seed, self.step + 1):
             objective, token_loss, carried = self.model.loss_from(batch, self._starting_state())
             objective.backward()
@@ -96,9 +96,9 @@ class Training:
         self._loss_since_check += token_loss
 
     def _starting_state(self) -> State | None:
-        """Where a stream's previous window ended, but for rows that are zeroed by chance."""
-        if self._carried and (chance := self._recipe.get("state_reset")):
-            kept = torch.rand(len(self._carried[0]), device=self._device) >= chance
+        """Give the state after the previous window of running text, with random rows zeroed."""
+        if self._carried and (probability := self._recipe.get("state_reset")):
+            kept = torch.rand(len(self._carried[0]), device=self._device) >= probability
             return tuple(part * kept.view(-1, *[1] * (part.dim() - 1)) for part in self._carried)
         return self._carried or None
 
@@ -129,7 +129,7 @@ class Training:
         return valid_loss
 
     def state_dict(self) -> dict[str, Any]:
-        """A snapshot on the CPU, which further training leaves alone."""
+        """Take a snapshot on the CPU, which further training leaves alone."""
         state = {
             "step": self.step,
             "curve": self.curve,

@@ -1,4 +1,4 @@
-"""Dropout masks. Survivors are scaled by 1 / (1 - rate)."""
+"""These functions apply dropout. What is kept is scaled by 1 / (1 - rate)."""
 
 import torch
 from torch import Tensor
@@ -7,7 +7,7 @@ from models.batching.batches import Batch
 
 
 def dropout_mask(rows: int, columns: int, rate: float, like: Tensor) -> Tensor:
-    """Cuts four 16-bit draws from each random word, ten times faster on a CPU than `bernoulli_`."""
+    """Draw a mask from 16-bit random numbers, ten times faster on a CPU than `bernoulli_`."""
     size = rows * columns
     words = torch.empty((size + 3) // 4, dtype=torch.int64, device=like.device)
     draws = words.random_(-(2**63), None).view(torch.int16)[:size].view(rows, columns)
@@ -15,19 +15,12 @@ def dropout_mask(rows: int, columns: int, rate: float, like: Tensor) -> Tensor:
     return draws.ge_(dropped - 2**15).to(like.dtype).mul_(2**16 / (2**16 - dropped))
 
 
-def locked_dropout(values: Tensor, batch: Batch, rate: float) -> Tensor:
-    """One mask per document and feature of `values` [tokens, features], at every position."""
+def feature_dropout(values: Tensor, batch: Batch, rate: float, locked: bool = True) -> Tensor:
+    """Drop features of `values` [tokens, features]. A locked mask lasts for a whole document."""
     if not rate:
         return values
-    mask = dropout_mask(batch.documents, values.shape[1], rate, values)
-    return values * mask.index_select(0, batch.owners)
-
-
-def feature_dropout(values: Tensor, batch: Batch, rate: float, locked: bool) -> Tensor:
-    """Locked, or with a fresh mask at every position."""
-    if locked or not rate:
-        return locked_dropout(values, batch, rate)
-    return values * dropout_mask(len(values), values.shape[1], rate, values)
+    mask = dropout_mask(batch.documents if locked else len(values), values.shape[1], rate, values)
+    return values * (mask.index_select(0, batch.owners) if locked else mask)
 
 
 def word_dropout(values: Tensor, batch: Batch, words: int, rate: float) -> Tensor:

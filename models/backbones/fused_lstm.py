@@ -1,4 +1,4 @@
-"""The weight-dropped LSTM layer, on the fused oneDNN or cuDNN kernel."""
+"""This module runs the weight-dropped LSTM layer on the fused oneDNN or cuDNN kernel."""
 
 import warnings
 
@@ -7,9 +7,12 @@ from torch import Tensor, nn
 
 from models.backbones.dropout import weight_dropout
 from models.batching.batches import Batch
+from models.recipe import Recipe
 
 # What a backbone carries from one call to the next. Every tensor has the rows first.
 State = tuple[Tensor, ...]
+# What a layer or a backbone returns: its outputs [tokens, width], and the state after them.
+Outputs = tuple[Tensor, State]
 
 # A gate's sigmoid is exactly zero here, whatever the recurrent weights add.
 SHUT = -1e4
@@ -19,14 +22,15 @@ warnings.filterwarnings("ignore", "RNN module weights are not part of single con
 
 
 class Layer(nn.Module):
-    """One LSTM layer. Gates are in torch's order: input, forget, candidate, output."""
+    """This is one LSTM layer. Its gates are in torch's order: input, forget, candidate, output."""
 
     state_size = 2
+    is_fused = True  # so its state has the grid's rows, and not one for each document
     reset_weight: Tensor
 
-    def __init__(self, inputs: int, units: int) -> None:
+    def __init__(self, inputs: int, units: int, recipe: Recipe | None = None) -> None:
         super().__init__()
-        self.units, bound = units, units**-0.5
+        self.units, self.recipe, bound = units, recipe or {}, units**-0.5
         self.input_weight = nn.Parameter(torch.empty(4 * units, inputs).uniform_(-bound, bound))
         self.hidden_weight = nn.Parameter(torch.empty(4 * units, units).uniform_(-bound, bound))
         self.bias = nn.Parameter(torch.empty(4 * units).uniform_(-bound, bound))
@@ -34,14 +38,13 @@ class Layer(nn.Module):
         self.register_buffer("reset_weight", reset, persistent=False)
 
     def start(self, batch: Batch, like: Tensor) -> State:
-        return (like.new_zeros(batch.rows, self.units),) * 2
+        rows = batch.rows if self.is_fused else batch.documents
+        return (like.new_zeros(rows, self.units),) * self.state_size
 
     def input_gates(self, inputs: Tensor) -> Tensor:
         return torch.addmm(self.bias, inputs, self.input_weight.T)
 
-    def forward(
-        self, inputs: Tensor, batch: Batch, state: State, weight_rate: float
-    ) -> tuple[Tensor, State]:
+    def forward(self, inputs: Tensor, batch: Batch, state: State, weight_rate: float) -> Outputs:
         """Run on the batch's grid. One extra feature, set in empty cells, zeroes the state."""
         cells, features = batch.columns * batch.rows, inputs.shape[1]
         grid = inputs.new_zeros(cells, features + 1)

@@ -1,20 +1,21 @@
-"""Blocks above a stack that look back over a fixed number of positions. None feeds back into the
-recurrence, so all positions are computed at once and the stack keeps its fused kernel."""
+"""These backbones put a block above an LSTM, which looks back over a fixed number of positions. No
+block feeds the recurrence, so all positions are computed at once on the fused kernel."""
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from models.backbones.fused_lstm import State
-from models.backbones.stack import Stack
+from models.backbones.fused_lstm import Outputs, State
+from models.backbones.stack import stack_layers
 from models.batching.batches import Batch
 from models.hardware import upload
+from models.recipe import Recipe, output_width
 
 
 def recent(values: Tensor, batch: Batch, past: Tensor | None, span: int) -> tuple[Tensor, Tensor]:
-    """Each token's last `span` rows of `values` [tokens, width] within its document, its own
-    first: [tokens, span, width]. Before a document's start lies `past` [documents, span - 1,
-    width], or zeros. Also gives the `past` of what follows."""
+    """Gather each token's last `span` rows of `values` [tokens, width], its own first, as [tokens,
+    span, width]. Before a document's start lies `past` [documents, span - 1, width], or zeros. The
+    second result is the `past` of the text that follows."""
     if past is None:
         past = values.new_zeros(batch.documents, span - 1, values.shape[1])
     owners, lengths = batch.host_owners[:, None], np.bincount(batch.host_owners)
@@ -29,15 +30,13 @@ def recent(values: Tensor, batch: Batch, past: Tensor | None, span: int) -> tupl
 
 
 class LookingBack(nn.Module):
-    """The state is the stack's, then one tensor of recent rows."""
+    """This adds a block to a stack. Its state is the stack's, then one tensor of recent rows."""
 
-    def __init__(self, stack: Stack) -> None:
+    def __init__(self, recipe: Recipe, inputs: int) -> None:
         super().__init__()
-        self.stack = stack
+        self.stack = stack_layers(recipe, inputs)
 
-    def forward(
-        self, inputs: Tensor, batch: Batch, state: State | None = None
-    ) -> tuple[Tensor, State]:
+    def forward(self, inputs: Tensor, batch: Batch, state: State | None = None) -> Outputs:
         hidden, carried = self.stack(inputs, batch, state and state[:-1])
         outputs, past = self.look(hidden, batch, state[-1] if state else None)
         return outputs, (*carried, past)
@@ -47,14 +46,14 @@ class LookingBack(nn.Module):
 
 
 class WordMemory(LookingBack):
-    """RMN: attention over the last `memory` input words, gated into the LSTM's output."""
+    """The RMN attends to the last `memory` input words, and gates them into the LSTM's output."""
 
-    def __init__(self, stack: Stack, width: int, words: int, memory: int) -> None:
-        super().__init__(stack)
-        self.memory = memory
+    def __init__(self, recipe: Recipe, inputs: int, words: int) -> None:
+        super().__init__(recipe, inputs)
+        self.memory, width = recipe["memory"], output_width(recipe)
         self.keys, self.values, self.key_places, self.value_places = (
             nn.Parameter(torch.empty(rows, width).uniform_(-0.1, 0.1))
-            for rows in (words, words, memory, memory)
+            for rows in (words, words, self.memory, self.memory)
         )
         self.gates = nn.Linear(2 * width, 2 * width)
         self.candidate = nn.Linear(2 * width, width)
@@ -73,10 +72,11 @@ class WordMemory(LookingBack):
 
 
 class NGramOutputs(LookingBack):
-    """The N-gram RNN: part j of the output j positions back, for each of `parts` = N - 1."""
+    """The N-gram RNN joins part j of the output j positions back, for each of N - 1 parts."""
 
-    def __init__(self, stack: Stack, width: int, parts: int) -> None:
-        super().__init__(stack)
+    def __init__(self, recipe: Recipe, inputs: int, words: int) -> None:
+        parts, width = recipe["order"] - 1, output_width(recipe)
+        super().__init__({**recipe, "output_ratio": parts * width / recipe["units"]}, inputs)
         self.parts = parts
         self.join = nn.Linear(parts * width, width, bias=False)
 
@@ -87,14 +87,14 @@ class NGramOutputs(LookingBack):
 
 
 class OutputAttention(LookingBack):
-    """The Attentive LM: attention over a zero vector and the `memory` outputs before this one.
-    A `combined` score also depends on this output."""
+    """The Attentive LM attends to a zero vector and the `memory` outputs before this one. With
+    `combined_score`, the attention also depends on this output."""
 
-    def __init__(self, stack: Stack, width: int, memory: int, combined: bool) -> None:
-        super().__init__(stack)
-        self.memory = memory
+    def __init__(self, recipe: Recipe, inputs: int, words: int) -> None:
+        super().__init__(recipe, inputs)
+        self.memory, width = recipe["memory"], output_width(recipe)
         self.key = nn.Linear(width, width, bias=False)
-        self.query = nn.Linear(width, width, bias=False) if combined else None
+        self.query = nn.Linear(width, width, bias=False) if recipe["combined_score"] else None
         self.score = nn.Linear(width, 1, bias=False)
         self.join = nn.Linear(2 * width, width)
 

@@ -1,4 +1,4 @@
-"""Batches of whole documents, holding real tokens only.
+"""This module makes batches of whole documents, which hold no padding tokens.
 
 A recurrent kernel wants a rectangle, so a batch also says where each token lies on a grid whose
 rows hold several documents end to end, with an empty cell between them.
@@ -61,7 +61,7 @@ def batch_count(documents: Documents, tokens_per_batch: int) -> int:
 
 
 class Epoch:
-    """One pass over `documents` in the given order, in batches of about `tokens_per_batch`."""
+    """An epoch passes over `documents` in the given order, in batches of about equal size."""
 
     def __init__(
         self, documents: Documents, order: Integers, tokens_per_batch: int, device: torch.device
@@ -104,7 +104,7 @@ def shuffled_batches(
     start: int = 0,
     weights: Weights | None = None,
 ) -> Iterator[Batch]:
-    """Endless reshuffled epochs, from batch number `start`. The order depends on the seed alone.
+    """Yield shuffled epochs without end, from batch number `start`. The seed decides the order.
 
     With `weights`, an epoch holds as many documents, each in proportion to its weight.
     """
@@ -121,7 +121,7 @@ def shuffled_batches(
 
 
 def _systematic_sample(weights: Weights, generator: np.random.Generator) -> Integers:
-    """As many draws as weights; each index gets its expected count, rounded up or down."""
+    """Draw as many indices as weights. Each gets its expected count, rounded up or down."""
     order = generator.permutation(len(weights))
     ends = np.cumsum(weights[order])
     marks = (np.arange(len(ends)) + generator.random()) * ends[-1] / len(ends)
@@ -129,7 +129,7 @@ def _systematic_sample(weights: Weights, generator: np.random.Generator) -> Inte
 
 
 def ordered_batches(documents: Documents, device: torch.device) -> Iterator[Batch]:
-    """Every document once, in order, in memory that does not grow with their number."""
+    """Yield every document once, in order, in memory that does not grow with their number."""
     documents_per_plan = 20_000
     for start in range(0, len(documents), documents_per_plan):
         part = documents.take(np.arange(start, min(start + documents_per_plan, len(documents))))
@@ -145,7 +145,7 @@ def _even_edges(sizes: Integers, parts: int) -> Integers:
 
 
 def _pack(lengths: Integers, edges: Integers) -> tuple[Integers, Integers, Integers]:
-    """Each batch's rows and columns, and each document's first cell.
+    """Give each batch's rows and columns, and each document's first cell.
 
     Longest first, a document joins its batch's emptiest row; all batches advance together.
     """

@@ -1,4 +1,4 @@
-"""Running text: lines joined into one stream, which is read in windows with a carried state."""
+"""Running text is lines joined end to end. It is read in windows, with the state carried over."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -19,7 +19,7 @@ def is_running_text(data: Dataset) -> bool:
 
 
 def tokens_after_end(documents: Documents) -> Integers:
-    """Every token after one `END`, so that the first is predicted too."""
+    """Put one `END` before the tokens, so that the first is predicted too."""
     return np.concatenate([[END], documents.tokens])
 
 
@@ -29,7 +29,7 @@ def window(words: Integers, targets: Integers, device: torch.device) -> Batch:
 
 
 def segments(documents: Documents, length: int, device: torch.device) -> Iterator[Batch]:
-    """The stream in order, as one row. The targets, joined, are `documents.tokens`."""
+    """Yield the text in order, as one row. The targets, joined, are `documents.tokens`."""
     text = tokens_after_end(documents)[None]
     for start in range(0, len(documents.tokens), length):
         part = text[:, start : start + length + 1]
@@ -41,8 +41,8 @@ def window_count(documents: Documents, tokens_per_step: int) -> int:
 
 
 class Windows:
-    """The training stream, cut into parallel rows. An epoch has the same number of steps whatever
-    the window's length, which sets only the number of rows."""
+    """This cuts the training text into parallel rows. An epoch has the same number of steps
+    whatever the window's length, which sets only the number of rows."""
 
     def __init__(self, documents: Documents, recipe: Mapping[str, Any]) -> None:
         text, tokens = tokens_after_end(documents), len(documents.tokens)
@@ -55,11 +55,11 @@ class Windows:
         self._varies = recipe.get("variable_windows", False)
 
     def weight(self, batch: Batch) -> float:
-        """What multiplies the learning rate, so that a short window's tokens count no more."""
+        """Give the factor on the learning rate by which a short window's tokens count no more."""
         return batch.columns * self._count / self._columns if self._varies else 1.0
 
     def batches(self, seed: int, device: torch.device, start: int = 0) -> Iterator[Batch]:
-        """Endless epochs, from window number `start`."""
+        """Yield epochs without end, from window number `start`."""
         epoch, first = divmod(start, self._count)
         while True:
             edges = self._edges(np.random.default_rng([seed, epoch]))
@@ -69,7 +69,7 @@ class Windows:
             epoch, first = epoch + 1, 0
 
     def _edges(self, random: np.random.Generator) -> Integers:
-        """Drawn lengths are stretched to fill the epoch exactly."""
+        """Draw the windows' lengths, and stretch them to fill the epoch exactly."""
         lengths = np.ones(self._count)
         if self._varies:
             lengths[random.random(self._count) < HALVED_SHARE] = 0.5

@@ -1,4 +1,4 @@
-"""The adaptive softmax of Grave et al. (2017), tied and at full width.
+"""This is the adaptive softmax of Grave et al. (2017), tied and at full width.
 
 Common words are predicted directly. A rarer word is predicted as its band of the vocabulary and
 then within that band, so most tokens never meet most words. Probabilities are exact.
@@ -12,15 +12,16 @@ from corpora.dataset import Integers
 from models.batching.batches import Batch
 from models.hardware import upload
 from models.head import SoftmaxHead, SoftmaxLoss, exact_losses
+from models.recipe import Recipe
 
 
 class AdaptiveHead(SoftmaxHead):
     shares: Tensor
 
-    def __init__(self, counts: Tensor, mixed_precision: bool, width: int, shortlist: int) -> None:
-        """The vocabulary is in order of frequency. Each band doubles the words before it."""
-        super().__init__(counts, mixed_precision)
-        ends = [min(shortlist, len(counts))]
+    def __init__(self, recipe: Recipe, counts: Tensor) -> None:
+        """Cut the vocabulary, commonest first, into bands that each double the words before."""
+        super().__init__(counts, recipe["mixed_precision"])
+        ends = [min(recipe["shortlist"], len(counts))]
         while ends[-1] < len(counts):
             ends.append(min(2 * ends[-1], len(counts)))
         self.starts, self.sizes = np.array([0, *ends[:-1]]), np.diff([0, *ends]).tolist()
@@ -28,10 +29,10 @@ class AdaptiveHead(SoftmaxHead):
         self.band_bias = nn.Parameter(torch.stack([part.logsumexp(0) for part in biases])[1:])
         shares = torch.block_diag(*(part.softmax(0) for part in biases))[1:]  # [bands, words]
         self.register_buffer("shares", shares, persistent=False)
-        self.band_vectors = nn.Parameter(torch.zeros(len(ends) - 1, width))
+        self.band_vectors = nn.Parameter(torch.zeros(len(ends) - 1, recipe["units"]))
 
     def _layers(self, embedding: Tensor) -> list[tuple[Tensor, Tensor]]:
-        """Weight and bias of the shortlist followed by the bands' names, then of each band."""
+        """Give the weight and bias of the first softmax, and then of each band's own."""
         (words, bias), *bands = zip(
             embedding.split(self.sizes), self.bias.split(self.sizes), strict=True
         )
@@ -42,8 +43,8 @@ class AdaptiveHead(SoftmaxHead):
         return [(torch.cat([words, names]), torch.cat([bias, self.band_bias])), *bands]
 
     def _choices(self, targets: Integers, device: torch.device) -> tuple[Tensor, Tensor, list[int]]:
-        """Each token once for the first layer, and the rare ones again, band by band: their
-        rows, what they choose there, and how many each layer has."""
+        """Give the rows of the rare targets, band by band; every token's choice in the first
+        softmax, then the rare ones' in their bands; and each softmax's number of tokens."""
         bands = np.searchsorted(self.starts, targets, side="right") - 1
         counts = np.bincount(bands, minlength=len(self.sizes)).tolist()
         rare = np.argsort(bands, kind="stable")[counts[0] :]

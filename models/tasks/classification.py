@@ -1,4 +1,4 @@
-"""Predict documents' labels from frozen features, with L2 chosen on validation documents."""
+"""This predicts documents' labels from frozen features, with L2 chosen on validation documents."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -20,7 +20,7 @@ Features = Tensor | np.ndarray  # [documents, width]
 
 @dataclass(frozen=True)
 class Predictions:
-    """Label indices for each row of `data.valid.followed_by(data.test)`.
+    """This holds label indices for each validation document, and then each test document.
 
     With single labels, the best `RANKED`, best first. With several, the predicted set.
     """
@@ -113,6 +113,6 @@ def _rankings(logits: Tensor) -> list[np.ndarray]:
 
 
 def _label_sets(logits: Tensor) -> list[np.ndarray]:
-    """Labels above probability 0.5, or else the likeliest: every scored document has a label."""
+    """Choose the labels above probability 0.5, or else the likeliest one."""
     chosen = (logits > 0).scatter_(1, logits.argmax(1, keepdim=True), True)
     return list(chosen.numpy())

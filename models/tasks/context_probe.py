@@ -1,4 +1,4 @@
-"""How much context a model uses: spoil what lies beyond a distance, and watch the loss rise.
+"""This probe perturbs the context beyond a distance, to show how much of it a model uses.
 
 Every condition scores the same validation targets, each from a zero state and its own context.
 """
@@ -23,7 +23,7 @@ _TOKENS_AT_ONCE = 16_384
 def perturbed(
     contexts: Integers, change: str, distance: int, random: np.random.Generator
 ) -> Integers:
-    """`contexts` [targets, length] with their nearest `distance` tokens left alone.
+    """Change `contexts` [targets, length], but for their nearest `distance` tokens.
 
     Dropping removes a random half of the others; to drop them all is to truncate.
     """
@@ -39,7 +39,7 @@ def perturbed(
 
 
 def _candidates(documents: Documents, running: bool, longest: int) -> tuple[int, Integers]:
-    """The context's length, and the places of the tokens that have so much of it before them."""
+    """Give the context's length, and the places of the tokens that have so much before them."""
     before = np.arange(len(documents.tokens))
     if not running:
         before = before - np.repeat(documents.offsets[:-1], documents.lengths)
@@ -59,9 +59,8 @@ def _losses(model: LanguageModel, contexts: Integers, targets: Integers, times: 
 
 
 def probe_context(model: LanguageModel, data: Dataset, seed: int) -> dict[str, Any]:
-    """Columns with a row for each change, distance and target: `target` is its place in the
-    validation text, `intact` its loss after the whole `context`, and `loss` that after the change.
-    """
+    """Make a table with a row for each change, distance and target. `target` is its place in the
+    validation text, `intact` its loss after the whole `context`, and `loss` after the change."""
     valid, random = data.valid, np.random.default_rng(seed)
     tokens = total_steps(model.recipe, data) * model.recipe["tokens_per_step"] * _CHEAPER
     for longest in CONTEXTS:

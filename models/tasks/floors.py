@@ -1,4 +1,4 @@
-"""What can be said of a document's labels without reading it."""
+"""A floor is a baseline that guesses a document's labels without reading it."""
 
 import numpy as np
 
@@ -10,7 +10,7 @@ FLOORS = ("majority", "timestep")
 
 
 def floor_predictions(name: str, data: Dataset) -> Predictions:
-    """The commonest training labels, overall ("majority") or at each document's timestep.
+    """Guess the commonest training labels, overall ("majority") or at each document's timestep.
 
     A timestep without training labels, as all of the future is, borrows the latest earlier one
     that has some; before the first, the majority stands in.

@@ -1,4 +1,4 @@
-"""Complete the same opening words at every timestep, by beam search (the paper's Table 5)."""
+"""Beam search completes the same opening words at every timestep (the paper's Table 5)."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -22,7 +22,7 @@ class Completion(NamedTuple):
 
 
 def generate_table(model: LanguageModel, data: Dataset) -> dict[str, list[Any]]:
-    """Columns with a row for each prompt and timestep. `text` begins with its prompt."""
+    """Make a table with a row for each prompt and timestep. `text` begins with its prompt."""
     table: dict[str, list[Any]] = {"prompt": [], "timestep": [], "text": [], "log_probability": []}
     for prompt in frequent_openings(data):
         for timestep, found in enumerate(beam_search(model, prompt, range(data.timesteps))):
@@ -34,7 +34,7 @@ def generate_table(model: LanguageModel, data: Dataset) -> dict[str, list[Any]]:
 
 
 def real_words(data: Dataset) -> np.ndarray:
-    """Which entries are words or their last pieces, not punctuation, numbers or special tokens."""
+    """Mark the words and their last pieces, as against punctuation, numbers and special tokens."""
     stand_ins = (*SPECIAL_WORDS, "N")  # the paper's corpora write every number as N
     names = (spell(data, [token]) for token in range(len(data.vocabulary)))
     real = np.array([name not in stand_ins and any(map(str.isalpha, name)) for name in names])
@@ -42,7 +42,7 @@ def real_words(data: Dataset) -> np.ndarray:
 
 
 def frequent_openings(data: Dataset) -> list[list[int]]:
-    """The commonest first words of training documents.
+    """Find the commonest first words of training documents.
 
     Triplets with punctuation, and then with unknown words, are taken only for want of others.
     """
@@ -63,27 +63,17 @@ def beam_search(
     max_words: int = MAX_WORDS,
     normalise: bool = False,
 ) -> list[Completion]:
-    """The best completion found at each of `timesteps`, all searched together.
+    """Find the best completion at each of `timesteps`, searching them all together.
 
     The unknown word is never chosen, and after `max_words` the text must end. Finished texts are
     ranked by their log-probability, or with `normalise` by its mean over their tokens.
     """
     at_once = max(1, LOGITS_AT_ONCE // (width * len(model.embedding)))
-    completions = []
-    for start in range(0, len(timesteps), at_once):
-        times = torch.tensor(timesteps[start : start + at_once])
-        completions += _search(model, prompt, times, width, max_words, normalise)
-    return completions
-
-
-def _search(
-    model: LanguageModel,
-    prompt: Sequence[int],
-    times: Tensor,
-    width: int,
-    max_words: int,
-    normalise: bool,
-) -> list[Completion]:
+    if not 0 < len(timesteps) <= at_once:
+        parts = (timesteps[start : start + at_once] for start in range(0, len(timesteps), at_once))
+        found = (beam_search(model, prompt, part, width, max_words, normalise) for part in parts)
+        return [completion for part in found for completion in part]
+    times = torch.tensor(timesteps)
     searches, device = torch.arange(len(times), device=model.device), model.device
     following, state = model.next_words(torch.tensor(prompt).repeat(len(times), 1), times)
     scores = torch.zeros(len(times), 1, device=device)  # [searches, beams]
@@ -116,7 +106,7 @@ def _search(
 
 
 def _top(candidates: Tensor, count: int) -> tuple[Tensor, Tensor]:
-    """Like `topk`, but a tie goes to the earlier column on every device. Spoils `candidates`."""
+    """Do as `topk`, but give a tie to the earlier column on any device. It overwrites its input."""
     values, columns = [], []
     for _ in range(count):
         value, column = candidates.max(1, keepdim=True)

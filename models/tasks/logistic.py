@@ -1,4 +1,4 @@
-"""L2-penalised logistic regression, softmax or one sigmoid a label, solved to convergence."""
+"""This module fits L2-penalised logistic regression, with a softmax or one sigmoid a label."""
 
 import copy
 import math
@@ -18,10 +18,10 @@ TOLERANCE = 2e-5  # nats a document: how far above its minimum the loss may be e
 
 
 class LogisticRegression:
-    """Minimises mean cross-entropy + l2/2 * |weights|^2 on standardised features; biases are free.
+    """This minimises mean cross-entropy + l2/2 * |weights|^2 on standardised features.
 
-    The features are rotated onto their principal axes, which changes neither term but makes the
-    Hessian nearly diagonal. Scaled by that diagonal, L-BFGS needs few iterations.
+    Biases are not penalised. Rotating the features onto their principal axes changes neither term,
+    but makes the Hessian nearly diagonal. Scaled by that diagonal, L-BFGS needs few iterations.
     """
 
     def __init__(self, features: Tensor, targets: Tensor, multi_label: bool) -> None:
@@ -41,7 +41,7 @@ class LogisticRegression:
         self._weights[-1] = share.logit() if multi_label else share.log()
 
     def fit(self, l2: float, tolerance: float = TOLERANCE) -> Self:
-        """The solution for `l2`, started from this one, which is left as it is."""
+        """Return the solution for `l2`, started from this one, which is left as it is."""
         fitted = copy.copy(self)
         fitted.l2 = l2
         for _ in range(ROUNDS):
@@ -51,7 +51,7 @@ class LogisticRegression:
         return fitted
 
     def logits(self, features: Tensor) -> Iterator[Tensor]:
-        """[documents, labels], a block of documents at a time."""
+        """Yield logits [documents, labels], a block of documents at a time."""
         return (inputs @ self._weights for inputs in self._inputs(features))
 
     def loss(self, features: Tensor, targets: Tensor) -> float:
@@ -65,7 +65,7 @@ class LogisticRegression:
             yield F.pad(centred @ self._projection, (0, 1), value=1.0)
 
     def _cross_entropy(self, logits: Tensor, targets: Tensor) -> tuple[float, Tensor]:
-        """The summed loss, and its gradient with respect to the logits."""
+        """Give the summed loss, and its gradient with respect to the logits."""
         wanted = targets.view(torch.uint8).float()
         if self.multi_label:
             loss = F.binary_cross_entropy_with_logits(logits, wanted, reduction="sum")
@@ -86,7 +86,7 @@ class LogisticRegression:
         return total, gradient
 
     def _curvature(self) -> Tensor:
-        """The Hessian's diagonal."""
+        """Compute the Hessian's diagonal."""
         curvature = torch.zeros_like(self._weights)
         for inputs, _ in self._blocks:
             logits = inputs @ self._weights

@@ -1,4 +1,4 @@
-"""DiffTime's own skip-gram model (Rosenfeld and Erk, 2018): vectors that are smooth in time."""
+"""DiffTime's own skip-gram model (Rosenfeld and Erk, 2018) has vectors that are smooth in time."""
 
 from collections.abc import Iterator
 from functools import lru_cache
@@ -39,18 +39,18 @@ class SkipGramDiffTime(nn.Module):
         self.targets, self.contexts = _Side(words, width, code), _Side(words, width, code)
 
     def forward(self, words: Tensor, timestep: int) -> tuple[Tensor, Tensor]:
-        """Target and context vectors, each [words, width]."""
+        """Give the target and context vectors, each [words, width]."""
         time = timestep / max(1, self.timesteps - 1)
         code = self.clock(torch.full((1,), time, device=words.device))
         return self.targets(words, code), self.contexts(words, code)
 
     def loss(self, pairs: Pairs, timestep: int) -> Tensor:
-        """Per observed pair, with its `NEGATIVES` negative samples."""
+        """Give the loss per observed pair, with its `NEGATIVES` negative samples."""
         targets, contexts = self(pairs.words, timestep)
         return -pairs.log_likelihood(targets, contexts, NEGATIVES) / pairs.total
 
     def fit(self, documents: Documents, steps: int) -> None:
-        """Each step takes a batch from one timestep, drawn in proportion to its pairs."""
+        """Train on batches from one timestep each, drawn in proportion to their pairs."""
         documents = documents.take(documents.lengths > 2)  # a lone word has no neighbour
         if not len(documents):
             return
@@ -72,7 +72,7 @@ class SkipGramDiffTime(nn.Module):
 
 
 class _Side(nn.Module):
-    """u(w, t) = W_4 M_w a(t) + b_4, where M_w is W_3 E[w] + b_3 as a square matrix."""
+    """This gives u(w, t) = W_4 M_w a(t) + b_4, where M_w is W_3 E[w] + b_3 as a square matrix."""
 
     def __init__(self, words: int, width: int, code: int) -> None:
         super().__init__()
@@ -88,11 +88,11 @@ class _Side(nn.Module):
 
 
 def _batches(documents: Documents) -> list[Integers]:
-    """Rows of each batch. A large timestep is dealt out like cards, so each hand is typical."""
+    """List each batch's rows. A large timestep is interleaved, so that each batch is typical."""
     batches: list[Integers] = []
     lengths = documents.lengths
     for timestep in np.unique(documents.timesteps):
         rows = np.flatnonzero(documents.timesteps == timestep)
-        hands = min(len(rows), -(-lengths[rows].sum() // BATCH_TOKENS))
-        batches += [rows[hand::hands] for hand in range(hands)]
+        count = min(len(rows), -(-lengths[rows].sum() // BATCH_TOKENS))
+        batches += [rows[first::count] for first in range(count)]
     return batches

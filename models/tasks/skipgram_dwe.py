@@ -1,4 +1,4 @@
-"""Dynamic word embeddings, by the skip-gram filtering of Bamler and Mandt (2017)."""
+"""This learns dynamic word embeddings by the skip-gram filtering of Bamler and Mandt (2017)."""
 
 import math
 from collections.abc import Iterator
@@ -34,7 +34,7 @@ def dwe_vectors(data: Dataset, scale: Scale, device: torch.device) -> Iterator[T
 
 
 class SkipGramFilter:
-    """A diagonal Gaussian over each word's target and context vector, moved on through time.
+    """This moves a diagonal Gaussian over each word's target and context vector through time.
 
     Each observed pair counts `weight` times.
     """
@@ -70,7 +70,7 @@ class SkipGramFilter:
     def elbo(
         self, pairs: Pairs, mean: Tensor, log_variance: Tensor, prior: tuple[Tensor, Tensor]
     ) -> Tensor:
-        """A one-sample estimate. The Gaussians are [2, the pairs' words, width]."""
+        """Estimate the ELBO from one sample. The Gaussians are [2, the pairs' words, width]."""
         targets, contexts = sample(mean, log_variance)
         likelihood = pairs.log_likelihood(targets, contexts, NEGATIVES)
         return self.weight * likelihood - kl_divergence(mean, log_variance, *prior).sum()

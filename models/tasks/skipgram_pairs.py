@@ -1,4 +1,4 @@
-"""One timestep's co-occurrence counts, and the skip-gram likelihood of them."""
+"""This module counts one timestep's co-occurrences, and gives their skip-gram likelihood."""
 
 import math
 import warnings
@@ -19,7 +19,7 @@ PUBLISHED_EPOCHS = 100
 
 
 def step_count(scale: Scale, small: float, published: int) -> int:
-    """A number of steps: `small` an epoch at 32 units, `published` at the paper's scale."""
+    """Choose a number of steps: `small` an epoch at 32 units, `published` at the paper's scale."""
     by_steps = scale.steps and PUBLISHED_EPOCHS * scale.steps / PUBLISHED_STEPS
     epochs = min(limit for limit in (scale.epochs, by_steps) if limit)
     power = math.log(published / PUBLISHED_EPOCHS / small, PUBLISHED_UNITS / SMALL_UNITS)
@@ -28,7 +28,7 @@ def step_count(scale: Scale, small: float, published: int) -> int:
 
 
 class Pairs:
-    """The positive counts n+ of Bamler and Mandt (2017), over the words that have a neighbour.
+    """This holds the positive counts n+ of Bamler and Mandt, for words that have a neighbour.
 
     `window[k]` is the weight of two words that stand k + 1 apart in one document. Each pair counts
     in both directions, so n+ is symmetric.
@@ -70,7 +70,7 @@ class Pairs:
             )
 
     def log_likelihood(self, targets: Tensor, contexts: Tensor, negatives: float) -> Tensor:
-        """An estimate, unbiased in value and gradient, of the sum over all word pairs (i, j) of
+        """Estimate, without bias in value or gradient, the sum over all word pairs (i, j) of
 
             n+_ij log sigmoid(u_i . c_j) + negatives * total * P_i P'_j log sigmoid(-u_i . c_j).
 
@@ -93,7 +93,7 @@ def _noise_term(vectors: Tensor, weights: Tensor, others: Tensor, probabilities:
 
 
 class _PairDots(torch.autograd.Function):
-    """`(targets[i] * contexts[j]).sum(1)` over the observed pairs, without a row for each pair."""
+    """This is `(targets[i] * contexts[j]).sum(1)` over observed pairs, without gathering rows."""
 
     @staticmethod
     def forward(ctx: Any, targets: Tensor, contexts: Tensor, pairs: Pairs) -> Tensor:

@@ -1,4 +1,4 @@
-"""The words whose probability under a model rose and fell most."""
+"""This module finds the words whose probability under a model rose and fell most."""
 
 from dataclasses import replace
 from typing import Any
@@ -19,7 +19,7 @@ LEAST_CHANGE = 1e-4  # of a log-probability; less is rounding
 
 
 def word_trends(model: LanguageModel, data: Dataset) -> dict[str, list[Any]]:
-    """Columns with a row for each chosen word and timestep: risers first, strongest first.
+    """Make a table with a row for each chosen word and timestep, the strongest risers first.
 
     The last third of the training timesteps is compared with the first, by ratio: the largest
     differences belong to "the" and "of".
@@ -41,7 +41,7 @@ def word_trends(model: LanguageModel, data: Dataset) -> dict[str, list[Any]]:
 
 
 def word_probabilities(model: LanguageModel, contexts: Documents, timesteps: int) -> np.ndarray:
-    """[timesteps, words]: the mean next-word distribution, `contexts` redated to each timestep."""
+    """Give the mean next-word distribution [timesteps, words], with `contexts` at each date."""
     words = len(model.embedding)
     totals = np.zeros((timesteps, words))
     for timestep in range(timesteps):
@@ -52,7 +52,7 @@ def word_probabilities(model: LanguageModel, contexts: Documents, timesteps: int
 
 
 def _contexts(documents: Documents) -> Documents:
-    """The same sample for every model and seed, from all periods."""
+    """Draw a sample from all periods, which is the same for every model and seed."""
     order = np.random.default_rng(0).permutation(len(documents))
     enough = np.searchsorted(np.cumsum(documents.lengths[order] - 1), CONTEXT_TOKENS) + 1
     return documents.take(order[:enough])

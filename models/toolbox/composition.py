@@ -24,28 +24,15 @@ from models.lstm import LSTM
 from models.lstm_recent import LSTMRecent
 from models.lstm_time import LSTMTime
 from models.optimisers.base import Group, Optimiser, RunLength
-from models.recipe import SHARED_RULES, Range, Recipe, Rule, Scale
+from models.recipe import SHARED_RULES, Range, Recipe, Rule, Scale, dropout_range, output_width
 from models.spec import ModelSpec, lstm_memory, target_counts
 from models.toolbox.counting import count_parameters, nearest_size
-from models.toolbox.parts import (
-    BACKBONES,
-    COMMON,
-    HEADS,
-    OPTIMISERS,
-    Part,
-    dropout_range,
-    output_width,
-)
+from models.toolbox.parts import COMMON, PARTS, Part
 from models.toolbox.published import Published
 
 _OF_TIME = DT(), DWE(), DRLMId(), DRLM(), DRLMNorm(), LSTMRecent(), LSTMTime(), Forecast()
 CONDITIONINGS: dict[str, ModelSpec] = {"none": LSTM(), **{spec.name: spec for spec in _OF_TIME}}
-CHOICES: dict[str, Mapping[str, Any]] = {
-    "backbone": BACKBONES,
-    "head": HEADS,
-    "conditioning": CONDITIONINGS,
-    "optimiser": OPTIMISERS,
-}
+CHOICES: dict[str, Mapping[str, Any]] = {**PARTS, "conditioning": CONDITIONINGS}
 USUAL = {"backbone": "lstm", "head": "tied", "conditioning": "none", "optimiser": "adam"}
 OWN = "own"  # a part that a user's model defines itself
 
@@ -110,9 +97,7 @@ class Composed(ModelSpec):
         is_kept = choices["conditioning"] == _parts_of(base)["conditioning"]
         self._time = time = base if is_kept else CONDITIONINGS[choices["conditioning"]]
         self._parts: dict[str, Part] = {
-            slot: CHOICES[slot][choice]
-            for slot, choice in choices.items()
-            if slot != "conditioning" and choice != OWN
+            slot: parts[choices[slot]] for slot, parts in PARTS.items() if choices[slot] != OWN
         }
         self._settings = dict(COMMON)
         for part in self._parts.values():

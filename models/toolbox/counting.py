@@ -1,4 +1,4 @@
-"""Parameter counts, and the size that gives a wanted one."""
+"""These functions count a model's parameters, and find the size that gives a wanted count."""
 
 from bisect import bisect_left
 from collections.abc import Callable
@@ -17,14 +17,14 @@ WIDEST = 2**14
 def count_parameters(
     build: Callable[[Recipe, Dataset], LanguageModel], recipe: Recipe, data: Dataset
 ) -> int:
-    """Without allocating them."""
+    """Count a model's parameters without allocating them."""
     sample = replace(data, train=data.train.take([0]))
     with torch.device("meta"):
         return build(recipe, sample).parameter_count
 
 
 def nearest_size(count: Callable[[int], int], wanted: int) -> int:
-    """The size at which `count`, which rises, comes nearest to `wanted`."""
+    """Find the size at which `count`, which rises, comes nearest to `wanted`."""
     count = cache(count)
     high = 32
     while high < WIDEST and count(high) < wanted:

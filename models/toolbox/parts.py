@@ -1,23 +1,35 @@
-"""The backbones, output layers and optimisers that a recipe can choose, with their settings."""
+"""These tables list the backbones, heads and optimisers that a recipe can choose."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any, NamedTuple
 
 from torch import Tensor, nn
 
 from models.backbones.fused_lstm import Layer
 from models.backbones.memories import NGramOutputs, OutputAttention, WordMemory
-from models.backbones.stack import Stack
+from models.backbones.stack import Stack, stack_layers
 from models.batching.running_text import DEFAULT_WINDOW
 from models.cells import CappedLayer, ResidualLayer, TapeLayer, VariationalLayer
-from models.head import SoftmaxHead
+from models.head import SoftmaxHead, UntiedHead
 from models.heads.adaptive import AdaptiveHead
-from models.heads.other_heads import MixtureHead, UntiedHead
+from models.heads.mixture import MixtureHead
 from models.optimisers.adam import AveragedAdam, LinearAdam, RMSProp
 from models.optimisers.sgd import SGD, AveragedSGD
-from models.recipe import COUNT, DROPOUT, POSITIVE, SHARE, SWITCH, WEIGHT, Range, Recipe, Rule
+from models.recipe import (
+    COUNT,
+    DROPOUT,
+    POSITIVE,
+    SHARE,
+    SWITCH,
+    WEIGHT,
+    Range,
+    Recipe,
+    Rule,
+    dropout_range,
+    output_width,
+    width,
+)
 
 
 class Setting(NamedTuple):
@@ -33,10 +45,6 @@ class Part:
     word_tables: int = 0  # tables with a row for each word that it adds
     extensible: bool = False  # of a head: it reads the columns that a conditioning adds
     sparse: bool = False  # of an optimiser: it suits sparse gradients
-
-
-def dropout_range(rate: float) -> Range:
-    return Range(round(max(0.0, rate - 0.2), 2), round(min(rate + 0.2, 0.9), 2))
 
 
 RATIO = Rule("a number from 0.05 to 20", (int, float), lambda value: 0.05 <= value <= 20)
@@ -60,82 +68,19 @@ COMMON = {
 }
 
 
-def scaled(recipe: Recipe, ratio: float) -> int:
-    return max(1, round(recipe["units"] * ratio))
-
-
-def output_width(recipe: Recipe) -> int:
-    """Of what the head reads. The tied softmax has no ratio: it needs the embedding's width."""
-    return scaled(recipe, recipe.get("output_ratio", 1))
-
-
-def _stack(
-    recipe: Recipe,
-    inputs: int,
-    layer: Callable[[int, int], Layer] = Layer,
-    top_layer: Callable[[int, int], Layer] | None = None,
-    top_parts: int = 1,
-) -> Stack:
-    widths = [inputs] + [scaled(recipe, recipe["hidden_ratio"])] * (recipe["layers"] - 1)
-    top = top_parts * output_width(recipe)
-    lower = map(layer, widths, widths[1:])
-    return Stack(recipe, [*lower, (top_layer or layer)(widths[-1], top)], top)
-
-
-def _lstm(recipe: Recipe, inputs: int, words: int) -> nn.Module:
-    return _stack(recipe, inputs)
-
-
-def _variational(recipe: Recipe, inputs: int, words: int) -> nn.Module:
-    rates = {key: recipe[key] for key in ("gate_dropout", "state_dropout")}
-    return _stack(recipe, inputs, partial(VariationalLayer, **rates))
+def _stacked(layer: type[Layer], top_layer: type[Layer] | None = None) -> Callable[..., nn.Module]:
+    return lambda recipe, inputs, words: stack_layers(recipe, inputs, layer, top_layer)
 
 
 def _melis(recipe: Recipe, inputs: int, words: int) -> nn.Module:
-    width = scaled(recipe, 1 / recipe["embedding_ratio"])
-    below = [inputs] + [width] * (recipe["layers"] - 1)
-    layers: list[Layer] = [CappedLayer(n, width, recipe["state_dropout"]) for n in below]
+    units = width(recipe, 1 / recipe["embedding_ratio"])
+    below = [inputs] + [units] * (recipe["layers"] - 1)
+    layers: list[Layer] = [CappedLayer(n, units, recipe) for n in below]
     return Stack(recipe, layers, output_width(recipe), skip=True)
-
-
-def _rit(recipe: Recipe, inputs: int, words: int) -> nn.Module:
-    top = partial(ResidualLayer, weight=recipe["residual_weight"], lag=recipe["residual_lag"])
-    return _stack(recipe, inputs, top_layer=top)
-
-
-def _lstmn(recipe: Recipe, inputs: int, words: int) -> nn.Module:
-    return _stack(recipe, inputs, partial(TapeLayer, memory=recipe["memory"]))
-
-
-def _rmn(recipe: Recipe, inputs: int, words: int) -> nn.Module:
-    return WordMemory(_stack(recipe, inputs), output_width(recipe), words, recipe["memory"])
-
-
-def _ngram_rnn(recipe: Recipe, inputs: int, words: int) -> nn.Module:
-    parts = recipe["order"] - 1
-    return NGramOutputs(_stack(recipe, inputs, top_parts=parts), output_width(recipe), parts)
-
-
-def _attentive(recipe: Recipe, inputs: int, words: int) -> nn.Module:
-    stack, width = _stack(recipe, inputs), output_width(recipe)
-    return OutputAttention(stack, width, recipe["memory"], recipe["combined_score"])
 
 
 def _tied(recipe: Recipe, counts: Tensor) -> SoftmaxHead:
     return SoftmaxHead(counts, recipe["mixed_precision"])
-
-
-def _untied(recipe: Recipe, counts: Tensor) -> SoftmaxHead:
-    return UntiedHead(counts, recipe["mixed_precision"], output_width(recipe))
-
-
-def _adaptive(recipe: Recipe, counts: Tensor) -> SoftmaxHead:
-    return AdaptiveHead(counts, recipe["mixed_precision"], recipe["units"], recipe["shortlist"])
-
-
-def _mos(recipe: Recipe, counts: Tensor) -> SoftmaxHead:
-    sizes = output_width(recipe), recipe["units"], recipe["components"]
-    return MixtureHead(counts, recipe["mixed_precision"], *sizes, recipe["mixture_dropout"])
 
 
 _HIDDEN = {"hidden_ratio": Setting(1.0, RATIO)}
@@ -143,9 +88,9 @@ _OUTPUT = {"output_ratio": Setting(1.0, RATIO)}
 _STATE = {"state_dropout": Setting(0.1, DROPOUT)}
 
 BACKBONES = {
-    "lstm": Part(_lstm, _HIDDEN),
+    "lstm": Part(_stacked(Layer), _HIDDEN),
     "variational": Part(
-        _variational,
+        _stacked(VariationalLayer),
         {**_HIDDEN, **_STATE, "gate_dropout": Setting(0.1, DROPOUT)},
         {"gate_dropout": dropout_range},
     ),
@@ -158,27 +103,27 @@ BACKBONES = {
         },
     ),
     "rit": Part(
-        _rit,
-        # At a weight of 1 the output could grow without bound along a stream.
+        _stacked(Layer, ResidualLayer),
+        # At a weight of 1 the output could grow without bound along running text.
         {**_HIDDEN, "residual_weight": Setting(0.5, DROPOUT), "residual_lag": Setting(1, SPAN)},
         {"residual_weight": lambda _: Range(0.0, 0.8)},
     ),
-    "rmn": Part(_rmn, {**_HIDDEN, "memory": Setting(15, SPAN)}, word_tables=2),
+    "rmn": Part(WordMemory, {**_HIDDEN, "memory": Setting(15, SPAN)}, word_tables=2),
     # Attention starts even, so a long tape blurs the latest state for much of a short run.
-    "lstmn": Part(_lstmn, {**_HIDDEN, "memory": Setting(5, SPAN)}),
-    "ngram-rnn": Part(_ngram_rnn, {**_HIDDEN, "order": Setting(4, ORDER)}),
+    "lstmn": Part(_stacked(TapeLayer), {**_HIDDEN, "memory": Setting(5, SPAN)}),
+    "ngram-rnn": Part(NGramOutputs, {**_HIDDEN, "order": Setting(4, ORDER)}),
     "attentive": Part(
-        _attentive,
+        OutputAttention,
         {**_HIDDEN, "memory": Setting(35, SPAN), "combined_score": Setting(False, SWITCH)},
     ),
 }
 
 HEADS = {
     "tied": Part(_tied, extensible=True),
-    "untied": Part(_untied, _OUTPUT, word_tables=1),
-    "adaptive": Part(_adaptive, {"shortlist": Setting(256, COUNT)}, extensible=True),
+    "untied": Part(UntiedHead, _OUTPUT, word_tables=1),
+    "adaptive": Part(AdaptiveHead, {"shortlist": Setting(256, COUNT)}, extensible=True),
     "mos": Part(
-        _mos,
+        MixtureHead,
         {**_OUTPUT, "components": Setting(3, SPAN), "mixture_dropout": Setting(0.0, DROPOUT)},
     ),
 }
@@ -224,3 +169,6 @@ OPTIMISERS = {
         },
     ),
 }
+
+# The first choice of each slot is the plain LSTM's.
+PARTS = {"backbone": BACKBONES, "head": HEADS, "optimiser": OPTIMISERS}

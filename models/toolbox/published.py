@@ -1,4 +1,4 @@
-"""The toolbox's systems as their papers give them, and how they shrink with the budget.
+"""This module gives the toolbox's systems as published, and shrinks them with the budget.
 
 Rates and clipping limits are for the mean token loss. Where a paper sums the loss over a window or
 a sentence, its rate is multiplied and its limit divided by that length.
@@ -10,7 +10,7 @@ from typing import Any
 
 from corpora.dataset import Dataset
 from models.recipe import PUBLISHED_DROPOUTS, PUBLISHED_UNITS, Scale, nearness_to_paper, paper_width
-from models.toolbox.parts import BACKBONES, HEADS, OPTIMISERS
+from models.toolbox.parts import PARTS
 
 PAPER_LAYERS = 2
 SENTENCE = 21  # tokens in a mean sentence of the Penn Treebank
@@ -18,7 +18,6 @@ SENTENCE = 21  # tokens in a mean sentence of the Penn Treebank
 LEAST_SHARE = 0.1
 _SIZES = ("hidden_ratio", "output_ratio", "components", "memory")
 _REGULARISERS = ("_dropout", "_penalty")
-_TABLES = {"backbone": BACKBONES, "head": HEADS, "optimiser": OPTIMISERS}
 _OF_EVERY_OPTIMISER = ("learning_rate", "weight_decay", "decay_share", "clip")
 
 
@@ -30,8 +29,8 @@ class Published:
     small: Mapping[str, Any] = field(default_factory=dict)  # where the parts' defaults will not do
 
     def scaled(self, recipe: Mapping[str, Any], scale: Scale, data: Dataset) -> dict[str, Any]:
-        """`recipe` holds the parts' defaults. The result is the paper's at the paper budget; below
-        it, sizes follow the budget's width and the rest also the length of the run."""
+        """Move the parts' defaults in `recipe` to the paper's values at the paper budget. Below it,
+        sizes follow the budget's width, and the other settings also the length of the run."""
         width, nearness = paper_width(scale), nearness_to_paper(scale, data)
         share = max(LEAST_SHARE, recipe["output_dropout"] / PUBLISHED_DROPOUTS["output_dropout"])
         scaled, replaced = dict(recipe), self._replaced(recipe)
@@ -51,9 +50,9 @@ class Published:
         return scaled
 
     def _replaced(self, recipe: Mapping[str, Any]) -> set[str]:
-        """The settings of parts for which the user chose others."""
+        """List the settings of the parts for which the user chose others."""
         keys: set[str] = set()
-        for slot, parts in _TABLES.items():
+        for slot, parts in PARTS.items():
             original = self.choices.get(slot, next(iter(parts)))
             if recipe[slot] != original:
                 own = {*parts[original].settings} - ({"hidden_ratio"} & {*recipe})
@@ -72,7 +71,7 @@ def _between(small: Any, published: Any, nearness: float) -> Any:
 
 
 def _cuts(epochs: int, steady: int, factor: float) -> dict[str, Any]:
-    """The rate is divided by `factor` at every epoch after the first `steady`."""
+    """Make a schedule that divides the rate by `factor` at every epoch after the first `steady`."""
     cuts = epochs - steady
     return {"decay_share": cuts / epochs, "decay_cuts": cuts, "decay_factor": factor}
 

@@ -1,4 +1,4 @@
-"""A model's recipe under a user's choices, at the width that gives a wanted parameter count."""
+"""This module applies a user's choices to a recipe, at the width for a wanted parameter count."""
 
 from collections.abc import Iterable
 from dataclasses import replace

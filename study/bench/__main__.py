@@ -1,4 +1,4 @@
-"""`python -m study.bench`: our speed beside the plain recipe's and this machine's limit."""
+"""`python -m study.bench` measures our speed beside a plain loop's and this machine's limit."""
 
 import json
 from dataclasses import replace

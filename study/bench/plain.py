@@ -1,6 +1,5 @@
-"""The plain recipe, which is how the authors train: `nn.LSTM`, padded batches of random documents,
-logits at every position, float32 and default Adam. We measure ourselves against it.
-"""
+"""This trains as the authors do, for us to measure ourselves against: with `nn.LSTM`, padded
+batches of random documents, logits at every position, float32 and default Adam."""
 
 import math
 from collections.abc import Iterator
@@ -24,14 +23,14 @@ PADDING = -100  # the target that cross_entropy ignores
 
 
 def padded(documents: Documents, device: torch.device) -> tuple[Tensor, Tensor, Tensor]:
-    """Words and targets [longest, documents], and timesteps [documents]."""
+    """Give words and targets [longest, documents], and timesteps [documents]."""
     rows = torch.tensor(documents.tokens).long().split(documents.lengths.tolist())
     tokens = nn.utils.rnn.pad_sequence(list(rows), padding_value=PADDING).to(device)
     return tokens[:-1].clamp(min=0), tokens[1:], torch.tensor(documents.timesteps).long().to(device)
 
 
 class PlainModel(nn.Module):
-    """The LSTM, DRLM-Id or DRLM, initialised as ours are."""
+    """This is the LSTM, DRLM-Id or DRLM, initialised as ours are."""
 
     def __init__(self, spec: ModelSpec, recipe: Recipe, data: Dataset) -> None:
         super().__init__()
@@ -49,7 +48,7 @@ class PlainModel(nn.Module):
         return values * nn.functional.dropout(values.new_ones(shape), self.recipe[key])
 
     def forward(self, words: Tensor, targets: Tensor, timesteps: Tensor) -> tuple[Tensor, Tensor]:
-        """The mean token loss, and the latent state's penalty."""
+        """Give the mean token loss, and the latent state's penalty."""
         table = self._dropped(self.embedding, "word_dropout", len(self.embedding), 1)
         locked = (1, words.shape[1], table.shape[1])
         values = self._dropped(nn.functional.embedding(words, table), "input_dropout", *locked)
@@ -73,7 +72,7 @@ class PlainModel(nn.Module):
 
 
 class PlainTraining:
-    """As many steps, real tokens a step and validation checks as `Training` has."""
+    """This has as many steps, real tokens a step and validation checks as `Training` has."""
 
     def __init__(
         self, spec: ModelSpec, recipe: Recipe, data: Dataset, seed: int, device: torch.device
@@ -118,7 +117,7 @@ class PlainTraining:
         return sum(losses) / scored_tokens(documents)
 
     def run(self) -> float:
-        """Train to the end. Gives the best check's validation loss: infinity if none was finite."""
+        """Train to the end, and give the best validation loss, or infinity if none was finite."""
         best, batches, checks = math.inf, self.batches(), check_count(self._recipe, self.steps)
         for check in range(1, checks + 1):
             while self.step < self.steps * check // checks:
@@ -128,7 +127,7 @@ class PlainTraining:
 
 
 def train_plain(model: str, scale: Scale, data: Dataset, seed: int = 0, **settings: float) -> float:
-    """The validation loss of a whole plain run on the CPU; `settings` replace the recipe's."""
+    """Give the validation loss of a plain run on the CPU. `settings` replace the recipe's."""
     spec = find_model(model)
     recipe = {**spec.recipe(scale, data), **settings}
     return PlainTraining(spec, recipe, data, seed, torch.device("cpu")).run()

@@ -1,4 +1,4 @@
-"""Measurements of whole runs: memory, time per epoch and final perplexity."""
+"""These functions measure whole runs: their memory, time per epoch and final perplexity."""
 
 import math
 import statistics
@@ -23,7 +23,7 @@ SPEC = find_model("drlm")
 
 
 def _sample(documents: Documents, tokens: int) -> Documents:
-    """Random documents, with repeats, of about `tokens` in all."""
+    """Draw random documents, with repeats, of about `tokens` in all."""
     count = max(1, tokens * len(documents) // scored_tokens(documents))
     return documents.take(np.random.default_rng(0).integers(len(documents), size=count))
 
@@ -38,7 +38,7 @@ def _peak_megabytes(device: torch.device) -> float:
 
 
 def peak_memory(scale: Scale, data: Dataset, tokens: int, device: torch.device) -> dict[str, float]:
-    """The process's peak so far, in MB, after each of a series of ever larger jobs."""
+    """Give the process's peak so far, in MB, after each of a series of ever larger jobs."""
     peaks = {"corpus": _peak_megabytes(device)}
     recipe = {**SPEC.recipe(scale, data), "epochs": 2, "steps": 2 * tokens // scale.tokens_per_step}
     short = replace(data, valid=_sample(data.valid, tokens))
@@ -54,7 +54,7 @@ def peak_memory(scale: Scale, data: Dataset, tokens: int, device: torch.device) 
 def epoch_scaling(
     scale: Scale, data: Dataset, tokens: int, device: torch.device
 ) -> dict[str, float]:
-    """Seconds for one epoch, with set-up and validation, and for ten times the documents."""
+    """Time one epoch, with set-up and validation, and then one of ten times the documents."""
 
     def run_of(size: int) -> Work:
         part = replace(data, train=_sample(data.train, size), valid=_sample(data.valid, size // 6))
@@ -74,7 +74,7 @@ def epoch_scaling(
 def final_perplexities(
     scale: Scale, data: Dataset, seeds: int, device: torch.device
 ) -> dict[str, Any]:
-    """The best validation perplexity by seed, and ours over plain with a 95% interval."""
+    """Give the best validation perplexity by seed, and ours over plain with a 95% interval."""
     recipe = SPEC.recipe(scale, data)
     ours, plain = [], []
     for seed in range(seeds):

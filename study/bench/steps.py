@@ -1,4 +1,4 @@
-"""Times of training steps. Rivals take turns, so whatever slows the machine slows them alike."""
+"""These functions time training steps. Rivals take turns, so a busy machine slows them alike."""
 
 import time
 from collections.abc import Callable, Mapping
@@ -25,7 +25,7 @@ ENDLESS = {"epochs": 0, "steps": 10**9}
 
 
 def clock(device: torch.device) -> float:
-    """This process's CPU time; on a GPU, the time at which its queue is empty."""
+    """Give this process's CPU time or, on a GPU, the time at which its queue is empty."""
     if device.type == "cpu":
         return time.process_time()
     torch.cuda.synchronize(device)
@@ -35,7 +35,7 @@ def clock(device: torch.device) -> float:
 def interleaved_rates(
     works: Mapping[str, Work], seconds: float, device: torch.device
 ) -> dict[str, float]:
-    """Each work's amount per second, over rounds that last about `seconds` in all."""
+    """Measure each work's amount per second, over rounds that last about `seconds` in all."""
     repeats = {}
     for name, work in works.items():
         start, calls = clock(device), 0
@@ -86,14 +86,14 @@ def multiply(size: int, precision: torch.dtype, device: torch.device) -> Work:
 
 
 def operations_per_token(recipe: Recipe, words: int) -> int:
-    """A multiply and an add for each LSTM and decoder weight: once forwards, twice backwards."""
+    """Count a multiply and an add for each weight, once forwards and twice backwards."""
     units = recipe["units"]
     lstm = 4 * units * (2 * units * recipe["layers"] + recipe["latent_units"])
     return int(6 * (lstm + words * units))
 
 
 def step_speed(scale: Scale, data: Dataset, seconds: float, device: torch.device) -> dict[str, Any]:
-    """DRLM's real tokens per second: the plain recipe's, ours, and the limit."""
+    """Measure DRLM's real tokens per second in the plain loop, in ours, and at the limit."""
     spec = find_model("drlm")
     recipe = spec.recipe(scale, data)
     precision = fast_precision(device) if recipe["mixed_precision"] else torch.float32
@@ -125,7 +125,7 @@ def step_speed(scale: Scale, data: Dataset, seconds: float, device: torch.device
 def model_ratios(
     scale: Scale, data: Dataset, seconds: float, device: torch.device
 ) -> dict[str, float]:
-    """Each model's time per token over the LSTM's, and the LSTM's own with the adaptive softmax."""
+    """Give each model's time per token over the LSTM's, and likewise the adaptive softmax's."""
     specs = {name: find_model(name) for name in (*PAPER_MODELS, "forecast")}
     specs["adaptive"] = find_model("lstm", {"head": "adaptive"})
     works = {name: our_step(s, s.recipe(scale, data), data, device) for name, s in specs.items()}

@@ -18,11 +18,12 @@ from tests.models.building import CPU, assert_identical, finish
 from tests.planted import planted_dataset
 
 WORDS, UNITS = 30, 5
+RECIPE = {"units": UNITS, "mixed_precision": False}
 
 
 def scrambled_head(shortlist):
     with seeded(CPU, 0):
-        head = AdaptiveHead(torch.arange(WORDS, 0, -1), False, UNITS, shortlist)
+        head = AdaptiveHead({**RECIPE, "shortlist": shortlist}, torch.arange(WORDS, 0, -1))
         head.band_vectors.data.normal_()
         return head, *(torch.randn(n, UNITS, requires_grad=True) for n in (40, WORDS))
 
@@ -53,7 +54,7 @@ def test_its_short_cuts_give_the_whole_distributions_losses_and_gradients(shortl
 
 
 def test_further_columns_move_words_as_a_flat_softmax_would_to_first_order():
-    head = AdaptiveHead(torch.arange(WORDS, 0, -1), False, UNITS, 4)
+    head = AdaptiveHead({**RECIPE, "shortlist": 4}, torch.arange(WORDS, 0, -1))
     shifts = 0.01 * torch.linspace(-1, 1, WORDS)[:, None]
     table = torch.cat([torch.zeros(WORDS, UNITS), shifts], dim=1)
     flat = (head.bias + shifts.T).log_softmax(1)

@@ -11,7 +11,7 @@ from torch.testing import assert_close
 from corpora.dataset import Documents
 from models import cells, conformance
 from models.batching.batches import Epoch
-from models.heads import other_heads
+from models.heads import mixture
 from models.recipe import Scale
 from models.registry import find_model
 from tests.models.building import CPU, scrambled
@@ -139,7 +139,7 @@ def test_awd_lstm_penalises_dropped_activations_and_undropped_changes(monkeypatc
 
 
 def test_the_mixture_mixes_probabilities(monkeypatch):
-    monkeypatch.setattr(other_heads, "_tokens_at_once", lambda *_: 5)
+    monkeypatch.setattr(mixture, "_tokens_at_once", lambda *_: 5)
     masks = recorded_masks(monkeypatch, "backbones.dropout")
     model = built("mos", components=3, output_ratio=1.5, mixture_dropout=0.3)
     head, loss = model.head, model.loss(BATCH)[0]

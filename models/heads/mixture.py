@@ -1,25 +1,14 @@
-"""Output layers beside the tied softmax: an untied one, and the mixture of softmaxes."""
+"""This is the mixture of softmaxes of Yang et al."""
 
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from models.backbones.dropout import locked_dropout
+from models.backbones.dropout import feature_dropout
 from models.batching.batches import Batch
 from models.head import LOGITS_AT_ONCE, SoftmaxHead
-
-
-class UntiedHead(SoftmaxHead):
-    def __init__(self, counts: Tensor, mixed_precision: bool, width: int) -> None:
-        super().__init__(counts, mixed_precision)
-        self.weight = nn.Parameter(torch.empty(len(counts), width).uniform_(-0.1, 0.1))
-
-    def forward(self, hidden: Tensor, embedding: Tensor) -> Tensor:
-        return super().forward(hidden, self.weight)
-
-    def mean_loss(self, hidden: Tensor, embedding: Tensor, batch: Batch) -> Tensor:
-        return super().mean_loss(hidden, self.weight, batch)
+from models.recipe import Recipe, output_width
 
 
 def _tokens_at_once(components: int, words: int) -> int:
@@ -27,7 +16,7 @@ def _tokens_at_once(components: int, words: int) -> int:
 
 
 class MixtureLoss(torch.autograd.Function):
-    """The mean of -log Σ_m π_m softmax(weight d_m + bias)[target].
+    """This is the mean of -log Σ_m π_m softmax(weight d_m + bias)[target].
 
     A component's gradient is its own softmax's, times its posterior share of the target. So, as in
     `SoftmaxLoss`, the logits become their gradient in one buffer and nothing large is kept.
@@ -76,24 +65,16 @@ class MixtureLoss(torch.autograd.Function):
 
 
 class MixtureHead(SoftmaxHead):
-    """p(w) = Σ_m π_m softmax(E d_m + b)_w, with π = softmax(W_π h) and d_m = tanh(W_m h + b_m)."""
+    """This gives Σ_m π_m softmax(E d_m + b), with π = softmax(W_π h), d_m = tanh(W_m h + b_m)."""
 
-    def __init__(
-        self,
-        counts: Tensor,
-        mixed_precision: bool,
-        width: int,
-        units: int,
-        components: int,
-        dropout: float,
-    ) -> None:
-        super().__init__(counts, mixed_precision)
-        self.prior = nn.Linear(width, components, bias=False)
-        self.latent = nn.Linear(width, components * units)
-        self.components, self.dropout = components, dropout
+    def __init__(self, recipe: Recipe, counts: Tensor) -> None:
+        super().__init__(counts, recipe["mixed_precision"])
+        self.components, self.dropout = recipe["components"], recipe["mixture_dropout"]
+        self.prior = nn.Linear(output_width(recipe), self.components, bias=False)
+        self.latent = nn.Linear(output_width(recipe), self.components * recipe["units"])
 
     def _components(self, hidden: Tensor, embedding: Tensor) -> tuple[Tensor, Tensor]:
-        """log π [tokens, components], and their log-probabilities [tokens, components, words]."""
+        """Give log π [tokens, components] and log-probabilities [tokens, components, words]."""
         latents = self.latent(hidden).tanh().view(-1, embedding.shape[1])
         words = super().forward(latents, embedding).unflatten(0, (-1, self.components))
         return self.prior(hidden).log_softmax(1), words
@@ -114,12 +95,6 @@ class MixtureHead(SoftmaxHead):
     def mean_loss(self, hidden: Tensor, embedding: Tensor, batch: Batch) -> Tensor:
         latents = self.latent(hidden).tanh()
         if self.training:
-            latents = locked_dropout(latents, batch, self.dropout)
-        return MixtureLoss.apply(
-            latents.unflatten(1, (self.components, -1)),
-            self.prior(hidden).log_softmax(1),
-            embedding,
-            self.bias,
-            batch.targets,
-            self._dtype(hidden),
-        )
+            latents = feature_dropout(latents, batch, self.dropout)
+        mixture = latents.unflatten(1, (self.components, -1)), self.prior(hidden).log_softmax(1)
+        return MixtureLoss.apply(*mixture, embedding, self.bias, batch.targets, self._dtype(hidden))
