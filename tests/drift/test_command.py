@@ -1,0 +1,114 @@
+"""The command, its page, and its twin for notebooks."""
+
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from typer.testing import CliRunner
+
+from analysis.drift import drift
+from analysis.drift.__main__ import app
+from tests.browser import local_page
+from tests.drift.planting import plant, steady
+
+FRAME = plant(steady(), "newcomer", 2006, 2011)
+
+
+@pytest.fixture(autouse=True)
+def in_a_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[2]))
+    monkeypatch.chdir(tmp_path)
+    FRAME.to_csv("talk.csv", index=False)
+
+
+def run(*arguments):
+    return CliRunner().invoke(app, arguments)
+
+
+def test_a_real_process_needs_neither_torch_nor_ray():
+    command = [sys.executable, "-X", "importtime", "-m", "analysis.drift", "talk.csv", "--json"]
+    result = subprocess.run(command, capture_output=True, text=True, check=True)
+    imported = {line.split("|")[-1].strip() for line in result.stderr.splitlines()}
+    assert "numpy" in imported
+    assert not imported & {"torch", "ray"}
+    found = json.loads(result.stdout)
+    assert (found["change_points"], found["rising"][0]["word"]) == (["2006"], "newcomer")
+    assert "The text changed in 2006." in Path(found["page"]).read_text()
+    names = {"corpus": "talk", "source": "talk.csv", "page": "talk-drift.html"}
+    assert found == drift(FRAME) | names
+
+
+@pytest.mark.parametrize(("out", "page"), [("a/b.html", "a/b.html"), ("a", "a/index.html")])
+def test_the_terminal_gives_the_answers(out, page):
+    printed = run("talk.csv", "--out", out).stdout
+    assert "Rose:   newcomer (from 2006 on)" in printed
+    assert printed.endswith(f"Page: {page}\n")
+    assert Path(page).exists()
+
+
+def test_a_configurations_budget_samples_nothing():
+    Path("a.toml").write_text('budget = "smoke"\n[corpus]\ncorpus = "talk.csv"\nperiod = "3y"')
+    found = json.loads(run("--config", "a.toml", "--json").stdout)
+    assert (found["texts"], found["period"]) == (len(FRAME), "3 years")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("", "name a corpus"),
+        ("absent.csv", "neither a file"),
+        ("ptb", "drift needs dates"),
+        ("talk.csv --period 100y", "all of it is in 2000"),
+        ("talk.csv --text-column year --time-column year", "hold no words"),
+        ("talk.csv --cluster-column thread", "no column 'thread'"),
+        ("talk.csv --out talk.csv", "Could not write"),
+    ],
+)
+def test_bad_input_names_its_cause(arguments, message):
+    result = run(*arguments.split())
+    assert result.exit_code == 2
+    assert message in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("texts", "years"),
+    [
+        (["one", "two"], [2000, 2001]),
+        (["same"] * 40, [2000, 2001] * 20),
+        (["some words here"] * 60 + ["42"], [2000, 2001] * 30 + [2002]),
+        ([*steady(years=1).text, "alone"], [2000] * 100 + [2001]),
+    ],
+    ids=["two words", "one word", "a period without words", "a thin period"],
+)
+def test_a_tiny_corpus_shows_nothing(texts, years):
+    pd.DataFrame({"text": texts, "year": years}).to_csv("tiny.csv")
+    printed = run("tiny.csv", "--json").stdout
+    found = json.loads(printed, parse_constant=pytest.fail)
+    assert found["change_points"] == found["rising"] == found["falling"] == []
+
+
+def test_a_notebook_shows_the_page_or_the_answers():
+    found = drift(FRAME.set_index("year"))
+    assert found._repr_html_().startswith("<iframe")
+    assert "The text changed in 2006." in found._repr_html_()
+    assert "newcomer (from 2006 on)" in repr(found)
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
+def test_users_text_stays_text_and_fits_a_phone(tmp_path):
+    word, label = "<b>" + "w" * 80, "<i>\x1b]0;title"
+    frame = plant(steady(), word, 2006, 2011).replace({"label": {"red": label}})
+    found = drift(frame, pretokenised=True, label_separator="")
+    found.save("page.html")
+    with local_page(tmp_path.as_uri()) as (page, refused):
+        page.set_viewport_size({"width": 390, "height": 800})
+        page.goto((tmp_path / "page.html").as_uri())
+        assert page.locator(".rising h4").first.inner_text() == word
+        assert r"<i>\x1b]0;title" in page.locator("h3").all_inner_texts()
+        assert page.locator(".map .cells rect").count() == 12 * 12
+        assert page.evaluate("document.documentElement.scrollWidth") == 390
+    assert not refused
