@@ -71,6 +71,7 @@ class Plot:
 
 @contextmanager
 def styled() -> Iterator[None]:
+    """Draw in the report's style, without warnings about scripts that the font lacks."""
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings(
             "ignore", "Glyph .* missing from font|.* does not support .* natively"
@@ -79,6 +80,7 @@ def styled() -> Iterator[None]:
 
 
 def canvas(width: float, height: float) -> Figure:
+    """Make an empty figure of this size in inches, which needs no display."""
     figure = Figure(figsize=(width, height), layout="constrained")
     FigureCanvasAgg(figure)
     return figure
@@ -99,6 +101,7 @@ def panels(
 
 
 def finish(figure: Figure, name: str, caption: str) -> Plot:
+    """Lay a figure out and save it in every format."""
     # Laid out once, rather than twice for each format
     figure.get_layout_engine().execute(figure)  # type: ignore[union-attr]
     figure.set_layout_engine(None)
@@ -122,6 +125,7 @@ class Styles:
         return self._styles[ModelName(model).parent][0]
 
     def line(self, model: str) -> dict[str, Any]:
+        """Give the options with which Matplotlib draws a model's line."""
         colour, marker = self._styles[ModelName(model).parent]
         style = {"color": colour, "marker": marker, "linestyle": ":" if model in FLOORS else "-"}
         if update := ModelName(model).update:
@@ -129,6 +133,7 @@ class Styles:
         return style
 
     def legend(self, figure: Figure, models: Collection[str]) -> None:
+        """Put a legend of these models under a figure, in as many columns as fit."""
         handles = [Line2D([], [], **self.line(model)) for model in models]
         labels = [short(self._titles[model]) for model in models]
         fitting = int(figure.get_figwidth() / (0.45 + 0.075 * max(map(len, labels))))

@@ -41,6 +41,7 @@ def for_csv(text: str) -> str:
 
 
 def for_markdown(text: str) -> str:
+    """Escape text, so that Markdown finds no markup, link or HTML in it."""
     escaped = re.sub(r"[\\`*_|$~#]|\](?=[(\[:])", r"\\\g<0>", printable(text))
     return escaped.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
 

@@ -20,6 +20,7 @@ GUTTER = 0.75  # between two columns
 
 
 def text_width(text: str) -> float:
+    """Estimate a text's width in ems."""
     return sum(_WIDTHS.get(character, _USUAL) for character in text)
 
 

@@ -22,6 +22,7 @@ def _long_csv(frames: tuple[pd.DataFrame, ...]) -> str:
 
 
 def report_files(studies: list[Results], sections: list[FilledSection]) -> dict[str, bytes]:
+    """Make every file of a report in memory, by its path in the report's folder."""
     results, comparisons = zip(*(study.frames() for study in studies), strict=True)
     texts = {"results.csv": _long_csv(results), "comparisons.csv": _long_csv(comparisons)}
     figures: dict[str, bytes] = {}

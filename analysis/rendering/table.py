@@ -2,7 +2,8 @@
 
 import csv
 import io
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 
@@ -15,6 +16,8 @@ BLANK = "–"
 
 @dataclass(frozen=True)
 class Cell:
+    """A cell holds text, and a number's interval and verdict."""
+
     text: str
     interval: str = ""
     verdict: str = ""  # "better" or "worse", where a difference is significant
@@ -24,8 +27,15 @@ class Cell:
         return f"{self.text}{self.mark} {self.interval}".strip()
 
 
+def estimate_cell(show: Callable[[float], str], value: float, low: float, high: float) -> Cell:
+    """Make the cell of a value and, if it is known, its interval."""
+    return Cell(show(value), "" if math.isnan(low) else f"[{show(low)}, {show(high)}]")
+
+
 @dataclass(frozen=True)
 class Column:
+    """A column has a title, and may share a heading above it with its neighbours."""
+
     title: str
     group: str = ""
     numeric: bool = True
@@ -37,11 +47,14 @@ class Column:
 
 
 def text_columns(*titles: str) -> list[Column]:
+    """Make columns of left-aligned text."""
     return [Column(title, numeric=False) for title in titles]
 
 
 @dataclass
 class Table:
+    """A table holds text that is ready to show, and is written in every format."""
+
     name: str  # of its files
     caption: str
     columns: list[Column]
@@ -64,6 +77,7 @@ class Table:
         return replace(self, columns=[self.columns[index] for index in indices], rows=rows)
 
     def markdown(self) -> str:
+        """Write the caption, a pipe table and the notes."""
         body = tabulate(
             [[for_markdown(str(cell)) for cell in row] for row in self.cells],
             [for_markdown(str(column)) for column in self.columns],

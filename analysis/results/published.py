@@ -111,7 +111,7 @@ def departures(
         "the corpus is subsampled": options.get("max_tokens") is not None,
         f"the corpus is prepared with its own {', '.join(prepared)}": prepared,
         "dates are shuffled": corpus["shuffle_dates"],
-        "timesteps are of equal size": corpus["equal_timesteps"],
+        "periods are of equal size": corpus["equal_timesteps"],
         "none of the paper's models has a result": not recipes,
         f"networks have {shown} units, not 2 × 400": sizes,
         "training is not the paper's 47,500 steps": lengths,

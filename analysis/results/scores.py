@@ -112,6 +112,7 @@ def model_names(folder: StudyFolder) -> list[ModelName]:
 
 
 def load_scores(folder: StudyFolder, setting: str, table: str) -> Scores:
+    """Read one table, of scores or of predictions, from every model's runs in a setting."""
     scores = Scores()
     for model in model_names(folder):
         stage = "recursive" if model.update else "finals"

@@ -103,6 +103,7 @@ class Results:
         }
 
     def scores(self, setting: str, metric: Metric) -> Scores:
+        """Give the per-document scores from which a metric is measured."""
         return self._scores.get((setting, metric.source.table), Scores())
 
     def compared(self, setting: str, metric: Metric) -> dict[tuple[str, str], Comparison]:
@@ -117,14 +118,22 @@ class Results:
         return sorted(found, key=lambda comparison: -comparison.gain)
 
     def probes(self, model: str, table: str) -> list[pd.DataFrame]:
+        """Read one table from each of a model's probe runs that has it."""
         runs = (run for s in self.settings for run in self.folder.results("probes", s, model))
         return [run.table(table) for run in runs if run.has(table)]
 
     @property
+    def main_setting(self) -> str:
+        """Name the setting that the summary speaks of: the first that has a perplexity."""
+        return next((s for s in self.settings if (s, MICRO.name) in self.levels), self.settings[0])
+
+    @property
     def main_score(self) -> Metric:
+        """Give the metric by which classifiers are ranked."""
         return METRICS["f1" if self.corpus["multi_label"] else "top1"]
 
     def title(self, model: str) -> str:
+        """Give a model's name as a reader sees it, such as DRLM-F."""
         name = ModelName(model)
         if name.parent not in self.folder.models:
             return _FLOOR_TITLES.get(model, model.upper())
@@ -132,9 +141,11 @@ class Results:
         return self.folder.models[name.parent]["title"] + ending
 
     def period(self, timestep: int) -> str:
+        """Name a timestep by its dates, such as 2013Q2."""
         return self.corpus["timeline"][timestep]["label"]
 
     def frames(self) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """Make the long tables of `results.csv` and `comparisons.csv`."""
         results = [
             (self.label, setting, model, metric, value.mean, value.low, value.high, value.seeds)
             for (setting, metric), levels in self.levels.items()

@@ -77,6 +77,7 @@ def word_changes(study: Results, run: Run) -> pd.DataFrame:
 
 
 def words_table(study: Results) -> Table | None:
+    """Tabulate how words' probabilities changed under the first model that recorded them."""
     for model, run in illustrations(study, "words").items():
         rows = [
             [word, f"{1e4 * early:.2f}", f"{1e4 * late:.2f}", f"{ratio:.2f}"]
@@ -84,19 +85,24 @@ def words_table(study: Results) -> Table | None:
         ]
         caption = f"Words that rose and fell most under {study.title(model)} on {study.heading}"
         columns = [*text_columns("Word"), *map(Column, ["Early", "Late", "Ratio"])]
-        note = "Probability per 10,000 words in the first and last third of the training timesteps."
+        note = "Probability per 10,000 words in the first and last third of the training periods."
         return Table(f"words{study.suffix}", caption, columns, rows, [note], folded=True)
     return None
 
 
+def _movers(study: Results, run: Run) -> dict[str, list[str]]:
+    """List the words that rose most and those that fell most."""
+    ratios = word_changes(study, run)["ratio"]
+    sides = {"rose": ratios.index[ratios > 1], "fell": ratios.index[ratios < 1][::-1]}
+    return {way: list(words[:_WORDS_EACH_WAY]) for way, words in sides.items()}
+
+
 def _answer(study: Results) -> str:
     for model, run in illustrations(study, "words").items():
-        ratios = word_changes(study, run)["ratio"]
-        sides = {"rose": ratios.index[ratios > 1], "fell": ratios.index[ratios < 1][::-1]}
         if parts := [
-            f"{listing(f'“{word}”' for word in words[:_WORDS_EACH_WAY])} {way} most"
-            for way, words in sides.items()
-            if len(words)
+            f"{listing(f'“{word}”' for word in words)} {way} most"
+            for way, words in _movers(study, run).items()
+            if words
         ]:
             return f"According to {study.title(model)}, {', while '.join(parts)}."
     return ""
@@ -116,6 +122,7 @@ def _latent_runs(study: Results) -> tuple[str, dict[str, Run]] | None:
 
 
 def latent_figure(study: Results, styles: Styles) -> Plot | None:
+    """Draw the latent state's path through time, along its principal components."""
     if not (found := _latent_runs(study)):
         return None
     setting, runs = found
@@ -156,14 +163,13 @@ def latent_figure(study: Results, styles: Styles) -> Plot | None:
 
 
 def words_figure(study: Results, styles: Styles) -> Plot | None:
+    """Draw the probability through time of the words that rose and fell most."""
     for model, run in illustrations(study, "words").items():
-        ratios = word_changes(study, run)["ratio"]
-        table = run.table("words").sort_values("timestep")
-        sides = [ratios.index[ratios > 1], ratios.index[ratios < 1][::-1]]
-        if not (rows := min(_WORDS_EACH_WAY, max(map(len, sides)))):
+        table, sides = run.table("words").sort_values("timestep"), _movers(study, run)
+        if not (rows := max(map(len, sides.values()))):
             continue
         figure, grid = panels(rows, 2, WIDTH / 2, 1.35)
-        for column, words, way in zip(grid.T, sides, ("rose", "fell"), strict=True):
+        for column, (way, words) in zip(grid.T, sides.items(), strict=True):
             for axes, word in zip(column, words, strict=False):
                 curve = table[table["word"] == word]
                 axes.plot(curve["timestep"], 1e4 * curve["probability"], color=styles.colour(model))

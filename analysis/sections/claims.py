@@ -1,15 +1,14 @@
 """This section sets the paper's claims, and our own, beside the comparisons that test them."""
 
-import math
 from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from analysis.rendering.table import BLANK, Cell, Column, Table, text_columns
+from analysis.rendering.table import BLANK, Cell, Column, Table, estimate_cell, text_columns
 from analysis.results import Results
 from analysis.sections.common.names import PAPER, TEST_TEXT
 from analysis.sections.common.perplexity import reservation
-from analysis.sections.common.tables import MARKS
+from analysis.sections.common.tables import marked
 from analysis.sections.common.wording import counted, listing
 from analysis.sections.section import Section
 from analysis.statistics.comparisons import BETTER, FINE_TUNED, WORSE, Comparison, show_p
@@ -40,6 +39,8 @@ class Claim(NamedTuple):
 
 
 class Judgement(NamedTuple):
+    """A judgement is a claim's verdict in one setting of one study."""
+
     study: Results
     setting: str
     verdict: str
@@ -152,6 +153,7 @@ def _answer(study: Results) -> str:
 
 
 def verdicts_table(studies: list[Results]) -> Table:
+    """Tabulate every claim's verdicts with their evidence."""
     tones = {SUPPORTED: BETTER, CONTRADICTED: WORSE}
     rows: list[list[Cell | str]] = [
         [
@@ -175,14 +177,9 @@ def _study_column(studies: list[Results]) -> Column:
     return Column("Study", numeric=False, shown=len(studies) > 1)
 
 
-def _gap_cell(comparison: Comparison) -> Cell:
-    digits = comparison.metric.scale.gap_digits
-    value, low, high = (
-        f"{comparison.percent(gap):+z.{digits}f}"
-        for gap in (comparison.gap.value, *comparison.interval)
-    )
-    ends = "" if math.isnan(comparison.gap.margin) else f"[{low}, {high}]"
-    return Cell(value, ends, comparison.significant, MARKS.get(comparison.significant, ""))
+def _gap_cell(c: Comparison) -> Cell:
+    show = f"{{:+z.{c.metric.scale.gap_digits}f}}".format
+    return marked(estimate_cell(show, *map(c.percent, (c.gap.value, *c.interval))), c)
 
 
 def claims_table(studies: list[Results], claim: Claim) -> Table:

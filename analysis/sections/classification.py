@@ -8,9 +8,8 @@ from analysis.results.dated_labels import dated_labels
 from analysis.sections.common.figures import time_figure
 from analysis.sections.common.names import TEST_TEXT
 from analysis.sections.common.tables import family_tables
-from analysis.sections.common.wording import amount, listing, ties, verdicts, why_untested
+from analysis.sections.common.wording import contest, listing, verdicts
 from analysis.sections.section import Findings, Section
-from analysis.statistics.comparisons import BETTER, UNTESTED
 from analysis.statistics.metrics import METRICS
 from study.folder import FLOORS, FolderError
 
@@ -38,23 +37,12 @@ def _answer(study: Results) -> str:
         if all(reasons):
             return f"Classification was skipped: {str(reasons[0]).rstrip('.')}."
         return "No model has classified the documents yet."
-    setting, baseline = scored[0], study.title(study.baseline)
-    comparisons = study.against_baseline(setting, metric)
-    score, text = metric.title + " accuracy" * metric.scale.percent, TEST_TEXT[setting]
-    if not comparisons:
+    setting = scored[0]
+    if not (comparisons := study.against_baseline(setting, metric)):
         return " ".join(_classification(study, setting)[:2])
-    if found := [c for c in comparisons if c.outcome == BETTER]:
-        answer = (
-            f"{study.title(found[0].model)} classifies {text} better than {baseline}: its {score} "
-            f"is {amount(found[0])}.{ties(study, setting, found)}"
-        )
-    elif tested := [c for c in comparisons if c.outcome != UNTESTED]:
-        answer = (
-            f"No model was shown to classify {text} better than {baseline}. The best rival's "
-            f"{score} is {amount(tested[0])}."
-        )
-    else:
-        answer = f"This cannot be tested: {why_untested(comparisons[0])}."
+    phrase = TEST_TEXT[setting] + " better than {}"
+    score = metric.title + " accuracy" * metric.scale.percent
+    answer = contest(study, setting, comparisons, ("classifies", "classify"), phrase, score)
     return answer + " No model beats a guess that ignores the text." * _guessable(study, setting)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from analysis.rendering.drawing import FAINT, WIDTH, Plot, Styles, finish, panels, plain_numbers
-from analysis.rendering.table import Cell, Column, Table, text_columns
+from analysis.rendering.table import Cell, Column, Table, estimate_cell, text_columns
 from analysis.results import Results
 from analysis.sections.common.wording import counted, listing
 from analysis.sections.section import Section, each
@@ -40,17 +40,12 @@ def context_rises(study: Results) -> pd.DataFrame:
 
 
 def context_table(study: Results) -> Table | None:
+    """Tabulate the rises by model, distance and kind of change."""
     if (rises := context_rises(study)).empty:
         return None
     rows: list[list[Cell | str]] = []
     for (model, distance), part in rises.groupby(["model", "distance"], sort=False):
-        cells = [
-            Cell(
-                f"{row.mean:+.1f}",
-                "" if np.isnan(row.low) else f"[{row.low:+.1f}, {row.high:+.1f}]",
-            )
-            for row in part.itertuples()
-        ]
+        cells = [estimate_cell("{:+.1f}".format, r.mean, r.low, r.high) for r in part.itertuples()]
         rows.append([study.title(model), str(distance), *cells])
     changes = (f"{change} %" for change in rises["change"].unique())
     columns = [*text_columns("Model"), *map(Column, ["Distance", *changes])]
@@ -77,6 +72,7 @@ def _answer(study: Results) -> str:
 
 
 def context_figure(study: Results, styles: Styles) -> Plot | None:
+    """Draw the rises against distance, in a panel for each kind of change."""
     if (rises := context_rises(study)).empty:
         return None
     models = list(rises["model"].unique())

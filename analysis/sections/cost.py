@@ -12,6 +12,7 @@ _UNITS = ((3600, "hours"), (60, "minutes"), (1, "seconds"))
 
 
 def splits_table(studies: list[Results]) -> Table:
+    """Tabulate the sizes of each setting's training, validation and test text."""
     rows = []
     for study in studies:
         for setting in study.settings:

@@ -56,6 +56,7 @@ def fit_decay(table: pd.DataFrame) -> Decay | None:
 
 
 def information_table(study: Results) -> Table | None:
+    """Tabulate mutual information by distance, beside that of shuffled text."""
     if (table := information(study)) is None:
         return None
     rows = [
@@ -81,6 +82,7 @@ def _answer(study: Results) -> str:
 
 
 def information_figure(study: Results, _: Styles) -> Plot | None:
+    """Draw the estimates, and below them their excess with the fitted power law."""
     if (table := information(study)) is None:
         return None
     figure, ((both,), (excess,)) = panels(2, 1, WIDTH, 2)

@@ -37,13 +37,13 @@ def _text(study: Results, settings: list[str]) -> list[str]:
     if corpus["documents_read"] > corpus["documents"]:
         size += f", drawn from {corpus['documents_read']:,}"
     if study.dated:
-        steps = counted(len(corpus["timeline"]), "timestep")
+        steps = counted(len(corpus["timeline"]), "period")
         size += f", in {steps} from {study.period(0)} to {study.period(-1)}"
     sentences = [f"We trained {names} on {corpus_name(study)}: {size}."]
     if corpus["shuffle_dates"]:
         sentences.append("As a placebo, dates were shuffled.")
     if corpus["equal_timesteps"]:
-        sentences.append("Timesteps were made equal in size.")
+        sentences.append("Periods were made equal in size.")
     units = "byte-pair pieces" if "subwords" in corpus else "word types"
     for setting in settings:
         facts = corpus["settings"][setting]
@@ -54,7 +54,7 @@ def _text(study: Results, settings: list[str]) -> list[str]:
             split += " and tested on the rest"
         elif study.dated:
             counts = listing(f"{facts['documents'][key]:,}" for key in _SPLITS)
-            split = f"trained, validated and tested on {counts} documents from all timesteps"
+            split = f"trained, validated and tested on {counts} documents from all periods"
         else:
             counts = listing(f"{facts['tokens'][key]:,}" for key in _SPLITS)
             split = f"trained, validated and tested on streams of {counts} tokens"
@@ -126,7 +126,7 @@ def _selection(study: Results, settings: list[str]) -> list[str]:
 def _scoring(study: Results, settings: list[str]) -> list[str]:
     sentences = [
         "Perplexity scores an end token and every word but the first; micro perplexity pools "
-        "tokens, and macro perplexity averages timesteps."
+        "tokens, and macro perplexity averages periods."
         if study.dated
         else "The state was carried along each stream, and every word and line end was scored."
     ]
@@ -136,10 +136,10 @@ def _scoring(study: Results, settings: list[str]) -> list[str]:
     if updates - {RECURSIVE}:
         sentences.append(
             "Test-time variants, tuned on validation text, scored each "
-            f"{'timestep' if study.dated else 'token'} before using it."
+            f"{'period' if study.dated else 'token'} before using it."
         )
     if RECURSIVE in updates:
-        sentences.append("The -F variants scored each future timestep before learning from it.")
+        sentences.append("The -F variants scored each future period before learning from it.")
     return sentences
 
 
@@ -161,7 +161,7 @@ def _classification(study: Results, settings: list[str]) -> list[str]:
 def _statistics(study: Results, settings: list[str]) -> list[str]:
     units = "blocks of consecutive test lines"
     if study.dated:
-        units = "clusters of test documents, stratified by timestep"
+        units = "clusters of test documents, stratified by period"
     if all(level.seeds == 1 for s in settings for level in study.levels[s, MICRO.name].values()):
         return [f"With one seed, no test was made, and intervals rest on a jackknife over {units}."]
     sentences = [

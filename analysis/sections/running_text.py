@@ -48,6 +48,7 @@ def _published(model: str) -> list[str]:
 
 
 def static_table(study: Results) -> Table | None:
+    """Tabulate each model's size and perplexity, on the Penn Treebank beside published ones."""
     if not (levels := study.levels.get(("static", MICRO.name))):
         return None
     cited = study.corpus["original_source"] and not set(PUBLISHED_PTB).isdisjoint(levels)

@@ -1,7 +1,9 @@
 """This section says what was studied, what won and by how much, and explains the names."""
 
+import math
 from functools import partial
 
+from analysis.rendering.drawing import FAINT, WIDTH, Plot, Styles, finish, panels, short
 from analysis.results import Results
 from analysis.sections.common.caveats import caveats
 from analysis.sections.common.names import corpus_name, description, introduced
@@ -9,9 +11,11 @@ from analysis.sections.common.perplexity import best_model, reservation
 from analysis.sections.common.wording import amount, counted
 from analysis.sections.section import Findings, Section
 from analysis.statistics.comparisons import BETTER
-from analysis.statistics.metrics import MICRO
+from analysis.statistics.metrics import KNOWN, MICRO
 from study.folder import FLOORS
 
+_MOST_ACROSS = 3
+_SETTINGS = {"prediction": "future text", "modeling": "periods of training", "static": ""}
 _TERMS = {
     "Perplexity": "How surprised a model is by text: the number of equally likely words that it "
     "is, in effect, choosing between. Percentages compare micro perplexity, which pools all words.",
@@ -24,7 +28,7 @@ _TERMS = {
     "Known words": "The words in the vocabulary, which is taken from the training text. All others "
     "count as one unknown word.",
 }
-_PERIOD = "The stretch of time, such as a year, whose documents share a date; also called timestep."
+_PERIOD = "A stretch of time, such as a year, that groups documents. Files call it a timestep."
 
 
 def subject(study: Results) -> str:
@@ -47,8 +51,7 @@ def subject(study: Results) -> str:
 
 def answer(study: Results) -> str:
     """Name the best trained model, and an updated one if it has the lowest perplexity of all."""
-    scored = [setting for setting in study.settings if (setting, MICRO.name) in study.levels]
-    setting = (scored or study.settings)[0]
+    setting = study.main_setting
     text = best_model(study, setting, partial(introduced, study))
     if levels := study.levels.get((setting, MICRO.name)):
         lowest = min(levels, key=lambda model: levels[model].mean)
@@ -70,6 +73,56 @@ def _glossary(study: Results) -> Findings:
     yield "Period", [_PERIOD] * study.dated
 
 
+def gains_figure(studies: list[Results], styles: Styles) -> Plot | None:
+    """Draw every trained model's gap to the baseline, in a panel for each study and setting."""
+    shown = [
+        (study, setting, models)
+        for study in studies
+        for setting in study.settings
+        if (
+            models := [
+                m for m in study.trained if (m, study.baseline) in study.compared(setting, MICRO)
+            ]
+        )
+    ]
+    if not shown:
+        return None
+    titles = {model: study.title(model) for study, _, models in shown for model in models}
+    down = math.ceil(len(shown) / _MOST_ACROSS)
+    across = math.ceil(len(shown) / down)
+    width = max(WIDTH / across, 2.3)
+    figure, grid = panels(down, across, width, 0.8 + 0.3 * len(titles), sharex=True, sharey=True)
+    intervals = False
+    for axes, (study, setting, models) in zip(grid.flat, shown, strict=False):
+        for model in models:
+            row, colour = list(titles).index(model), styles.colour(model)
+            for metric, shift, face in ((MICRO, -0.16, colour), (KNOWN, 0.16, "white")):
+                if one := study.compared(setting, metric).get((model, study.baseline)):
+                    axes.hlines(row + shift, *map(one.percent, one.interval), color=colour)
+                    gap = one.percent(one.gap.value)
+                    axes.plot(gap, row + shift, "o", color=colour, mfc=face, markersize=4.5)
+                    intervals |= not math.isnan(one.gap.margin)
+        axes.axvline(0, color=FAINT, linewidth=1, zorder=1)
+        axes.set_title(short(study.heading) + f"\n{_SETTINGS[setting]}" * study.dated)
+        axes.set_xlabel(f"% against {short(study.title(study.baseline))}")
+        axes.tick_params(labelbottom=True)
+    for axes in grid.flat[len(shown) :]:
+        axes.set_visible(False)
+    grid[0, 0].set_yticks(range(len(titles)), map(short, titles.values()))
+    grid[0, 0].set_ylim(len(titles) - 0.5, -0.5)
+    caption = (
+        f"Test perplexity against the baseline's{', with 95% intervals' * intervals}. Left of zero "
+        "is better. Filled marks count all words, and hollow ones known words alone."
+    )
+    return finish(figure, "gains", caption)
+
+
 SECTION = Section(
-    "summary", "Summary", subject=subject, answer=answer, warnings=caveats, findings=_glossary
+    "summary",
+    "Summary",
+    subject=subject,
+    answer=answer,
+    warnings=caveats,
+    findings=_glossary,
+    figures=lambda studies, styles: [gains_figure(studies, styles)],
 )

@@ -14,7 +14,7 @@ from analysis.statistics.metrics import KNOWN
 
 
 def _answer(study: Results) -> str:
-    setting = study.settings[0]
+    setting = study.main_setting
     documents = study.scores(setting, KNOWN).documents
     if documents.empty:
         return ""
@@ -32,6 +32,7 @@ def _answer(study: Results) -> str:
 
 
 def timesteps_table(study: Results) -> Table:
+    """Tabulate each period's documents and rate of unknown words."""
     facts = [study.corpus["settings"][setting] for setting in study.settings]
     rows = []
     for step, entry in enumerate(study.corpus["timeline"]):
@@ -39,12 +40,13 @@ def timesteps_table(study: Results) -> Table:
         shown = [BLANK if rate is None else f"{100 * rate:.1f}" for rate in rates]
         rows.append([entry["label"], f"{entry['documents']:,}", *shown])
     titles = ["Documents", *(f"Unknown words %, {setting}" for setting in study.settings)]
-    caption = f"Documents and unknown words by timestep in {study.heading}"
+    caption = f"Documents and unknown words by period in {study.heading}"
     columns = [*text_columns("Period"), *map(Column, titles)]
     return Table(f"timesteps{study.suffix}", caption, columns, rows, folded=True)
 
 
 def unknown_words_figure(studies: list[Results]) -> Plot:
+    """Draw the rate of unknown words through time, in a panel for each study."""
     figure, grid = panels(len(studies), 1, WIDTH, 1.9)
     for study, axes in zip(studies, grid[:, 0], strict=True):
         for setting in study.settings:

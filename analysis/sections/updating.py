@@ -4,7 +4,7 @@ from analysis.rendering.drawing import Plot, Styles
 from analysis.results import Results
 from analysis.sections.common.figures import time_figure
 from analysis.sections.common.perplexity import pair_verdicts, perplexity_verdicts, reservation
-from analysis.sections.common.wording import amount, why_untested
+from analysis.sections.common.wording import amount, leader, lost_to_correction, why_untested
 from analysis.sections.section import Findings, Section
 from analysis.statistics.comparisons import BETTER, FINE_TUNED, UNTESTED
 from analysis.statistics.metrics import MICRO
@@ -15,7 +15,7 @@ def _answer(study: Results) -> str:
     gaps = [compared[m, m.parent] for m in study.updated if (m, m.parent) in compared]
     if not gaps:
         return ""
-    best = min(gaps, key=lambda c: (c.outcome != BETTER, c.outcome == UNTESTED, -c.percent(c.gain)))
+    best = leader(gaps)
     size = (
         f"{study.title(best.model)}, whose perplexity is {amount(best)} than that of "
         f"{study.title(best.baseline)} left as it was"
@@ -24,7 +24,7 @@ def _answer(study: Results) -> str:
         return f"Yes. The clearest gain is for {size}{reservation(study, 'prediction', best)}."
     if best.outcome == UNTESTED:
         return f"This cannot be tested: {why_untested(best)}. The best case is {size}."
-    return f"It was not shown to help. The best case is {size}."
+    return f"It was not shown to help. The best case is {size}.{lost_to_correction(best)}"
 
 
 def _findings(study: Results) -> Findings:

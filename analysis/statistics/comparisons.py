@@ -24,6 +24,8 @@ RIVALS = (
 
 @dataclass(frozen=True)
 class Comparison:
+    """A comparison is the gap between two models on one metric, with its corrected test."""
+
     metric: Metric
     model: str
     baseline: str
@@ -39,6 +41,7 @@ class Comparison:
 
     @property
     def outcome(self) -> str:
+        """Give the verdict after correction."""
         if math.isnan(self.p_holm):
             return UNTESTED
         if self.p_holm >= ALPHA:
@@ -60,6 +63,7 @@ class Comparison:
         return f"{self.percent(gap):{sign}z.{scale.gap_digits}f}{scale.gap_unit}"
 
     def percent(self, gap: float) -> float:
+        """Express a gap in percent of the baseline's perplexity, or in points of a score."""
         if self.metric.scale.relative:
             return 100 * gap / self.reference
         return 100 * gap if self.metric.scale.fraction else gap
@@ -85,6 +89,7 @@ def compared_pairs(models: Collection[str], baseline: str) -> list[tuple[str, st
 
 
 def gap_between(measured: Mapping[str, Measurement], model: str, baseline: str) -> Estimate:
+    """Estimate model less baseline, paired by seed if one is an update of the other."""
     same_weights = ModelName(model).parent == ModelName(baseline).parent
     return difference(measured[model], measured[baseline], same_weights=same_weights)
 
@@ -102,4 +107,5 @@ def compare(table: Mapping[str, Mapping[str, Measurement]], baseline: str) -> li
 
 
 def show_p(p: float) -> str:
+    """Write a p-value to three places, or a dash for a test that was not made."""
     return "–" if math.isnan(p) else "<0.001" if p < 0.001 else f"{p:.3f}"

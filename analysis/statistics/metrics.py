@@ -33,7 +33,7 @@ class Scale:
 PERPLEXITY = Scale(1, "%", relative=True)
 FRACTION = Scale(3, " points", fraction=True)
 PERCENTAGE = Scale(1, " points", fraction=True, percent=True)
-SLOPE = Scale(2, "% a timestep", gap_digits=2)
+SLOPE = Scale(2, "% a period", gap_digits=2)
 
 
 @dataclass(frozen=True)
@@ -47,16 +47,19 @@ class Source:
 
 
 def mean_rate(rates: Floats, sample: Sample) -> tuple[Floats, Floats]:
+    """Pool the timesteps' rates. Like every summary, it also gives its gradient by rate."""
     shares = sample.weights / sample.weights.sum()
     return rates @ shares, np.broadcast_to(shares, rates.shape)
 
 
 def micro_perplexity(rates: Floats, sample: Sample) -> tuple[Floats, Floats]:
+    """Give the perplexity of all tokens together."""
     loss, shares = mean_rate(rates, sample)
     return np.exp(loss), np.exp(loss)[:, None] * shares
 
 
 def macro_perplexity(rates: Floats, sample: Sample) -> tuple[Floats, Floats]:
+    """Average the timesteps' perplexities."""
     terms = np.exp(rates) / len(sample.timesteps)
     return terms.sum(axis=1), terms
 
@@ -86,6 +89,7 @@ class Metric:
         return self.title + " %" * self.scale.percent
 
     def show(self, value: float, sign: str = "", extra_digits: int = 0) -> str:
+        """Write a value to the digits of its scale."""
         digits = self.scale.digits + extra_digits
         return f"{value * (100 if self.scale.percent else 1):{sign}z.{digits}f}"
 

@@ -1,6 +1,16 @@
-"""What a report says and tabulates, without drawing it."""
+"""What a report says and tabulates."""
 
+from typer.testing import CliRunner
+
+from analysis.report import app
 from analysis.sections import fill_sections
+
+
+def report(study, out=None):
+    """Runs the command, and gives the report's folder."""
+    result = CliRunner().invoke(app, [str(study), *(["--out", str(out)] if out else [])])
+    assert result.exit_code == 0, result.output
+    return out or study / "report"
 
 
 def prose(study):

@@ -4,17 +4,15 @@ import importlib
 
 import pandas as pd
 import pytest
-from typer.testing import CliRunner
 
 import analysis.sections
 from analysis.rendering.table import Table, text_columns
-from analysis.report import app
 from analysis.results import Results
 from analysis.sections.section import Section, each
 from analysis.statistics.metrics import METRICS, Direction, Metric, Scale, Source
 from study.folder import Run, RunId, StudyFolder
 from tests.analysis.folders import EFFECTS, PlantedStudy
-from tests.analysis.reading import said, tables
+from tests.analysis.reading import report, said, tables
 
 
 def period_table(study):
@@ -34,12 +32,6 @@ SECTION = Section(
 def planted(path, **changes):
     given = {"models": ["lstm", "drlm"], "settings": ["modeling"], "trials": 0, "labels": []}
     return PlantedStudy(**given | changes).write(path)
-
-
-def report(folder):
-    result = CliRunner().invoke(app, [str(folder)])
-    assert result.exit_code == 0, result.output
-    return folder / "report"
 
 
 @pytest.mark.usefixtures("no_figures")

@@ -16,7 +16,7 @@ from typer.testing import CliRunner
 
 from analysis.rendering.escaping import for_csv, for_latex
 from analysis.report import app, notebook_html
-from tests.analysis import viewing
+from tests.analysis import reading, viewing
 from tests.analysis.folders import PlantedStudy
 
 ROOT = Path(__file__).parents[2]
@@ -139,8 +139,15 @@ def test_the_latex_tables_fit_an_article(made, tmp_path, options):
     assert viewing.latex_problems(tables | {"alphabet": alphabet}, options, tmp_path) == {}
 
 
+@viewing.needs_latex
+def test_a_studys_main_tables_fit_one_of_two_columns(stored_report, tmp_path):
+    tables = {path.stem: path.read_text() for path in stored_report.glob("tables/table[1-4]-*.tex")}
+    assert [text.startswith(r"\begin{table}") for text in tables.values()] == [True] * 4
+    assert viewing.latex_problems(tables, "twocolumn", tmp_path) == {}
+
+
 @viewing.needs_chromium
-def test_the_page_works_alone_on_a_laptop_and_a_phone(made, tmp_path):
+def test_the_page_unfolds_keeps_its_contents_in_reach_and_runs_no_script(made, tmp_path):
     out = made[0]
     with viewing.sent_alone(out, tmp_path) as page:
         folded = page.locator("#future .folded").first
@@ -161,22 +168,43 @@ def test_the_page_works_alone_on_a_laptop_and_a_phone(made, tmp_path):
         assert "“<script>”" in page.inner_text("#classification")
         assert "commit abc123" in page.inner_text("#provenance")
 
-        files = {path.name: path.read_bytes() for path in out.rglob("*.*")}
-        del files["index.html"], files["files.json"]
-        links = page.evaluate("[...document.links].map(a => [a.download, a.href])")
-        assert {n: base64.b64decode(href.partition(",")[2]) for n, href in links if n} == files
-        for kind in ("csv", "tex", "md", "svg", "pdf", "png"):
-            name, content = viewing.download(page, page.locator(f"[download$={kind}]").last)
-            assert content == files[name]
+
+@pytest.fixture(params=["one study", "several", "running text", "unfinished"])
+def any_report(request, tmp_path):
+    if request.param == "one study":
+        return request.getfixturevalue("stored_report")
+    if request.param == "several":
+        return request.getfixturevalue("made")[0]
+    if request.param == "running text":
+        study = request.getfixturevalue("static_study").path
+    else:
+        half = {"models": ["lstm", "drlm"], "settings": ["prediction"], "trials": 1}
+        study = PlantedStudy(**half, skip=lambda run: run.seed == 2).write(tmp_path / "study")
+    request.getfixturevalue("no_figures")
+    return reading.report(study, tmp_path / "report")
 
 
 @viewing.needs_chromium
 @pytest.mark.skipif(not shutil.which("pdftotext"), reason="needs pdftotext")
-def test_the_printed_page_holds_every_table_whole(made, tmp_path):
-    with viewing.sent_alone(made[0], tmp_path) as page:
+def test_a_page_sent_alone_fits_a_phone_and_a4_and_gives_up_its_files(any_report, tmp_path):
+    files = {path.name: path.read_bytes() for path in any_report.rglob("*.*")}
+    del files["index.html"], files["files.json"]
+    with viewing.sent_alone(any_report, tmp_path) as page:
         page.emulate_media(media="print")
         assert viewing.clipped(page, viewing.A4) == set()
         assert viewing.unprinted(page, tmp_path / "page.pdf") == []
+
+        page.emulate_media(media="screen")
+        viewing.unfold(page)
+        assert viewing.clipped(page, viewing.PHONE) == set()
+        for first in (".subject", ".answer", ".caveats li"):
+            expect(page.locator(first).first).to_be_in_viewport(ratio=1)
+
+        links = page.evaluate("[...document.links].map(a => [a.download, a.href])")
+        assert {n: base64.b64decode(href.partition(",")[2]) for n, href in links if n} == files
+        for kind in {Path(name).suffix for name in files}:
+            name, content = viewing.download(page, page.locator(f"[download$='{kind}']").first)
+            assert content == files[name]
 
 
 @viewing.needs_chromium

@@ -14,7 +14,7 @@ from analysis.results.discovery import find_baseline
 from analysis.results.published import departures
 from analysis.results.searches import searches
 from analysis.sections.common.caveats import caveats
-from analysis.sections.common.wording import verdict
+from analysis.sections.common.wording import amount, lost_to_correction, verdict
 from analysis.sections.methods import methods
 from analysis.sections.search import search_warnings
 from analysis.sections.summary import answer
@@ -241,8 +241,8 @@ def test_an_impossible_effect_is_not_offered_as_detectable():
         gap = Estimate(0.01, error, degrees=1e9, one_seed=False)
         return verdict(Comparison(METRICS["top1"], "dt", "lstm", gap, 0.5, p_holm=1, tests=1))
 
-    assert told(0.1).endswith("; a true difference of up to 28.0 points could have been missed")
-    assert told(0.4).endswith("; the study is too small to rule out even a large one")
+    assert told(0.1).endswith("; a true difference under 28.0 points could have been missed")
+    assert told(0.4).endswith("; the study is too small to detect even a large difference reliably")
 
 
 def test_a_half_finished_study_says_what_is_missing(small):
@@ -286,3 +286,37 @@ def test_the_baseline_can_be_changed(whole):
 def test_only_cost_tables_depend_on_time_and_place(small):
     first, second = tables(small("here")), tables(small("there", seconds=7.0))
     assert [name for name in first if first[name] != second[name]] == ["cost"]
+
+
+def test_a_setting_without_labels_to_learn_from_says_why_and_asks_for_no_rerun(small):
+    reason = "no training document has a label"
+    study = small(labels=["a", "b"], unlabelled={"prediction": reason})
+    assert prose(study)["classification"].answer == f"Classification was skipped: {reason}."
+    assert "unfinished" not in said(study)
+
+
+@pytest.mark.parametrize("changes", [{"seeds": 1}, {"cluster_size": 10_000}])
+def test_a_study_without_tests_or_intervals_promises_none(small, changes):
+    study = small(labels=["a", "b"], **changes)
+    shown = tables(study).values()
+    text = " ".join([said(study), methods(study), *(note for t in shown for note in t.notes)])
+    assert "cannot be tested" in text
+    assert not re.search(r"\b0 (test|comparison)|(?<![\d.,])1 (trial|seed|test|run)s|\bnan\b", text)
+    for table in shown:
+        if "95% interval" in " ".join(table.notes):
+            assert any(cell.interval for row in table.cells for cell in row), table.name
+
+
+@pytest.mark.parametrize(
+    ("value", "error", "text"),
+    [
+        (0.1, 0.01, "10.0 points higher (95% interval: 8.0 to 12.0 points higher)"),
+        (-0.1, 0.01, "10.0 points lower (95% interval: 8.0 to 12.0 points lower)"),
+        (-0.01, 0.01, "1.0 points lower (95% interval: 3.0 lower to 1.0 points higher)"),
+    ],
+)
+def test_a_gap_is_told_with_both_ends_of_its_interval(value, error, text):
+    gap = Estimate(value, error, degrees=1e9, one_seed=False)
+    comparison = Comparison(METRICS["top1"], "dt", "lstm", gap, 0.5, p_holm=1, tests=20)
+    assert amount(comparison) == text
+    assert ("Among 20 comparisons" in lost_to_correction(comparison)) == (abs(value) > 2 * error)

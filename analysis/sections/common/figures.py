@@ -85,12 +85,14 @@ def _draw_study(
     limits = (curves["timestep"].min() - 0.4, curves["timestep"].max() + 0.4)
     top.set_xlim(limits)
     gaps = curves.dropna(subset="gap")
+    down = math.ceil(gaps["model"].nunique() / across)  # this study may fill fewer rows
     for index, (model, curve) in enumerate(gaps.groupby("model", sort=False)):
         row, column = divmod(index, across)
         axes = place.add_subplot(grid[1 + row, column], xlim=limits, ylim=_gap_limits(gaps))
         _draw_gap(axes, curve, styles)
         axes.set_title(short(study.title(model)), fontsize=8.5, pad=2)
-        axes.set_ylabel(("gap, %" if metric.scale.relative else "gap, points") * (column == 0))
+        if (row, column) == ((down - 1) // 2, 0):  # a label on each row would run into the next
+            axes.set_ylabel("gap, %" if metric.scale.relative else "gap, points")
         last = index + across >= gaps["model"].nunique()
         axes.tick_params(labelsize=8, labelleft=column == 0, labelbottom=last)
         time_axis(axes, study, ticks=3)

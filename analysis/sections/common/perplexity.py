@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable
 
 from analysis.results import Results
 from analysis.sections.common.names import TEST_TEXT
-from analysis.sections.common.wording import amount, named, ties, verdicts, why_untested
-from analysis.statistics.comparisons import BETTER, RIVALS, UNTESTED, WORSE, Comparison
+from analysis.sections.common.wording import contest, named, verdicts
+from analysis.statistics.comparisons import BETTER, RIVALS, WORSE, Comparison
 from analysis.statistics.metrics import MACRO, METRICS, MICRO
 
 SUBWORDS = (
@@ -46,23 +46,11 @@ def reservation(study: Results, setting: str, gain: Comparison) -> str:
 def best_model(study: Results, setting: str, name: Callable[[str], str] | None = None) -> str:
     """Say which trained model predicts best, by how much, and how sure that is."""
     name, text = name or study.title, TEST_TEXT[setting]
-    if found := winners(study, setting):
-        best = found[0]
-        return (
-            f"{name(best.model)} predicts {text} better than {name(study.baseline)}: its "
-            f"perplexity is {amount(best)}{reservation(study, setting, best)}."
-            f"{ties(study, setting, found)}"
-        )
-    if comparisons := study.against_baseline(setting, MICRO):
-        tested = [c for c in comparisons if c.outcome != UNTESTED]
-        best = (tested or comparisons)[0]
-        opening = f"No model was shown to predict {text} better than {name(study.baseline)}."
-        if not tested:
-            opening = f"On {text} no model can be tested against {name(study.baseline)}: "
-            opening += f"{why_untested(best)}."
-        return (
-            f"{opening} The best rival is {name(best.model)}, whose perplexity is {amount(best)}."
-        )
+    found = winners(study, setting)
+    if comparisons := found or study.against_baseline(setting, MICRO):
+        doubts = reservation(study, setting, found[0]) if found else ""
+        wording = ("predicts", "predict"), text + " better than {}", "perplexity"
+        return contest(study, setting, comparisons, *wording, name, doubts)
     levels = study.levels.get((setting, MICRO.name), {})
     if trained := [model for model in study.trained if model in levels]:
         lowest = min(trained, key=lambda model: levels[model].mean)

@@ -2,8 +2,10 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import partial
 
-from analysis.rendering.table import BLANK, Cell, Column, Table, text_columns
+from analysis.rendering.table import BLANK, Cell, Column, Table, estimate_cell, text_columns
 from analysis.results import Results
 from analysis.results.published import PUBLISHED, departures, published_figures
 from analysis.results.recipes import overrides, trained_recipes
@@ -27,9 +29,9 @@ _SUBJECTS = {
     "classification": "classification",
     "trend": "gain against distance from training",
 }
-MARKS = {BETTER: "*", WORSE: "†"}
+_MARKS = {BETTER: "*", WORSE: "†"}
 _CHOICES: dict[str | None, str] = {
-    RECURSIVE: "adapts at rate {learning_rate:.3g} for at most {steps} steps a timestep",
+    RECURSIVE: "adapts at rate {learning_rate:.3g} for at most {steps} steps a period",
     "cache": "remembers {window:,} tokens, with θ = {sharpness:g} and λ = {share:g}",
     "dynamic": "learns every {segment} tokens, with η = {learning_rate:g} and λ = {decay:g}",
 }
@@ -39,18 +41,17 @@ def _subject(setting: str, family: str) -> str:
     return f"{setting} {_SUBJECTS[family]}".removeprefix("static ")
 
 
-def _interval(low: float, high: float, metric: Metric, sign: str = "", digits: int = 0) -> str:
-    if math.isnan(low):
-        return ""
-    return f"[{metric.show(low, sign, digits)}, {metric.show(high, sign, digits)}]"
+def marked(cell: Cell, comparison: Comparison | None) -> Cell:
+    """Give a cell the verdict and the footnote sign of a significant difference."""
+    outcome = comparison.significant if comparison else ""
+    return replace(cell, verdict=outcome, mark=_MARKS.get(outcome, ""))
 
 
 def level_cell(level: Level | None, metric: Metric, comparison: Comparison | None = None) -> Cell:
+    """Make the cell of a model's level, marked by its comparison with the baseline."""
     if level is None:
         return Cell(BLANK)
-    outcome = comparison.significant if comparison else ""
-    interval = _interval(level.low, level.high, metric)
-    return Cell(metric.show(level.mean), interval, outcome, MARKS.get(outcome, ""))
+    return marked(estimate_cell(metric.show, level.mean, level.low, level.high), comparison)
 
 
 def _titles(shown: Iterable[tuple[Results, Iterable[str]]]) -> dict[str, str]:
@@ -88,6 +89,7 @@ def levels_table(studies: list[Results], setting: str, family: str) -> Table | N
 def level_notes(
     shown: list[tuple[Results, Metric, dict[str, Level]]], rows: Sequence[Sequence[Cell | str]]
 ) -> list[str]:
+    """Write the notes under a table of levels, about only what its rows contain."""
     first, leading, _ = shown[0]
     opposed = {m.title: None for _, m, _ in shown if m.direction is not leading.direction}
     exception = f", except in {listing(opposed)}" if opposed else ""
@@ -154,7 +156,7 @@ def published_table(studies: list[Results], setting: str, family: str) -> Table 
             row += map(Cell, [level_cell(ours.get(model), metric).text, metric.show(theirs[model])])
         rows.append(row)
     if suffix:
-        notes.append("Here our figures include the validation timestep, as the authors' do.")
+        notes.append("Here our figures include the validation period, as the authors' do.")
     if not classification:
         notes.append("We score an end token, which the authors' code does not add.")
         if not suffix and any(study.corpus["builtin"] == "nyt" for study in studies):
@@ -171,11 +173,8 @@ def comparisons_table(study: Results, setting: str, family: str) -> Table | None
     relatives = any(c.metric.scale.relative for c in comparisons)
     rows: list[list[Cell | str]] = []
     for c in comparisons:
-        digits = int(c.metric.scale.relative)
-        low, high = c.interval
-        gap = Cell(
-            c.metric.show(c.gap.value, "+", digits), _interval(low, high, c.metric, "+", digits)
-        )
+        show = partial(c.metric.show, sign="+", extra_digits=int(c.metric.scale.relative))
+        gap = estimate_cell(show, c.gap.value, *c.interval)
         relative = [c.size(c.gap.value, "+") if c.metric.scale.relative else BLANK] * relatives
         names = [study.title(c.model), study.title(c.baseline), c.metric.heading]
         said = Cell(verdict(c), verdict=c.significant)
@@ -206,11 +205,13 @@ def family_tables(studies: list[Results], family: str, settings: Sequence[str] =
 
 
 def parameter_count(study: Results, setting: str, model: str) -> str:
+    """Write the number of a model's parameters, or a dash if it has not been trained."""
     finals = study.folder.results("finals", setting, ModelName(model).parent)
     return f"{finals[0].record['parameters']:,}" if finals else BLANK
 
 
 def choice_notes(study: Results, setting: str) -> list[str]:
+    """Say which values each updated model chose on validation text."""
     runs = {model: study.folder.choice(model) for model in study.updated}
     return [
         f"{study.title(model)} {_CHOICES[model.update].format_map(run.record['choice'])}."

@@ -1,7 +1,7 @@
 """This module puts comparisons into plain sentences."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from analysis.results import Results
 from analysis.statistics.comparisons import (
@@ -17,6 +17,7 @@ from analysis.statistics.metrics import SLOPE
 
 
 def listing(items: Iterable[str], last: str = "and") -> str:
+    """Join items as in "a, b and c"."""
     *most, final = items
     return f"{', '.join(most)} {last} {final}" if most else final
 
@@ -28,23 +29,58 @@ def counted(number: int, noun: str) -> str:
 
 def amount(comparison: Comparison) -> str:
     """Write a gap with its interval, as in "7.9% lower (95% interval: 5.1% to 10.7% lower)"."""
-
-    def size(gap: float) -> str:
-        return comparison.size(abs(gap))
-
-    def side(gap: float) -> str:
-        return "lower" if gap < 0 else "higher"
-
     value, (low, high) = comparison.gap.value, comparison.interval
     if value == 0 and low == high:
         return "the same"
-    text = f"{size(value)} {side(value)}"
+    side = "lower" if value < 0 else "higher"
+    text = f"{comparison.size(abs(value))} {side}"
     if math.isnan(low):
         return text
-    if side(low) != side(high):
-        return f"{text} (95% interval: {size(low)} lower to {size(high)} higher)"
-    near, far = sorted((low, high), key=abs)
-    return f"{text} (95% interval: {size(near)} to {size(far)} {side(value)})"
+    straddles = low < 0 < high
+    first, last = (-low, high) if straddles else sorted((abs(low), abs(high)))
+    start = comparison.size(first).split()[0] + " lower" * straddles  # a long unit is said once
+    end = f"{comparison.size(last)} {'higher' if straddles else side}"
+    return f"{text} (95% interval: {start} to {end})"
+
+
+def leader(comparisons: Iterable[Comparison]) -> Comparison:
+    """Pick the largest gain, preferring one that is significant, and then one that was tested."""
+    return min(
+        comparisons, key=lambda c: (c.outcome != BETTER, c.outcome == UNTESTED, -c.percent(c.gain))
+    )
+
+
+def lost_to_correction(comparison: Comparison) -> str:
+    """Say, after a space, why a gap whose interval leaves out zero has no verdict of its own."""
+    if comparison.outcome != UNDETECTED or not comparison.gap.p < ALPHA:
+        return ""
+    return f" Among {comparison.tests} comparisons, such a gap can still be chance."
+
+
+def contest(
+    study: Results,
+    setting: str,
+    comparisons: list[Comparison],
+    verb: tuple[str, str],
+    phrase: str,
+    measure: str,
+    name: Callable[[str], str] | None = None,
+    reservation: str = "",
+) -> str:
+    """Say whether any model beats the baseline, by how much, and how sure that is.
+
+    `verb` is a pair such as ("predicts", "predict"). `phrase` follows it, with {} for the baseline.
+    """
+    name, best = name or study.title, leader(comparisons)
+    rest, size = phrase.format(name(best.baseline)), f"{measure} is {amount(best)}"
+    if best.outcome == BETTER:
+        tied = _ties(study, setting, best, comparisons)
+        return f"{name(best.model)} {verb[0]} {rest}: its {size}{reservation}.{tied}"
+    opening = f"No model was shown to {verb[1]} {rest}."
+    if best.outcome == UNTESTED:
+        opening = f"Whether a model {verb[0]} {rest} cannot be tested: {why_untested(best)}."
+    rival = f"The best rival is {name(best.model)}, whose {size}."
+    return f"{opening} {rival}{lost_to_correction(best)}"
 
 
 def named(study: Results, comparisons: list[Comparison]) -> str:
@@ -57,11 +93,12 @@ def power_statement(comparisons: list[Comparison]) -> str:
     if not (gaps := [c.detectable for c in comparisons if c.gap.error]):
         return "the scores are identical"
     if math.isinf(max(gaps)):
-        return "the study is too small to rule out even a large one"
-    return f"a true difference of up to {comparisons[0].size(max(gaps))} could have been missed"
+        return "the study is too small to detect even a large difference reliably"
+    return f"a true difference under {comparisons[0].size(max(gaps))} could have been missed"
 
 
 def why_untested(comparison: Comparison) -> str:
+    """Name the source of noise that a comparison could not estimate."""
     if comparison.gap.one_seed:
         return "with one seed, seed noise is unknown"
     return "with one source of test text, its noise is unknown"
@@ -100,9 +137,9 @@ def verdicts(study: Results, comparisons: list[Comparison]) -> list[str]:
     return sentences
 
 
-def ties(study: Results, setting: str, winners: list[Comparison]) -> str:
-    """Name the winners that the first was not shown to beat, in a sentence after a space."""
-    best, *others = winners
+def _ties(study: Results, setting: str, best: Comparison, comparisons: list[Comparison]) -> str:
+    """Name the other winners that the best was not shown to beat, in a sentence after a space."""
+    others = [c for c in comparisons if c.outcome == BETTER and c is not best]
     measured = study.scores(setting, best.metric).measure(best.metric)
     close = [c.model for c in others if not gap_between(measured, best.model, c.model).p < ALPHA]
     if not close:

@@ -1,0 +1,54 @@
+"""Series with equal values, which a figure must still keep apart."""
+
+import pytest
+
+from analysis.rendering.drawing import Styles
+from analysis.results import Results
+from analysis.sections.common import figures, search_figure
+from study.folder import StudyFolder
+from tests.analysis.folders import PlantedStudy
+
+
+def drawn(module, monkeypatch):
+    """Makes a module's figures come back unsaved."""
+    monkeypatch.setattr(module, "finish", lambda figure, *_: figure)
+    return module
+
+
+def planted(path, **changes):
+    folder = PlantedStudy(settings=["prediction"], seeds=2, **changes).write(path)
+    return Results(StudyFolder(folder), "lstm")
+
+
+def marks(line):
+    """Where a line's points lie on the figure, in pixels."""
+    return [tuple(point) for point in line.get_transform().transform(line.get_xydata()).round()]
+
+
+def test_models_with_equal_scores_each_keep_a_line_and_a_titled_panel(tmp_path, monkeypatch):
+    def all_right(self, run_id, random):
+        frame = self.documents(run_id.setting)
+        return frame.assign(labels=[[0]] * len(frame), predicted=[[0]] * len(frame))
+
+    monkeypatch.setattr(PlantedStudy, "predictions", all_right)
+    study = planted(tmp_path, trials=1)
+    shown = [(study, study.main_score, study.models)]
+    levels, *gaps = drawn(figures, monkeypatch).time_figure(shown, Styles([study]), "", "").axes
+    assert {y for line in levels.lines for y in line.get_ydata()} == {100}
+    assert len({marks(line)[0] for line in levels.lines}) == len(study.models) == 10
+    assert [axes.get_title() for axes in gaps] == [study.title(m) for m in study.models[1:]]
+    assert [len(axes.collections) for axes in gaps] == [1] * 9  # one band each
+
+
+@pytest.mark.parametrize("state", ["complete", "pruned"])
+def test_trials_with_equal_values_do_not_hide_each_other(tmp_path, monkeypatch, state):
+    study = planted(tmp_path, trials=2, labels=[])
+    for model in study.trained:
+        winner = study.folder.winner("prediction", model)
+        for trial in study.folder.trials("prediction", model):
+            trial.record.update(params={"input_dropout": 0.2, "learning_rate": 0.01})
+            if trial.id != winner.id:
+                trial.record.update(winner.record | {"state": state})
+    figure = drawn(search_figure, monkeypatch).search_figure(study, "prediction", Styles([study]))
+    (axes,) = (axes for axes in figure.axes if axes.get_xlabel() == "input dropout")
+    assert len({mark for line in axes.lines for mark in marks(line)}) == 10
