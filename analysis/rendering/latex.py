@@ -22,7 +22,7 @@ def latex(table: Table) -> str:
         widths = _widths(part)
         widest = max(widest, sum(widths))
         tabulars += [_tabular(part, rows, widths) for rows in _pages(part, widths, max(spare, 10))]
-    kind = "table" if widest <= _COLUMN else "table*"  # which spans both columns, if there are two
+    kind = "table*" if widest > _COLUMN + 0.01 else "table"  # the first spans a two-column page
     lines = []
     for number, tabular in enumerate(tabulars, 1):
         lines += [
@@ -54,7 +54,8 @@ def _widths(table: Table) -> list[float]:
         0 if column.numeric else max(0, max(_width(c.text) for c in cells) + GUTTER - width)
         for width, column, *cells in zip(least, table.columns, *table.cells, strict=True)
     ]
-    share = min(1, max(0, _PAGE - sum(least)) / (sum(wanted) or 1))
+    narrow = sum(least) <= _COLUMN and any(column.numeric for column in table.columns)
+    share = min(1, max(0, (_COLUMN if narrow else _PAGE) - sum(least)) / (sum(wanted) or 1))
     return [width + share * more for width, more in zip(least, wanted, strict=True)]
 
 

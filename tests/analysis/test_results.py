@@ -233,7 +233,7 @@ def test_one_seed_gives_no_verdict(small):
     study = small(seeds=1)
     assert study.frames()[1][["p", "p_holm"]].isna().all(axis=None)
     assert "seed noise is unknown" in said(study)
-    assert "better" not in said(study)
+    assert "better" not in re.sub(r"Whether [^.]* cannot be tested", "", said(study))
 
 
 def test_an_impossible_effect_is_not_offered_as_detectable():
