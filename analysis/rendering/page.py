@@ -3,14 +3,10 @@
 import base64
 import html
 from collections.abc import Mapping
-from typing import Any
 
-import jinja2
-from markupsafe import Markup
-
-from analysis.rendering.escaping import printable
 from analysis.rendering.layout import least_widths, pieces, split
 from analysis.rendering.table import Table
+from analysis.rendering.templating import fill
 from analysis.results import Results
 from analysis.sections.common.names import corpus_name
 from analysis.sections.common.wording import listing
@@ -22,10 +18,6 @@ _MEDIA_TYPES = {
     **{"csv": "text/csv", "tex": "application/x-tex", "md": "text/markdown"},
     **{"svg": "image/svg+xml", "pdf": "application/pdf", "png": "image/png"},
 }
-
-
-def _as_text(value: Any) -> Any:
-    return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
 
 
 def _question(studies: list[Results]) -> str:
@@ -51,15 +43,8 @@ def render(
         kind = _MEDIA_TYPES[name.rpartition(".")[2]]
         return f"data:{kind};base64,{base64.b64encode(files[name]).decode()}"
 
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("analysis.rendering"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        finalize=_as_text,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    return environment.get_template("report.html").render(
+    return fill(
+        "report.html",
         question=_question(studies),
         several=len(studies) > 1,
         sections=[filled for filled in sections if filled.prose or filled.tables or filled.plots],

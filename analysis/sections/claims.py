@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from analysis.rendering.table import BLANK, Cell, Column, Table, estimate_cell, text_columns
 from analysis.results import Results
+from analysis.sections.classification import guessable
 from analysis.sections.common.names import PAPER, TEST_TEXT
 from analysis.sections.common.perplexity import reservation
 from analysis.sections.common.tables import marked
@@ -124,10 +125,14 @@ def judge(studies: list[Results], claim: Claim) -> list[Judgement]:
 
 
 def _evidence(study: Results, setting: str, c: Comparison) -> str:
-    gain = c.metric is MICRO and c.outcome == BETTER
+    doubts = ""
+    if c.outcome == BETTER and c.metric is MICRO:
+        doubts = reservation(study, setting, c)
+    elif c.outcome == BETTER and c.metric is study.main_score and guessable(study, setting):
+        doubts = ", though a guess that ignores the text does as well"
     return (
         f"{study.title(c.model)} {c.size(c.gap.value, '+')} against {study.title(c.baseline)}: "
-        f"{c.outcome}{reservation(study, setting, c) if gain else ''}"
+        f"{c.outcome}{doubts}"
     )
 
 

@@ -26,7 +26,7 @@ def _skipped(study: Results, setting: str) -> str | None:
     """Give the reason why a setting has no classification, if it has none by design."""
     if not study.corpus["labels"]:
         return study.corpus["no_labels_reason"] or "the corpus has no labels"
-    return study.folder.definition.get("unlabelled", {}).get(setting)
+    return study.folder.classification_skipped(setting)
 
 
 def _answer(study: Results) -> str:
@@ -43,10 +43,10 @@ def _answer(study: Results) -> str:
     phrase = TEST_TEXT[setting] + " better than {}"
     score = metric.title + " accuracy" * metric.scale.percent
     answer = contest(study, setting, comparisons, ("classifies", "classify"), phrase, score)
-    return answer + " No model beats a guess that ignores the text." * _guessable(study, setting)
+    return answer + " No model beats a guess that ignores the text." * guessable(study, setting)
 
 
-def _guessable(study: Results, setting: str) -> bool:
+def guessable(study: Results, setting: str) -> bool:
     """Say whether a classifier that reads no text scores as high as every model."""
     levels = study.levels[setting, study.main_score.name]
     best = max(level.mean for level in levels.values())
@@ -65,7 +65,7 @@ def _classification(study: Results, setting: str) -> list[str]:
     if floors := [floor for floor in FLOORS if floor in levels]:
         guesses = listing(f"the {study.title(f).lower()} gives {shown[f]}" for f in floors)
         sentences.append(f"Without reading the text, {guesses}.")
-        if _guessable(study, setting):
+        if guessable(study, setting):
             sentences.append("No model scores above that.")
     sentences += verdicts(study, study.against_baseline(setting, metric))
     for other in METRICS.values():

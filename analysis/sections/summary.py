@@ -23,8 +23,8 @@ _TERMS = {
     "95% interval": "The true values that agree with the measurement, given its noise.",
     "Better, worse": "A difference that is significant at the 5% level after Holm's correction, "
     "which allows for making many comparisons.",
-    "Could have been missed": "The size of a true difference that the study would detect four "
-    "times in five. Smaller ones often go undetected.",
+    "Reliably detects": "A true difference of this size would be found significant four times in "
+    "five. A smaller one can easily be missed.",
     "Known words": "The words in the vocabulary, which is taken from the training text. All others "
     "count as one unknown word.",
 }
@@ -42,7 +42,7 @@ def subject(study: Results) -> str:
     test = ""
     if "prediction" in study.settings:
         last = study.period(corpus["settings"]["prediction"]["train_timesteps"] - 1)
-        test = f" Future text is later than the training text, which ends with {last}."
+        test = f" Future text is later than the training text, whose last period is {last}."
     return (
         f"This study {'compares' if study.trained[1:] else 'measures'} {models} on {text}.{test} "
         "Perplexity is a model's surprise at text that it has not seen; lower is better."

@@ -23,7 +23,9 @@ def _answer(study: Results) -> str:
         return "No word of the test text is unknown, so none of the gaps comes from such words."
     text = f"{share:.1%} of the words in {TEST_TEXT[setting]} are outside the vocabulary."
     if not (found := winners(study, setting)):
-        return text
+        return (
+            f"{text} No gain over {study.title(study.baseline)} was shown that they could explain."
+        )
     known = on_known_words(study, setting, found[0])
     if not known:
         return text

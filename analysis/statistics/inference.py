@@ -11,6 +11,7 @@ from analysis.statistics.sampling import Floats, Measurement, satterthwaite
 
 ALPHA = 0.05
 POWER = 0.8
+_ROUNDING = 1e-12  # of a metric's value
 LUCK_DEGREES = 10  # of freedom, for the variance that a search adds
 
 
@@ -58,9 +59,15 @@ def difference(model: Measurement, baseline: Measurement, *, same_weights: bool)
         gap = Measurement(
             a.sample, shared, a.values - b.values, a.influence - b.influence, a.leverage
         )
-        return _estimate([gap])
-    negated = replace(baseline, values=-baseline.values, influence=-baseline.influence)
-    return _estimate([model, negated])
+        found = _estimate([gap])
+    else:
+        negated = replace(baseline, values=-baseline.values, influence=-baseline.influence)
+        found = _estimate([model, negated])
+    # Equal scores can differ in their last digit, and with no noise that would be significant.
+    least = _ROUNDING * np.abs(baseline.values).max()
+    if abs(found.value) <= least and found.error <= least:
+        return replace(found, value=0.0, error=0.0)
+    return found
 
 
 def _estimate(terms: list[Measurement]) -> Estimate:

@@ -5,7 +5,7 @@ import math
 import pytest
 
 from analysis.results import Results
-from analysis.sections.claims import CLAIMS, claims_table
+from analysis.sections.claims import CLAIMS, claims_table, judge
 from analysis.statistics.comparisons import compared_pairs
 from study.folder import StudyFolder
 from tests.analysis.folders import EFFECTS, PlantedStudy
@@ -37,3 +37,13 @@ def test_a_claim_gets_the_verdict_of_its_planted_effect(tmp_path, effect, verdic
         StudyFolder(PlantedStudy(**given, effects={"drlm": effect}).write(tmp_path)), "lstm"
     )
     assert claims_table([study], CLAIMS[0]).caption.endswith(f"Verdict: {verdict}.")
+
+
+def test_a_win_in_classification_that_a_floor_matches_is_qualified(tmp_path):
+    planted = PlantedStudy(models=["lstm", "drlm"], settings=["modeling"], trials=0)
+    study = Results(StudyFolder(planted.write(tmp_path)), "lstm")
+    (claim,) = (claim for claim in CLAIMS if claim.name == "classification")
+    assert judge([study], claim)[0].evidence.endswith(": better")
+    levels = study.levels["modeling", "top1"]
+    levels["timestep"] = levels["drlm"]
+    assert judge([study], claim)[0].evidence.endswith("ignores the text does as well")

@@ -131,3 +131,13 @@ def test_precision_recall_and_f1_agree_with_scikit_learn(random):
     assert [scores[key].mean() for key in ("precision", "recall", "f1")] == pytest.approx(
         expected[:3]
     )
+
+
+def test_equal_scores_that_round_differently_are_no_difference():
+    hits = (np.arange(10) < 1).astype(float)  # the mean of three 0.1s is not 0.1
+    sample = plain(10)
+    model = sample.measure([hits] * 3, mean_rate, (0, 1, 2))
+    floor = sample.measure([hits], mean_rate, ())
+    assert model.values.sum() / 3 != floor.values[0]
+    gap = difference(model, floor, same_weights=False)
+    assert (gap.value, gap.p) == (0, 1)

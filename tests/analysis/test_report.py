@@ -140,9 +140,10 @@ def test_the_latex_tables_fit_an_article(made, tmp_path, options):
 
 
 @viewing.needs_latex
-def test_a_studys_main_tables_fit_one_of_two_columns(stored_report, tmp_path):
+def test_the_main_tables_fit_two_columns_and_those_of_perplexity_take_one(stored_report, tmp_path):
     tables = {path.stem: path.read_text() for path in stored_report.glob("tables/table[1-4]-*.tex")}
-    assert [text.startswith(r"\begin{table}") for text in tables.values()] == [True] * 4
+    assert len(tables) == 4
+    assert all(tables[name].startswith(r"\begin{table}") for name in tables if "perplexity" in name)
     assert viewing.latex_problems(tables, "twocolumn", tmp_path) == {}
 
 

@@ -80,7 +80,7 @@ def test_the_users_questions_are_asked_and_corrected_as_one_table(whole):
 def test_findings_tell_the_planted_truth(whole):
     modeling = findings(whole, "seen-periods")["Every model"]
     assert "are better than LSTM. DT (+8.2%) is worse than LSTM." in modeling
-    assert "No difference from LSTM was detected for DWE (-0.1%); a true difference" in modeling
+    assert "No difference from LSTM was detected for DWE (-0.1%); this study reliably" in modeling
     assert prose(whole)["distance"].answer.startswith("DRLM-Id gains ground on LSTM")
     assert "DWE-F (-4.9%) is better than DWE" in findings(whole, "updating")["Against no update"]
     assert prose(whole)["classification"].answer.startswith("DRLM classifies future text better")
@@ -241,8 +241,10 @@ def test_an_impossible_effect_is_not_offered_as_detectable():
         gap = Estimate(0.01, error, degrees=1e9, one_seed=False)
         return verdict(Comparison(METRICS["top1"], "dt", "lstm", gap, 0.5, p_holm=1, tests=1))
 
-    assert told(0.1).endswith("; a true difference under 28.0 points could have been missed")
-    assert told(0.4).endswith("; the study is too small to detect even a large difference reliably")
+    assert told(0.1).endswith("reliably detects only differences of 28.0 points or more")
+    assert told(0.4).endswith(
+        "; this study is too small to detect even a large difference reliably"
+    )
 
 
 def test_a_half_finished_study_says_what_is_missing(small):

@@ -57,7 +57,7 @@ def _unconverged_models(study: Results) -> list[str]:
     names = {study.title(s.model): None for s in found if s.late_gain > STILL_FALLING}
     if not names:
         return []
-    who = "every model" if len(names) == len(study.trained) > 1 else listing(names)
+    who = "any model" if len(names) == len(study.trained) > 1 else listing(names)
     return [f"Training had not converged for {who}, so longer training could change the results."]
 
 

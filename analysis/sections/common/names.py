@@ -60,7 +60,7 @@ def description(study: Results, model: str) -> str:
     if name.update:
         how = _UPDATES.get(name.update, f"updated by the method “{name.update}”")
         return f"the {study.title(name.parent)} {how}"
-    if base := study.folder.models.get(name, {}).get("base"):
+    if name in study.folder.models and (base := study.folder.models[name].get("base")):
         changes = ", ".join(f"{key} = {value}" for key, value in overrides(study, name).items())
         return f"a variant of {base}" + (f" with {changes}" if changes else "")
     return f"the user's own model {name}" if ":" in name else _MODELS.get(name, "")

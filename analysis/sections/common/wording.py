@@ -93,8 +93,10 @@ def power_statement(comparisons: list[Comparison]) -> str:
     if not (gaps := [c.detectable for c in comparisons if c.gap.error]):
         return "the scores are identical"
     if math.isinf(max(gaps)):
-        return "the study is too small to detect even a large difference reliably"
-    return f"a true difference under {comparisons[0].size(max(gaps))} could have been missed"
+        return "this study is too small to detect even a large difference reliably"
+    return (
+        f"this study reliably detects only differences of {comparisons[0].size(max(gaps))} or more"
+    )
 
 
 def why_untested(comparison: Comparison) -> str:
