@@ -1,4 +1,4 @@
-"""`python -m study.search_bench`: our search beside a plain one, and what pruning costs it."""
+"""`python -m study.search_bench` compares our search with a plain one, on real training runs."""
 
 import math
 import time
@@ -19,14 +19,11 @@ from study.bench.plain import train_plain
 from study.config.definition import define
 from study.config.schema import overlay, resolve
 from study.console.terminal import console, run_command, say, table
-from study.records.seeds import derive_seed
-from study.search.proposals import (
-    Record,
-    distributions,
-    is_hopeless,
-    propose,
-    pruning_limits,
-)
+from study.search.optuna_study import distributions
+from study.search.proposals import propose
+from study.search.pruning import is_hopeless, pruning_limits
+from study.search.rules import VERSION, Rules
+from study.search.space import Record, trial_recipe
 
 PLAIN_TRIALS = 20
 NEAR = math.log(1.005)  # a perplexity within 0.5%
@@ -39,7 +36,7 @@ PLAIN_SPACE = {
 
 
 def plain_search(model: str, scale: Scale, data: Dataset, seed: int) -> tuple[float, float]:
-    """The best validation loss, and the CPU seconds."""
+    """Run a plain search, and return its best validation loss and its CPU seconds."""
     start = time.process_time()
     study = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=seed))
     for _ in range(PLAIN_TRIALS):
@@ -48,15 +45,14 @@ def plain_search(model: str, scale: Scale, data: Dataset, seed: int) -> tuple[fl
     return study.best_value, time.process_time() - start
 
 
-def our_search(model: str, search: Record, data: Dataset, lag: int, seed: int) -> list[Record]:
-    """Trials as a study would record them. Pruned ones also run on, unseen and untimed, to give
-    `final_loss`."""
+def our_search(model: str, search: Record, data: Dataset, rules: Rules) -> list[Record]:
+    """Run trials as a study would. Pruned ones run on, unseen and untimed, to give `final_loss`."""
     trials: list[Record] = []
     for number in range(PLAIN_TRIALS):
-        start, history = time.process_time(), trials[: max(0, number + 1 - lag)]
-        params = propose(search, number, history, derive_seed(seed, model, number))
-        recipe, limits = search["recipe"] | params, pruning_limits(history)
-        training = Training(find_model(model), recipe, data, seed, torch.device("cpu"))
+        start, history = time.process_time(), trials[: rules.known(number)]
+        params = propose(rules, search, number, history)
+        recipe, limits = trial_recipe(search, params), pruning_limits(history)
+        training = Training(find_model(model), recipe, data, rules.seed, torch.device("cpu"))
         stopped = None
         try:
             for _ in training.run():
@@ -76,6 +72,7 @@ def _record(state: str, training: Training, start: float) -> dict[str, Any]:
 
 
 def compare(trials: list[Record], plain_loss: float, plain_seconds: float) -> list[float]:
+    """Give the columns of the table for one search of ours and one plain one."""
     best = min(trial["valid_loss"] for trial in trials if trial["state"] == "complete")
     spent = list(accumulate(trial["seconds"] for trial in trials))
     seconds = spent[-1]
@@ -113,7 +110,7 @@ def main(
     results: dict[int, list[list[float]]] = {config.trials: [], PLAIN_TRIALS: []}
     for seed in range(repeats):
         loss, seconds = plain_search(model, scale, known, seed)
-        trials = our_search(model, search, known, config.search.lag, seed)
+        trials = our_search(model, search, known, Rules(seed, config.search.lag, version=VERSION))
         say(f"Repeat {seed}: the plain search reached {math.exp(loss):.2f} in {seconds:.0f} s")
         for length, rows in results.items():
             rows.append(compare(trials[:length], loss, seconds))

@@ -15,11 +15,12 @@ from corpora.text.encoding import encode_texts
 from corpora.text.subwords import spell
 from corpora.time.timeline import timestep_of
 from models.hardware import seeded
+from models.registry import find_model
 from models.tasks.generation import beam_search
 from models.updating import METHODS, Choice
-from study.config.names import spec_of
 from study.config.own_code import code_change
 from study.folder import RECURSIVE, ModelName, Run, StudyFolder
+from study.records.stored import base_model
 from study.stages.payloads import load_tensors
 
 Date = str | int | datetime.date
@@ -34,7 +35,8 @@ class TrainedModel:
 
     def __init__(self, folder: StudyFolder, run: Run, device: torch.device, name: str) -> None:
         data = Dataset.from_plain(*folder.dataset(run.id.setting)).without_test()
-        spec, seed = spec_of(folder.definition, run.id.setting, name), run.record["random_seed"]
+        spec = find_model(base_model(folder.definition, name), run.record["recipe"])
+        seed = run.record["random_seed"]
         if change := code_change(folder.definition, name):
             warnings.warn(f"{change}; `study.tune --changed-code` settles this", stacklevel=3)
         with seeded(device, seed):  # leaves the caller's random numbers alone

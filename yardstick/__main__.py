@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from yardstick import searches, verdicts
+from yardstick import load, searches, verdicts
 from yardstick.design import MODELS
 from yardstick.replay import Row
 from yardstick.surface import held_out_fit, recorded_runs, surface
@@ -25,6 +25,7 @@ PARTS = {
     "surfaces": surface_rows,
     "searches": searches.rows,
     "samplers": searches.sampler_rows,
+    "load": load.rows,
     "verdicts": verdicts.rows,
 }
 Part = StrEnum("Part", list(PARTS))  # type: ignore[misc]

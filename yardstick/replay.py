@@ -8,7 +8,7 @@ import numpy as np
 
 from models.recipe import PUBLISHED_DROPOUTS, Range, shared_space
 from study.config.budgets import BUDGETS
-from study.search.proposing import propose
+from study.search.proposals import propose
 from study.search.pruning import is_hopeless, pruning_limits
 from study.search.ranges import widened
 from study.search.rules import VERSION, Rules
@@ -36,7 +36,7 @@ class Player:
     trials: list[Record] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        recipe = {**self.recipe, **dict.fromkeys(PUBLISHED_DROPOUTS, 0.0)}
+        recipe = {**self.recipe, **dict.fromkeys(PUBLISHED_DROPOUTS, 0.0), "layers": 1}
         ranges = shared_space(recipe)
         if "kl_weight" in self.surface.keys:
             ranges["kl_weight"] = Range.around(recipe["kl_weight"], 10)

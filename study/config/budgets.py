@@ -13,7 +13,7 @@ BUDGETS: dict[str, dict[str, Any]] = {
         "search": {"lag": 1},
     },
     "quick": {
-        "trials": 6,
+        "trials": 5,
         "seeds": 3,
         "corpus": BUDGET_LIMITS["quick"],
         "network": {"units": 48, "layers": 1, "tokens_per_step": 384, "epochs": 4},
@@ -29,6 +29,6 @@ BUDGETS: dict[str, dict[str, Any]] = {
         "trials": 40,
         "seeds": 5,
         "network": {"units": 400, "layers": 2, "tokens_per_step": 640, "steps": 47_500},
-        "search": {"lag": 4},
+        "search": {"lag": 8},
     },
 }

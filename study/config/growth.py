@@ -15,6 +15,17 @@ from study.folder.writer import data_files
 from study.records import StudyEntry
 
 
+def kept_rules(stored: StudyEntry) -> dict[str, Any]:
+    """Give the tables that a study keeps from its first day, whatever the defaults are now."""
+    config = stored["config"]
+    reader = {"reader_version": config["corpus"].get("reader_version", 1)}
+    return {"corpus": reader, "search": _search_table(config)}
+
+
+def _search_table(config: Mapping[str, Any]) -> dict[str, Any]:
+    return {"version": 1, **config["search"]}
+
+
 def grown(config: Config, stored: StudyEntry) -> Config:
     """Make the configuration that covers both what was stored and what is asked now."""
     before = stored["config"]
@@ -53,10 +64,11 @@ def continued(new: Definition, stored: StudyEntry, path: Path) -> Definition:
 
 def _identity(config: Mapping[str, Any], stored: StudyEntry) -> dict[str, Any]:
     owners = [EVERY_MODEL, *stored["config"]["models"]]
-    return {key: config[key] for key in ("budget", "seed", "network", "search")} | {
-        table: {owner: config[table].get(owner, {}) for owner in owners}
-        for table in ("recipe", "space")
-    }
+    identity = {key: config[key] for key in ("budget", "seed", "network")}
+    identity["search"] = _search_table(config)
+    for table in ("recipe", "space"):
+        identity[table] = {owner: config[table].get(owner, {}) for owner in owners}
+    return identity
 
 
 def _differences(before: Mapping[str, Any], now: Mapping[str, Any], at: str = "") -> Iterator[str]:

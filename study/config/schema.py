@@ -6,24 +6,30 @@ from dataclasses import fields
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
+    Discriminator,
     Field,
     FiniteFloat,
+    Tag,
     ValidationError,
     model_validator,
 )
 
+from corpora.config import tidy_key
 from corpora.errors import InputError
 from corpora.options import CorpusOptions
 from corpora.presets import is_running_text
 from models.registry import PAPER_MODELS
 from study.config.budgets import BUDGETS
 from study.config.file import tidy_name
+from study.search.objectives import OBJECTIVES
+from study.search.rules import MAX_TRIALS, SAMPLERS, VERSION, Rules
 
 STATIC_MODELS = ("lstm", "awd-lstm", "lstm+cache", "lstm+dynamic")
-MAX_TRIALS, MAX_SEEDS = 1_000, 100
+MAX_SEEDS = 100
 
 
 def _names(value: Any) -> Any:
@@ -55,11 +61,36 @@ class Network(_Table):
         return self
 
 
+def _sampler(name: str) -> str:
+    name = name.strip() if ":" in name else tidy_key(name)
+    if ":" not in name and name not in SAMPLERS:
+        raise ValueError(f"{name!r} is unknown; choose from {', '.join(SAMPLERS)} or package:Class")
+    return name
+
+
+def _objective(name: str) -> str:
+    if tidy_key(name) not in OBJECTIVES:
+        raise ValueError(f"{name!r} is unknown; choose from {', '.join(OBJECTIVES)}")
+    return tidy_key(name)
+
+
 class Search(_Table):
-    """This table says how many trials of a search may run at once, and whether to prune."""
+    """This table says how trials are chosen, judged and pruned, and how many may run at once."""
 
     lag: int = Field(gt=0)
     prune: bool = True
+    sampler: Annotated[str, AfterValidator(_sampler)] = Rules.sampler
+    objective: Annotated[str, AfterValidator(_objective)] = Rules.objective
+    version: int = Field(VERSION, ge=1, le=VERSION)
+
+    @model_validator(mode="after")
+    def _possible(self) -> Self:
+        if self.version == 1 and (self.sampler, self.objective) != (Rules.sampler, Rules.objective):
+            raise ValueError(
+                "this study's search has version 1, whose sampler and objective are fixed: "
+                "start a new study with --out"
+            )
+        return self
 
 
 class Bounds(_Table):
@@ -76,6 +107,14 @@ class Bounds(_Table):
         if self.log and self.low <= 0:
             raise ValueError("a log range must lie above 0")
         return self
+
+
+# A searched key has a range or a list of choices. Errors name one of these tags in their path.
+_RANGE, _CHOICES = "<range>", "<choices>"
+Searched = Annotated[
+    Annotated[Bounds, Tag(_RANGE)] | Annotated[list[Any], Tag(_CHOICES)],
+    Discriminator(lambda value: _CHOICES if isinstance(value, list) else _RANGE),
+]
 
 
 class Resources(_Table):
@@ -128,7 +167,7 @@ class Config(_Table):
     network: Network
     search: Search
     recipe: dict[str, dict[str, Any]] = {}
-    space: dict[str, dict[str, Bounds]] = {}
+    space: dict[str, dict[str, Searched]] = {}
     resources: Resources = Field(default_factory=lambda: Resources.model_validate({}))
     tracking: Tracking = Tracking()
 
@@ -183,6 +222,7 @@ def unknown_key(place: str, key: str, known: list[str]) -> str:
 
 def _explain(problem: Mapping[str, Any]) -> str:
     path = [part for part in problem["loc"] if isinstance(part, str)]
+    path = [part for part in path if part not in (_RANGE, _CHOICES)]
     if problem["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
         table: Any = Config.model_fields[path[0]].annotation if len(path) > 1 else Config
         if table is CorpusOptions:
@@ -192,6 +232,8 @@ def _explain(problem: Mapping[str, Any]) -> str:
         return unknown_key(".".join(path[:-1]), path[-1], known)
     if problem["type"] == "value_error":
         return f"{'.'.join(path)}: {problem['ctx']['error']}"
+    if problem["type"] == "model_type" and path[0] == "space":
+        return f"{'.'.join(path)}: write {{low = 1, high = 3}}, or a list of choices"
     if problem["type"] == "missing":
         return f"the configuration lacks {'.'.join(path)}"
     return f"{'.'.join(path)} is {problem['input']!r}: {problem['msg'].lower()}"

@@ -10,6 +10,7 @@ from study.console.terminal import duration, table
 from study.execution.activity import RunningRun
 from study.folder import Run, StudyFolder
 from study.records import RunId
+from study.search.trials import leader
 
 LATEST_TRIALS = 10
 _LARGEST_LOSS = 700  # beyond it the exponential overflows
@@ -39,6 +40,14 @@ def state(run: RunningRun) -> str:
     return f"stalled for {duration(run.silence)}" if run.stalled else f"running, {run.progress:.0%}"
 
 
+def _score_and_values(folder: StudyFolder, run: Run) -> str:
+    """Write a trial's values, after its score if the search has an objective of its own."""
+    score, shown = run.record.get("objective_score"), values(run.record["params"])
+    if score is None:
+        return shown
+    return f"{folder.config['search']['objective']} {score:.4g} with {shown}"
+
+
 def trial_line(folder: StudyFolder, run: Run) -> str:
     """Describe a finished trial beside the best of its search so far."""
     winner = folder.winner(run.id.setting, run.id.model)
@@ -46,7 +55,7 @@ def trial_line(folder: StudyFolder, run: Run) -> str:
     return (
         f"{run.id.search} trial {run.id.trial}: {run.record['state']} at epoch {_last_epoch(run)}, "
         f"validation perplexity {perplexity(run.record['valid_loss'])}, best so far {best}; "
-        + values(run.record["params"])
+        + _score_and_values(folder, run)
     )
 
 
@@ -64,19 +73,20 @@ def search_table(
 ) -> Table:
     """Tabulate a search's trials: all if `whole`, or else its winner and the latest few."""
     setting, model = search.split("/")
-    winner, rows, losses = folder.winner(setting, model), [], []
+    winner, rows, leading = folder.winner(setting, model), [], None
     for number in range(folder.config["trials"]):
         run_id = RunId("search", setting, model, number)
         if run := folder.finished.get(run_id):
-            losses += [run.record["valid_loss"]] * run.complete
+            leading = leader([leading, run.record] if leading else [run.record])
             facts = ["best" if run is winner else run.record["state"], _last_epoch(run)]
-            loss, params = run.record["valid_loss"], run.record["params"]
+            loss, shown = run.record["valid_loss"], _score_and_values(folder, run)
         elif live := running.get(str(run_id)):
-            facts, loss, params = [state(live), _epoch(live.epoch)], live.valid_loss, live.params
+            facts = [state(live), _epoch(live.epoch)]
+            loss, shown = live.valid_loss, values(live.params)
         else:
             continue
-        best = perplexity(min(losses, default=None))
-        rows.append([number, *facts, perplexity(loss), best, values(params)])
+        best = perplexity(leading["valid_loss"] if leading else None)
+        rows.append([number, *facts, perplexity(loss), best, shown])
     if not whole:
         rows = [row for row in rows[:-LATEST_TRIALS] if row[1] == "best"] + rows[-LATEST_TRIALS:]
     return table(["trial", "state", "epoch", "valid. ppl", "best so far", "values"], rows)

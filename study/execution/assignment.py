@@ -57,9 +57,7 @@ def assign(request: Request, gpu: bool) -> Assignment:
         raise InputError("Ray deletes a job's working directory: give --out an absolute path")
     if stored := stored_definition(path):
         before = {key: stored["config"][key] for key in ("settings", "trials", "seeds")}
-        # A study reads its corpus as it did on its first day.
-        reader = {"reader_version": stored["config"]["corpus"].get("reader_version", 1)}
-        before |= {"models": named_models(stored), "corpus": reader}
+        before |= {"models": named_models(stored), **growth.kept_rules(stored)}
         asked = resolve(overlay(before, given), budget)
         config = growth.grown(asked, stored)
         definition = growth.continued(define(config), stored, path)

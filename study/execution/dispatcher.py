@@ -60,12 +60,28 @@ class Dispatcher:
         self.missing = {run_id for run_id in self.planned if run_id not in self.folder.finished}
         self._ready: list[tuple[tuple[int, int], int, RunId]] = []
         self._place = {run_id: place for place, run_id in enumerate(self.plan)}
-        self._unmet = {run_id: len(needs) for run_id, needs in self.plan.items()}
+        self._stopped = self._stopped_searches()
+        self._unmet = dict.fromkeys(self.plan, 0)
         self._dependants = defaultdict(list)
         for run_id, needs in self.plan.items():
             for need in needs:
-                self._dependants[need].append(run_id)
-        self._release([run_id for run_id, needs in self.plan.items() if not needs])
+                if not self._is_absent_rival(need, run_id):
+                    self._unmet[run_id] += 1
+                    self._dependants[need].append(run_id)
+        self._release([run_id for run_id, count in self._unmet.items() if not count])
+        self._replan_if_a_search_stopped()
+
+    def _stopped_searches(self) -> set[str]:
+        return {run_id.search for run_id in self.given_up if run_id.stage == "search"}
+
+    def _is_absent_rival(self, need: RunId, run_id: RunId) -> bool:
+        """Say whether a trial would wait in vain for a trial of another model's search."""
+        is_rival = run_id.stage == "search" and need.model != run_id.model
+        return is_rival and (need.search in self._stopped or not self.scope.covers_model(need))
+
+    def _replan_if_a_search_stopped(self) -> None:
+        if self._stopped != self._stopped_searches():
+            self._replan()
 
     def _release(self, run_ids: list[RunId]) -> list[RunId]:
         """Take in runs whose needs are met, and list those that are left to do.
@@ -137,6 +153,7 @@ class Dispatcher:
         decided = any(ready.trial == UNDECIDED for ready in self._release([run_id]))
         if decided or (not run.complete and is_dead_end_if_diverged(run_id)):
             self._replan()
+        self._replan_if_a_search_stopped()
         return run
 
     def fail(self, run_id: RunId, failure: Failure, account: str) -> None:
@@ -152,3 +169,4 @@ class Dispatcher:
             self.warn(f"{run_id} is given up: {account.splitlines()[-1]}")
             self.given_up[run_id] = account
             del self._failures[run_id]
+        self._replan_if_a_search_stopped()

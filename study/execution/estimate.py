@@ -21,6 +21,8 @@ from study.execution.devices import has_usable_gpu
 from study.execution.schedule import replay
 from study.folder import StudyFolder
 from study.records import CORPUS, FLOORS, RunId
+from study.search.pruning import can_prune
+from study.search.rules import Rules
 from study.stages import STAGES
 from study.stages.plan import Plan, make_plan
 from study.stages.stage import Outline
@@ -54,11 +56,11 @@ def training_seconds(
 
 def study_seconds(definition: Definition, plan: Plan, workers: int, device: torch.device) -> float:
     """Estimate the time of a plan on workers that each have such a device."""
-    pruning = definition.study["config"]["search"]["prune"]
+    rules, searches = Rules.of(definition.study["config"]), definition.study["searches"]
 
     @cache
     def training(setting: str, model: str) -> float:
-        recipe = definition.study["searches"][f"{setting}/{model}"]["recipe"]
+        recipe = searches[f"{setting}/{model}"]["recipe"]
         data = definition.datasets[setting].without_test()
         try:
             return training_seconds(spec_of(definition.study, setting, model), recipe, data, device)
@@ -70,7 +72,9 @@ def study_seconds(definition: Definition, plan: Plan, workers: int, device: torc
     def seconds(run_id: RunId) -> float:
         if run_id.model in (*FLOORS, CORPUS):
             return 0
-        whole = run_id.stage == "search" and not (pruning and plan[run_id])
+        whole = run_id.stage == "search" and not (
+            rules.known(run_id.trial or 0) and can_prune(rules, searches[run_id.search])
+        )
         return (1 if whole else STAGES[run_id.stage].cost) * training(run_id.setting, run_id.parent)
 
     return START_SECONDS + replay(plan, seconds, workers) if plan else 0

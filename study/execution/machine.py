@@ -9,8 +9,10 @@ from pathlib import Path
 import psutil
 
 from corpora.errors import InputError
+from models.registry import find_model
 from study.config.definition import Definition
-from study.config.names import spec_of
+from study.records.stored import base_model
+from study.search.space import extreme_recipes
 
 MAX_RUN_BYTES = 128 * 2**30
 WORKER_BYTES = 500 * 2**20  # Python, Ray and torch
@@ -46,8 +48,8 @@ def runs_in_memory(definition: Definition, local: bool) -> int | None:
     largest = 0
     for name, search in definition.study["searches"].items():
         setting, model = name.split("/")
-        spec = spec_of(definition.study, setting, model)
-        needed = spec.memory(search["recipe"], definition.datasets[setting])
+        base, data = base_model(definition.study, model), definition.datasets[setting]
+        needed = max(find_model(base, r).memory(r, data) for r in extreme_recipes(search))
         if needed > limit:
             raise InputError(
                 f"one run of {model} would need about {needed / 2**30:,.0f} GB of memory, and the "

@@ -15,6 +15,7 @@ from study.folder import files
 from study.folder.files import DamagedFile, FolderError
 from study.folder.runs import Run
 from study.records import RunId, StudyEntry
+from study.search.trials import objective_loss
 from study.stages import STAGES
 from study.stages.plan import Plan, make_plan
 from study.stages.stage import Outline
@@ -125,7 +126,7 @@ class StudyFolder:
     def winner(self, setting: str, model: str) -> Run | None:
         """Find the best complete trial so far. The earlier one wins a tie."""
         complete = (run for run in self.trials(setting, model) if run.complete)
-        return min(complete, key=lambda run: run.record["valid_loss"], default=None)
+        return min(complete, key=lambda run: objective_loss(run.record), default=None)
 
     def plan(self, provisional: bool = False) -> Plan:
         """Plan the study. With `provisional`, a search's best trial so far is its winner."""

@@ -33,6 +33,8 @@ class Record(TypedDict, total=False):
     parameters: int
     curve: list[Check]
     valid_loss: Any  # a float, or None if the run diverged or failed
+    objective_score: float  # of a trial, if the search's objective is not the validation loss
+    objective_loss: float  # the same on a log scale, on which lower is better
     choice: dict[str, Any]
     classifier: dict[str, Any]
     seconds: float
@@ -60,6 +62,10 @@ class SearchEntry(TypedDict):
 
     recipe: dict[str, Any]
     space: dict[str, dict[str, Any]]
+    dropouts: NotRequired[dict[str, float]]  # the published rates that `dropout_strength` moves
+    parts: NotRequired[list[str]]  # the searched keys that choose parts of the toolbox
+    recipes: NotRequired[dict[str, dict[str, Any]]]  # for each combination of those parts
+    scaled: NotRequired[list[str]]  # the keys that are searched as a factor on a part's own value
 
 
 class StudyEntry(TypedDict):

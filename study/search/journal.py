@@ -6,7 +6,7 @@ from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock
 from optuna.trial import FrozenTrial, TrialState
 
 from study.folder import RunId, StudyFolder
-from study.search.proposals import as_optuna_trial
+from study.search.optuna_study import as_optuna_trial
 
 JOURNAL = "journal.log"
 

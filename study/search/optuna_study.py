@@ -9,8 +9,10 @@ from optuna.distributions import (
     FloatDistribution,
     IntDistribution,
 )
+from optuna.trial import FrozenTrial, TrialState
 
 from study.search.space import Floats, Record
+from study.search.trials import objective_loss
 
 GUESSED = "guessed"  # the user attribute of a trial whose loss is a guess
 
@@ -27,6 +29,19 @@ def distributions(space: Record) -> dict[str, BaseDistribution]:
         return kind(bounds["low"], bounds["high"], log=bounds["log"])
 
     return {key: distribution(bounds) for key, bounds in space.items()}
+
+
+def as_optuna_trial(trial: Record, space: Record, failure: TrialState) -> FrozenTrial:
+    """Describe a trial as Optuna does. One that diverged or failed gets the state `failure`."""
+    state = {"complete": TrialState.COMPLETE, "pruned": TrialState.PRUNED}.get(trial["state"])
+    curve = trial["curve"] if state is not None else []
+    return optuna.trial.create_trial(
+        state=failure if state is None else state,
+        value=None if state is None else objective_loss(trial),
+        params=trial["params"],
+        distributions=distributions(space),
+        intermediate_values={check["step"]: check["valid_loss"] for check in curve},
+    )
 
 
 def study_of(

@@ -3,6 +3,8 @@
 import math
 from collections.abc import Sequence
 
+from study.search.objectives import PERPLEXITIES
+from study.search.rules import Rules
 from study.search.space import Record
 from study.search.trials import best_so_far, leader
 
@@ -12,6 +14,12 @@ from study.search.trials import best_so_far, leader
 ALLOWANCE = 0.5
 SLACK = 0.01  # nats, for noise
 GRACE = 0.2  # the share of a run in which nothing is pruned
+
+
+def can_prune(rules: Rules, search: Record) -> bool:
+    """Say whether pruning is wanted, and whether curves can tell which trials will lose."""
+    equally_long = {"epochs", "steps"}.isdisjoint(search["space"])
+    return rules.prune and rules.objective in PERPLEXITIES and equally_long
 
 
 def pruning_limits(history: Sequence[Record]) -> list[float]:

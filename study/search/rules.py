@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 VERSION = 2  # of the search that a new study gets
+MAX_TRIALS = 1_000
+SAMPLERS = ("guided", "gp", "tpe", "sobol", "random")
 RIVAL_EVERY = 6  # trials
 
 
@@ -27,7 +29,7 @@ class Rules:
     @property
     def opening(self) -> int:
         """Count the trials that come before the sampler, which waits for three results."""
-        return self.lag + 2
+        return min(self.lag, MAX_TRIALS) + 2
 
     def known(self, number: int) -> int:
         """Count the earlier trials that decide what trial `number` tries, and when it is pruned.

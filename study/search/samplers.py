@@ -87,9 +87,6 @@ def optuna_sampler(name: str, seed: int) -> BaseSampler:
     if name in OPTUNA_SAMPLERS:
         with warnings.catch_warnings(action="ignore", category=ExperimentalWarning):
             return OPTUNA_SAMPLERS[name](seed=seed)
-    if ":" not in name:
-        choices = ", ".join(["guided", "sobol", *OPTUNA_SAMPLERS])
-        raise InputError(f"search.sampler is {name!r}: choose from {choices}, or package:Class")
     try:
         sampler = pkgutil.resolve_name(name)(seed=seed)
     except Exception as error:  # the user's code may raise anything

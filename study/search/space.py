@@ -1,7 +1,8 @@
 """A search space is seen as a unit cube, each of whose points stands for a recipe."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -14,24 +15,56 @@ Params = dict[str, Any]
 # This searched key is in no recipe. It moves all the rates in a search's `dropouts` together.
 DROPOUT_STRENGTH = "dropout_strength"
 MOST_DROPOUT = 0.9
+# Where searched parts bring different values of a key, such as two optimisers' rates, the search
+# varies a factor on each part's own value. That searched key's name ends like this.
+FACTOR = "_times"
+
+
+def dropout_strength(search: Record) -> float:
+    """Give the recipe's dropout as a multiple of the published rates."""
+    rates = search["dropouts"]
+    return round(sum(search["recipe"][key] for key in rates) / sum(rates.values()), 2)
 
 
 def recipe_params(search: Record) -> Params:
-    """Return the searched values that stand for the recipe itself."""
-    values = dict(search["recipe"])
-    if rates := search.get("dropouts"):
-        values[DROPOUT_STRENGTH] = round(sum(values[key] for key in rates) / sum(rates.values()), 2)
-    return {key: values[key] for key in search["space"]}
+    """Return the searched values that stand for the recipe, or the nearest that are in range."""
+    values = {**search["recipe"], **{key + FACTOR: 1.0 for key in search.get("scaled", ())}}
+    if "dropouts" in search:
+        values[DROPOUT_STRENGTH] = dropout_strength(search)
+    return {key: nearest(bounds, values[key]) for key, bounds in search["space"].items()}
+
+
+def nearest(bounds: Record, value: Any) -> Any:
+    """Return a value if its range holds it, or else the nearest end or the first choice."""
+    if "choices" in bounds:
+        return value if value in bounds["choices"] else bounds["choices"][0]
+    return min(max(value, bounds["low"]), bounds["high"])
 
 
 def trial_recipe(search: Record, params: Mapping[str, Any]) -> dict[str, Any]:
     """Return the recipe that a trial with these searched values trains."""
-    recipe = {**search["recipe"], **params}
-    if rates := search.get("dropouts"):
-        change = recipe.pop(DROPOUT_STRENGTH) - recipe_params(search)[DROPOUT_STRENGTH]
-        for key, rate in rates.items() if change else ():
+    start = search["recipe"]
+    if "parts" in search:
+        start = search["recipes"]["/".join(params[key] for key in search["parts"])]
+    recipe = {key: params.get(key, value) for key, value in start.items()}
+    for key in search.get("scaled", ()):
+        recipe[key] = float(f"{recipe[key] * params[key + FACTOR]:.3g}")
+    if "dropouts" in search and (change := params[DROPOUT_STRENGTH] - dropout_strength(search)):
+        for key, rate in search["dropouts"].items():
             recipe[key] = round(min(max(0.0, recipe[key] + change * rate), MOST_DROPOUT), 4)
     return recipe
+
+
+def extreme_recipes(search: Record) -> Iterator[dict[str, Any]]:
+    """Yield the recipes at the low and the high ends of all ranges, with each of the choices."""
+    space, parts = search["space"], search.get("parts", [])
+    listed = {key: bounds["choices"] for key, bounds in space.items() if "choices" in bounds}
+    variations = [{key: value} for key in listed if key not in parts for value in listed[key]]
+    for end, extreme in (("low", min), ("high", max)):
+        ends = {key: extreme(listed[key]) if key in listed else space[key][end] for key in space}
+        for chosen in product(*(listed[key] for key in parts)):
+            corner = ends | dict(zip(parts, chosen, strict=True))
+            yield from (trial_recipe(search, corner | change) for change in [{}, *variations])
 
 
 def is_discrete(bounds: Record) -> bool:

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 from study.records import UNDECIDED, Check, RunId, StudyEntry
 from study.records.seeds import derive_seed
 from study.records.stored import base_model
+from study.search.space import recipe_params
 
 if TYPE_CHECKING:
     from study.folder import Run, StudyFolder
@@ -105,12 +106,12 @@ class Stage(ABC):
                 RunId("search", run_id.setting, run_id.parent, run_id.trial)
             )
             job.recipe = trial.record["recipe"] if trial else search["recipe"]
-            job.params = {key: job.recipe[key] for key in search["space"]}
+            job.params = trial.record["params"] if trial else recipe_params(search)
         return job
 
     def files(self, folder: StudyFolder, needs: Needs) -> dict[str, bytes]:
         """Read those files of a run's needs that the stage `reads`."""
-        runs = [folder.finished[need] for need in needs]
+        runs = [folder.finished[need] for need in needs if self.reads]
         return {
             name: run.read(name)
             for run in runs

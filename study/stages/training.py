@@ -5,11 +5,13 @@ from __future__ import annotations
 import time
 import traceback
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice
 from typing import TYPE_CHECKING
 
-from study.records import Check, RunId
+from study.records import Check, Record, RunId
 from study.records.seeds import derive_seed
+from study.search.rules import Rules
+from study.search.space import Params, trial_recipe
 from study.stages.stage import Job, Needs, Outline, Planned, Stage
 
 if TYPE_CHECKING:
@@ -26,26 +28,29 @@ def train(work: Work) -> Iterator[None]:
     work.record["valid_loss"] = training.valid_loss
 
 
-def _trials_before(end: int, setting: str, model: str, lag: int) -> Needs:
-    """List the last `lag` trials before number `end`. Between them they need all earlier ones."""
-    return tuple(RunId("search", setting, model, n) for n in range(max(0, end - lag), end))
+def _trials_before(end: int, setting: str, model: str, rules: Rules) -> Needs:
+    """List the last few trials before number `end`. Between them they need all earlier ones."""
+    return tuple(RunId("search", setting, model, n) for n in rules.last_of(end))
 
 
 class Search(Stage):
     """Each trial trains with proposed values, and is scored on validation text."""
 
-    cost = 0.75
+    cost = 0.8
     reads = ()
     reports = True
     informs_when_diverged = True
 
     def plan(self, outline: Outline, setting: str) -> Planned:
-        """Let trial n wait for the trials up to n - lag, which alone decide what it does."""
-        lag = outline.config["search"]["lag"]
-        for model in outline.config["models"]:
-            for n in range(outline.config["trials"]):
-                needs = _trials_before(n + 1 - lag, setting, model, lag)
-                yield RunId("search", setting, model, n), needs
+        """Let each trial wait for the earlier ones that alone decide what it does."""
+        rules, models = Rules.of(outline.config), outline.config["models"]
+        for n in range(outline.config["trials"]):
+            known = {m: _trials_before(rules.known(n), setting, m, rules) for m in models}
+            for model in models:
+                run_id = RunId("search", setting, model, n)
+                # A finished trial does not wait for a rival that has joined the study since.
+                borrows = rules.tries_a_rival(n) and run_id not in outline.finished
+                yield run_id, tuple(chain(*known.values())) if borrows else known[model]
 
     def priority(self, run_id: RunId) -> int:
         """Keep all searches abreast."""
@@ -53,30 +58,28 @@ class Search(Stage):
 
     def job(self, folder: StudyFolder, run_id: RunId, needs: Needs) -> Job:
         """Propose the trial's values, and set the losses at which it is pruned."""
-        from study.search.proposals import propose, pruning_limits  # imports Optuna
+        from study.search import pruning, version_1  # the latter imports Optuna
 
         assert run_id.trial is not None
-        config, search = folder.config, folder.searches[run_id.search]
+        rules, search = Rules.of(folder.config), folder.searches[run_id.search]
         job = super().job(folder, run_id, needs)
         # All trials share one training seed, so that they differ by their values alone.
-        job.seed = derive_seed(config["seed"], "search", None)
-        earlier = folder.trials(
-            run_id.setting, run_id.model, run_id.trial + 1 - config["search"]["lag"]
-        )
-        history = [run.record for run in earlier]
+        job.seed = derive_seed(rules.seed, "search", None)
+        history = _known_to(folder, run_id, run_id.model)
         if run_id not in folder.finished:  # a rerun keeps its values, whatever Optuna's version
-            seed = derive_seed(config["seed"], run_id.search, run_id.trial)
-            job.params = propose(search, run_id.trial, history, seed)
-            job.recipe = search["recipe"] | job.params
-        job.extras["limits"] = pruning_limits(history) if config["search"]["prune"] else []
+            job.params = _proposal(folder, run_id, history)
+            job.recipe = trial_recipe(search, job.params)
+        limits = (version_1 if rules.version == 1 else pruning).pruning_limits
+        job.extras["limits"] = limits(history) if pruning.can_prune(rules, search) else []
+        job.extras["objective"] = rules.objective
         job.extras["control"] = next(
-            (run.record["recipe"] for run in earlier if run.complete), None
+            (trial["recipe"] for trial in history if trial["state"] == "complete"), None
         )
         return job
 
     def prunes(self, job: Job, curve: Sequence[Check]) -> bool:
         """Stop a trial that is too far behind the best earlier one."""
-        from study.search.proposals import is_hopeless
+        from study.search.pruning import is_hopeless
 
         return is_hopeless(curve, job.extras["limits"])
 
@@ -95,6 +98,7 @@ class Search(Stage):
 
         try:
             yield from train(work)
+            _add_objective(work)
             return
         except Exception as error:
             blameless = isinstance(error, Diverged | OSError) or is_worker_fault(error)
@@ -106,9 +110,44 @@ class Search(Stage):
         work.record.update({"state": "failed", "error": account, "valid_loss": None, "curve": []})
 
 
+def _known_to(folder: StudyFolder, run_id: RunId, model: str) -> list[Record]:
+    """List the trials of a model's search that the trial `run_id` may know of."""
+    end = Rules.of(folder.config).known(run_id.trial or 0)
+    return [run.record for run in folder.trials(run_id.setting, model, end)]
+
+
+def _proposal(folder: StudyFolder, run_id: RunId, history: Sequence[Record]) -> Params:
+    """Choose a trial's values by the rules of the study's own version of the search."""
+    from study.search import proposals, version_1
+
+    rules, search = Rules.of(folder.config), folder.searches[run_id.search]
+    number = run_id.trial or 0
+    if rules.version == 1:
+        seed = derive_seed(rules.seed, run_id.search, number)
+        return version_1.propose(search, number, history, seed)
+    rivals = [
+        _known_to(folder, run_id, model)
+        for model in (folder.config["models"] if rules.tries_a_rival(number) else ())
+        if model != run_id.model and not hopeless_search(folder, run_id._replace(model=model))
+    ]
+    return proposals.propose(rules, search, number, history, rivals)
+
+
+def _add_objective(work: Work) -> None:
+    """Score a trained trial by the search's objective, unless that is its validation loss."""
+    from study.search.objectives import as_loss, objective_score
+
+    assert work.training is not None
+    if (name := work.job.extras["objective"]) != Rules.objective:
+        score = objective_score(name, work.training.model, work.data, work.job.seed)
+        work.record.update({"objective_score": score, "objective_loss": as_loss(name, score)})
+
+
 def hopeless_search(folder: StudyFolder, run_id: RunId) -> str | None:
     """Say why a run's search is not worth going on with, if its first trials all failed."""
-    first = min(HOPELESS_TRIALS, folder.config["trials"])
+    rules = Rules.of(folder.config)
+    first = max(HOPELESS_TRIALS, rules.opening if rules.version > 1 else 0)
+    first = min(first, folder.config["trials"])
     opening = folder.trials(run_id.setting, run_id.model, first)
     if not first or len(opening) < first or any(run.complete for run in opening):
         return None
@@ -127,7 +166,7 @@ class Finals(Stage):
         """Let the finals wait for their whole search."""
         config = outline.config
         for model in config["models"]:
-            needs = _trials_before(config["trials"], setting, model, config["search"]["lag"])
+            needs = _trials_before(config["trials"], setting, model, Rules.of(config))
             yield from ((final, needs) for final in outline.finals(setting, model))
 
     def gives_up(self, folder: StudyFolder, run_id: RunId) -> str | None:

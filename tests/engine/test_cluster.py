@@ -77,7 +77,7 @@ def test_a_study_waits_for_nodes_asks_for_more_and_outlives_one(cluster, planted
     faulty.write_models(store, hold)
     config = "[network]\nepochs = 30\n[search]\nlag = 3\n[resources]\ncheckpoint_seconds = 0.5"
     (tmp_path / "study.toml").write_text(config)
-    scope = {"models": "mine:Dawdles", "settings": "prediction", "trials": 4, "seeds": 2}
+    scope = {"models": "mine:Dawdles", "settings": "prediction", "trials": 3, "seeds": 2}
     flags = ["--corpus", planted_file, "--budget", "smoke", "--config", tmp_path / "study.toml"]
     flags += [part for key, value in scope.items() for part in (f"--{key}", value)]
     flags += ["--address", cluster.address, "--out", "study"]

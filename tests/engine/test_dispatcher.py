@@ -121,7 +121,7 @@ def test_finishing_a_trial_does_not_plan_the_study_again(planted_file, tmp_path,
 
 
 def test_diverged_trials_are_recorded_and_the_search_goes_on(planted_file, tmp_path):
-    space = {"drlm": {"learning_rate": {"low": 0.01, "high": 1e20, "log": True}}}
+    space = {"drlm": {"learning_rate": [0.01, 1e20]}}
     folder = run_here(planted_file, tmp_path, trials=5, space=space, **ONE_SEARCH)
     assert "diverged" in {run.record["state"] for run in folder.trials("prediction", "drlm")}
     assert folder.winner("prediction", "drlm").record["params"]["learning_rate"] < 1

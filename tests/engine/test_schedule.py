@@ -9,7 +9,10 @@ from study.stages.stage import Outline
 def plan(lag):
     config = {"settings": ["modeling"], "models": ["a", "b"], "trials": 12, "seeds": 3}
     traits = {"adapts": False, "skip_gram": False}
-    study = {"config": {**config, "search": {"lag": lag}}, "models": dict.fromkeys("ab", traits)}
+    study = {
+        "config": {**config, "seed": 0, "search": {"lag": lag}},
+        "models": dict.fromkeys("ab", traits),
+    }
     return make_plan(Outline(study, labelled=False, finished={}, winner_of=lambda *_: 0))
 
 

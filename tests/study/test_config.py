@@ -108,8 +108,8 @@ def test_a_fixed_value_leaves_the_search_and_a_range_joins_it(planted_file, tmp_
     )
     searches = assign(asked, gpu=False).definition.study["searches"]
     lstm, drlm = searches["modeling/lstm"], searches["modeling/drlm"]
-    assert set(lstm["space"]) == {"input_dropout", "learning_rate", "output_dropout"}
-    assert set(drlm["space"]) == {"input_dropout", "learning_rate"}
+    assert set(lstm["space"]) == {"dropout_strength", "learning_rate", "output_dropout"}
+    assert set(drlm["space"]) == {"dropout_strength", "learning_rate"}
     assert (lstm["recipe"]["output_dropout"], drlm["recipe"]["kl_weight"]) == (0.3, 3)
 
 

@@ -1,61 +1,262 @@
+"""What a study's search tries, how the user configures it, and what it waits for."""
+
 import math
+from dataclasses import replace
 
 import numpy as np
+import optuna
 import pytest
 
-from study.search.proposals import OPENING_TRIALS, propose, pruning_limits
+from corpora.errors import InputError
+from study.api import open_study
+from study.config.definition import define
+from study.config.schema import resolve
+from study.execution.assignment import assign
+from study.execution.dispatcher import Failure
+from study.execution.machine import runs_in_memory
+from study.folder import FolderWriter, RunId
+from study.rerun import rerun
+from study.search.proposals import propose
+from study.search.pruning import pruning_limits
+from study.search.rules import SAMPLERS, VERSION, Rules
+from study.search.space import holds, trial_recipe
+from tests.studies import open_dispatcher, outcomes, request, run_here
 
-SEARCH = {
-    "recipe": {"rate": 0.01, "dropout": 0.2, "units": 8},
+RULES = Rules(seed=0, lag=2, version=VERSION)
+RATE = {"low": 1e-4, "high": 1.0, "log": True}
+MIXED = {
+    "recipe": {"rate": 0.01, "layers": 1, "cell": "a"},
     "space": {
-        "rate": {"low": 0.0001, "high": 1.0, "log": True},
-        "dropout": {"low": 0.0, "high": 0.8, "log": False},
+        "rate": RATE,
+        "layers": {"low": 1, "high": 4, "log": False, "whole": True},
+        "cell": {"choices": ["a", "b", "c"]},
     },
 }
+TINY = {"settings": "prediction", "network": {"units": 4, "epochs": 2}}
 
 
-def trial(losses, state="complete", params=None):
+def trial(params, *losses, state="complete"):
     curve = [{"step": step, "valid_loss": loss} for step, loss in enumerate(losses, 1)]
     return {"state": state, "valid_loss": min(losses), "curve": curve, "params": params}
 
 
-def test_the_first_trial_is_the_recipe():
-    assert propose(SEARCH, 0, [], seed=5) == {"rate": 0.01, "dropout": 0.2}
+def planted_loss(params):
+    rate = math.log10(params["rate"] / 0.1) ** 2
+    return 0.05 * (rate + (params["layers"] - 3) ** 2 / 2 + (params["cell"] != "c"))
 
 
-def test_opening_trials_stay_within_half_way_to_the_bounds():
-    proposals = [propose(SEARCH, 1, [], seed) for seed in range(40)]
-    assert len({p["rate"] for p in proposals}) == 40
-    assert all(0.001 <= p["rate"] <= 0.1 and 0.1 <= p["dropout"] <= 0.5 for p in proposals)
+def searched(rules, trials):
+    history = []
+    for number in range(trials):
+        params = propose(rules, MIXED, number, history[: rules.known(number)])
+        history.append(trial(params, planted_loss(params)))
+    return history
 
 
-def test_a_search_closes_in_on_a_planted_optimum_despite_diverged_trials():
-    def loss(params):
-        return math.log10(params["rate"] / 0.05) ** 2 + 10 * (params["dropout"] - 0.55) ** 2
-
-    bests = []
-    for repeat in range(5):
-        history = []
-        for number in range(25):
-            params = propose(SEARCH, number, history, seed=100 * repeat + number)
-            state = "diverged" if params["rate"] > 0.3 else "complete"
-            history.append(trial([loss(params)], state, params))
-        assert history[-1]["params"] == propose(SEARCH, 24, history[:-1], 100 * repeat + 24)
-        bests.append(min(record["valid_loss"] for record in history))
-    assert len(history) > OPENING_TRIALS
-    assert np.median(bests) < 0.05 * loss(SEARCH["recipe"])
+def search_of(path, model="lstm", **given):
+    asked = request(path, None, **{"models": model, "settings": "modeling", **given})
+    return define(resolve(asked.given, "smoke")).study["searches"][f"modeling/{model}"]
 
 
-def test_nothing_is_pruned_before_a_trial_has_completed():
-    assert pruning_limits([]) == []
-    assert pruning_limits([trial([5.0, 4.0], "pruned")]) == []
+@pytest.mark.parametrize("sampler", [*SAMPLERS, "optuna.samplers:TPESampler"])
+def test_every_sampler_repeats_itself_and_stays_within_the_ranges(sampler):
+    rules = replace(RULES, sampler=sampler)
+    history = searched(rules, 6)
+    assert history == searched(rules, 6)
+    assert history[0]["params"] == MIXED["recipe"]
+    assert len({t["params"]["rate"] for t in history}) == 6
+    assert all(holds(b, t["params"][key]) for key, b in MIXED["space"].items() for t in history)
 
 
-def test_limits_follow_the_leader_tighten_and_spare_the_first_and_last_checks():
+def test_a_planted_optimum_among_whole_numbers_and_choices_is_found():
+    def median_best(sampler):
+        searches = (searched(replace(RULES, seed=n, sampler=sampler), 25) for n in range(9))
+        return np.median([min(t["valid_loss"] for t in history) for history in searches])
+
+    assert median_best("guided") < 0.003 < median_best("random")
+
+
+def test_models_share_their_opening_on_the_keys_that_they_share():
+    other = {"recipe": {"extra": 0.1, "rate": 0.01}, "space": {"extra": RATE, "rate": RATE}}
+    for number in range(RULES.opening):
+        assert RULES.known(number) == 0
+        assert len({propose(RULES, s, number, [])["rate"] for s in (MIXED, other)}) == 1
+
+
+def test_a_rivals_winner_is_tried_with_this_searchs_best_value_for_what_it_lacks():
+    number = next(n for n in range(99) if RULES.tries_a_rival(n))
+    history = searched(RULES, RULES.known(number))
+    own = min(history, key=lambda t: t["valid_loss"])["params"]
+    rival = [trial({"rate": 0.5}, 9.0), trial({"rate": 0.777, "layers": 9}, 8.0)]
+    assert propose(RULES, MIXED, number, history, [rival]) == own | {"rate": 0.777}
+
+
+def test_pruning_limits_follow_the_leader_and_spare_the_first_and_last_checks():
     losses = np.linspace(5, 4, 10)
-    limits = pruning_limits([trial(losses + 1), trial(losses), trial([0.1], "pruned")])
-    margins = np.array(limits) - losses[:-1]
-    assert margins[0] == math.inf
-    assert (margins > 0).all()
-    assert (np.diff(margins[1:]) < 0).all()
-    assert margins[-1] == pytest.approx(0, abs=0.05)
+    history = [trial({}, *losses + 1), trial({}, *losses), trial({}, 0.1, state="pruned")]
+    margins = np.array(pruning_limits(history)) - losses[:-1]
+    assert list(margins) == pytest.approx([math.inf, *(0.01 + np.arange(8, 0, -1) / 20)])
+    assert pruning_limits(history[-1:]) == []
+
+
+def test_the_default_ranges_are_wide_and_move_every_free_dropout(planted_file):
+    search = search_of(planted_file, recipe={"lstm": {"word_dropout": 0.05}})
+    assert set(search["space"]) == {"learning_rate", "weight_decay", "dropout_strength"}
+    for key in ("learning_rate", "weight_decay"):
+        assert search["space"][key]["high"] / search["space"][key]["low"] > 800
+    params = propose(RULES, search, 0, [])
+    assert trial_recipe(search, params) == search["recipe"]
+    stronger = trial_recipe(search, params | {"dropout_strength": params["dropout_strength"] + 0.5})
+    added = {key: stronger[key] - value for key, value in search["recipe"].items()}
+    assert {key: value for key, value in added.items() if value} == pytest.approx(
+        {"input_dropout": 0.2, "weight_dropout": 0.1, "output_dropout": 0.25}
+    )
+
+
+def test_ranges_and_choices_as_typed_mean_what_clean_ones_do(planted_file):
+    def space(layers, head, sampler):
+        given = {"layers": layers, "head": head, "dropout_strength": {"low": 0, "high": 2}}
+        return search_of(planted_file, space={"lstm": given}, search={"sampler": sampler})
+
+    clean = space({"low": 1, "high": 3}, ["tied", "untied"], "tpe")
+    assert clean == space({"low": 1.0, "high": "3"}, ["Tied", " untied", "tied"], "TPE")
+    assert clean["space"]["dropout_strength"]["high"] == 2
+    assert "layer_dropout" in clean["dropouts"]
+
+
+class FaultySampler(optuna.samplers.RandomSampler):
+    def sample_independent(self, *_):
+        raise KeyError("planted")
+
+
+@pytest.mark.parametrize(
+    ("table", "given", "cause"),
+    [
+        ("search", {"sampler": "bayes"}, "choose from guided, gp"),
+        ("search", {"sampler": "nowhere:Sampler"}, "No module named 'nowhere'"),
+        ("search", {"sampler": "builtins:dict"}, "not a subclass"),
+        ("search", {"sampler": f"{__name__}:FaultySampler"}, "KeyError: 'planted'"),
+        ("search", {"objective": "bleu"}, "choose from micro_ppl"),
+        ("search", {"version": VERSION + 1}, "search.version"),
+        ("search", {"version": 1, "sampler": "gp"}, "version 1"),
+        ("space", {"layers": {"low": 1, "high": 2.5}}, "layers.high is 2.5"),
+        ("space", {"layers": {"low": 0, "high": 2}}, "at least 1"),
+        ("space", {"layers": {"low": 1}}, "lacks space.lstm.layers.high"),
+        ("space", {"layers": {"low": 1, "hi": 2, "high": 2}}, "'space.lstm.layers.hi'"),
+        ("space", {"layers": 2}, "or a list of choices"),
+        ("space", {"layers": [2]}, "at least two"),
+        ("space", {"layers": [1, [2]]}, "valid integer"),
+        ("space", {"input_dropout": [0.1, 1.5, 0.2]}, "below 1"),
+        ("space", {"mixed_precision": {"low": 0, "high": 1}}, "list its choices"),
+        ("space", {"head": {"low": 0, "high": 1}}, "list its choices"),
+        ("space", {"head": ["tied", "tide"]}, "no head 'tide'"),
+        ("space", {"head": ["tied", "mos"], "components": [2, 3]}, "only some of the listed"),
+        ("space", {"head": list("abcdefgh"), "optimiser": list("abcdefgh")}, "over 50"),
+        ("space", {"conditioning": ["none", "drlm"]}, "as a model"),
+        ("recipe", {"dropout_strength": 1}, "fix each dropout"),
+    ],
+)
+def test_an_impossible_search_is_refused_with_its_cause(planted_file, table, given, cause):
+    with pytest.raises(InputError, match=cause):
+        search_of(planted_file, **{table: given if table == "search" else {"lstm": given}})
+
+
+def test_a_classifiers_objective_needs_labels(planted_file):
+    with pytest.raises(InputError, match="needs labels"):
+        search_of(planted_file, search={"objective": "f1"}, corpus={"label_column": "none"})
+
+
+def test_memory_is_judged_by_the_largest_size_that_is_searched(planted_file, tmp_path):
+    asked = request(planted_file, tmp_path, space={"all": {"units": [16, 1_000_000]}})
+    with pytest.raises(InputError, match="GB of memory"):
+        runs_in_memory(assign(asked, gpu=False).definition, local=True)
+
+
+def test_searched_parts_and_sizes_reach_the_finals_and_the_saved_model(planted_file, tmp_path):
+    space = {"optimiser": ["sgd", "adam"], "head": ["tied", "untied"], "units": [4, 6]}
+    scope = {"models": "lstm", "trials": 4, "seeds": 1, "search": {"lag": 2}, **TINY}
+    # This clip stalls SGD but not Adam, so that the winner has other parts than the recipe.
+    recipe = {"lstm": {"clip": 1e-4, "weight_decay": 0}}
+    folder = run_here(planted_file, tmp_path, space={"lstm": space}, recipe=recipe, **scope)
+    search, trials = folder.searches["prediction/lstm"], folder.trials("prediction", "lstm")
+    for params, tried in ((run.record["params"], run.record["recipe"]) for run in trials):
+        own = search["recipes"][f"{params['head']}/{params['optimiser']}"]["learning_rate"]
+        assert tried["learning_rate"] == pytest.approx(own * params["learning_rate_times"], 0.01)
+        assert all(tried[key] == params[key] for key in space)
+    (final,) = folder.results("finals", "prediction", "lstm")
+    assert final.record["recipe"] == folder.winner("prediction", "lstm").record["recipe"]
+    assert final.record["recipe"]["optimiser"] == "adam"
+    assert len(open_study(tmp_path).model("lstm").score(["a b"], 2007)) == 1
+
+
+@pytest.mark.parametrize("objective", ["macro_ppl", "top1"])
+def test_the_objective_chooses_the_winner_and_is_the_reports_metric(
+    planted_file, tmp_path, objective
+):
+    scope = {"models": "lstm", "trials": 4, "seeds": 1, "search": {"objective": objective}, **TINY}
+    folder = run_here(planted_file, tmp_path, until="search", **scope)
+    complete = [run for run in folder.trials("prediction", "lstm") if run.complete]
+    best = (min if objective == "macro_ppl" else max)(r.record["objective_score"] for r in complete)
+    winner = folder.winner("prediction", "lstm")
+    assert winner.record["objective_score"] == best
+
+    # A final with the trial's own seed is the same model, and it stores every document's result.
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("study.stages.stage.derive_seed", lambda *_: winner.record["random_seed"])
+        folder = run_here(planted_file, tmp_path, until="classification", **scope)
+    if objective == "macro_ppl":
+        scores = folder.results("finals", "prediction", "lstm")[0].table("scores")
+        sums = scores[scores.split == "valid"].groupby("timestep")[["loss", "tokens"]].sum()
+        assert best == pytest.approx(np.exp(sums.loss / sums.tokens).mean(), rel=1e-5)
+    else:
+        rows = folder.results("classification", "prediction", "lstm")[0].table("predictions")
+        rows = rows[rows.split == "valid"]
+        assert best == pytest.approx((rows.predicted.str[0] == rows.labels.str[0]).mean())
+
+    complete[-1].record["objective_loss"] = -9  # whatever its validation loss
+    folder.finished[complete[-1].id] = complete[-1]
+    assert folder.winner("prediction", "lstm") is complete[-1]
+
+
+RIVALS = {"models": "lstm,drlm", "trials": 8, "seeds": 1, "search": {"lag": 2}, **TINY}
+RIVALS |= {"recipe": {"lstm": {"learning_rate": 1e-3}}, "space": {"lstm": {"learning_rate": RATE}}}
+
+
+def test_rivals_meet_in_the_same_way_in_any_order_and_after_any_pause(planted_file, tmp_path):
+    calm = run_here(planted_file, tmp_path / "calm", until="search", **RIVALS)
+    run_here(planted_file, tmp_path / "busy", "search", 5, 1, **RIVALS | {"trials": 5})
+    busy = run_here(planted_file, tmp_path / "busy", "search", 5, 2, **RIVALS)
+    assert outcomes(busy) == outcomes(calm)
+    rival = min(calm.trials("prediction", "drlm", 5), key=lambda run: run.record["valid_loss"])
+    borrowed = calm.trials("prediction", "lstm")[6]
+    assert borrowed.record["params"].items() < rival.record["params"].items()
+    assert rerun(calm, borrowed).record["valid_loss"] == borrowed.record["valid_loss"]
+
+
+def test_a_search_goes_on_without_a_rival_that_is_left_out(planted_file, tmp_path):
+    run_here(planted_file, tmp_path, until="search", **RIVALS | {"trials": 1})
+    folder = run_here(planted_file, tmp_path, until="finals", **RIVALS | {"models": "drlm"})
+    assert [len(folder.trials("prediction", model)) for model in ("lstm", "drlm")] == [1, 8]
+    assert folder.results("finals", "prediction", "drlm")
+
+
+@pytest.mark.parametrize("trouble", ["errors", "divergence"])
+def test_a_search_goes_on_without_a_rival_that_has_stopped(planted_file, tmp_path, trouble):
+    assignment = assign(request(planted_file, tmp_path, "search", **RIVALS), gpu=False)
+    for _ in range(2):  # the second time, the rival is found stopped at the start
+        with FolderWriter(tmp_path) as writer:
+            dispatcher = open_dispatcher(writer, assignment, [])
+            while job := dispatcher.claim():
+                record = trial(job.params, 5 + job.id.trial / 100) | {"recipe": job.recipe}
+                if job.id.model == "drlm" and trouble == "errors":
+                    dispatcher.fail(job.id, Failure.ERROR, "KeyError: 'x'")
+                    continue
+                if job.id.model == "drlm":
+                    record |= {"state": "diverged", "valid_loss": None, "error": "not finite"}
+                dispatcher.finish(job.id, record, {})
+            assert {run_id.model for run_id in dispatcher.given_up} == {"drlm"}
+            assert RunId("search", "prediction", "lstm", assignment.config.trials - 1) in (
+                dispatcher.folder.finished
+            )
+        longer = request(planted_file, tmp_path, "search", **RIVALS | {"trials": 14})
+        assignment = assign(longer, gpu=False)

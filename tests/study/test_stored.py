@@ -47,3 +47,13 @@ def test_its_recipes_still_train_and_it_can_grow(stored):
     grown = run_here("planted.csv", stored.path, network={"units": 4}, trials=3, models="drlm")
     assert len(grown.trials("modeling", "drlm")) == 3
     assert all(grown.finished[run.id] == run for run in stored.runs)
+    assert grown.config["search"] == stored.config["search"]
+    # Version 0.1.0 proposes these values when it grows the same study.
+    assert grown.trials("modeling", "drlm")[2].record["params"] == pytest.approx(
+        {
+            "input_dropout": 0.02656712372127411,
+            "weight_decay": 3.2985928229338936e-05,
+            "learning_rate": 0.04439312014087011,
+            "kl_weight": 1.3303654105925713,
+        }
+    )

@@ -22,7 +22,9 @@ def test_the_order_in_which_trials_finish_changes_nothing(planted_file, tmp_path
     given = {"models": "lstm,drlm", "settings": "prediction", "trials": 9, "until": "search"}
     given |= {"search": {"lag": 3}, "network": {"epochs": 4}}
     one, many, other_seed = (
-        outcomes(run_here(planted_file, tmp_path / str(n), slots, order=n, seed=seed, **given))
+        outcomes(
+            run_here(planted_file, tmp_path / str(n), slots=slots, order=n, seed=seed, **given)
+        )
         for n, (slots, seed) in enumerate([(1, 0), (6, 0), (1, 1)])
     )
     assert one == many != other_seed

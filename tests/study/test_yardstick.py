@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from yardstick import searches, verdicts
+from study.config.budgets import BUDGETS
+from yardstick import load, searches, verdicts
 from yardstick.__main__ import main
 from yardstick.surface import FINAL, held_out_fit, recorded_runs, surface
 
@@ -40,6 +41,12 @@ def test_equal_models_are_not_told_apart_although_the_search_alone_would_do_so()
 
 def test_a_true_gain_is_still_found():
     assert verdicts.verdict_shares("reddit", "unshared keys", 20, 30)["2% found", 5] >= 80
+
+
+def test_a_paper_study_keeps_many_workers_busy():
+    busy, regret = load.busy_share("reddit", 0, BUDGETS["paper"]["search"]["lag"])
+    assert 70 <= busy <= 100
+    assert regret < 0.5
 
 
 def test_the_command_prints_rows(capsys):
