@@ -1,11 +1,13 @@
-"""Use a study from Python: its results as DataFrames, and its trained models on new text.
+"""Run a study from Python, read its results as DataFrames, and use its models on new text.
 
-`open_study`, and the members of `Study` and `TrainedModel` without an underscore, are the
+`tune`, `open_study`, and the members of `Study` and `TrainedModel` without an underscore, are the
 supported interface. Whatever the caller can put right raises `ValueError`.
 """
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,25 +16,57 @@ import torch
 
 from corpora.errors import InputError
 from study.folder import CORPUS, RECURSIVE, ModelName, Run, StudyFolder, followers
+from study.subprocesses import report_frame, run_study
 from study.trained_model import TrainedModel
 
-__all__ = ["Study", "TrainedModel", "open_study"]
+__all__ = ["Study", "TrainedModel", "open_study", "tune"]
+
+
+def tune(
+    corpus: str | os.PathLike[str] | pd.DataFrame,
+    *,
+    out: str | os.PathLike[str] | None = None,
+    config: str | os.PathLike[str] | Mapping[str, Any] | None = None,
+    **options: Any,
+) -> "Study":
+    """Run, resume or extend a study as `driftstudy tune` does, printing its progress, and open it.
+
+    `corpus` is a DataFrame, a file, a folder or a built-in name. `config` is a TOML file, or a dict
+    with the same keys. The options are the command's flags, such as `budget="quick"`,
+    `models=["lstm", "drlm"]` and `text_column="title"`. A run that fails raises `RuntimeError`.
+    """
+    return open_study(run_study(corpus, out, config, options))
 
 
 def open_study(path: str | os.PathLike[str]) -> "Study":
     """Read the study folder at `path`, finished or not. Nothing is ever written to it."""
-    return Study(StudyFolder(path))
+    return Study(StudyFolder(Path(path).expanduser().absolute()))
 
 
 class Study:
-    """A study as it stood when it was opened. Where a method takes a `setting`, the default is
-    "prediction" if the study has it."""
+    """This is a study as it stood when it was opened. A notebook shows it as its report. Where a
+    method takes a `setting`, the default is "prediction" if the study has it."""
 
     def __init__(self, folder: StudyFolder) -> None:
         self._folder = folder
 
+    def __repr__(self) -> str:
+        return f"open_study({str(self.path)!r})"
+
+    def _repr_html_(self) -> str:
+        return self._report
+
+    @cached_property
+    def _report(self) -> str:
+        return report_frame(self.path)
+
+    @property
+    def path(self) -> Path:
+        """Give the study's folder."""
+        return self._folder.path
+
     def trials(self) -> pd.DataFrame:
-        """A row for each finished trial of each search, with the values that it tried."""
+        """Give a row for each finished trial of each search, with the values that it tried."""
         folder, rows = self._folder, []
         for setting in folder.config["settings"]:
             for model in folder.config["models"]:
@@ -54,7 +88,7 @@ class Study:
         return pd.DataFrame(rows, columns=None if rows else fixed)
 
     def results(self) -> pd.DataFrame:
-        """Test perplexities: a row for each setting, model and finished seed."""
+        """Give the test perplexities, in a row for each setting, model and finished seed."""
         rows = [
             (setting, model, run.id.seed, *_perplexities(run.table("scores")))
             for setting in self._folder.config["settings"]
@@ -64,7 +98,7 @@ class Study:
         return pd.DataFrame(rows, columns=["setting", "model", "seed", "micro_ppl", "macro_ppl"])
 
     def scores(self, name: str, *, setting: str | None = None) -> pd.DataFrame:
-        """A model's loss on each validation and test document, for each finished seed."""
+        """Give a model's loss on each validation and test document, for each finished seed."""
         runs = self._finished(name, setting)
         table = pd.concat([run.table("scores").assign(seed=run.id.seed) for run in runs])
         periods = np.array([step["label"] for step in self._folder.corpus["timeline"]])
@@ -76,7 +110,7 @@ class Study:
     def model(
         self, name: str, *, setting: str | None = None, seed: int = 0, device: str = "cpu"
     ) -> "TrainedModel":
-        """A fresh copy of one seed's final model."""
+        """Load a fresh copy of the model that one seed's final run trained."""
         first, parent = self._finished(name, setting)[0], ModelName(name).parent
         runs = {run.id.seed: run for run in self._runs(first.id.setting, parent)}
         if ModelName(name).update == RECURSIVE:
@@ -86,11 +120,11 @@ class Study:
         return TrainedModel(self._folder, runs[seed], torch.device(device), name)
 
     def context(self, name: str) -> pd.DataFrame:
-        """A model's context probe: a row for each change, distance and validation target."""
+        """Give a model's context probe, in a row for each change, distance and target."""
         return self._probed(name, "context")
 
     def mutual_information(self) -> pd.DataFrame:
-        """Of training tokens at each distance, in nats, beside the same with them shuffled."""
+        """Give the nats that training tokens share at each distance, and when shuffled."""
         return self._probed(CORPUS, "information")
 
     def _probed(self, name: str, table: str) -> pd.DataFrame:

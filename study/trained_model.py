@@ -1,22 +1,27 @@
-"""A study's trained model, put to use on new text. `study.api` hands these out."""
+"""This module puts a study's trained model to use on new text. `study.api` hands these out."""
 
 import datetime
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
+from scipy.special import softmax
 
-from corpora.dataset import END, Dataset, Documents
+from corpora.dataset import END, UNKNOWN, Dataset, Documents
 from corpora.errors import InputError
 from corpora.text.encoding import encode_texts
 from corpora.text.subwords import spell
 from corpora.time.timeline import timestep_of
 from models.hardware import seeded
+from models.language_model import LanguageModel
 from models.registry import find_model
-from models.tasks.generation import beam_search
+from models.tasks.classification import Classifier
+from models.tasks.generation import beam_search, real_words
 from models.updating import METHODS, Choice
 from study.config.own_code import code_change
 from study.folder import RECURSIVE, ModelName, Run, StudyFolder
@@ -27,11 +32,12 @@ Date = str | int | datetime.date
 
 # A model steps through every timestep up to a date, so a mistyped year could cost hours.
 _LEAST_HORIZON = 100
+_DATE_QUANTILES = {"period": 0.5, "earliest": 0.05, "latest": 0.95}
 
 
 class TrainedModel:
-    """A language model from `Study.model`. A date is written like 2013, "2013Q2" or "2013-03-31",
-    or is a `datetime.date`, and stands for the timestep that holds it. Running text has none."""
+    """This is a model from `Study.model`. A date is written like 2013, "2013Q2" or "2013-03-31", or
+    is a `datetime.date`, and stands for the timestep that holds it. Running text has none."""
 
     def __init__(self, folder: StudyFolder, run: Run, device: torch.device, name: str) -> None:
         data = Dataset.from_plain(*folder.dataset(run.id.setting)).without_test()
@@ -52,35 +58,23 @@ class TrainedModel:
     def score(
         self, texts: str | Iterable[str], date: Date | Iterable[Date] | None = None
     ) -> pd.DataFrame:
-        """A row for each text, at one date or at one date for each. A model of running text reads
-        the texts as the lines of one stream."""
-        texts, dates = _many(texts), _many(date)
-        if len(dates) == 1:
-            dates *= len(texts)
-        timesteps = self._timesteps(dates)
-        documents = self._encode(texts, timesteps)
-        scores = self._method.score(documents, self._choice() if self._name.update else {})
-        perplexity = np.exp(scores["loss"] / scores["tokens"])
-        return pd.DataFrame(
-            {"text": texts, "date": dates, "timestep": timesteps, **scores, "ppl": perplexity}
-        )
+        """Give each text's loss, at one date or at one date for each. A model of running text reads
+        the texts as consecutive lines."""
+        rows, documents = self._dated(texts, date)
+        scores = self._score(documents)
+        return rows.assign(**scores, ppl=np.exp(scores["loss"] / scores["tokens"]))
 
     def generate(
         self, prompt: str, date: Date | Iterable[Date] | None = None, *, normalise: bool = False
     ) -> pd.DataFrame:
-        """The likeliest text that begins with `prompt`, at one date or at each of several.
+        """Find the likeliest text that begins with `prompt`, at one date or at each of several.
 
         `normalise` ranks by log-probability per token, which favours longer texts.
         """
-        if self._name.update:
-            raise InputError(f"{self._name} only scores: generate with {self._name.parent}.")
-        dates = _many(date)
-        timesteps, opening = (
-            self._timesteps(dates),
-            self._encode([prompt], [0]).tokens[:-1].tolist(),
-        )
+        model, dates = self._own_model("generate"), _many(date)
+        timesteps, opening = self._timesteps(dates), self._encode([prompt], 0).tokens[:-1].tolist()
         start = [END] * self._running_text  # a line follows the end of another
-        found = beam_search(self._method.model, start + opening, timesteps, normalise=normalise)
+        found = beam_search(model, start + opening, timesteps, normalise=normalise)
         texts = [spell(self._data, opening + one.words) for one in found]
         log_probabilities = [one.log_probability for one in found]
         return pd.DataFrame(
@@ -91,6 +85,65 @@ class TrainedModel:
                 "log_probability": log_probabilities,
             }
         )
+
+    def classify(
+        self, texts: str | Iterable[str], date: Date | Iterable[Date] | None = None
+    ) -> pd.DataFrame:
+        """Predict each text's label, at one date or at one date for each.
+
+        The first call fits a linear classifier on the study's labelled training documents.
+        """
+        model, classifier = self._own_model("classify"), self._classifier
+        rows, documents = self._dated(texts, date)
+        features, names = model.features(documents), np.array(self._data.label_names, dtype=object)
+        probabilities, best = classifier.probabilities(features).max(1)
+        return rows.assign(
+            label=names[classifier.labels[best.numpy()]],
+            probability=probabilities.numpy(),
+            labels=[names[row].tolist() for row in classifier.predict(features)],
+        )
+
+    def vector(self, word: str, date: Date | None = None) -> np.ndarray:
+        """Give the vector that the model reads for a word at a date.
+
+        Of the built-in models, only DT, DWE and DRLM-Norm have vectors that change with the date.
+        """
+        return self._vectors(self._word(word, date))[0].numpy()
+
+    def neighbours(self, word: str, date: Date | None = None, *, count: int = 10) -> pd.DataFrame:
+        """List the `count` words whose vectors at a date have the highest cosine with a word's."""
+        if not isinstance(count, int | np.integer) or count < 1:
+            raise InputError(f"count must be a whole number, at least 1, not {count!r}.")
+        query, data = self._word(word, date), self._data
+        tokens, ends = data.train.tokens, data.word_ends
+        whole = tokens if ends is None else tokens[np.roll(ends[tokens], 1)]  # not a later piece
+        seen = np.intersect1d(whole, np.flatnonzero(real_words(data)))
+        others = [[token] for token in seen.tolist() if [token, END] != query.tokens.tolist()]
+        vectors = self._vectors(Documents.from_lists(others, query.timesteps.repeat(len(others))))
+        cosines = torch.cosine_similarity(vectors, self._vectors(query)).numpy()
+        order = np.argsort(-cosines, kind="stable")[:count]
+        words = [spell(data, others[row]) for row in order]
+        return pd.DataFrame({"word": words, "similarity": cosines[order]})
+
+    def estimate_date(self, texts: str | Iterable[str]) -> pd.DataFrame:
+        """Estimate when each text was written, among the periods that the model was trained on.
+
+        Those periods start equally likely, and are weighted by the text's probability in each.
+        `period` is the median of the result, and `earliest` to `latest` holds 90% of it.
+        """
+        texts, timesteps = _many(texts), np.unique(self._data.train.timesteps)
+        documents = self._encode(texts, 0)
+        dated = (replace(documents, timesteps=np.full(len(texts), step)) for step in timesteps)
+        losses = np.stack([self._score(each)["loss"] for each in dated], axis=1)  # [texts, periods]
+        if texts and not np.ptp(losses, axis=1).any():
+            raise InputError(
+                f"{self._name} scores a text alike at every date, so it cannot estimate one. "
+                "Use a model of time, such as drlm."
+            )
+        below = softmax(-losses, axis=1).cumsum(axis=1)
+        labels = np.array([step["label"] for step in self._folder.corpus["timeline"]])[timesteps]
+        periods = {key: labels[(below < share).sum(1)] for key, share in _DATE_QUANTILES.items()}
+        return pd.DataFrame({"text": texts, **periods})
 
     def update(self, texts: str | Iterable[str], date: Date) -> pd.DataFrame:
         """Learn, in place, from all the text of one new period, as the study's variant does.
@@ -110,10 +163,50 @@ class TrainedModel:
             )
         if not texts:
             raise InputError("An update needs at least one text.")
-        before, documents = self.score(texts, dates), self._encode(texts, [timestep] * len(texts))
+        before, documents = self.score(texts, dates), self._encode(texts, timestep)
         self._method.learn(documents, timestep, choice)
         self._seen, self._seen_date = timestep, dates[0]
         return before
+
+    def _own_model(self, use: str) -> LanguageModel:
+        if self._name.update:
+            raise InputError(f"{self._name} only scores: {use} with {self._name.parent}.")
+        return self._method.model
+
+    def _score(self, documents: Documents) -> dict[str, np.ndarray]:
+        return self._method.score(documents, self._choice() if self._name.update else {})
+
+    @cached_property
+    def _classifier(self) -> Classifier:
+        """Fit on the weights from before any update, as the study does for a -F model."""
+        data, method = self._data, self._method
+        train, valid = map(method.trained.features, (data.train, data.valid))
+        return Classifier(train, valid, data, method.seed)
+
+    def _word(self, word: str, date: Date | None) -> Documents:
+        """Make a document of one word, which with subwords may be several tokens."""
+        if not isinstance(word, str) or len(dates := _many(date)) != 1:
+            raise InputError("Give one word and one date.")
+        document, ends = self._encode([word], self._timesteps(dates)), self._data.word_ends
+        tokens = document.tokens[:-1]
+        if (words := len(tokens) if ends is None else ends[tokens].sum()) != 1:
+            raise InputError(f"{word!r} is read as {words} words; give one.")
+        if UNKNOWN in tokens:
+            known = len(self._data.vocabulary)
+            raise InputError(f"{word!r} is not among the {known:,} words that the model knows.")
+        return document
+
+    def _vectors(self, words: Documents) -> torch.Tensor:
+        model = self._own_model("look at words")
+        return model.features(words)[:, : model.embedding.shape[1]].cpu()
+
+    def _dated(self, texts: Any, date: Any) -> tuple[pd.DataFrame, Documents]:
+        """Pair texts with one date or with one each, as rows of a result and as documents."""
+        texts, dates = _many(texts), _many(date)
+        if len(dates) == 1:
+            dates *= len(texts)
+        documents = self._encode(texts, timesteps := self._timesteps(dates))
+        return pd.DataFrame({"text": texts, "date": dates, "timestep": timesteps}), documents
 
     def _choice(self) -> Choice:
         name = self._name
@@ -144,10 +237,13 @@ class TrainedModel:
                 raise InputError(f"{text} is more than {horizon} timesteps after the latest text.")
         return [found[str(date)] for date in dates]
 
-    def _encode(self, texts: list[str], timesteps: list[int]) -> Documents:
+    def _encode(self, texts: list[str], timesteps: int | list[int]) -> Documents:
         data = self._data
         return encode_texts(texts, timesteps, data.vocabulary, self._folder.corpus, data.merges)
 
 
 def _many(value: Any) -> list[Any]:
+    """List some texts or dates, or a lone one."""
+    if isinstance(value, pd.DataFrame | Mapping):  # these would give their columns' names
+        raise InputError(f'Give one column, such as table["text"], not a {type(value).__name__}.')
     return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]

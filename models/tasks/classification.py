@@ -46,39 +46,55 @@ def classify(
     """Fit a linear classifier on the labelled training documents and label the held-out ones.
 
     A -F variant passes its parent's `train_features` and `valid_features`, and so gets its
-    parent's classifier. The problem is convex: `seed` only draws the training documents that
-    stand in where no validation document has a known label.
+    parent's classifier.
     """
     if valid_features is None:
         valid_features = held_out_features[: len(data.valid)]
-    rows = labelled_training_rows(data)
-    known = np.unique(data.train.labels)  # a label without examples cannot be learnt
-    train = _tensor(train_features)[rows], _targets(data.train.take(rows), known)
-    valid = _tensor(valid_features), _targets(data.valid, known)
-    usable = valid[1].any(1)
-    if usable.any():
-        checked = valid[0][usable], valid[1][usable]
-        chosen, losses = _follow_path(train, checked, data.multi_label)
-        classifier = chosen.fit(chosen.l2)
-    else:
-        order = torch.from_numpy(np.random.default_rng(seed).permutation(len(rows)))
-        aside, kept = order[: 1 + len(order) // 10], order[len(order) // 10 :]
-        fitted, checked = ((train[0][part], train[1][part]) for part in (kept, aside))
-        chosen, losses = _follow_path(fitted, checked, data.multi_label)
-        classifier = LogisticRegression(*train, data.multi_label).fit(chosen.l2)
-    predicted = [
-        known[row].tolist()
-        for logits in classifier.logits(_tensor(held_out_features))
-        for row in (_label_sets(logits) if data.multi_label else _rankings(logits))
-    ]
-    details = {
-        "l2": classifier.l2,
-        "l2_chosen_on": "validation" if usable.any() else "training",
-        "converged": classifier.converged,
-        "valid_loss": losses[classifier.l2],
-        "tried": [{"l2": l2, "valid_loss": loss} for l2, loss in losses.items()],
-    }
-    return Predictions(predicted, details)
+    classifier = Classifier(train_features, valid_features, data, seed)
+    return Predictions(classifier.predict(held_out_features), classifier.details)
+
+
+class Classifier:
+    """This is logistic regression from features to the labels that training documents have.
+
+    `seed` draws the training documents that stand in if no validation document has such a label.
+    """
+
+    def __init__(
+        self, train_features: Features, valid_features: Features, data: Dataset, seed: int
+    ) -> None:
+        rows, self.labels = labelled_training_rows(data), np.unique(data.train.labels)
+        train = _tensor(train_features)[rows], _targets(data.train.take(rows), self.labels)
+        valid = _tensor(valid_features), _targets(data.valid, self.labels)
+        usable = valid[1].any(1)
+        if usable.any():
+            checked = valid[0][usable], valid[1][usable]
+            chosen, losses = _follow_path(train, checked, data.multi_label)
+            self._fitted = chosen.fit(chosen.l2)
+        else:
+            order = torch.from_numpy(np.random.default_rng(seed).permutation(len(rows)))
+            aside, kept = order[: 1 + len(order) // 10], order[len(order) // 10 :]
+            fitted, checked = ((train[0][part], train[1][part]) for part in (kept, aside))
+            chosen, losses = _follow_path(fitted, checked, data.multi_label)
+            self._fitted = LogisticRegression(*train, data.multi_label).fit(chosen.l2)
+        self.details = {
+            "l2": chosen.l2,
+            "l2_chosen_on": "validation" if usable.any() else "training",
+            "converged": self._fitted.converged,
+            "valid_loss": losses[chosen.l2],
+            "tried": [{"l2": l2, "valid_loss": loss} for l2, loss in losses.items()],
+        }
+
+    def predict(self, features: Features) -> list[list[int]]:
+        """Give each document's labels, as `Predictions` holds them."""
+        choose = _label_sets if self._fitted.multi_label else _rankings
+        blocks = self._fitted.logits(_tensor(features))
+        return [self.labels[row].tolist() for logits in blocks for row in choose(logits)]
+
+    def probabilities(self, features: Features) -> Tensor:
+        """Give each document's probability of each of `labels`."""
+        logits = torch.cat(list(self._fitted.logits(_tensor(features))))
+        return logits.sigmoid() if self._fitted.multi_label else logits.softmax(1)
 
 
 def _follow_path(

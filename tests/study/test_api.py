@@ -9,10 +9,14 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from scipy.spatial import distance
 
 from corpora.dataset import Dataset
 from study.api import open_study
 from study.folder import StudyFolder
+from study.stages.payloads import load_tensors
+from tests.planted import FUNCTION_WORDS, TOPICS, VOCABULARY, planted_records
+from tests.studies import run_here, write_corpus
 
 ROOT = Path(__file__).parents[2]
 TEXTS = ["the fjording of embered", "with embering and fjordish"]
@@ -107,6 +111,8 @@ def test_no_texts_or_dates_give_no_rows(study):
     model = study.model("drlm")
     assert list(model.score([], 2005)) == list(model.score(TEXTS, 2005))
     assert model.generate("the", []).empty
+    assert list(model.classify([], 2005)) == list(model.classify(TEXTS, 2005))
+    assert model.estimate_date([]).empty
 
 
 @pytest.mark.parametrize("normalise", [False, True])
@@ -137,6 +143,13 @@ def test_generated_text_has_the_probability_that_scoring_gives(study, normalise)
         (lambda s: s.model("lstm").update(TEXTS, "2008-12-31"), "learnt from text up to 2008"),
         (lambda s: s.model("drlm").update(TEXTS, [2009, 2010]), "one date"),
         (lambda s: s.model("drlm").update([], 2009), "at least one text"),
+        (lambda s: s.model("drlm").classify(TEXTS), "needs a date"),
+        (lambda s: s.model("dwe").vector("zzyzx", 2001), "not among the 36 words"),
+        (lambda s: s.model("dwe").vector("the fjording", 2001), "read as 2 words"),
+        (lambda s: s.model("dwe").vector(["the"], 2001), "one word and one date"),
+        (lambda s: s.model("dwe").neighbours("the", [2001, 2002]), "one word and one date"),
+        (lambda s: s.model("dwe").neighbours("the", 2001, count=0), "at least 1, not 0"),
+        (lambda s: s.model("lstm").estimate_date(TEXTS), "alike at every date"),
     ],
 )
 def test_mistakes_are_named(study, call, message):
@@ -151,6 +164,89 @@ def test_a_period_is_learnt_once_and_a_refused_update_does_not_count(study):
     model.update(TEXTS, 2010)
     with pytest.raises(ValueError, match="up to 2010, and 2010Q4 is not in a later period"):
         model.update(TEXTS, "2010Q4")
+
+
+@pytest.mark.parametrize("table", [pd.DataFrame({"text": TEXTS}), {"text": TEXTS}])
+@pytest.mark.parametrize("use", ["score", "classify", "update"])
+def test_a_table_is_not_taken_for_its_columns_names(study, table, use):
+    with pytest.raises(ValueError, match="Give one column"):
+        getattr(study.model("drlm"), use)(table, 2009)
+
+
+def stored_labels(study, name):
+    folder = StudyFolder(study.path)
+    table = folder.results("classification", "prediction", name)[0].table("predictions")
+    return [[folder.corpus["labels"][n] for n in row] for row in table["predicted"]]
+
+
+@pytest.mark.parametrize("name", ["lstm", "drlm"])
+def test_classifying_repeats_the_stored_predictions(study, future, name):
+    found = study.model(name).classify(future["text"], future["year"])
+    assert found["labels"].tolist() == stored_labels(study, name)
+    assert found["label"].tolist() == [labels[0] for labels in found["labels"]]
+    assert found["probability"].between(1 / len(TOPICS), 1).all()
+
+
+def test_an_updated_model_keeps_its_parents_classifier(study, future):
+    model, (first, second, _) = study.model("lstm"), (rows for _, rows in future.groupby("year"))
+    model.update(first["text"], 2009)
+    stored = pd.Series(stored_labels(study, "lstm-f"))[second.index]
+    assert model.classify(second["text"], 2010)["label"].tolist() == stored.str[0].tolist()
+
+
+def test_a_vector_is_the_embedding_unless_the_model_moves_it(study):
+    folder = StudyFolder(study.path)
+    row = folder.dataset("prediction")[0]["vocabulary"].index("fjording")
+    weights = load_tensors(folder.results("finals", "prediction", "drlm")[0].read("weights.pt"))
+    for year in (2000, 2030):
+        assert study.model("drlm").vector("Fjording", year) == pytest.approx(
+            weights["embedding"][row].numpy()
+        )
+    for name in ("dt", "dwe"):
+        first, last, later = (study.model(name).vector("fjording", y) for y in (2000, 2008, 2030))
+        assert not np.array_equal(first, last)
+        assert np.array_equal(last, later)
+
+
+def test_neighbours_are_the_other_words_by_cosine(study):
+    model = study.model("dwe")
+    found, vector = model.neighbours("fjording", 2004, count=1000), model.vector("fjording", 2004)
+    assert set(found["word"]) == set(VOCABULARY[2:]) - {"fjording"}
+    expected = [1 - distance.cosine(vector, model.vector(word, 2004)) for word in found["word"]]
+    np.testing.assert_allclose(found["similarity"], expected, atol=1e-5)
+    assert found["similarity"].is_monotonic_decreasing
+    assert model.neighbours("fjording", 2004).equals(found[:10])
+
+
+def test_planted_dates_are_recovered(planted_file, tmp_path):
+    scope = {"models": "drlm", "settings": "modeling", "trials": 0, "seeds": 1}
+    network = {"epochs": 15, "tokens_per_step": 128}
+    run_here(planted_file, tmp_path / "study", "finals", network=network, **scope)
+    fresh = pd.DataFrame(planted_records((20,) * 12, seed=1))
+    found = open_study(tmp_path / "study").model("drlm").estimate_date(fresh["text"])
+    years = found.drop(columns="text").astype(int)
+    assert (years["period"] - fresh["year"]).abs().mean() < 2.2  # the best fixed guess is 3 out
+    assert fresh["year"].between(years["earliest"], years["latest"]).mean() > 0.85
+    assert (years["latest"] - years["earliest"]).mean() < 8
+
+
+def test_a_word_of_several_subwords_has_whole_words_as_neighbours(tmp_path):
+    corpus = {"corpus": str(write_corpus(tmp_path / "text.csv")), "subwords": 300}
+    scope = {"models": "lstm", "settings": "modeling", "trials": 0, "seeds": 1}
+    run_here(corpus["corpus"], tmp_path / "study", "finals", corpus=corpus, **scope)
+    found = open_study(tmp_path / "study").model("lstm").neighbours("zzyzx", 2004, count=1000)
+    assert set(FUNCTION_WORDS) <= set(found["word"]) <= set(VOCABULARY)
+
+
+def test_running_text_has_vectors_but_no_labels_or_dates(static_study):
+    study = open_study(static_study.path)
+    assert len(study.model("lstm").neighbours("the", count=3)) == 3
+    with pytest.raises(ValueError, match="No training document has a label"):
+        study.model("lstm").classify("the w1")
+    with pytest.raises(ValueError, match="alike at every date"):
+        study.model("lstm").estimate_date("the w1")
+    with pytest.raises(ValueError, match="only scores: look at words with lstm"):
+        study.model("lstm+cache").vector("the")
 
 
 def test_an_unfinished_study_gives_what_it_has(study, study_copy):
