@@ -23,10 +23,13 @@ from corpora.time.dating import date_rows
 from corpora.time.timeline import Timeline
 
 
-def load_corpus(options: CorpusOptions, frame: pd.DataFrame | None = None) -> Corpus:
+def load_corpus(
+    options: CorpusOptions, frame: pd.DataFrame | None = None, *, whole_texts: bool = False
+) -> Corpus:
     """Read the corpus that the options name, and prepare it as they say.
 
     With a `frame`, its rows are the corpus, and `options.corpus` is only a name for it.
+    With `whole_texts`, no text is cut at `max_length`, which only a model needs.
     """
     if frame is None:
         preset = find_preset(options)
@@ -63,7 +66,7 @@ def load_corpus(options: CorpusOptions, frame: pd.DataFrame | None = None) -> Co
     if preset.max_labels:
         labels = _commonest_labels(labels, trained, preset.max_labels, source.notes)
 
-    longest = options.max_length or preset.max_length
+    longest = len(words.rows.values) if whole_texts else options.max_length or preset.max_length
     chunks, rows, numbers = split_long(words, longest, source.notes)
     kept, min_count = np.arange(len(rows)), preset.min_count
     if options.max_tokens:

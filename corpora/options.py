@@ -9,10 +9,9 @@ from corpora.time.periods import Period
 from corpora.time.spelled import DATE_ORDERS
 
 READER_VERSION = 2
-MAX_LENGTH = 10_000
 _MINIMUM = {"min_count": 1, "max_vocabulary": 3, "max_tokens": 100, "max_length": 2, "seed": 0}
 _MINIMUM |= {"rewind": 1, "subwords": 300, "reader_version": 1}
-_MAXIMUM = {"max_length": MAX_LENGTH, "subwords": 1_000_000, "reader_version": READER_VERSION}
+_MAXIMUM = {"max_length": 10_000, "subwords": 1_000_000, "reader_version": READER_VERSION}
 _SWITCHES = ("pretokenised", "shuffle_dates", "equal_timesteps")
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 VERBS = {
     "inspect": ("corpora.inspect", "Show what is read from a corpus, and how it is split."),
+    "drift": ("analysis.drift", "Find when a corpus changed and in which words."),
     "tune": ("study.tune", "Run a study, or resume or extend one."),
     "status": ("study.status", "Show a study's progress, trials and scores."),
     "report": ("analysis.report", "Write a study's tables, figures and page."),

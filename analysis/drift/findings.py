@@ -1,6 +1,5 @@
 """This module runs every analysis of drift on a corpus, and gathers what they find."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +16,7 @@ from analysis.drift.wording import terminal_lines
 from analysis.drift.words import find_label_trends, find_trends
 from corpora.errors import InputError
 from corpora.loading import load_corpus
-from corpora.options import MAX_LENGTH, CorpusOptions
+from corpora.options import CorpusOptions
 from corpora.presets import is_running_text
 from corpora.printing import printable
 from corpora.splits.sampling import generator
@@ -50,8 +49,7 @@ def examine(options: CorpusOptions, frame: pd.DataFrame | None = None) -> Drift:
     """Load a corpus and analyse all of its dated text."""
     if frame is None and is_running_text(options):
         raise InputError(f"{options.corpus} is running text, and drift needs dates.")
-    # Texts are cut only for a model's sake, and whole ones show their true lengths.
-    corpus = load_corpus(replace(options, max_length=MAX_LENGTH), frame)
+    corpus = load_corpus(options, frame, whole_texts=True)
     texts, facts, seed = Texts(corpus), corpus.facts, options.seed
     if len(texts.labels) < 2:
         raise InputError(

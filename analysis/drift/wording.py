@@ -19,11 +19,15 @@ _MEASURES = {  # each one's title, and the format of its values
 _SHOWN = 9
 
 
+def _named(period: str) -> str:
+    return f"the {period}" if period.endswith("0s") else period
+
+
 def scope(found: Found) -> str:
     periods = found["periods"]
     return (
         f"{found['texts']:,} texts and {sum(found['words']):,} words, "
-        f"from {periods[0]} to {periods[-1]}, by {found['period']}."
+        f"from {_named(periods[0])} to {_named(periods[-1])}, by {found['period']}."
     )
 
 
@@ -33,9 +37,12 @@ def when(found: Found) -> str:
         return "No change point was found: shuffled dates divide the text about as well."
     strongest = max(changes, key=lambda change: change["score"])["period"]
     others = ", ".join(period for period in found["change_points"] if period != strongest)
+    at = "on" if found["period"] == "day" else "in"
     if not others:
-        return f"The text changed in {strongest}."
-    answer = f"The text changed most clearly in {strongest}, and also in {others}."
+        return f"The text changed {at} {_named(strongest)}."
+    answer = (
+        f"The text changed most clearly {at} {_named(strongest)}, and also {at} {_named(others)}."
+    )
     if len(changes) == MAX_CHANGE_POINTS:
         answer += (
             f" Only the clearest {MAX_CHANGE_POINTS} are sought, and so many suggest steady drift."
@@ -45,7 +52,7 @@ def when(found: Found) -> str:
 
 def window(kind: str, record: Found) -> str:
     """Name the periods in which something was high."""
-    first, last = record["from"], record["until"]
+    first, last = _named(record["from"]), _named(record["until"])
     if kind == "peaking":
         return f"in {first}" if first == last else f"from {first} to {last}"
     return f"from {first} on" if kind == "rising" else f"until {last}"
@@ -54,7 +61,7 @@ def window(kind: str, record: Found) -> str:
 def course(kind: str, record: Found) -> str:
     """Give a term's count and its rates."""
     return (
-        f"{record['count']:,} uses, densest in {record['peak']}. "
+        f"{record['count']:,} uses, densest in {_named(record['peak'])}. "
         f"{record['per_million_inside']:,.0f} per million words {window(kind, record)}, "
         f"and {record['per_million_outside']:,.0f} otherwise."
     )

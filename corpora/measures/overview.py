@@ -15,7 +15,8 @@ from corpora.splits.assignment import RUNNING_TEXT
 _LEGEND = """
 
 Drift: Jensen-Shannon divergence of a timestep's words from the whole corpus, in bits.
-Shuffled: the same for as many words from random dates. Only what exceeds it is change over time."""
+Shuffled: the same for as many words from random dates. Only what exceeds it is change over time.
+To find when the text changed, and in which words, run python -m analysis.drift."""
 
 
 def examine(corpus: Corpus) -> dict[str, Any]:

@@ -148,6 +148,11 @@ def test_a_change_of_the_archive_is_dated(change, measure):
     assert archive_changes(drift(edited(steady(), change, 2003, 2007)))[measure] == ("2003", "2007")
 
 
+def test_a_long_text_stays_whole():
+    found = drift(pd.DataFrame({"text": ["word " * 12_000, "word"], "year": [2000, 2001]}))
+    assert (found["texts"], found["archive"]["length"]["values"]) == (2, [12_000, 1])
+
+
 def test_volume_alone_is_no_drift():
     frame = steady()
     assert not archive_changes(drift(frame))
