@@ -22,7 +22,8 @@ _MEDIA_TYPES = {
 
 def _question(studies: list[Results]) -> str:
     dated = [study for study in studies if study.dated]
-    names = listing(s.heading if studies[1:] else corpus_name(s) for s in dated or studies)
+    corpora = {study.corpus["name"]: study for study in dated or studies}
+    names = listing(corpora if len(corpora) > 1 else map(corpus_name, corpora.values()))
     return (
         f"Does modelling time help on {names}?" if dated else f"Which model predicts {names} best?"
     )

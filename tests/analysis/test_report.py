@@ -264,6 +264,7 @@ def test_studies_of_one_corpus_go_by_their_folders_and_a_broken_one_is_passed_ov
     assert set(pd.read_csv("studies/report/results.csv")["corpus"]) == {"real", "placebo"}
     header = Path("studies/report/tables/table1-modeling-perplexity.csv").read_text()
     assert header.startswith("Model,placebo (dates shuffled) micro,")
+    assert result.stdout.count("600 documents of speeches") == 2
 
 
 @pytest.mark.parametrize(

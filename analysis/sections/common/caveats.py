@@ -80,7 +80,7 @@ def _unfinished(study: Results) -> list[str]:
         return []
     return [
         f"This study is unfinished: it lacks {counted(len(missing), 'run')}. Running its command "
-        "again completes it, and may change these figures."
+        "again, with no --until, completes it and may change these figures."
     ]
 
 

@@ -51,7 +51,7 @@ _UPDATES = {
 def corpus_name(study: Results) -> str:
     """Name a study's text, spelling out a built-in corpus unless the user gave its files."""
     spelt = None if study.config["corpus"].get("data") else _CORPORA.get(study.corpus["builtin"])
-    return f"{spelt} ({study.heading})" if spelt else study.heading
+    return f"{spelt} ({study.corpus['name']})" if spelt else study.corpus["name"]
 
 
 def description(study: Results, model: str) -> str:
