@@ -105,6 +105,15 @@ def test_a_setting_that_any_model_takes_can_be_searched(name):
     assert losses[0] != losses[1]
 
 
+def test_a_study_searches_such_a_setting(planted_file, tmp_path):
+    space = {"lstm": {"activation_penalty": {"low": 0.0, "high": 2.0}}}
+    scope = {"models": "lstm", "settings": "modeling", "trials": 3, "space": space}
+    trials = run_here(planted_file, tmp_path / "study", "search", **scope).trials(
+        "modeling", "lstm"
+    )
+    assert len({trial.record["recipe"]["activation_penalty"] for trial in trials}) == 3
+
+
 def test_searching_a_models_own_setting_leaves_its_recipe_as_it_was():
     searched = configure(MODELS["drlm"], TINY, DATED, {}, ["kl_weight", *PUBLISHED_DROPOUTS])
     assert searched == configure(MODELS["drlm"], TINY, DATED, {})

@@ -16,7 +16,7 @@ from study.api import open_study
 from study.folder import StudyFolder
 from study.stages.payloads import load_tensors
 from tests.planted import FUNCTION_WORDS, TOPICS, VOCABULARY, planted_records
-from tests.studies import run_here, write_corpus
+from tests.studies import environment, run_here, write_corpus
 
 ROOT = Path(__file__).parents[2]
 TEXTS = ["the fjording of embered", "with embering and fjordish"]
@@ -37,12 +37,17 @@ def future(smoke_study):
     return pd.DataFrame({"text": texts, "year": 2000 + documents.timesteps})
 
 
-def test_the_documented_examples_run_without_ray(smoke_study):
+def test_the_documented_examples_run_without_ray(smoke_study, planted_file, tmp_path):
+    shutil.copytree(smoke_study, tmp_path / "studies" / "my-study")
+    shutil.copy(planted_file, tmp_path / "titles.csv")
     examples = re.findall(r"```python\n(.*?)```", (ROOT / "docs/api.md").read_text(), re.DOTALL)
-    script = "".join(examples).replace('"studies/my-study"', repr(str(smoke_study)))
-    script += "import sys; print({'ray', 'optuna', 'analysis'} & set(sys.modules))"
-    done = subprocess.run([sys.executable, "-c", script], cwd=ROOT, capture_output=True, text=True)
+    script = (
+        "".join(examples) + "import sys; print({'ray', 'optuna', 'analysis'} & set(sys.modules))"
+    )
+    line = [sys.executable, "-c", script]
+    done = subprocess.run(line, cwd=tmp_path, env=environment(), capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
+    assert "To do: 0 of" in done.stdout
     assert "log_probability" in done.stdout
     assert done.stdout.endswith("set()\n")
 

@@ -46,12 +46,6 @@ def test_the_example_notebook_runs_in_a_kernel_that_has_imported_ray(tmp_path, m
     assert not (study.path / "report").exists()
 
 
-def test_a_dataframe_resumes_the_study_of_its_file(study_copy, planted_file, capsys):
-    study = tune(pd.read_csv(planted_file), out=study_copy, budget="smoke", models=("lstm", "drlm"))
-    assert "To do: 0 of" in capsys.readouterr().out
-    assert study.path == study_copy
-
-
 def test_the_default_folder_is_the_commands(smoke_study, planted_file, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     folder = shutil.copytree(smoke_study, tmp_path / "studies" / "planted-smoke")
