@@ -9,6 +9,12 @@ from study.folder import StudyFolder
 from tests.studies import run
 
 CONFIG = """
+[network]
+epochs = 5
+[space.drlm.learning_rate]  # so wide that some trial is pruned
+low = 1e-7
+high = 0.02
+log = true
 [resources]
 dashboard = false
 [tracking]
