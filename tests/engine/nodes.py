@@ -20,9 +20,9 @@ def main():
     from ray.cluster_utils import Cluster
 
     head = {"num_cpus": 0, "include_dashboard": True, "dashboard_host": "127.0.0.1"}
-    # Jobs are submitted through this agent, whose usual port another Ray may hold.
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        head["dashboard_agent_listen_port"] = free.getsockname()[1]
+    for port in ("dashboard_port", "dashboard_agent_listen_port"):  # another Ray may hold the usual
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            head[port] = free.getsockname()[1]
     cluster, nodes = Cluster(initialize_head=True, head_node_args=head), []
     print(json.dumps({"address": cluster.address, "dashboard": cluster.webui_url}), flush=True)
     for line in sys.stdin:

@@ -8,6 +8,7 @@ import pytest
 
 from analysis.results import Results
 from study.api import open_study
+from study.config.file import read_config_file
 from study.folder import FORMAT, StudyFolder
 from study.rerun import rerun
 from tests.studies import run_here
@@ -43,7 +44,10 @@ def test_its_weights_still_give_its_scores(stored, model):
 
 def test_its_recipes_still_train_and_it_can_grow(stored):
     trial = stored.winner("modeling", "drlm")
-    assert rerun(stored, trial).record["state"] == "complete"
+    again = rerun(stored, trial).record
+    assert again["state"] == "complete"
+    # Another processor rounds otherwise.
+    assert again["valid_loss"] == pytest.approx(trial.record["valid_loss"], rel=1e-4)
     grown = run_here("planted.csv", stored.path, network={"units": 4}, trials=3, models="drlm")
     assert len(grown.trials("modeling", "drlm")) == 3
     assert all(grown.finished[run.id] == run for run in stored.runs)
@@ -57,3 +61,22 @@ def test_its_recipes_still_train_and_it_can_grow(stored):
             "kl_weight": 1.3303654105925713,
         }
     )
+
+
+def test_an_unfinished_study_goes_on_to_what_its_own_release_found(tmp_path, monkeypatch):
+    """Its driver was killed during the search. Its texts hold links, which are now read otherwise."""
+    shutil.unpack_archive(STORED / "format-1-unfinished.tar.xz", tmp_path)
+    monkeypatch.chdir(tmp_path)
+    before, warnings = StudyFolder("study", thorough=True), []
+    given = read_config_file(Path("unfinished.toml"))
+    after = run_here("links.csv", before.path, warnings=warnings, **given)
+    assert not warnings
+    assert not after.missing()
+    assert all(after.finished[run.id] == run for run in before.runs)
+    assert any("resumed_at" in run.record for run in after.runs if run.id not in before.finished)
+    keys = ["setting", "model", "metric"]
+    then = pd.read_csv("results.csv").set_index(keys)
+    now = Results(after, "lstm").frames()[0].set_index(keys)
+    for column in ("mean", "ci_low", "ci_high"):
+        expected = pytest.approx(list(then[column]), rel=1e-3, nan_ok=True)
+        assert list(now[column][then.index]) == expected
