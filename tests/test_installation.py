@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from tests.studies import ROOT, run
+from tests.studies import ROOT, environment, run
 
 pytestmark = pytest.mark.skipif(not (ROOT / ".git").exists(), reason="needs a git checkout")
 
@@ -26,7 +26,9 @@ def test_a_wheel_built_from_a_git_url_runs_a_study_and_its_report(planted_file, 
     elsewhere = {"cwd": tmp_path, "PYTHONPATH": str(site)}
     flags = ["--budget", "smoke", "--models", "lstm,drlm", "--settings", "prediction"]
     run("study.tune", "--corpus", planted_file, *flags, **elsewhere)
-    run("analysis.report", **elsewhere)
+    (tmp_path / "analysis.py").write_text("raise SystemExit('the wrong module was run')")
+    script = [site / "bin" / "driftstudy", "report"]
+    subprocess.run(script, cwd=tmp_path, env=environment(PYTHONPATH=str(site)), check=True)
     study = tmp_path / "studies" / "planted-smoke"
     assert "DRLM-F" in (study / "report" / "index.html").read_text()
     (provenance,) = json.loads((study / "provenance.json").read_text())

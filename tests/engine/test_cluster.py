@@ -80,7 +80,7 @@ def test_a_study_waits_for_nodes_asks_for_more_and_outlives_one(cluster, planted
     scope = {"models": "mine:Dawdles", "settings": "prediction", "trials": 3, "seeds": 2}
     flags = ["--corpus", planted_file, "--budget", "smoke", "--config", tmp_path / "study.toml"]
     flags += [part for key, value in scope.items() for part in (f"--{key}", value)]
-    flags += ["--address", cluster.address, "--out", "study"]
+    flags += ["--until", "finals", "--address", cluster.address, "--out", "study"]
     # Only the driver sees anything at `hidden`.
     script = f'mount --bind {store} {hidden}; cd {hidden}; exec "$@"'
     line = ["unshare", "-rm", "sh", "-c", script, "sh", *command("study.tune", *flags)]
@@ -101,7 +101,7 @@ def test_a_study_waits_for_nodes_asks_for_more_and_outlives_one(cluster, planted
         assert driver.wait(300) == 0, log.read_text()
     assert not list(hidden.iterdir())
     folder = StudyFolder(study)
-    assert not folder.missing()
+    assert len(folder.runs) == 5
     (lost,) = re.findall(r"(\S+) will be tried again: its worker died", log.read_text())
     assert folder.finished[RunId.parse(lost)].record["resumed_at"] > 0
     assert "matches the record" in run("study.rerun", study, lost, cwd=store)
@@ -131,7 +131,8 @@ def test_a_submitted_job_shows_its_runs_and_their_logs_in_the_dashboard(
     assert len(finished_runs(tmp_path / "study")) == 4
 
     name = "search/modeling/dt/trial1"
-    task = next(task for task in tasks(cluster) if task["name"] == name)
+    named = [task for task in tasks(cluster) if task["name"] == name]
+    task = max(named, key=lambda task: task["creation_time_ms"])
     with local_page(cluster.url) as (page, _):
         page.goto(f"{cluster.url}/#/jobs/{task['job_id']}")
         page.get_by_label("Authentication Token", exact=True).fill(cluster.token)

@@ -84,6 +84,18 @@ def test_a_cuda_error_costs_one_process_and_changes_no_result(flags, planted_fil
     assert all(state in ("complete", "pruned") for (state, *_), _ in found.values())
 
 
+def test_a_model_that_fails_a_quick_check_is_warned_of_and_runs(flags, planted_file, tmp_path):
+    """Each run gets a fresh process here, as long runs do, which changes no result."""
+    models = "lstm,tests.models.test_conformance:Stateless"
+    arguments = [*flags(models, "reuse_workers = false"), "--trials", 0, "--seeds", 1]
+    printed = run("study.tune", *arguments, cwd=tmp_path)
+    assert "Warning: Stateless does not carry its state from word to word" in printed
+    scope = {"models": models, "settings": "modeling", "trials": 0, "seeds": 1}
+    expected = outcomes(run_here(planted_file, tmp_path / "calm", "finals", **scope))
+    assert len(expected) == 2
+    assert outcomes(StudyFolder(tmp_path / "study")) == expected
+
+
 def test_a_fault_in_the_driver_ends_the_study(flags, tmp_path):
     source = "from study.folder import FolderWriter\nFolderWriter.add_run = lambda *_: 1 / 0\n"
     (tmp_path / "spoilt.py").write_text(source + "from models.lstm import LSTM\n")
