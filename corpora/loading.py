@@ -1,5 +1,6 @@
 """Loading reads a corpus, then dates, tokenises, splits and subsamples its rows."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -31,12 +32,22 @@ def load_corpus(
     With a `frame`, its rows are the corpus, and `options.corpus` is only a name for it.
     With `whole_texts`, no text is cut at `max_length`, which only a model needs.
     """
+    return read_corpus(options, frame, whole_texts=whole_texts)(options)
+
+
+def read_corpus(
+    options: CorpusOptions, frame: pd.DataFrame | None = None, *, whole_texts: bool = False
+) -> Callable[[CorpusOptions], Corpus]:
+    """Do the slow part of `load_corpus`, and return a function that does the rest.
+
+    That function takes these options, with any `max_tokens` and `max_vocabulary`.
+    """
     if frame is None:
         preset = find_preset(options)
     else:
         preset = Preset(options.corpus, partial(read_data_frame, frame))
     if preset.running_text:
-        return load_running_text(options, preset)
+        return partial(load_running_text, preset=preset)
     source = preset.read(options)
     if options.label_file and not options.declines_labels:
         join_label_file(source, options)
@@ -68,40 +79,44 @@ def load_corpus(
 
     longest = len(words.rows.values) if whole_texts else options.max_length or preset.max_length
     chunks, rows, numbers = split_long(words, longest, source.notes)
-    kept, min_count = np.arange(len(rows)), preset.min_count
-    if options.max_tokens:
-        lengths = words.rows.lengths + np.bincount(rows)  # with an end token for each chunk
-        quota = options.max_tokens / (lengths[trained].mean() if len(trained) else 10)
-        codes = splits["modeling"].codes
-        kept = kept[subsample(timesteps, clusters, codes, rows, numbers, quota, options.seed)]
-        if quota < len(timesteps) / 2:
-            min_count = 2  # the preset's count would leave much of a small sample unknown
-    if options.rewind and "prediction" in splits:
-        used = splits["prediction"].codes != UNUSED
-        kept = kept[used[rows[kept]]]
-        timeline = replace(timeline, length=int(timesteps[used].max()) + 1)
-    rows, numbers = rows[kept], numbers[kept]
 
-    labels, no_labels_reason = _usable_labels(labels.take(rows), source, options)
-    facts = preset.facts(source, tokeniser, options) | {
-        "fingerprint": fingerprint,
-        "documents_read": len(chunks.rows),
-        "no_labels_reason": no_labels_reason,
-        **{key: value for key in ("rewind", "subwords") if (value := getattr(options, key))},
-    }
-    return Corpus(
-        chunks.take(kept),
-        labels,
-        timesteps[rows],
-        # Numbered so that a row's ids do not depend on how many chunks other rows have.
-        ids=rows + numbers * len(timesteps),
-        clusters=clusters[rows],
-        splits={name: Split(s.codes[rows], s.train_timesteps) for name, s in splits.items()},
-        timeline=timeline,
-        min_count=options.min_count or min_count,
-        max_vocabulary=options.max_vocabulary,
-        facts=facts,
-    )
+    def sample(options: CorpusOptions) -> Corpus:
+        kept, min_count, span = np.arange(len(rows)), preset.min_count, timeline
+        if options.max_tokens:
+            lengths = words.rows.lengths + np.bincount(rows)  # with an end token for each chunk
+            quota = options.max_tokens / (lengths[trained].mean() if len(trained) else 10)
+            codes = splits["modeling"].codes
+            kept = kept[subsample(timesteps, clusters, codes, rows, numbers, quota, options.seed)]
+            if quota < len(timesteps) / 2:
+                min_count = 2  # the preset's count would leave much of a small sample unknown
+        if options.rewind and "prediction" in splits:
+            used = splits["prediction"].codes != UNUSED
+            kept = kept[used[rows[kept]]]
+            span = replace(timeline, length=int(timesteps[used].max()) + 1)
+        taken = rows[kept]
+
+        usable, no_labels_reason = _usable_labels(labels.take(taken), source, options)
+        facts = preset.facts(source, tokeniser, options) | {
+            "fingerprint": fingerprint,
+            "documents_read": len(chunks.rows),
+            "no_labels_reason": no_labels_reason,
+            **{key: value for key in ("rewind", "subwords") if (value := getattr(options, key))},
+        }
+        return Corpus(
+            chunks.take(kept),
+            usable,
+            timesteps[taken],
+            # Numbered so that a row's ids do not depend on how many chunks other rows have.
+            ids=taken + numbers[kept] * len(timesteps),
+            clusters=clusters[taken],
+            splits={name: Split(s.codes[taken], s.train_timesteps) for name, s in splits.items()},
+            timeline=span,
+            min_count=options.min_count or min_count,
+            max_vocabulary=options.max_vocabulary,
+            facts=facts,
+        )
+
+    return sample
 
 
 def _clusters(source: Source) -> Integers:
