@@ -113,10 +113,12 @@ def _selection(study: Results, settings: list[str]) -> list[str]:
             "scored once on test text."
         ]
     trials = [study.folder.trials(*search) for search in trained]
+    objective = study.config["search"].get("objective", MICRO.name)
     pruned = any(trial.record["state"] == "pruned" for search in trials for trial in search)
     return [
         f"Each model had {_span(list(map(len, trials)), 'search trial')}"
         f"{' in each setting' * (len(settings) > 1)}, scored on validation text"
+        f"{f' by {objective}' * (objective != MICRO.name)}"
         f"{', with early stopping of poor trials' * pruned}.",
         f"The best configuration was retrained on {_span(seeds, 'fresh seed')} and scored once on "
         "test text.",
@@ -171,6 +173,8 @@ def _statistics(study: Results, settings: list[str]) -> list[str]:
     ]
     if study.config["trials"] and "search" not in study.noise:
         sentences.append("They do not cover the variability of the hyperparameter search.")
+    elif study.config["trials"]:
+        sentences.append("The variance includes an empirical estimate of that between searches.")
     return sentences
 
 

@@ -17,7 +17,7 @@ DROPOUT_STRENGTH = "dropout_strength"
 MOST_DROPOUT = 0.9
 # Where searched parts bring different values of a key, such as two optimisers' rates, the search
 # varies a factor on each part's own value. That searched key's name ends like this.
-FACTOR = "_times"
+FACTOR = "_factor"
 
 
 def dropout_strength(search: Record) -> float:

@@ -181,7 +181,7 @@ def test_searched_parts_and_sizes_reach_the_finals_and_the_saved_model(planted_f
     search, trials = folder.searches["prediction/lstm"], folder.trials("prediction", "lstm")
     for params, tried in ((run.record["params"], run.record["recipe"]) for run in trials):
         own = search["recipes"][f"{params['head']}/{params['optimiser']}"]["learning_rate"]
-        assert tried["learning_rate"] == pytest.approx(own * params["learning_rate_times"], 0.01)
+        assert tried["learning_rate"] == pytest.approx(own * params["learning_rate_factor"], 0.01)
         assert all(tried[key] == params[key] for key in space)
     (final,) = folder.results("finals", "prediction", "lstm")
     assert final.record["recipe"] == folder.winner("prediction", "lstm").record["recipe"]

@@ -20,6 +20,7 @@ from study.search.trials import objective_loss
 _MARK = 5  # points across
 _CELLS = 30, 20  # about as many marks fit across a panel, and up it
 _MOST_SHIFTS = 6  # marks to either side
+_MOST_TALL_LABELS, _LABEL_POINTS = 4, 90  # of two lines that fit up a panel, and its height
 _PERCENT_TICKS = (0, 1, 3, 10, 30)
 
 
@@ -123,9 +124,11 @@ def search_figure(study: Results, setting: str, styles: Styles) -> Plot | None:
             shares, x="share", y="key", hue="model", palette=colours, ax=free.pop(0), **plain
         )
         axes.set(xlabel="importance", ylabel="", xlim=(0, 1))
-        axes.set_yticks(
-            axes.get_yticks(), [key.replace(" ", "\n") for key in shares["key"].unique()]
-        )
+        names = list(map(printable, shares["key"].unique()))
+        if len(names) <= _MOST_TALL_LABELS:
+            axes.set_yticks(axes.get_yticks(), [name.replace(" ", "\n", 1) for name in names])
+        else:
+            axes.set_yticks(axes.get_yticks(), names, fontsize=min(7, _LABEL_POINTS / len(names)))
     for axes in free:
         axes.set_visible(False)
     styles.legend(figure, [search.model for search in found])
