@@ -50,6 +50,9 @@ def main(
     budget: Annotated[
         str | None, _option(f"{', '.join(BUDGETS)}. Default: paper with a GPU, else quick.", "NAME")
     ] = None,
+    time_limit: Annotated[
+        str | None, _option("In place of a budget: size the study for 90m, 8h or 2d.", "TIME")
+    ] = None,
     models: Annotated[str | None, _option("Default: lstm,dt,dwe,drlm-id,drlm.", "A,B")] = None,
     settings: Annotated[
         str | None, _option("Default: prediction,modeling, or static.", "A,B")
@@ -100,7 +103,7 @@ def main(
         "date_order": date_order,
     }
     scope = {"models": models, "settings": settings, "trials": trials, "seeds": seeds}
-    flagged = {"corpus": reading, "budget": budget, "seed": seed, **scope}
+    flagged = {"corpus": reading, "budget": budget, "time_limit": time_limit, "seed": seed, **scope}
     given = overlay(read_config_file(config) if config else {}, flagged)
     request = Request(given, out, None if address == "local" else address, until, changed_code)
     try:

@@ -1,11 +1,14 @@
 """This module turns a configuration into a study's data, recipes and search spaces."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from corpora.corpus import Corpus
 from corpora.dataset import Dataset
 from corpora.errors import InputError
 from corpora.loading import load_corpus
+from corpora.options import CorpusOptions
 from study.config.names import check_tables, describe_models
 from study.config.schema import Config
 from study.config.searches import check_shared_keys, search_of
@@ -25,7 +28,7 @@ class Definition:
     datasets: dict[str, Dataset]
 
 
-def define(config: Config) -> Definition:
+def define(config: Config, load: Callable[[CorpusOptions], Corpus] = load_corpus) -> Definition:
     """Read and split the corpus, and give each model its recipe and ranges."""
     models = describe_models(config.models, config.recipe)
     check_tables([*config.recipe, *config.space], config.recipe)
@@ -36,7 +39,7 @@ def define(config: Config) -> Definition:
             f"{variants[0]} learns from the text before what it scores, and the modeling "
             "setting's held-out text has no order: add the prediction setting"
         )
-    corpus = load_corpus(config.corpus)
+    corpus = load(config.corpus)
     datasets = {setting: corpus.dataset(setting) for setting in settings}
     description = corpus.describe(settings)
     study: StudyEntry = {
@@ -70,7 +73,11 @@ def _unlabelled(data: Dataset) -> str | None:
 
 def _stored(config: Config) -> dict[str, Any]:
     values = config.model_dump(mode="json", exclude={"resources", "tracking"})
-    for table, key in ((values, "probes"), (values["network"], "parameters")):
+    for table, key in (
+        (values, "probes"),
+        (values, "time_limit"),
+        (values["network"], "parameters"),
+    ):
         if table[key] is None:
             del table[key]
     if config.search.version == 1:  # its absence is what marks that version

@@ -1,6 +1,8 @@
-"""This module reads the TOML configuration as people type it."""
+"""This module reads the TOML configuration as people type it, and writes one."""
 
+import json
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +14,18 @@ _BY_MODEL = ("recipe", "space")
 def read_config_file(path: Path) -> dict[str, Any]:
     """Read a configuration file, or say what is wrong with it."""
     return _tidy(read_config(path))
+
+
+def as_toml(table: Mapping[str, Any], place: str = "") -> str:
+    """Write a configuration as TOML, leaving out what is unset."""
+    lines, inner = [], []
+    for name, value in table.items():
+        key = name if re.fullmatch(r"[\w-]+", name, re.ASCII) else json.dumps(name)
+        if isinstance(value, Mapping):
+            inner.append(as_toml(value, f"{place}.{key}" if place else key))
+        elif value is not None:
+            lines.append(f"{key} = {json.dumps(value, ensure_ascii=False)}\n")
+    return (f"\n[{place}]\n" if place and lines else "") + "".join(lines + inner)
 
 
 def tidy_name(name: str) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 from corpora.errors import InputError
 from study.config.definition import Definition
 from study.config.names import EVERY_MODEL, named_models
-from study.config.schema import Config
+from study.config.schema import Config, overlay
 from study.folder import FolderError
 from study.folder.files import digest, read_sealed
 from study.folder.writer import data_files
@@ -19,7 +19,14 @@ def kept_rules(stored: StudyEntry) -> dict[str, Any]:
     """Give the tables that a study keeps from its first day, whatever the defaults are now."""
     config = stored["config"]
     reader = {"reader_version": config["corpus"].get("reader_version", 1)}
-    return {"corpus": reader, "search": _search_table(config)}
+    kept = {"corpus": reader, "search": _search_table(config)}
+    if "time_limit" not in config:
+        return kept
+    # Its sizes were measured, and another measurement could choose others.
+    sizes = {key: config[key] for key in ("time_limit", "network")}
+    sizes["corpus"] = {key: config["corpus"][key] for key in ("max_tokens", "max_vocabulary")}
+    sizes["recipe"] = {EVERY_MODEL: {"head": config["recipe"].get(EVERY_MODEL, {}).get("head")}}
+    return overlay(kept, sizes)
 
 
 def _search_table(config: Mapping[str, Any]) -> dict[str, Any]:
@@ -64,7 +71,7 @@ def continued(new: Definition, stored: StudyEntry, path: Path) -> Definition:
 
 def _identity(config: Mapping[str, Any], stored: StudyEntry) -> dict[str, Any]:
     owners = [EVERY_MODEL, *stored["config"]["models"]]
-    identity = {key: config[key] for key in ("budget", "seed", "network")}
+    identity = {key: config.get(key) for key in ("time_limit", "budget", "seed", "network")}
     identity["search"] = _search_table(config)
     for table in ("recipe", "space"):
         identity[table] = {owner: config[table].get(owner, {}) for owner in owners}

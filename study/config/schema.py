@@ -25,6 +25,7 @@ from corpora.presets import is_running_text
 from models.registry import PAPER_MODELS
 from study.config.budgets import BUDGETS
 from study.config.file import tidy_name
+from study.config.time_limit import BUDGET, tidy_limit
 from study.search.objectives import OBJECTIVES
 from study.search.rules import MAX_TRIALS, SAMPLERS, VERSION, Rules
 
@@ -153,6 +154,7 @@ class Config(_Table):
     """This holds every key of the configuration file."""
 
     budget: str
+    time_limit: Annotated[str, AfterValidator(tidy_limit)] | None = None
     models: Annotated[list[str], BeforeValidator(_names), Field(min_length=1)] = list(PAPER_MODELS)
     settings: Annotated[
         list[Literal["prediction", "modeling", "static"]],
@@ -174,7 +176,7 @@ class Config(_Table):
     def study_name(self, corpus_name: str) -> str:
         """Name the study, and so its default folder."""
         origin = f"-rewind{self.corpus.rewind}" if self.corpus.rewind else ""
-        return f"{corpus_name}-{self.budget}{origin}"
+        return f"{corpus_name}-{self.time_limit or self.budget}{origin}"
 
 
 def overlay(base: Mapping[str, Any], top: Mapping[str, Any]) -> dict[str, Any]:
@@ -191,7 +193,10 @@ def overlay(base: Mapping[str, Any], top: Mapping[str, Any]) -> dict[str, Any]:
 
 def resolve(given: Mapping[str, Any], default_budget: str) -> Config:
     """Fill in what the user left out, and check the rest."""
-    budget = str(given.get("budget", default_budget)).strip().lower()
+    limited = "time_limit" in given
+    budget = str(given.get("budget", BUDGET if limited else default_budget)).strip().lower()
+    if limited and budget != BUDGET:
+        raise InputError(f"the budget {budget!r} and a time limit both size the study: give one")
     if budget not in BUDGETS:
         raise InputError(f"unknown budget {budget!r}; choose from {', '.join(BUDGETS)}")
     values = overlay(BUDGETS[budget], {**given, "budget": budget})

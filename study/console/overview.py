@@ -15,7 +15,9 @@ def show_study(definition: Definition, path: Path) -> None:
     """Print what was read, how it is split, and which models will be trained."""
     config, corpus = definition.study["config"], definition.corpus
     timeline, network = corpus["timeline"], config["network"]
-    say(f"{path}: {corpus['name']} at the {config['budget']} budget", style="bold")
+    limit = config.get("time_limit")
+    sizing = f"sized for {limit}" if limit else f"at the {config['budget']} budget"
+    say(f"{path}: {corpus['name']} {sizing}", style="bold")
     say(f"Read {corpus['source']}")
     sampled = corpus["documents"] < corpus["documents_read"]
     part = "the earlier part" if "rewind" in corpus else "a sample"

@@ -13,6 +13,7 @@ from study.config.names import named_models
 from study.config.own_code import code_change
 from study.config.schema import Config, overlay, resolve
 from study.execution.dispatcher import Scope
+from study.execution.sizing import sized
 from study.folder.reader import holds_study, read_definition, run_folders
 from study.records import CORPUS, FLOORS, RECURSIVE, ModelName, RunId, StudyEntry
 from study.stages import STAGES
@@ -62,7 +63,13 @@ def assign(request: Request, gpu: bool) -> Assignment:
         config = growth.grown(asked, stored)
         definition = growth.continued(define(config), stored, path)
     else:
-        asked, definition = config, define(config)
+        if config.time_limit and request.address:
+            raise InputError(
+                "--time-limit times this machine, and not a cluster's. Add --dry-run in place of "
+                "--address on a node, with [resources] workers, and pass what it prints as --config"
+            )
+        config, definition = sized(given) if config.time_limit else (config, define(config))
+        asked = config
     trained = [ModelName(model).parent for model in asked.models]
     followed = [model.updated_by(RECURSIVE) for model in trained]
     stages = list(STAGES)[: list(STAGES).index(request.until) + 1 if request.until else None]

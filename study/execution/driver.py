@@ -7,6 +7,9 @@ import shlex
 import time
 from contextlib import ExitStack
 
+from study.config.definition import Definition
+from study.config.file import as_toml
+from study.config.names import named_models
 from study.config.own_code import own_packages
 from study.config.schema import resolve
 from study.console import overview
@@ -17,8 +20,11 @@ from study.execution.activity import Activity
 from study.execution.assignment import Assignment, Request, assign, stored_definition
 from study.execution.devices import has_usable_gpu
 from study.execution.dispatcher import Dispatcher
-from study.execution.estimate import show_estimate
+from study.execution.estimate import show_estimate, warn_if_long
 from study.folder import FolderError, FolderWriter
+from study.folder.files import write_whole
+
+REPEAT = "repeat.toml"
 
 
 class Driver(ExitStack):
@@ -34,6 +40,8 @@ class Driver(ExitStack):
         self._assign()
         overview.show_study(self._assignment.definition, self._assignment.path)
         show_estimate(self._assignment, self._room)
+        if self._assignment.config.time_limit:
+            say(f"This --config gives the same study:\n\n{_repeating(self._assignment.definition)}")
 
     def run(self) -> bool:
         """Do all that is missing, and say whether the folder now holds what was asked for."""
@@ -48,6 +56,9 @@ class Driver(ExitStack):
             self._callbacks = []
         dispatcher = open_study(self.enter_context(FolderWriter(path)), self._assignment)
         if dispatcher.has_work():
+            if self._local:
+                missing = {run_id: dispatcher.plan[run_id] for run_id in dispatcher.missing}
+                warn_if_long(self._assignment, missing, self._room)
             with Progress(dispatcher) as progress:
                 connection = self._connect(resources.dashboard)
                 progress.dashboard = connection.dashboard
@@ -112,6 +123,9 @@ def open_study(writer: FolderWriter, assignment: Assignment) -> Dispatcher:
         writer.start_again(assignment.redone)
     datasets = {setting: data.to_plain() for setting, data in definition.datasets.items()}
     damaged = writer.define(definition.study, definition.corpus, datasets)
+    if assignment.config.time_limit:
+        write_whole(path / REPEAT, _repeating(definition).encode())
+        say(f"To repeat these sizes: --config {shlex.quote(str(path / REPEAT))}")
     try:
         Activity.read(path)
     except FolderError as error:
@@ -122,3 +136,9 @@ def open_study(writer: FolderWriter, assignment: Assignment) -> Dispatcher:
     dispatcher = Dispatcher(writer, assignment.scope, warn)
     overview.show_work(dispatcher.planned, dispatcher.missing)
     return dispatcher
+
+
+def _repeating(definition: Definition) -> str:
+    """Write the configuration that gives a study again, without timing anything."""
+    study = definition.study
+    return as_toml(study["config"] | {"time_limit": None, "models": named_models(study)})
