@@ -15,6 +15,8 @@ NEARLY_ALL = 0.9
 _STEP_NAMES = ("timestep", "step")
 # Beside a year and a month, `date` is the day of the month.
 _PART_NAMES = {"month": "mo mon mm", "quarter": "qtr", "day": "date dy dd"}
+# These date a record's upkeep or its author, and their contents cannot show that.
+_OTHER_EVENT = re.compile(r"(?i)updat|modif|edited|added|fetch|scrap|crawl|retriev|index|birth")
 
 
 @dataclass
@@ -35,10 +37,10 @@ def choose_columns(columns: Columns, table: Sequence[Contents], place: str) -> C
             choice.roles[role] = best = (filled or found)[0]
             if sum(header[index] == header[best] for index in filled) > 1:
                 raise InputError(f"{place} has two columns named {header[best]!r}. Rename one.")
-    if columns.by_contents and "time" not in columns.named:
-        _choose_time(columns, table, choice)
     if columns.by_contents and "text" not in columns.named:
         _choose_text(columns, table, choice)
+    if columns.by_contents and "time" not in columns.named:
+        _choose_time(columns, table, choice)
     for role in (*columns.required, *columns.named):
         if role not in choice.roles:
             raise columns.missing(role, [name for name in header if name != PATH_DATE], place)
@@ -73,7 +75,8 @@ def _choose_time(columns: Columns, table: Sequence[Contents], choice: Choice) ->
         # A column that contradicts the path is more likely the day on which the text was fetched.
         path = table[header.index(PATH_DATE)]
         others = [i for i in others if table[i].agrees_with(path)]
-    others.sort(key=lambda i: _time_rank(table[i]))
+    text = header[choice.roles["text"]] if "text" in choice.roles else ""
+    others.sort(key=lambda i: _time_rank(table[i], text))
     if not (ranked := dates or steps or others):
         return
     first, best = choice.roles.get("time"), ranked[0]
@@ -81,35 +84,43 @@ def _choose_time(columns: Columns, table: Sequence[Contents], choice: Choice) ->
     if table[best].readable:
         spare = (i for i in (*dates, *others) if i != best and table[i].readable)
         choice.spare_times = [i for i in spare if table[i].agrees_with(table[best])][:2]
-    if best != first:
-        rivals = [header[i] for i in others if i != best and header[i] != PATH_DATE]
+    rivals = [header[i] for i in (*dates, *others) if i != best and header[i] != PATH_DATE]
+    # A usual name may also head durations, or the one day on which every text was fetched.
+    if best != first or (rivals and (not dates or len(table[best].distinct) < 2)):
         choice.notes.append(_explain("dates", header[best], rivals, "--time-column"))
 
 
-def _time_rank(column: Contents) -> tuple[bool, ...]:
-    """Put the likeliest dates first: those that vary, are the record's own and are named so."""
-    in_path, nested = column.name == PATH_DATE, "." in column.name
-    return in_path, len(column.distinct) < 2, nested, not column.has_time_name, column.is_numbers
+def _time_rank(column: Contents, text: str) -> tuple[bool, ...]:
+    """Put the likeliest dates first: those that vary, are the text's own and are named so."""
+    return (
+        column.name == PATH_DATE,
+        len(column.distinct) < 2,
+        bool(_OTHER_EVENT.search(column.name)),
+        column.name.rpartition(".")[0] != text.rpartition(".")[0],  # nested in another object
+        not column.has_time_name,
+        column.is_numbers,
+    )
 
 
 def _choose_text(columns: Columns, table: Sequence[Contents], choice: Choice) -> None:
     first = choice.roles.get("text")
-    if first is not None and plain_name(table[first].name) == "text" and table[first].filled:
-        return
     header, usual = [column.name for column in table], set(columns.usual["text"].split())
     taken = {index for role, index in choice.roles.items() if role != "text"}
     prose = [i for i, column in enumerate(table) if i not in taken and column.is_prose]
 
-    def merit(index: int) -> tuple[bool, float]:
-        words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+", header[index])
-        volume = len(table[index].distinct) * table[index].words
-        return not usual.isdisjoint(map(str.lower, words)), volume
+    def merit(index: int) -> tuple[bool, bool, float]:
+        words = {word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+", header[index])}
+        return "text" in words, bool(usual & words), len(table[index].distinct) * table[index].words
 
     prose.sort(key=merit, reverse=True)
     if (best := next(iter(prose), None) if first is None else first) is None:
         return
-    best = next((i for i in prose if _outdoes(table[i], table[best])), best)
-    choice.roles["text"] = best
+    better = next((i for i in prose if _outdoes(table[i], table[best])), best)
+    if best == first and plain_name(header[best]) == "text" and table[best].filled:
+        if better != best:
+            choice.notes.append(_explain("texts", header[best], [header[better]], "--text-column"))
+        return
+    choice.roles["text"] = best = better
     longer = [header[i] for i in prose if table[i].words > 3 * table[best].words]
     if best != first:
         rivals = [header[i] for i in prose if i != best]

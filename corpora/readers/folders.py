@@ -51,9 +51,11 @@ def read_path(path: Path, columns: Columns, encoding: str | None) -> tuple[list[
         if not found.tables:
             if found.refused:
                 raise max(found.refused, key=lambda pair: pair[0].size)[1]
+            kinds = sorted({file.suffix for file in files}.difference(TEXTS, TABLES))
             raise InputError(
                 f"{path} holds no {FORMATS} file, and no text files with dates in their paths, "
                 "such as 2013-speech.txt."
+                + (f" Its {listed(kinds, 3)} files cannot be read." if kinds else "")
             )
         if columns.by_contents and len(found.tables) > 1:
             _keep_alike(found, columns, encoding)

@@ -11,12 +11,13 @@ from corpora.readers.tables import Table
 from corpora.readers.workbooks import read_workbook
 
 FORMATS = "CSV, TSV, JSON, JSON Lines, Parquet or xlsx"
-_DELIMITED = (".csv", ".tsv", ".tab")
+_DELIMITED = (".csv", ".tsv", ".tab", ".psv")
 JSON = (".json", ".jsonl", ".ndjson")
 _PARQUET = (".parquet", ".pq")
 _WORKBOOK = (".xlsx", ".xlsm")
 TABLES = (*_DELIMITED, *JSON, *_PARQUET, *_WORKBOOK)
-TEXTS = ("", ".txt", ".text", ".md")  # prose, or a table whose format only its contents show
+# These hold prose, or a table whose format only its contents show.
+TEXTS = ("", ".txt", ".text", ".md", ".markdown", ".rst")
 
 
 def read_tables(file: File, columns: Columns, encoding: str | None) -> list[Table]:

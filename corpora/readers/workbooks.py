@@ -4,13 +4,16 @@ import warnings
 import zipfile
 from collections.abc import Iterator
 from contextlib import closing
+from dataclasses import replace
 from itertools import islice
 from typing import IO, Any
 
 from corpora.errors import InputError
+from corpora.readers.choice import PATH_DATE
 from corpora.readers.columns import Columns, NoCorpus
 from corpora.readers.headers import HEADER_ROWS, Line, collect_below_header, find_header
 from corpora.readers.tables import Table
+from corpora.time.paths import path_dates
 
 
 def read_workbook(stream: IO[bytes], columns: Columns, place: str) -> list[Table]:
@@ -32,10 +35,14 @@ def _read_sheets(sheets: list[Any], columns: Columns, place: str) -> list[Table]
     fits = {sheet: _fit(sheet, columns) for sheet in sheets}
     named = [sheet for sheet in sheets if fits[sheet][0] == len(columns.required)]
     tables, errors = [], {}
+    dates = dict(zip(sheets, path_dates([sheet.title for sheet in sheets]), strict=True))
+    by_sheet = columns.by_contents and len(set(filter(None, dates.values()))) > 1
     for sheet in named or sheets:
+        dated = {PATH_DATE: dates[sheet]} if by_sheet and dates[sheet] else {}
+        wanted = replace(columns, constants={**columns.constants, **dated})
         where = f"{place}, sheet {sheet.title!r}" if len(sheets) > 1 else place
         try:
-            tables.append(collect_below_header(_rows(sheet), columns, where))
+            tables.append(collect_below_header(_rows(sheet), wanted, where))
         except NoCorpus as error:
             errors[sheet] = error
     if errors and (named or not tables):

@@ -27,6 +27,7 @@ _PATTERNS = [
         rf"{_DAY}[-_. ]*{_NAMED_MONTH}[-_., ]*{_YEAR}",
         rf"{_NAMED_MONTH}[-_. ]*{_DAY}[-_., ]+{_YEAR}",
         _UNORDERED.format(r"(?:1\d{3}|20\d\d)"),
+        r"(?P<whole>[0-3]\d[0-3]\d(?:19|20)\d\d)",
         rf"{_YEAR}(?:{_GAP})?{_PADDED_MONTH}",
         rf"{_YEAR}/(?:\w*month=|(?=\d\d?/)){_MONTH}",
         rf"{_YEAR}(?:{_NEXT})?{_NAMED_MONTH}",
@@ -68,8 +69,8 @@ def path_dates(paths: Sequence[str]) -> list[str]:
 
 def _date(found: re.Match[str]) -> str:
     parts = defaultdict(str, found.groupdict())
-    if parts["whole"]:
-        return parts["whole"] if fitting_orders([parts["whole"]]) else ""
+    if whole := re.sub(r"^(\d\d)(\d\d)(?=\d)", r"\1-\2-", parts["whole"]):
+        return whole if fitting_orders([whole]) else ""
     if int(parts["year"]) > this_year() + 1:
         return ""
     return join_parts(parts["year"], parts["month"], parts["quarter"], parts["day"])

@@ -32,6 +32,8 @@ _MONTH = re.compile(r"(\d{4})[-/._ M](\d\d?)|(\d\d?)[-/._ ](\d{4})")
 _SHORT_MONTH = re.compile(rf"(?i)({MONTH_NAME})\.?(?:[-/]| ?')(\d\d)")  # as spreadsheets show it
 _DECADE = re.compile(r"(\d{3})0'?[sS]")
 _YEARS = re.compile(r"(\d{4}) ?[-/] ?(\d{4})")
+# Catalogues write unknown parts as 2013-00-00 or 2013/03//, and unsure years as [2013] or c2013.
+_PARTIAL = re.compile(r"(?i)\[?(?:ca?\.? ?)?(\d{4})(?:[-/](0[1-9]|1[0-2]))?(?:[-/]00|[/?\]])*")
 _WEEK = re.compile(r"\d{4}-?W\d\d(-?\d)?")
 _WIDEST_SHORT_YEARS = 90  # beyond that, the two ends may well be neighbours
 
@@ -164,6 +166,8 @@ def _as_iso(text: str, order: str, last: bool) -> str:
         if (day := _in_order(found, order)) is None:
             raise ValueError("no such day")
         return f"{found['before']}{day}{found['after']}"
+    if found := _PARTIAL.fullmatch(text):
+        return "-".join(filter(None, found.groups()))
     if found := _SHORT_MONTH.fullmatch(text):
         return f"{found[1]} {full_year(int(found[2]))}"
     if (found := _YEARS.fullmatch(text)) and 0 <= int(found[2]) - int(found[1]) <= 100:

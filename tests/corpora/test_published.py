@@ -57,6 +57,13 @@ def tarred(files):
     return buffer.getvalue()
 
 
+def sheets(tables):
+    with pd.ExcelWriter(buffer := io.BytesIO()) as book:
+        for name, columns in tables.items():
+            pd.DataFrame(columns).to_excel(book, sheet_name=str(name), index=False)
+    return buffer.getvalue()
+
+
 def long_window(text):
     compressor = zstd.ZstdCompressor(options={zstd.CompressionParameter.window_log: 31})
     return compressor.compress(text.encode()) + compressor.flush()
@@ -82,6 +89,7 @@ POSTS = objects(text=TEXTS, created_at=ISO)
 USERS = objects(description=[f"keen on {n}" for n in NAMES] * 2, created_at=["1999-01-01"] * 18)
 PARTS = {"month": [d.month for d in DAYS], "day": [d.day for d in DAYS]}
 FETCHED = ["2024-05-05"] * 9
+UPDATED = [f"2024-05-1{n}" for n in range(9)]
 
 # The precision of the dates, and the files.
 LAYOUTS = {
@@ -90,6 +98,11 @@ LAYOUTS = {
     "folders of days": ("day", each("{d:%Y/%m/%d}/post.md")),
     "packed days in names": ("day", each("minutes{d:%Y%m%d}.txt")),
     "spelled days in names": ("day", each("talk {d:%d %B %Y}.txt")),
+    "packed days, year last": ("day", each("minutes_{d:%d%m%Y}.markdown")),
+    "a sheet a year": (
+        "year",
+        {"a.xlsx": sheets({y: {"title": [t]} for y, t in zip(YEARS, TEXTS, strict=True)})},
+    ),
     "a split's name in a name": ("year", each("{d.year}-test-ban.txt")),
     "texts beside an index": ("year", each("{d.year}.txt") | {"index.csv": "title,year\nA b,2001"}),
     "a table a month": ("month", each("RS_{d:%Y-%m}.csv", "title,score\n{text},3\n")),
@@ -127,6 +140,27 @@ LAYOUTS = {
             )
         },
     ),
+    "a date of updating": (
+        "day",
+        {
+            "a.jsonl": lines(
+                objects(title=TEXTS, update_date=UPDATED, versions=[[{"created": d}] for d in ISO])
+            )
+        },
+    ),
+    "a post beside its author": (
+        "day",
+        {
+            "a.jsonl": lines(
+                objects(
+                    author=objects(description=[f"{n} " * 9 for n in NAMES], createdAt=UPDATED),
+                    record=objects(text=TEXTS, createdAt=ISO),
+                )
+            )
+        },
+    ),
+    "unknown days": ("month", {"a.csv": csv({"text": TEXTS, "date": [d[:8] + "00" for d in ISO]})}),
+    "unsure years": ("year", {"a.csv": csv({"text": TEXTS, "date": [f"[c{y}?]" for y in YEARS]})}),
     "a page": ("day", {"a.json": json.dumps({"data": POSTS, "includes": {"users": USERS}})}),
     "two lists": ("day", {"a.json": json.dumps({"users": USERS, "posts": POSTS})}),
     "pages": (
@@ -253,6 +287,19 @@ def test_what_was_guessed_or_left_out_is_said(tmp_path, name, note):
     assert note in CliRunner().invoke(app, [str(write(tmp_path, LAYOUTS[name][1]))]).stdout
 
 
+@pytest.mark.parametrize(
+    ("columns", "rival"),
+    [
+        ({"text": TEXTS, "time": range(30, 39), "aired": ISO}, "aired"),
+        ({"text": TEXTS, "timestamp": FETCHED, "year": YEARS}, "year"),
+        ({"text": ["a b"] + [""] * 8, "title": TEXTS, "date": ISO}, "title"),
+    ],
+)
+def test_a_usual_name_over_doubtful_contents_names_its_rival(tmp_path, columns, rival):
+    (note,) = load(write(tmp_path, {"a.csv": csv(columns)})).facts["notes"]
+    assert note.endswith(f"chooses another column, such as {rival!r}.")
+
+
 def test_a_long_file_is_one_cluster(tmp_path):
     corpus = load(write(tmp_path, each("{d.year}.txt", "{text}\n\n" * 3)), max_length=6)
     assert corpus.clusters.tolist() == corpus.timesteps.tolist() == np.repeat(range(9), 3).tolist()
@@ -318,6 +365,7 @@ REFUSED = [
     ({"a.csv": b"text,date\na,2001\nb\x8f,2002\n"}, "--encoding cp1252", "row 3 is not cp1252"),
     ({"2001.txt": "a", "2002.txt": b"a\nb\xe9"}, "", "2002.txt, row 2 is not UTF-8"),
     ({"a.txt": "one talk", "b.txt": "another"}, "", "no text files with dates in their paths"),
+    ({"2001.html": "a", "2002.html": "b"}, "", "Its .html files cannot be read"),
     ({"a.csv": "text\na b", "b.csv": "text\nc d"}, "", "--time-column"),
     ({"a.csv": csv({"text": TEXTS, "views": range(40_000, 40_009)})}, "", "--time-column"),
     (
