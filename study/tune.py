@@ -19,6 +19,12 @@ from study.execution.cluster import kill, temporary_folder
 from study.stages import STAGES
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+# The registry of models imports torch, which is too slow for --help. A test keeps the two in step.
+_MODELS = (
+    "Default: lstm,dt,dwe,drlm-id,drlm. Also of time: drlm-norm, lstm-recent, lstm-time, forecast. "
+    "Ignoring time: zaremba-medium, zaremba-large, variational, melis, awd-lstm, mos, rit, rmn, "
+    "lstmn, ngram-rnn, attentive. Add +cache or +dynamic to any, or name your own package:Class."
+)
 
 
 def _option(text: str, metavar: str, **more: Any) -> Any:
@@ -53,19 +59,28 @@ def main(
     time_limit: Annotated[
         str | None, _option("In place of a budget: size the study for 90m, 8h or 2d.", "TIME")
     ] = None,
-    models: Annotated[str | None, _option("Default: lstm,dt,dwe,drlm-id,drlm.", "A,B")] = None,
+    models: Annotated[str | None, _option(_MODELS, "A,B")] = None,
     settings: Annotated[
-        str | None, _option("Default: prediction,modeling, or static.", "A,B")
+        str | None,
+        _option(
+            "prediction (future text), modeling (the periods of training), "
+            "or static (no dates). Default: all that apply.",
+            "A,B",
+        ),
     ] = None,
-    trials: Annotated[int | None, _option("Trials a search; 0 uses the recipes.", "N")] = None,
-    seeds: Annotated[int | None, _option("Retrainings of each winner.", "N")] = None,
-    seed: Annotated[int | None, _option("Decides splits, trials and finals.", "S")] = None,
+    trials: Annotated[
+        int | None, _option("Trials in each model's search; 0 skips it.", "N")
+    ] = None,
+    seeds: Annotated[int | None, _option("How often each best trial is retrained.", "N")] = None,
+    seed: Annotated[int | None, _option("Seeds the splits, searches and trainings.", "S")] = None,
     out: Annotated[Path | None, _option("Default: studies/<corpus>-<budget>.", "DIR")] = None,
-    config: Annotated[Path | None, _option("Everything else; flags win.", "FILE.toml")] = None,
+    config: Annotated[Path | None, _option("More options; flags override it.", "FILE.toml")] = None,
     address: Annotated[
         str | None, _option("Join this Ray cluster.", "ADDR", envvar="RAY_ADDRESS")
     ] = None,
-    until: Annotated[str | None, _option(f"Stop after {', '.join(STAGES)}.", "STAGE")] = None,
+    until: Annotated[
+        str | None, _option(f"Stop after a stage: {', '.join(STAGES)}.", "STAGE")
+    ] = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Print the plan and its estimated time.")
     ] = False,

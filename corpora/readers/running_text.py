@@ -66,6 +66,6 @@ def read_lines(files: Sequence[Path], encoding: str | None) -> pd.DataFrame:
         if not any(map(str.strip, lines)):
             raise InputError(f"{file} holds no text.")
         if any("\0" in line for line in lines[:100]):
-            raise InputError(f"{file} is not text, or needs --encoding, for example utf-16.")
+            raise InputError(f"{file} holds NUL bytes. If it is UTF-16, pass --encoding utf-16.")
         tables.append(pd.DataFrame({"text": pd.Series(lines, dtype=object), "split": code}))
     return pd.concat(tables, ignore_index=True)

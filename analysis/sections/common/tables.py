@@ -99,6 +99,8 @@ def level_notes(
     notes = [
         f"{leading.direction.name.capitalize()} is better{exception}. Mean over seeds{interval}."
     ]
+    if leading.family in ("perplexity", "known") and first.dated:
+        notes[0] += " Micro weighs all words the same, and macro all periods."
     if any(cell.mark for cell in cells):
         notes.append(
             f"* better, † worse than {first.title(first.baseline)} after Holm's "
