@@ -158,7 +158,7 @@ class Study:
         if not (runs := self._runs(setting, name)):
             raise InputError(
                 f"No final run of {name} is complete in the {setting} setting. "
-                f"`python -m study.status {self._folder.path}` shows what is missing."
+                f"`driftstudy status {self._folder.path}` shows what is missing."
             )
         return runs
 

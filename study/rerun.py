@@ -2,23 +2,28 @@
 
 import io
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
-import pandas as pd
-import torch
 import typer
 
-from corpora.dataset import Dataset
-from study.config.own_code import code_change
 from study.console.terminal import run_command, say, warn
 from study.folder import FolderError, Run, StudyFolder
 from study.records import Record, RunId
 from study.stages import STAGES
-from study.stages.work import Work
+
+if TYPE_CHECKING:
+    from study.stages.work import Work
 
 
-def rerun(folder: StudyFolder, run: Run) -> Work:
+def rerun(folder: StudyFolder, run: Run) -> "Work":
     """Do a finished run again in this process, on the kind of device that it had."""
+    # These are slow to import, and --help needs none of them.
+    import torch
+
+    from corpora.dataset import Dataset
+    from study.config.own_code import code_change
+    from study.stages.work import Work
+
     stage, winner = STAGES[run.id.stage], run.id.trial if run.id.stage != "search" else None
     needs = folder.plan_with(lambda *_: winner).get(run.id)
     absent = [str(need) for need in needs or () if need not in folder.finished]
@@ -44,6 +49,8 @@ def main(
     run_id: Annotated[str, typer.Argument(help="Such as finals/prediction/drlm/trial3-seed0.")],
 ) -> None:
     """Repeat a run and compare it with the record, which stays as it is. Exits 1 if they differ."""
+    import pandas as pd
+
     study = StudyFolder(folder)
     run = study.finished.get(RunId.parse(run_id.strip("/").removeprefix("runs/")))
     if run is None:

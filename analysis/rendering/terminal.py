@@ -43,17 +43,20 @@ def _print_table(console: Console, table: Table, notes: list[str]) -> None:
 def print_answers(console: Console, sections: list[FilledSection]) -> None:
     """Print each study's summary and the main table, and a single study's other answers."""
     summary, *others = sections
+    several = len(summary.prose) > 1
     for prose in summary.prose:
         console.print()
-        _say(console, prose.subject, heading=f"{prose.study.heading}:" * bool(summary.prose[1:]))
+        # The first study's subject has explained the terms, so the others only name their text.
+        subject = prose.subject if prose is summary.prose[0] else prose.subject.split(". ")[0] + "."
+        _say(console, subject, heading=f"{prose.study.heading}:" * several)
         _say(console, prose.answer, "bold")
-        for warning in prose.warnings[:_MAIN_CAVEATS]:
+        for warning in prose.warnings[: 1 if several else _MAIN_CAVEATS]:
             _say(console, warning, "yellow")
     tables = [table for filled in sections for table in filled.tables]
     for table in [t for start in _MAIN_TABLES for t in tables if t.name.startswith(start)][:1]:
         _print_table(console, table, table.notes[:2])
     console.print()
-    if len(summary.prose) == 1:
+    if not several:
         for filled in others:
             for prose in filled.prose if filled.section.in_brief else []:
                 if prose.answer not in summary.prose[0].answer:

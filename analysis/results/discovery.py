@@ -27,7 +27,7 @@ def open_studies(paths: list[Path]) -> tuple[list[StudyFolder], list[str]]:
         if not paths and not inside:
             raise FolderError(
                 f"there is no study under {STUDIES}/: name a study's folder, or make one with "
-                "python -m study.tune --corpus sotu"
+                "driftstudy tune --corpus sotu"
             )
         for study in inside or [path]:
             try:

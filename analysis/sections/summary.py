@@ -58,7 +58,7 @@ def answer(study: Results) -> str:
         gap = study.compared(setting, MICRO).get((lowest, study.baseline))
         if lowest in study.updated and gap and gap.outcome == BETTER:
             text += (
-                f" Lowest of all is {introduced(study, lowest)}: against "
+                f" If models may keep learning, the best is {introduced(study, lowest)}: against "
                 f"{study.title(study.baseline)} it is {amount(gap)}"
                 f"{reservation(study, setting, gap)}."
             )
@@ -91,7 +91,8 @@ def gains_figure(studies: list[Results], styles: Styles) -> Plot | None:
     down = math.ceil(len(shown) / _MOST_ACROSS)
     across = math.ceil(len(shown) / down)
     width = max(WIDTH / across, 2.3)
-    figure, grid = panels(down, across, width, 0.8 + 0.3 * len(titles), sharex=True, sharey=True)
+    height, one_scale = 0.8 + 0.3 * len(titles), len(studies) == 1
+    figure, grid = panels(down, across, width, height, sharex=one_scale, sharey=True)
     intervals = False
     for axes, (study, setting, models) in zip(grid.flat, shown, strict=False):
         for model in models:

@@ -16,7 +16,7 @@ _LEGEND = """
 
 Drift: Jensen-Shannon divergence of a timestep's words from the whole corpus, in bits.
 Shuffled: the same for as many words from random dates. Only what exceeds it is change over time.
-To find when the text changed, and in which words, run python -m analysis.drift."""
+To find when the text changed, and in which words, run driftstudy drift."""
 
 
 def examine(corpus: Corpus) -> dict[str, Any]:

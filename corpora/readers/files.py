@@ -144,7 +144,7 @@ def reading(place: Path | str) -> Iterator[None]:
 
 def _not_text(where: str, encoding: str | None) -> InputError:
     advice = (
-        "Correct the bytes there, or name another --encoding."
+        "Correct the bytes there, or name another --encoding. latin-1 accepts any bytes."
         if encoding
         else "Name its encoding with --encoding, for example cp1252 (Windows) or utf-16."
     )

@@ -133,7 +133,7 @@ def test_the_summary_explains_the_text_and_the_models_and_gives_an_interval(smal
     size, low, high = map(float, re.findall(r"([\d.]+)% (?:lower|to)", summary.answer)[:3])
     assert low < size < high
     assert low < -100 * math.expm1(-0.06) < high
-    assert "Lowest of all is LSTM-F (the LSTM that keeps learning" in summary.answer
+    assert "keep learning, the best is LSTM-F (the LSTM that keeps learning" in summary.answer
 
 
 def test_a_tie_is_not_told_as_a_win(small):

@@ -12,6 +12,7 @@ from models.recipe import PUBLISHED_DROPOUTS, Scale
 from models.registry import find_model
 from models.scoring import mean_loss
 from study.bench import __main__ as bench
+from study.bench import measures
 from study.bench import steps as bench_steps
 from study.bench.plain import PlainTraining, padded, train_plain
 from study.console.terminal import run_command
@@ -90,8 +91,10 @@ def test_the_command_reports_every_measure(tmp_path, monkeypatch, capsys):
     file = tmp_path / "texts.csv"
     file.write_text("text,year\n" + "".join(f"{r.text},{r.year}\n" for r in planted_records()))
     network = {"units": 8, "layers": 1, "tokens_per_step": 2048, "epochs": 1}
-    monkeypatch.setattr(bench, "BUDGETS", {size: {"network": network} for size in bench.SIZES})
-    monkeypatch.setattr(bench, "QUICK_EFFORT", (0, 2048))
+    monkeypatch.setattr(
+        measures, "BUDGETS", {size: {"network": network} for size in measures.SIZES}
+    )
+    monkeypatch.setattr(measures, "QUICK_EFFORT", (0, 2048))
     monkeypatch.setattr(bench_steps, "TURN_SECONDS", 0)
     monkeypatch.setattr(bench_steps, "FEWEST_ROUNDS", 1)
     everything = [f"--only={measure}" for measure in bench.Measure]

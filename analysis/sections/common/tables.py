@@ -108,7 +108,8 @@ def level_notes(
         )
     if leading.scale.relative and any("subwords" in study.corpus for study, *_ in shown):
         notes.append(SUBWORDS)
-    return notes + list(dict.fromkeys(_seed_note(study, levels) for study, _, levels in shown))
+    seeds = dict.fromkeys(_seed_note(study, levels) for study, _, levels in shown)
+    return [*notes, " ".join(seeds)]
 
 
 def _seed_note(study: Results, levels: dict[str, Level]) -> str:
