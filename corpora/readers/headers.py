@@ -1,5 +1,6 @@
 """This module finds a table's row of column names, below any title or notes."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import chain, islice
 from statistics import median_high
@@ -44,7 +45,11 @@ def _header_by_shape(top: Sequence[Line], columns: Columns) -> tuple[Sequence[An
     widths = [sum(map(bool, row)) for row in rows]
     # The header of a saved index is empty, and the first rows may have gaps.
     wide = [width >= max(2, median_high(widths) // 2 + 1) for width in widths]
-    dated = [wide[i] and any(map(resembles_date, row)) for i, row in enumerate(rows)]
+    dates = [{j for j, cell in enumerate(row) if resembles_date(cell)} for row in rows]
+    # A name such as 2012_rating resembles a date too, but the cells below it do not.
+    counts = Counter(chain.from_iterable(dates))
+    repeated = {j for j, count in counts.items() if count > 1} or set(counts)
+    dated = [is_wide and bool(found & repeated) for is_wide, found in zip(wide, dates, strict=True)]
     # A note above the header may hold a date too, but is not followed by more.
     first = next((i for i in range(len(rows)) if all(dated[i : i + 3])), None)
     if first is None:

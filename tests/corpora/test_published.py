@@ -200,6 +200,10 @@ LAYOUTS = {
             + csv({"Nr": range(1501, 1510), "Autor": NAMES, "Rede": TEXTS, "Datum": ISO})
         },
     ),
+    "a year in a column's name": (
+        "day",
+        {"a.csv": csv({"said": TEXTS, "2012_rating": 0.5, "start": ISO})},
+    ),
     "no header": ("day", {"a.csv": csv({"a": range(9), "b": ISO, "c": TEXTS}, header=False)}),
     "a sparse date": (
         "year",
@@ -278,6 +282,7 @@ def test_layouts(tmp_path, name):
     ("name", "note"),
     [
         ("foreign names", "column 'Rede'; --text-column chooses another column, such as 'Autor'"),
+        ("a year in a column's name", "column 'start'"),
         ("a sparse date", "'date' has many gaps, so 'PY'"),
         ("metadata", "datapackage.json has no column 'text'"),
         ("texts beside an index", "index.csv"),
