@@ -60,16 +60,5 @@ def report(
     typer.echo(f"Report: {printable(str(out / 'index.html'))}")
 
 
-def notebook_html(folder: str | Path, baseline: str = "lstm") -> str:
-    """Give a study's page as HTML that a notebook can show inline. No file is written."""
-    from analysis.rendering.output import report_files
-    from analysis.rendering.page import framed
-    from analysis.results.discovery import analyse, open_studies
-    from analysis.sections import fill_sections
-
-    studies = analyse(open_studies([Path(folder)])[0], baseline)
-    return framed(report_files(studies, fill_sections(studies))["index.html"].decode())
-
-
 if __name__ == "__main__":
     app()

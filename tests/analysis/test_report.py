@@ -15,7 +15,8 @@ from playwright.sync_api import expect
 from typer.testing import CliRunner
 
 from analysis.rendering.escaping import for_csv, for_latex
-from analysis.report import app, notebook_html
+from analysis.report import app
+from study.subprocesses import report_frame
 from tests.analysis import reading, viewing
 from tests.analysis.folders import PlantedStudy
 
@@ -209,10 +210,9 @@ def test_a_page_sent_alone_fits_a_phone_and_a4_and_gives_up_its_files(any_report
 
 
 @viewing.needs_chromium
-@pytest.mark.usefixtures("no_figures")
 def test_a_notebook_shows_the_page_with_working_links_and_writes_nothing(tmp_path):
     study = PlantedStudy(**TINY).write(tmp_path / "study")
-    (tmp_path / "index.html").write_text(f"<h1>Notebook</h1>{notebook_html(study)}", "utf-8")
+    (tmp_path / "index.html").write_text(f"<h1>Notebook</h1>{report_frame(study)}", "utf-8")
     assert not (study / "report").exists()
     with viewing.sent_alone(tmp_path, tmp_path) as page:
         frame = page.frame_locator("iframe")
