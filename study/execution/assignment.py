@@ -13,7 +13,7 @@ from study.config.names import named_models
 from study.config.own_code import code_change
 from study.config.schema import Config, overlay, resolve
 from study.execution.dispatcher import Scope
-from study.execution.sizing import sized
+from study.execution.sizing import check_added_models, sized
 from study.folder.reader import holds_study, read_definition, run_folders
 from study.records import CORPUS, FLOORS, RECURSIVE, ModelName, RunId, StudyEntry
 from study.stages import STAGES
@@ -57,6 +57,7 @@ def assign(request: Request, gpu: bool) -> Assignment:
     if "working_dir_files" in path.absolute().parts:
         raise InputError("Ray deletes a job's working directory: give --out an absolute path")
     if stored := stored_definition(path):
+        check_added_models(config, stored)
         before = {key: stored["config"][key] for key in ("settings", "trials", "seeds")}
         before |= {"models": named_models(stored), **growth.kept_rules(stored)}
         asked = resolve(overlay(before, given), budget)

@@ -13,12 +13,12 @@ from corpora.options import CorpusOptions
 from models.toolbox.composition import CONDITIONINGS
 from study.config import time_limit
 from study.config.definition import Definition, define
-from study.config.names import BASE
+from study.config.names import BASE, EVERY_MODEL
 from study.config.schema import Config, overlay, resolve
 from study.config.time_limit import effort, sizes_for
 from study.console.terminal import count, duration, say
 from study.execution import estimate, machine
-from study.records import ModelName
+from study.records import ModelName, StudyEntry
 from study.stages.plan import make_plan
 from study.stages.stage import Outline
 
@@ -143,10 +143,31 @@ def _candidates(
     return candidates[1:]  # the first was sized without knowing how much text there is
 
 
+def check_added_models(config: Config, stored: StudyEntry) -> None:
+    """Refuse a model that would lose its own output layer to the one that sizing chose for all."""
+    before = stored["config"]
+    head = before["recipe"].get(EVERY_MODEL, {}).get("head")
+    if "time_limit" not in before or not head:
+        return
+    for name in _with_own_heads(config):
+        tables = (config.recipe.get(owner, {}) for owner in (EVERY_MODEL, name))
+        if name not in stored["models"] and not any("head" in table for table in tables):
+            raise InputError(
+                f"this study was sized with the {head} softmax for every model, which would "
+                f"replace the output layer of {name}. Choose its head in [recipe], or start "
+                "another study with --out"
+            )
+
+
 def _has_free_heads(config: Config) -> bool:
     """Say whether all models can be given one output layer without becoming other models."""
-    parents = (ModelName(name).parent for name in config.models)
-    bases = {config.recipe.get(name, {}).get(BASE, name) for name in parents}
     tables = [*config.recipe.values(), *config.space.values()]
+    chosen = any({"head", "output_ratio"} & table.keys() for table in tables)
+    return not chosen and not _with_own_heads(config)
+
+
+def _with_own_heads(config: Config) -> list[str]:
+    """List the published systems and the user's own models, which their output layer defines."""
     plain = {spec.name for spec in CONDITIONINGS.values()}
-    return bases <= plain and not any({"head", "output_ratio"} & table.keys() for table in tables)
+    parents = (ModelName(name).parent for name in config.models)
+    return [name for name in parents if config.recipe.get(name, {}).get(BASE, name) not in plain]

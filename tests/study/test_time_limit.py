@@ -101,6 +101,18 @@ def test_a_sized_study_resumes_and_repeats_without_being_timed(
     assert all(repeated[key] == first.definition.study[key] for key in ("models", "searches"))
 
 
+def test_a_model_added_later_shares_the_softmax_unless_it_has_its_own(
+    corpus, tmp_path, slow_machine
+):
+    first = assign(asked(corpus, tmp_path, time_limit="25d"), gpu=False)
+    with FolderWriter(first.path) as writer:
+        open_dispatcher(writer, first, [])
+    grown = assign(asked(corpus, tmp_path, models="dt"), gpu=False).definition.study
+    assert {search["recipe"]["head"] for search in grown["searches"].values()} == {"adaptive"}
+    with pytest.raises(InputError, match="replace the output layer of zaremba-medium"):
+        assign(asked(corpus, tmp_path, models="zaremba-medium"), gpu=False)
+
+
 @pytest.mark.parametrize(
     ("given", "cause"),
     [
