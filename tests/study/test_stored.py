@@ -64,7 +64,7 @@ def test_its_recipes_still_train_and_it_can_grow(stored):
 
 
 def test_an_unfinished_study_goes_on_to_what_its_own_release_found(tmp_path, monkeypatch):
-    """Its driver was killed during the search. Its texts hold links, which are now read otherwise."""
+    """Its driver was killed during the search. Its texts hold links, now read otherwise."""
     shutil.unpack_archive(STORED / "format-1-unfinished.tar.xz", tmp_path)
     monkeypatch.chdir(tmp_path)
     before, warnings = StudyFolder("study", thorough=True), []
