@@ -1,7 +1,7 @@
 """The driver's cost a run: `python -m tests.driver_cost`.
 
 Runs the first few hundred runs of a small plan and of a huge one through the real command. A Tune
-callback reads the CPU time of the driver's process, and leaves out what Optuna's sampler takes.
+callback reads the CPU time of the driver's process, and gives the search's proposals apart.
 """
 
 import os
@@ -21,18 +21,19 @@ CONFIG = '[tracking]\ncallbacks = ["tests.driver_cost:meter"]\n'
 
 
 def meter():
-    from optuna import Study
     from ray.tune import Callback
 
-    sampling, ask = [], Study.ask
+    from study.search import proposals
 
-    def timed_ask(*arguments, **options):
+    sampling, propose = [], proposals.propose
+
+    def timed(*arguments):
         start = time.process_time()
-        trial = ask(*arguments, **options)
+        params = propose(*arguments)
         sampling.append(time.process_time() - start)
-        return trial
+        return params
 
-    Study.ask = timed_ask
+    proposals.propose = timed
 
     class Meter(Callback):
         finished, start = 0, 0.0
