@@ -16,7 +16,7 @@ study: install
 	$(BIN)/python -m analysis.report studies/sotu-quick
 
 test: install
-	$(BIN)/python -m pytest --numprocesses 2 --dist loadgroup
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadgroup --no-loadscope-reorder --durations 10
 
 lint: install
 	$(BIN)/ruff check .

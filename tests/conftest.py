@@ -5,11 +5,10 @@ import pytest
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """One process runs the slow tests on Ray, and makes the smoke study only once."""
+    """One process runs a file's tests, or all that need the smoke study, so fixtures run once."""
     for item in items:
-        on_ray = item.path.stem in ("test_cluster", "test_commands")
-        if on_ray or "smoke_study" in item.fixturenames:
-            item.add_marker(pytest.mark.xdist_group("ray"))
+        group = "smoke_study" if "smoke_study" in item.fixturenames else item.path.stem
+        item.add_marker(pytest.mark.xdist_group(group))
 
 
 @pytest.fixture(scope="session", autouse=True)

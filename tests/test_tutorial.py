@@ -12,7 +12,6 @@ import pytest
 
 from tests.studies import ROOT, environment
 
-pytestmark = pytest.mark.xdist_group("ray")
 TUTORIAL = (ROOT / "docs/tutorial.md").read_text("utf-8")
 
 

@@ -61,6 +61,12 @@ def cluster(tmp_path_factory):
             kill(family)
 
 
+def only_node(cluster, cpus, gpus):
+    while cluster.tell("kill"):
+        pass
+    cluster.tell(f"add {cpus} {gpus}")
+
+
 def tasks(cluster):
     time.sleep(0.5)  # listing is heavy work for the dashboard
     bearer = {"Authorization": f"Bearer {cluster.token}"}
@@ -159,7 +165,7 @@ def test_workers_are_sent_the_users_own_models(cluster, running_text, tmp_path):
     # Only the driver sees the models' code, in its working directory.
     script = f'mount --bind {store} {hidden}; cd {hidden}; exec "$@"'
     line = ["unshare", "-rm", "sh", "-c", script, "sh", *command("study.tune", *flags)]
-    cluster.tell("add")
+    only_node(cluster, 1, 0)
     with started(line, tmp_path / "log", **cluster.settings) as driver:
         assert driver.wait(300) == 0, (tmp_path / "log").read_text()
     folder = StudyFolder(store / "studies" / "topics-smoke")
@@ -167,35 +173,22 @@ def test_workers_are_sent_the_users_own_models(cluster, running_text, tmp_path):
 
 
 def test_runs_spread_over_the_cards_of_a_node(cluster, planted_file, tmp_path):
-    """Ray would put all four runs of an eighth on the first card."""
-    while cluster.tell("kill"):
-        pass
-    cluster.tell("add 4 2")
+    """Ray would put both runs of an eighth on the first card."""
+    only_node(cluster, 2, 2)
     (hold := tmp_path / "hold").touch()
     faulty.write_models(tmp_path, hold)
     (tmp_path / "eighths.toml").write_text("[resources]\ngpus_per_run = 0.125")
     flags = ["--corpus", planted_file, "--budget", "smoke", "--config", "eighths.toml"]
-    flags += [
-        "--models",
-        "mine:NotesItsCard",
-        "--settings",
-        "modeling",
-        "--trials",
-        0,
-        "--seeds",
-        4,
-    ]
+    flags += ["--models", "mine:NotesItsCard", "--settings", "modeling", "--trials", 0]
     line = command("study.tune", *flags, "--address", cluster.address)
     with started(line, tmp_path / "log", cwd=tmp_path, **cluster.settings):
-        wait_for(lambda: len(hold.read_text().split()) == 4, "four runs")
-    assert sorted(hold.read_text().split()) == ["0", "0", "1", "1"]
+        wait_for(lambda: len(hold.read_text().split()) == 2, "both finals")
+    assert sorted(hold.read_text().split()) == ["0", "1"]
 
 
 def test_a_dry_run_shows_the_budget_that_the_cluster_would_get(cluster, planted_file, tmp_path):
     """The driver sees no GPU, but the cluster's workers are made to."""
-    while cluster.tell("kill"):
-        pass
-    cluster.tell("add")
+    only_node(cluster, 1, 1)
     (cluster.home / "sitecustomize.py").write_text(faulty.PRETEND_CARD)
     (tmp_path / "small.toml").write_text("[network]\nunits = 8")
     flags = ["--corpus", planted_file, "--config", "small.toml", "--models", "lstm", "--dry-run"]

@@ -20,8 +20,6 @@ from study.api import open_study, tune
 from study.subprocesses import _toml_pairs
 from tests.studies import ROOT, finished_runs
 
-pytestmark = pytest.mark.xdist_group("ray")
-
 
 def test_the_example_notebook_runs_in_a_kernel_that_has_imported_ray(tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(ROOT))
