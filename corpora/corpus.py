@@ -11,12 +11,23 @@ from corpora.errors import InputError
 from corpora.fingerprint import row_hashes
 from corpora.measures.summary import summarise
 from corpora.ragged import Ragged, Strings
-from corpora.splits.assignment import RUNNING_TEXT, SETTINGS, SPLIT_NAMES, TRAIN, VALID, Split
+from corpora.splits.assignment import (
+    RUNNING_TEXT,
+    SETTINGS,
+    SPLIT_NAMES,
+    STALENESS,
+    TRAIN,
+    VALID,
+    Split,
+)
+from corpora.splits.staleness import is_held_out, staleness_split
 from corpora.text.encoding import as_documents, build_vocabulary, token_table
 from corpora.text.subwords import learn_merges, split_words
 from corpora.time.timeline import Timeline
 
-_MIN_TIMESTEPS = {"prediction": 3, "modeling": 2, RUNNING_TEXT: 1}
+_MIN_TIMESTEPS = {"prediction": 3, "modeling": 2, STALENESS: 5, RUNNING_TEXT: 1}
+# The staleness setting's vocabulary is always open. Its size is `max_vocabulary`, within these.
+_FEWEST_SUBWORDS, _MOST_SUBWORDS = 300, 8_000
 
 
 @dataclass(frozen=True)
@@ -73,17 +84,26 @@ class Corpus:
             },
         }
 
+    def _split(self, setting: str) -> Split:
+        if setting == STALENESS:
+            return staleness_split(self.splits["prediction"], self.timesteps)
+        return self.splits[setting]
+
     def _members(self, setting: str) -> list[Integers]:
-        return [np.flatnonzero(self.splits[setting].codes == code) for code in range(len(SPLITS))]
+        return [np.flatnonzero(self._split(setting).codes == code) for code in range(len(SPLITS))]
 
     def _build(self, setting: str) -> Dataset:
         self._check(setting)
         members = self._members(setting)
         words, merges, limits = self.words, None, (self.min_count, self.max_vocabulary)
-        if size := self.facts.get("subwords"):
-            merges = learn_merges(words.take(members[TRAIN]), size)
+        size, learnt_from = self.facts.get("subwords"), members[TRAIN]
+        if setting == STALENESS:
+            size = size or np.clip(self.max_vocabulary or np.inf, _FEWEST_SUBWORDS, _MOST_SUBWORDS)
+            learnt_from = learnt_from[~is_held_out(self.clusters[learnt_from])]
+        if size:
+            merges = learn_merges(words.take(learnt_from), int(size))
             words, limits = split_words(words, merges), (0, None)
-        vocabulary = build_vocabulary(words.take(members[TRAIN]), *limits)
+        vocabulary = build_vocabulary(words.take(learnt_from), *limits)
         if vocabulary == SPECIAL_WORDS:
             raise InputError(
                 f"No word occurs {self.min_count} times in the {setting} setting's training text. "
@@ -99,7 +119,7 @@ class Corpus:
             setting,
             vocabulary,
             self.timeline.length,
-            self.splits[setting].train_timesteps,
+            self._split(setting).train_timesteps,
             tuple(self.labels.names[index] for index in label_order),
             self.multi_label,
             train,
@@ -114,16 +134,16 @@ class Corpus:
         return as_documents(tokens.take(rows), labels, *per_document)
 
     def _check(self, setting: str) -> None:
-        if setting not in self.settings:
+        if ("prediction" if setting == STALENESS else setting) not in self.settings:
             why = "is unknown"
             if setting in SETTINGS and "rewind" in self.facts:
                 why = "has no cut for --rewind to move"
-            elif setting in SETTINGS:
+            elif setting in (*SETTINGS, STALENESS):
                 why = "needs dates, and this corpus is running text"
             elif setting == RUNNING_TEXT:
                 why = "is for running text (ptb, or a folder of train.txt, valid.txt and test.txt)"
             raise InputError(f"The setting {setting!r} {why}. Use {' or '.join(self.settings)}.")
-        filled = [self.timeline.label(int(t)) for t in np.unique(self.timesteps)[:3]]
+        filled = [self.timeline.label(int(t)) for t in np.unique(self.timesteps)[:5]]
         if len(filled) < _MIN_TIMESTEPS[setting]:
             raise InputError(
                 f"Too few timesteps: the {setting} setting needs text in at least "

@@ -1,6 +1,6 @@
 """A conditioning decides how time enters a language model. The base class ignores time."""
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import torch
 from torch import Tensor, nn
@@ -39,6 +39,23 @@ class Conditioning(nn.Module):
     def trajectory(self, timesteps: int) -> tuple[Tensor, Tensor] | None:
         """Give the mean and deviation [timesteps, dimensions] of a latent state, if it has one."""
         return None
+
+    @torch.no_grad()
+    def carry_over(self, earlier: Self) -> None:
+        """Start from the weights of a conditioning of this kind that had fewer timesteps.
+
+        A table that has grown is taken to have a row for each timestep.
+        """
+        for own, learnt in zip(self.parameters(), earlier.parameters(), strict=True):
+            if own.shape[1:] == learnt.shape[1:]:
+                copy_timesteps(*torch.atleast_1d(own, learnt))
+
+
+def copy_timesteps(longer: Tensor, shorter: Tensor) -> None:
+    """Copy a table [timesteps, ...] into a longer one, whose further rows repeat its last."""
+    longer.copy_(
+        shorter[torch.arange(len(longer), device=longer.device).clamp(max=len(shorter) - 1)]
+    )
 
 
 class Filtering(Conditioning):

@@ -6,7 +6,7 @@ paper's, but a word's timesteps learn from each other's text at once instead of 
 prior to pass it along.
 """
 
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
@@ -15,7 +15,7 @@ from torch import Tensor, nn
 
 from corpora.dataset import END, Dataset, Documents, Integers
 from models.batching.batches import Batch, batch_count, scored_tokens
-from models.conditioning import Conditioned, Conditioning, Filtering
+from models.conditioning import Conditioned, Conditioning, Filtering, copy_timesteps
 from models.gaussian import diffuse, kl_divergence, sample
 from models.hardware import upload
 from models.optimisers.base import Group
@@ -97,6 +97,17 @@ class DiffusingWords(Filtering):
         )
         penalty = self.kl_weight * (kl_divergence(means, log_variances, *prior).sum(1) @ weights)
         return Conditioned(drawn.index_select(0, pair_index), None, penalty)
+
+    @torch.no_grad()
+    def carry_over(self, earlier: Self) -> None:
+        self.shared.copy_(earlier.shared)
+        for tables in (
+            (self.offsets, earlier.offsets),
+            (self.log_variances, earlier.log_variances),
+        ):
+            copy_timesteps(
+                *(t.unflatten(0, (len(self.shared), -1)).transpose(0, 1) for t in tables)
+            )
 
     def _means(self, batch: Batch) -> Tensor:
         """Give each token's mean at its timestep, or at the last known one."""

@@ -4,14 +4,14 @@ A word's bias is b_w + Σ_k c_wk φ_k(t), where each φ_k fades into the past at
 text trains the network at full weight, while the c take up which words are in fashion.
 """
 
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import torch
 from torch import Tensor, nn
 
 from corpora.dataset import Dataset
 from models.batching.batches import Batch, scored_tokens
-from models.conditioning import Conditioned, Conditioning
+from models.conditioning import Conditioned, Conditioning, copy_timesteps
 from models.optimisers.base import Group
 from models.recipe import POSITIVE, Recipe, Scale
 from models.spec import ModelSpec, target_counts
@@ -21,6 +21,7 @@ FADING_TIMES = (0.08, 0.25, 0.8)
 # `drift_sd` is the prior's deviation for a word of this count. Rarer words come and go more.
 USUAL_COUNT, RARITY_POWER = 50, 0.2
 DRIFT_RATE = 0.5
+REFIT_HALF_LIFE = 4  # timesteps, since a longer timeline should first keep the latest biases
 
 
 class DriftingBias(Conditioning):
@@ -43,6 +44,16 @@ class DriftingBias(Conditioning):
 
     def groups(self) -> list[Group]:
         return [Group([self.drifts], DRIFT_RATE)]
+
+    @torch.no_grad()
+    def carry_over(self, earlier: Self) -> None:
+        """Refit each word's earlier curve, held at its end, with the longer timeline's terms."""
+        curves = torch.empty_like(self.terms)
+        copy_timesteps(curves, earlier.terms)
+        ages = torch.arange(len(curves), device=curves.device).flip(0)[:, None]
+        scales = (0.5 ** (ages / REFIT_HALF_LIFE)).sqrt()
+        change = torch.linalg.pinv(self.terms * scales) @ (curves * scales)  # [terms, terms]
+        self.drifts.copy_(earlier.drifts @ change.T)
 
     def forward(self, batch: Batch, embedding: Tensor) -> Conditioned:
         vectors = embedding.index_select(0, batch.words)

@@ -1,7 +1,7 @@
 """Run a study from Python, read its results as DataFrames, and use its models on new text.
 
-`tune`, `open_study`, and the members of `Study` and `TrainedModel` without an underscore, are the
-supported interface. Whatever the caller can put right raises `ValueError`.
+`tune`, `open_study`, `load_model`, and the members of `Study` and `TrainedModel` without an
+underscore, are the supported interface. Whatever the caller can put right raises `ValueError`.
 """
 
 import os
@@ -15,11 +15,12 @@ import pandas as pd
 import torch
 
 from corpora.errors import InputError
-from study.folder import CORPUS, RECURSIVE, ModelName, Run, StudyFolder, followers
+from study.folder import CORPUS, RECURSIVE, STALENESS, ModelName, Run, StudyFolder, followers
+from study.model_origin import origin_of
 from study.subprocesses import report_frame, run_study
 from study.trained_model import TrainedModel
 
-__all__ = ["Study", "TrainedModel", "open_study", "tune"]
+__all__ = ["Study", "TrainedModel", "load_model", "open_study", "tune"]
 
 
 def tune(
@@ -41,6 +42,11 @@ def tune(
 def open_study(path: str | os.PathLike[str]) -> "Study":
     """Read the study folder at `path`, finished or not. Nothing is ever written to it."""
     return Study(StudyFolder(Path(path).expanduser().absolute()))
+
+
+def load_model(path: str | os.PathLike[str], *, device: str = "cpu") -> TrainedModel:
+    """Open a model that `TrainedModel.save` wrote, with all that it had learnt."""
+    return TrainedModel._load(Path(path).expanduser(), torch.device(device))
 
 
 class Study:
@@ -108,16 +114,27 @@ class Study:
         return table[place + losses].reset_index(drop=True)
 
     def model(
-        self, name: str, *, setting: str | None = None, seed: int = 0, device: str = "cpu"
+        self,
+        name: str,
+        *,
+        setting: str | None = None,
+        seed: int = 0,
+        device: str = "cpu",
+        policy: str | None = None,
     ) -> "TrainedModel":
-        """Load a fresh copy of the model that one seed's final run trained."""
+        """Load a fresh copy of the model that one seed's final run trained.
+
+        In the staleness setting it updates by `policy`: by default, the one advised for it.
+        """
+        setting = setting or (STALENESS if policy else None)
         first, parent = self._finished(name, setting)[0], ModelName(name).parent
         runs = {run.id.seed: run for run in self._runs(first.id.setting, parent)}
         if ModelName(name).update == RECURSIVE:
             raise InputError(f"{name} has no weights of its own: load {parent} and call update().")
         if seed not in runs:
             raise InputError(f"{name} has no finished seed {seed!r}. It has: {_listed(runs)}.")
-        return TrainedModel(self._folder, runs[seed], torch.device(device), name)
+        origin = origin_of(self._folder, runs[seed], ModelName(name), policy)
+        return TrainedModel(origin, torch.device(device))
 
     def context(self, name: str) -> pd.DataFrame:
         """Give a model's context probe, in a row for each change, distance and target."""

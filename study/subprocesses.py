@@ -79,7 +79,7 @@ def run_study(corpus: Any, out: Any, config: Any, options: Mapping[str, Any]) ->
 
 def _flag(key: str, value: Any) -> str:
     text = ",".join(map(str, value)) if isinstance(value, list | tuple) else value
-    return f"--{key.replace('_', '-')}={text}"
+    return f"--{key.removesuffix('_').replace('_', '-')}={text}"  # `from_` stands for --from
 
 
 def _toml_pairs(table: Mapping[str, Any]) -> list[str]:

@@ -1,18 +1,20 @@
 """This module puts a study's trained model to use on new text. `study.api` hands these out."""
 
 import datetime
+import os
 import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 import torch
 from scipy.special import softmax
 
-from corpora.dataset import END, UNKNOWN, Dataset, Documents
+from corpora.dataset import END, UNKNOWN, Documents
 from corpora.errors import InputError
 from corpora.text.encoding import encode_texts
 from corpora.text.subwords import spell
@@ -22,11 +24,11 @@ from models.language_model import LanguageModel
 from models.registry import find_model
 from models.tasks.classification import Classifier
 from models.tasks.generation import beam_search, real_words
-from models.updating import METHODS, Choice
+from models.updating import METHODS, POLICIES, Choice
 from study.config.own_code import code_change
-from study.folder import RECURSIVE, ModelName, Run, StudyFolder
+from study.folder import RECURSIVE, RETRAIN, STALENESS, ModelName
+from study.model_origin import Origin, read_model, write_model
 from study.records.stored import base_model
-from study.stages.payloads import load_tensors
 
 Date = str | int | datetime.date
 
@@ -39,21 +41,30 @@ class TrainedModel:
     """This is a model from `Study.model`. A date is written like 2013, "2013Q2" or "2013-03-31", or
     is a `datetime.date`, and stands for the timestep that holds it. Running text has none."""
 
-    def __init__(self, folder: StudyFolder, run: Run, device: torch.device, name: str) -> None:
-        data = Dataset.from_plain(*folder.dataset(run.id.setting)).without_test()
-        spec = find_model(base_model(folder.definition, name), run.record["recipe"])
-        seed = run.record["random_seed"]
-        if change := code_change(folder.definition, name):
+    def __init__(self, origin: Origin, device: torch.device) -> None:
+        data, name = origin.dataset(), ModelName(origin.name)
+        spec = find_model(base_model(origin.definition, name), origin.recipe)
+        if change := code_change(origin.definition, name):
             warnings.warn(f"{change}; `study.tune --changed-code` settles this", stacklevel=3)
-        with seeded(device, seed):  # leaves the caller's random numbers alone
-            model = spec.build(run.record["recipe"], data)
-        model.load_state_dict(load_tensors(run.read("weights.pt")))
-        self._folder, self._data, self._name = folder, data, ModelName(name)
+        with seeded(device, origin.seed):  # leaves the caller's random numbers alone
+            model = spec.build(origin.recipe, data.without_test())
+        model.load_state_dict(origin.weights)
+        self._origin, self._data, self._name = origin, data, name
         self._running_text = model.reads_running_text
-        method = METHODS[self._name.update or RECURSIVE]
-        self._method = method(spec, model.to(device).eval(), data, seed)
+        method = POLICIES[origin.policy] if origin.policy else METHODS[name.update or RECURSIVE]
+        self._method = method(spec, model.to(device).eval(), data.without_test(), origin.seed)
         self._seen = data.train_timesteps - 1
-        self._seen_date: Date = folder.corpus["timeline"][self._seen]["label"]
+        self._seen_date = self._label(self._seen)
+
+    @property
+    def policy(self) -> str | None:
+        """Name the policy that `update` follows. Only the staleness setting's models have one."""
+        return self._origin.policy
+
+    @property
+    def learnt_until(self) -> str:
+        """Name the last period that the model has learnt from."""
+        return self._seen_date
 
     def score(
         self, texts: str | Iterable[str], date: Date | Iterable[Date] | None = None
@@ -141,12 +152,12 @@ class TrainedModel:
                 "Use a model of time, such as drlm."
             )
         below = softmax(-losses, axis=1).cumsum(axis=1)
-        labels = np.array([step["label"] for step in self._folder.corpus["timeline"]])[timesteps]
+        labels = np.array([step["label"] for step in self._origin.corpus["timeline"]])[timesteps]
         periods = {key: labels[(below < share).sum(1)] for key, share in _DATE_QUANTILES.items()}
         return pd.DataFrame({"text": texts, **periods})
 
     def update(self, texts: str | Iterable[str], date: Date) -> pd.DataFrame:
-        """Learn, in place, from all the text of one new period, as the study's variant does.
+        """Learn, in place, from all the text of one new period, as the study does.
 
         Returns the texts' scores from before the update.
         """
@@ -165,8 +176,36 @@ class TrainedModel:
             raise InputError("An update needs at least one text.")
         before, documents = self.score(texts, dates), self._encode(texts, timestep)
         self._method.learn(documents, timestep, choice)
-        self._seen, self._seen_date = timestep, dates[0]
+        self._seen, self._seen_date = timestep, str(dates[0])
         return before
+
+    def catch_up(self) -> None:
+        """Learn, in place and by the model's policy, from the periods left in the study's text."""
+        if self._data.setting != STALENESS:
+            raise InputError(f'Only a model of setting="{STALENESS}" can catch up; use update().')
+        choice, later = self._choice(), self._data.valid.followed_by(self._data.test)
+        ends = np.unique(later.timesteps[later.timesteps > self._seen]).tolist()
+        for end in ends[-1:] if self.policy == RETRAIN else ends:  # one retraining covers them all
+            new = later.take((later.timesteps > self._seen) & (later.timesteps <= end))
+            self._method.learn(new, end, choice)
+            self._seen, self._seen_date = end, self._label(end)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model, with its updates, to one file that `load_model` opens without the study.
+
+        The file also holds the study's text as tokens, which policies and `classify` need.
+        """
+        learnt = {"seen": self._seen, "date": self._seen_date, "method": self._method.state_dict()}
+        write_model(Path(path).expanduser(), self._origin, learnt)
+
+    @classmethod
+    def _load(cls, path: Path, device: torch.device) -> Self:
+        origin, learnt = read_model(path)
+        model = cls(origin, device)
+        model._seen, model._seen_date = learnt["seen"], learnt["date"]
+        if model._seen >= model._data.train_timesteps:
+            model._method.load_state_dict(learnt["method"])
+        return model
 
     def _own_model(self, use: str) -> LanguageModel:
         if self._name.update:
@@ -209,18 +248,23 @@ class TrainedModel:
         return pd.DataFrame({"text": texts, "date": dates, "timestep": timesteps}), documents
 
     def _choice(self) -> Choice:
-        name = self._name
-        if not (name.update or self._folder.models[name]["adapts"]):
-            able = [other for other, traits in self._folder.models.items() if traits["adapts"]]
+        name, models = self._name, self._origin.definition["models"]
+        if self._origin.choice is not None:
+            return self._origin.choice
+        if self._data.setting == STALENESS:
+            raise InputError(f"This study has followed no policy for {name} yet: finish it first.")
+        if not (name.update or models[name]["adapts"]):
+            able = [other for other, traits in models.items() if traits["adapts"]]
             others = f" In this study these can: {', '.join(able)}." if able else ""
             raise InputError(f"{name} cannot learn from a new period.{others}")
-        updated = name if name.update else name.updated_by(RECURSIVE)
-        if (run := self._folder.choice(updated)) is None:
-            raise InputError(
-                f"This study has not chosen a step size for {updated}. "
-                "Run it with the prediction setting, through the recursive stage."
-            )
-        return run.record["choice"]
+        raise InputError(
+            f"This study has not chosen a step size for "
+            f"{name if name.update else name.updated_by(RECURSIVE)}. "
+            "Run it with the prediction setting, through the recursive stage."
+        )
+
+    def _label(self, timestep: int) -> str:
+        return self._origin.corpus["timeline"][timestep]["label"]
 
     def _timesteps(self, dates: list[Date]) -> list[int]:
         if any((date is None) != self._running_text for date in dates):
@@ -228,7 +272,7 @@ class TrainedModel:
             raise InputError(running if self._running_text else "This model needs a date.")
         if self._running_text:
             return [0] * len(dates)
-        corpus = self._folder.corpus
+        corpus = self._origin.corpus
         length = len(corpus["timeline"])
         limit = max(self._seen, length - 1) + (horizon := max(_LEAST_HORIZON, length))
         found = {text: timestep_of(text, corpus) for text in dict.fromkeys(map(str, dates))}
@@ -239,7 +283,7 @@ class TrainedModel:
 
     def _encode(self, texts: list[str], timesteps: int | list[int]) -> Documents:
         data = self._data
-        return encode_texts(texts, timesteps, data.vocabulary, self._folder.corpus, data.merges)
+        return encode_texts(texts, timesteps, data.vocabulary, self._origin.corpus, data.merges)
 
 
 def _many(value: Any) -> list[Any]:

@@ -64,7 +64,8 @@ def main(
         str | None,
         _option(
             "prediction (future text), modeling (the periods of training), "
-            "or static (no dates). Default: all that apply.",
+            "static (no dates), or staleness (how fast a model ages, and how to update it). "
+            "Default: all that apply but staleness.",
             "A,B",
         ),
     ] = None,
@@ -88,6 +89,15 @@ def main(
     changed_code: Annotated[
         str | None,
         _option("What to do with the runs of your own model after an edit.", "redo|keep"),
+    ] = None,
+    earlier: Annotated[
+        Path | None,
+        typer.Option(
+            "--from",
+            help="Start from this study's configuration and winners, as when its corpus has grown.",
+            metavar="DIR",
+            show_default=False,
+        ),
     ] = None,
 ) -> None:
     """Tune every model, retrain the winners, follow them through time, classify and generate."""
@@ -120,7 +130,8 @@ def main(
     scope = {"models": models, "settings": settings, "trials": trials, "seeds": seeds}
     flagged = {"corpus": reading, "budget": budget, "time_limit": time_limit, "seed": seed, **scope}
     given = overlay(read_config_file(config) if config else {}, flagged)
-    request = Request(given, out, None if address == "local" else address, until, changed_code)
+    address = None if address == "local" else address
+    request = Request(given, out, address, until, changed_code, earlier)
     try:
         with Driver(request) as driver:
             if dry_run:

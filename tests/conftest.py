@@ -1,6 +1,10 @@
+import os
 import shutil
 
 import pytest
+
+# Two processes share two cores, and threads that wait for each other would slow both.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -27,6 +27,8 @@ def report_files(studies: list[Results], sections: list[FilledSection]) -> dict[
     texts = {"results.csv": _long_csv(results), "comparisons.csv": _long_csv(comparisons)}
     figures: dict[str, bytes] = {}
     for section in sections:
+        long = [section.section.long_tables(study) for study in section.studies]
+        texts |= {name: _long_csv(tuple(one[name] for one in long)) for name in long[0]}
         for table in section.tables:
             forms = {"md": table.markdown(), "tex": latex(table), "csv": table.csv()}
             texts |= {f"tables/{table.name}.{kind}": text for kind, text in forms.items()}
@@ -59,7 +61,7 @@ def write_report(out: Path, files: dict[str, bytes]) -> None:
     record(earlier | set(files))  # first, so that an interrupted report can be replaced too
     for name, content in files.items():
         (out / name).write_bytes(content)
-    for path in [*out.glob("tables/*"), *out.glob("figures/*")]:
+    for path in [*out.glob("tables/*"), *out.glob("figures/*"), *out.glob("*.csv")]:
         if (name := path.relative_to(out).as_posix()) in earlier and name not in files:
             path.unlink()
     record(set(files))

@@ -24,6 +24,8 @@ def _question(studies: list[Results]) -> str:
     dated = [study for study in studies if study.dated]
     corpora = {study.corpus["name"]: study for study in dated or studies}
     names = listing(corpora if len(corpora) > 1 else map(corpus_name, corpora.values()))
+    if not any(study.settings for study in studies):
+        return f"How does a model age on {names}, and how is it kept current?"
     return (
         f"Does modelling time help on {names}?" if dated else f"Which model predicts {names} best?"
     )
@@ -49,6 +51,7 @@ def render(
         question=_question(studies),
         several=len(studies) > 1,
         sections=[filled for filled in sections if filled.prose or filled.tables or filled.plots],
+        long_tables=[name for name in files if "/" not in name],
         address=address,
         parts=_parts,
         pieces=pieces,

@@ -10,7 +10,8 @@ from analysis.rendering.layout import split
 from analysis.rendering.table import Table
 from analysis.sections.section import FilledSection
 
-_MAIN_TABLES = ("table3-prediction", "table1-modeling", "table-static")  # the first that exists
+# The first of these that exists is printed.
+_MAIN_TABLES = ("table3-prediction", "table1-modeling", "table-static", "update-policies")
 _MAIN_CAVEATS = 2
 
 

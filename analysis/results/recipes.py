@@ -16,6 +16,6 @@ def trained_recipes(study: Results, setting: str) -> dict[str, dict[str, Any]]:
 def overrides(study: Results, model: str) -> dict[str, Any]:
     """Give the values of a model's recipe that the study's configuration fixed."""
     tables = study.config["recipe"]
-    recipe = study.folder.searches[f"{study.settings[0]}/{model}"]["recipe"]
+    recipe = study.folder.searches[f"{study.all_settings[0]}/{model}"]["recipe"]
     given = tables.get(_EVERY_MODEL, {}) | tables.get(model, {})
     return {key: value for key, value in given.items() if key in recipe}

@@ -39,11 +39,14 @@ class Scores:
             for model, columns in self.values.items()
         }
 
-    def add(self, runs: list[Run], table: str, corpus: dict) -> None:
-        """Take in one model's runs."""
+    def add(
+        self, runs: list[Run], table: str, corpus: dict, name: str = "", stored_as: str = ""
+    ) -> None:
+        """Take in one model's runs, by default under its own name and from the usual table."""
         values: list[dict[str, Floats]] = []
         for run in runs:
-            frame = run.table(table).sort_values(["split", "document"], ignore_index=True)
+            frame = run.table(stored_as or table)
+            frame = frame.sort_values(["split", "document"], ignore_index=True)
             if not self.values and not values:
                 shared = frame[[column for column in _SHARED if column in frame]]
                 self.documents = shared.assign(documents=1, test=frame["split"] == "test")
@@ -53,7 +56,7 @@ class Scores:
                     "remove it and run the study's command again"
                 )
             values.append(_values(frame, table, corpus))
-        model = runs[0].id.model
+        model = name or runs[0].id.model
         self.seeds[model] = tuple(run.id.seed for run in runs if run.id.seed is not None)
         self.values[model] = {key: np.array([row[key] for row in values]) for key in values[0]}
 

@@ -12,7 +12,7 @@ from analysis.statistics.inference import level
 from analysis.statistics.luck import search_luck, with_luck
 from analysis.statistics.metrics import METRICS, MICRO, SLOPE, Metric
 from analysis.statistics.sampling import Measurement
-from study.folder import RECURSIVE, SETTINGS, ModelName, StudyFolder
+from study.folder import RECURSIVE, SETTINGS, STALENESS, ModelName, StudyFolder
 
 RESULT_COLUMNS = ["corpus", "setting", "model", "metric", "mean", "ci_low", "ci_high", "seeds"]
 COMPARISON_COLUMNS = [
@@ -60,20 +60,22 @@ class Results:
         self.models = model_names(folder)
         self.trained = [model for model in self.models if model in self.config["models"]]
         self.updated = [model for model in self.models if model.update]
-        self.settings = [setting for setting in SETTINGS if setting in self.config["settings"]]
+        self.all_settings = [setting for setting in SETTINGS if setting in self.config["settings"]]
+        # These set models against each other. Staleness has sections of its own.
+        self.settings = [setting for setting in self.all_settings if setting != STALENESS]
         self.dated = "static" not in self.settings  # running text has no dates
-        self.luck = {setting: search_luck(folder, setting) for setting in self.settings}
+        self.luck = {setting: search_luck(folder, setting) for setting in self.all_settings}
         covered = any(any(luck.values()) for luck in self.luck.values())
         # This names what the intervals cover.
         self.noise = "seeds, documents and the search" if covered else "seeds and documents"
         self._scores = {
             (setting, table): load_scores(folder, setting, table)
-            for setting in self.settings
+            for setting in self.all_settings
             for table in ("scores", "predictions")
         }
         self.levels: dict[tuple[str, str], dict[str, Level]] = {}  # by setting, metric; model
         self.comparisons: dict[tuple[str, str], list[Comparison]] = {}  # by setting, family
-        for setting in self.settings:
+        for setting in self.all_settings:
             self._analyse(setting)
 
     def _analyse(self, setting: str) -> None:
@@ -125,7 +127,8 @@ class Results:
     @property
     def main_setting(self) -> str:
         """Name the setting that the summary speaks of: the first that has a perplexity."""
-        return next((s for s in self.settings if (s, MICRO.name) in self.levels), self.settings[0])
+        settings = self.settings or self.all_settings
+        return next((s for s in settings if (s, MICRO.name) in self.levels), settings[0])
 
     @property
     def main_score(self) -> Metric:

@@ -15,6 +15,8 @@ SECTIONS = [
     ".unknown_words",
     ".distance",
     ".updating",
+    ".staleness",
+    ".policies",
     ".classification",
     ".change",
     ".claims",

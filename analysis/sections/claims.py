@@ -224,7 +224,7 @@ SECTION = Section(
     f"DRLM and its rivals come from the paper {PAPER}, which tested them on titles of scientific "
     "papers, news headlines and Reddit posts. A verdict here speaks only of the text and the "
     "network size that were studied here.",
-    applies=lambda study: study.dated,
+    applies=lambda study: study.dated and bool(study.settings),
     answer=_answer,
     tables=lambda studies: [verdicts_table(studies), *(claims_table(studies, c) for c in CLAIMS)],
 )

@@ -120,7 +120,7 @@ SECTION = Section(
     "guesses ignore the text: the commonest labels overall (majority class), and those of the "
     "document's period (timestep alone). Top-k is the share of documents whose label is among the "
     "first k guesses.",
-    applies=lambda study: study.dated,
+    applies=lambda study: study.dated and bool(study.settings),
     answer=_answer,
     findings=_findings,
     tables=lambda studies: family_tables(studies, "classification"),

@@ -58,6 +58,7 @@ def _findings(study: Results) -> Findings:
 SECTION = Section(
     "confidence",
     "Is the difference real?",
+    applies=lambda study: bool(study.settings),
     answer=_answer,
     findings=_findings,
     in_brief=True,

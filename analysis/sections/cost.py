@@ -15,7 +15,7 @@ def splits_table(studies: list[Results]) -> Table:
     """Tabulate the sizes of each setting's training, validation and test text."""
     rows = []
     for study in studies:
-        for setting in study.settings:
+        for setting in study.all_settings:
             facts = study.corpus["settings"][setting]
             counts = [facts["documents"][split] for split in ("train", "valid", "test")]
             counts += [facts["tokens"]["train"], facts["vocabulary"], facts["repeated"]["test"]]

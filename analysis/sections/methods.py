@@ -9,7 +9,7 @@ from analysis.sections.common.names import corpus_name
 from analysis.sections.common.wording import counted, listing
 from analysis.sections.section import Section
 from analysis.statistics.metrics import MICRO
-from study.folder import FLOORS, RECURSIVE
+from study.folder import FLOORS, RECURSIVE, STALENESS
 
 _SPLITS = ("train", "valid", "test")
 _SIZE_KEYS = ("layers", "units", "epochs", "steps")
@@ -17,10 +17,10 @@ _SIZE_KEYS = ("layers", "units", "epochs", "steps")
 
 def methods(study: Results) -> str:
     """Write a paragraph for a paper, about the runs that have a result."""
-    settings = [setting for setting in study.settings if trained_recipes(study, setting)]
+    settings = [setting for setting in study.all_settings if trained_recipes(study, setting)]
     if not settings:
         return "No model has a result yet."
-    parts = (_text, _networks, _selection, _scoring, _classification, _statistics)
+    parts = (_text, _networks, _selection, _scoring, _staleness, _classification, _statistics)
     return " ".join(sentence for part in parts for sentence in part(study, settings))
 
 
@@ -44,10 +44,13 @@ def _text(study: Results, settings: list[str]) -> list[str]:
         sentences.append("As a placebo, dates were shuffled.")
     if corpus["equal_timesteps"]:
         sentences.append("Periods were made equal in size.")
-    units = "byte-pair pieces" if "subwords" in corpus else "word types"
     for setting in settings:
+        units = "byte-pair pieces" if "subwords" in corpus or setting == STALENESS else "word types"
         facts = corpus["settings"][setting]
-        if setting == "prediction":
+        if setting == STALENESS:
+            split = f"trained up to {study.period(facts['train_timesteps'] - 1)}, validated on the "
+            split += "next few periods and tested on the rest"
+        elif setting == "prediction":
             cut = facts["train_timesteps"]
             valid = next(e["label"] for e in corpus["timeline"][cut:] if e["documents"])
             split = f"trained up to {study.period(cut - 1)}, validated on {valid}"
@@ -132,7 +135,7 @@ def _scoring(study: Results, settings: list[str]) -> list[str]:
         if study.dated
         else "The state was carried along each stream, and every word and line end was scored."
     ]
-    if "subwords" in study.corpus:
+    if "subwords" in study.corpus or STALENESS in settings:
         sentences.append("A word's loss is the sum over its pieces, and perplexity is per word.")
     updates = {model.update for model in study.updated if model in _models(study, settings)}
     if updates - {RECURSIVE}:
@@ -143,6 +146,20 @@ def _scoring(study: Results, settings: list[str]) -> list[str]:
     if RECURSIVE in updates:
         sentences.append("The -F variants scored each future period before learning from it.")
     return sentences
+
+
+def _staleness(study: Results, settings: list[str]) -> list[str]:
+    if STALENESS not in settings:
+        return []
+    schedule = study.folder.definition["schedule"]
+    first, *_, last = map(study.period, schedule["cutoffs"])
+    return [
+        f"For staleness, each winner was trained at {len(schedule['cutoffs'])} cut-offs from "
+        f"{first} to {last} on the latest {schedule['cutoff_tokens']:,} pieces, and compared with "
+        "the freshest on the same held-out text; a control shuffled the training dates.",
+        "Update policies were tuned and chosen on the validation periods, and scored each test "
+        "period before learning from it.",
+    ]
 
 
 def _classification(study: Results, settings: list[str]) -> list[str]:

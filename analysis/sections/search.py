@@ -116,7 +116,7 @@ def _answer(study: Results) -> str:
 
 def _tables(studies: list[Results]) -> Tables:
     for make in (configurations_table, importance_table):
-        yield from (make(study, setting) for study in studies for setting in study.settings)
+        yield from (make(study, setting) for study in studies for setting in study.all_settings)
 
 
 SECTION = Section(
@@ -125,9 +125,9 @@ SECTION = Section(
     "A trial trains a model with one choice of hyperparameters, and is judged on validation text "
     "alone. Results come from retraining each winner on fresh seeds.",
     answer=_answer,
-    warnings=lambda study: [text for s in study.settings for text in search_warnings(study, s)],
+    warnings=lambda study: [text for s in study.all_settings for text in search_warnings(study, s)],
     tables=_tables,
     figures=lambda studies, styles: (
-        search_figure(study, setting, styles) for study in studies for setting in study.settings
+        search_figure(study, setting, styles) for study in studies for setting in study.all_settings
     ),
 )

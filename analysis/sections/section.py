@@ -1,9 +1,11 @@
 """This module defines a section of the report."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
+
+import pandas as pd
 
 from analysis.rendering.drawing import Plot, Styles, styled
 from analysis.rendering.table import Table
@@ -31,6 +33,7 @@ class Section:
     findings: Callable[[Results], Findings] = lambda study: ()
     tables: Callable[[list[Results]], Tables] = lambda studies: ()
     figures: Callable[[list[Results], Styles], Iterable[Plot | None]] = lambda studies, styles: ()
+    long_tables: Callable[[Results], Mapping[str, pd.DataFrame]] = lambda study: {}  # by CSV file
     in_brief: bool = False  # the terminal gives its answer even without --full
 
 

@@ -5,6 +5,7 @@ from functools import partial
 
 from analysis.rendering.drawing import FAINT, WIDTH, Plot, Styles, finish, panels, short
 from analysis.results import Results
+from analysis.sections import policies, staleness
 from analysis.sections.common.caveats import caveats
 from analysis.sections.common.names import corpus_name, description, introduced
 from analysis.sections.common.perplexity import best_model, reservation
@@ -12,7 +13,7 @@ from analysis.sections.common.wording import amount, counted
 from analysis.sections.section import Findings, Section
 from analysis.statistics.comparisons import BETTER
 from analysis.statistics.metrics import KNOWN, MICRO
-from study.folder import FLOORS
+from study.folder import FLOORS, STALENESS
 
 _MOST_ACROSS = 3
 _SETTINGS = {"prediction": "future text", "modeling": "periods of training", "static": ""}
@@ -51,7 +52,8 @@ def subject(study: Results) -> str:
 
 def answer(study: Results) -> str:
     """Name the best trained model, and an updated one if it has the lowest perplexity of all."""
-    setting = study.main_setting
+    if (setting := study.main_setting) == STALENESS:
+        return f"{staleness.answer(study)} {policies.answer(study)}"
     text = best_model(study, setting, partial(introduced, study))
     if levels := study.levels.get((setting, MICRO.name)):
         lowest = min(levels, key=lambda model: levels[model].mean)

@@ -73,7 +73,7 @@ SECTION = Section(
     "Do unknown words distort the result?",
     "Unknown words grow commoner in the future, and a model can lower its perplexity just by "
     "expecting more of them. A real gain also shows when only known words are scored.",
-    applies=lambda study: study.dated,
+    applies=lambda study: study.dated and bool(study.settings),
     answer=_answer,
     tables=lambda studies: [*family_tables(studies, KNOWN.family), *map(timesteps_table, studies)],
     figures=lambda studies, _: [unknown_words_figure(studies)],

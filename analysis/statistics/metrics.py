@@ -82,7 +82,7 @@ class Metric:
     scale: Scale
     source: Source
     summary: Summary = mean_rate  # combines the timesteps' rates
-    settings: tuple[str, ...] = (*DATED, "static")
+    settings: tuple[str, ...] = (*DATED, "static", "staleness")
 
     @property
     def heading(self) -> str:

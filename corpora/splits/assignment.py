@@ -12,6 +12,7 @@ from corpora.splits.sampling import generator, is_substantial
 from corpora.time.timeline import Timeline
 
 SETTINGS = ("prediction", "modeling")  # of dated text
+STALENESS = "staleness"  # of dated text too, but only when asked for
 RUNNING_TEXT = "static"  # the stored name of running text's one setting
 SPLIT_NAMES = ("training", "validation", "test")
 UNUSED, TRAIN, VALID, TEST = -1, 0, 1, 2

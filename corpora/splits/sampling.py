@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from corpora.dataset import Integers
 
-_GOLDEN = (5**0.5 - 1) / 2
+GOLDEN = (5**0.5 - 1) / 2
 _THIN = 0.1  # of the median timestep
 
 
@@ -63,7 +63,7 @@ def subsample(
     progress = _round_robin(strata, clusters, random) / np.bincount(strata)[strata]
     ranks = _ranks(timesteps, random.random(len(timesteps)), progress)
     # Steps of the golden ratio spread a long row's kept chunks evenly along it.
-    draws = ((ranks / counts[timesteps])[rows] + chunks * _GOLDEN) % 1
+    draws = ((ranks / counts[timesteps])[rows] + chunks * GOLDEN) % 1
     return (draws < share[rows]) | ((progress[rows] == 0) & (chunks == 0))
 
 

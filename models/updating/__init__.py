@@ -1,6 +1,6 @@
-"""These methods let a trained model learn from new text: -F, `+cache` and `+dynamic`.
+"""These methods let a trained model learn from new text: -F, `+cache`, `+dynamic` and policies.
 
-To add one, subclass `UpdateMethod` in a file of its own and list it in `METHODS`.
+To add one, subclass `UpdateMethod` and list it in `METHODS`, or `Policy` and list it in `POLICIES`.
 """
 
 from typing import Any
@@ -11,15 +11,26 @@ from models.language_model import LanguageModel
 from models.spec import ModelSpec
 from models.updating.cache import CachePointer
 from models.updating.dynamic import DynamicEvaluation
+from models.updating.fine_tuning import BiasOnly, FineTuning, Replay, SlidingWindow
 from models.updating.method import Choice, Followed, UpdateMethod
+from models.updating.policy import Policy
 from models.updating.recursive import RecursiveInference
+from models.updating.retraining import KeepCurrent, Retraining
 
-__all__ = ["METHODS", "Choice", "Followed", "UpdateMethod", "choose", "follow"]
+__all__ = ["METHODS", "POLICIES", "Choice", "Followed", "UpdateMethod", "choose", "follow"]
 
 METHODS: dict[str, type[UpdateMethod]] = {
     "recursive": RecursiveInference,
     "cache": CachePointer,
     "dynamic": DynamicEvaluation,
+}
+POLICIES: dict[str, type[Policy]] = {
+    "bias": BiasOnly,
+    "fine-tune": FineTuning,
+    "replay": Replay,
+    "window": SlidingWindow,
+    "keep-current": KeepCurrent,
+    "retrain": Retraining,
 }
 
 

@@ -6,7 +6,7 @@ Here θ is `sharpness` and λ is `share`.
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -46,6 +46,14 @@ class CachePointer(UpdateMethod):
 
     def forget(self) -> None:
         self._cache = None
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"cache": list(self._cache or ())}
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        if state["cache"]:
+            outputs, words = (part.to(self.model.device) for part in state["cache"])
+            self._cache = outputs, words
 
     def search(self, past: Documents, held_out: Documents) -> Iterator[dict[str, Any]]:
         """Yield each window and sharpness with its best share."""

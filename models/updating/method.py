@@ -1,5 +1,6 @@
 """Every update method is tuned, and followed through held-out text, in the same way."""
 
+import copy
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
@@ -57,20 +58,37 @@ class UpdateMethod(ABC):
         """Score documents with what has been learnt so far."""
         return score(self.model, documents)
 
+    def state_dict(self) -> dict[str, Any]:
+        """Give all that has been learnt, as tensors and plain values."""
+        return {"model": self.model.state_dict()}
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Take over what another of this kind has learnt from the same trained model."""
+        if self.model is self.trained:
+            self.model = copy.deepcopy(self.trained)
+        self.model.load_state_dict(state["model"])
+
+    def loss_after(self, past: Documents, held_out: Documents, choice: Choice) -> float:
+        """Learn `past`, and give the loss a token on `held_out`."""
+        self.learn(past, self.data.train_timesteps, choice)
+        return loss_per_token(self.score(held_out, choice))
+
     def attempt(self, past: Documents, held_out: Documents, choice: Choice) -> dict[str, Any]:
         """Return `choice` with its `loss` on `held_out` after learning `past`."""
-        self.learn(past, self.data.train_timesteps, choice)
-        loss = loss_per_token(self.score(held_out, choice))
+        loss = self.loss_after(past, held_out, choice)
         self.forget()
         return {**choice, "loss": loss if math.isfinite(loss) else math.inf}
 
-    def choose(self) -> dict[str, Any]:
-        """Pick the best candidate. Part of the validation timestep plays the past of the rest."""
+    def validation_parts(self) -> tuple[Documents, Documents]:
+        """Split the validation text into a part that plays the past, and a part to score."""
         valid = self.data.valid
         if self.model.reads_running_text:
-            past, held_out = valid.take([]), valid.take(valid.offsets[:-1] < self.tuning_tokens)
-        else:
-            past, held_out = split_sources(valid, self.seed)
+            return valid.take([]), valid.take(valid.offsets[:-1] < self.tuning_tokens)
+        return split_sources(valid, self.seed)
+
+    def choose(self) -> dict[str, Any]:
+        """Pick the best candidate on validation text."""
+        past, held_out = self.validation_parts()
         tried = [choice for choice in self.search(past, held_out) if math.isfinite(choice["loss"])]
         if not tried:
             raise Diverged("Every setting gave a loss that was not finite.")

@@ -17,9 +17,9 @@ from corpora.errors import InputError
 from models.batching.batches import batch_count, shuffled_batches
 from models.conditioning import Filtering
 from models.hardware import seeded
-from models.optimisers.adam import Adam, scheduled
 from models.optimisers.base import Group
 from models.recipe import rounded, total_steps
+from models.updating.fitting import fit
 from models.updating.method import Choice, UpdateMethod
 
 RATE_FACTORS = (1 / 3, 1, 3)
@@ -57,23 +57,13 @@ class RecursiveInference(UpdateMethod):
     def _fit(
         self, groups: list[Group], documents: Documents, timestep: int, choice: Choice
     ) -> None:
-        model, size = self.model.eval(), self.model.recipe["tokens_per_step"]
+        model, size = self.model, self.model.recipe["tokens_per_step"]
         # The cap on epochs keeps a thin timestep from being learnt by heart.
         steps = min(choice["steps"], math.ceil(choice["epochs"] * batch_count(documents, size)))
         dated = replace(documents, timesteps=np.full(len(documents), timestep))
-        batches, optimiser = shuffled_batches(dated, size, self.seed, model.device), Adam(groups)
-        moving = {parameter for group in groups for parameter in group.parameters}
-        frozen = [p for p in model.parameters() if p.requires_grad and p not in moving]
-        for parameter in frozen:
-            parameter.requires_grad_(False)
-        try:
-            with seeded(model.device, self.seed, timestep):
-                for step in range(steps):
-                    model.loss(next(batches))[0].backward()
-                    optimiser.step(scheduled(choice["learning_rate"], step, steps, decay_share=1))
-        finally:
-            for parameter in frozen:
-                parameter.requires_grad_(True)
+        batches = shuffled_batches(dated, size, self.seed, model.device)
+        with seeded(model.device, self.seed, timestep):
+            fit(model, groups, batches, steps, choice["learning_rate"])
 
     def choose(self) -> dict[str, Any]:
         if len(self.data.valid) > 1:

@@ -32,3 +32,5 @@ BUDGETS: dict[str, dict[str, Any]] = {
         "search": {"lag": 8},
     },
 }
+# A study of staleness alone takes less text, since it trains many more models, and on subwords.
+STALENESS_LIMITS = {"smoke": {"max_tokens": 6_000}, "quick": {"max_tokens": 30_000}}

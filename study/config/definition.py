@@ -9,10 +9,11 @@ from corpora.dataset import Dataset
 from corpora.errors import InputError
 from corpora.loading import load_corpus
 from corpora.options import CorpusOptions
+from corpora.splits.staleness import schedule_of
 from study.config.names import check_tables, describe_models
 from study.config.schema import Config
 from study.config.searches import check_shared_keys, search_of
-from study.records import SETTINGS, ModelName, StudyEntry
+from study.records import SETTINGS, STALENESS, ModelName, StudyEntry
 from study.records.stored import base_model
 from study.search.objectives import check_objective
 from study.search.proposals import check_sampler
@@ -34,10 +35,15 @@ def define(config: Config, load: Callable[[CorpusOptions], Corpus] = load_corpus
     check_tables([*config.recipe, *config.space], config.recipe)
     settings: list[str] = [setting for setting in SETTINGS if setting in config.settings]
     variants = [name for name in config.models if ModelName(name).variant]
-    if settings == ["modeling"] and variants:
+    if variants and not {"prediction", "static"} & set(settings):
+        why = (
+            "the modeling setting's held-out text has no order"
+            if "modeling" in settings
+            else "the staleness setting has update policies of its own"
+        )
         raise InputError(
-            f"{variants[0]} learns from the text before what it scores, and the modeling "
-            "setting's held-out text has no order: add the prediction setting"
+            f"{variants[0]} learns from the text before what it scores, and {why}: "
+            "add the prediction setting"
         )
     corpus = load(config.corpus)
     datasets = {setting: corpus.dataset(setting) for setting in settings}
@@ -51,6 +57,8 @@ def define(config: Config, load: Callable[[CorpusOptions], Corpus] = load_corpus
     reasons = {setting: _unlabelled(data) for setting, data in datasets.items() if data.label_names}
     if unlabelled := {setting: reason for setting, reason in reasons.items() if reason}:
         study["unlabelled"] = unlabelled
+    if STALENESS in datasets:
+        study["schedule"] = schedule_of(datasets[STALENESS])
     study["searches"] = searches = {
         f"{setting}/{name}": search_of(name, base_model(study, name), config, data.without_test())
         for setting, data in datasets.items()

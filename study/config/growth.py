@@ -14,17 +14,20 @@ from study.folder.files import digest, read_sealed
 from study.folder.writer import data_files
 from study.records import StudyEntry
 
+_KEPT = ("name", "schedule", "started_from")  # entries of study.json, whatever they would be now
+
 
 def kept_rules(stored: StudyEntry) -> dict[str, Any]:
     """Give the tables that a study keeps from its first day, whatever the defaults are now."""
     config = stored["config"]
-    reader = {"reader_version": config["corpus"].get("reader_version", 1)}
+    corpus = {"reader_version": 1, **config["corpus"]}
+    reader = {key: corpus[key] for key in ("reader_version", "max_tokens")}
     kept = {"corpus": reader, "search": _search_table(config)}
     if "time_limit" not in config:
         return kept
     # Its sizes were measured, and another measurement could choose others.
     sizes = {key: config[key] for key in ("time_limit", "network")}
-    sizes["corpus"] = {key: config["corpus"][key] for key in ("max_tokens", "max_vocabulary")}
+    sizes["corpus"] = {"max_vocabulary": corpus["max_vocabulary"]}
     sizes["recipe"] = {EVERY_MODEL: {"head": config["recipe"].get(EVERY_MODEL, {}).get("head")}}
     return overlay(kept, sizes)
 
@@ -66,7 +69,8 @@ def continued(new: Definition, stored: StudyEntry, path: Path) -> Definition:
             "Undo that to go on with it, or start another with --out"
         )
     searches = new.study["searches"] | stored["searches"]
-    return replace(new, study=new.study | {"name": stored["name"], "searches": searches})
+    kept: Any = {key: value for key, value in stored.items() if key in _KEPT}
+    return replace(new, study=new.study | kept | {"searches": searches})
 
 
 def _identity(config: Mapping[str, Any], stored: StudyEntry) -> dict[str, Any]:

@@ -23,13 +23,15 @@ from corpora.errors import InputError
 from corpora.options import CorpusOptions
 from corpora.presets import is_running_text
 from models.registry import PAPER_MODELS
-from study.config.budgets import BUDGETS
+from study.config.budgets import BUDGETS, STALENESS_LIMITS
 from study.config.file import tidy_name
 from study.config.time_limit import BUDGET, tidy_limit
+from study.records import STALENESS
 from study.search.objectives import OBJECTIVES
 from study.search.rules import MAX_TRIALS, SAMPLERS, VERSION, Rules
 
 STATIC_MODELS = ("lstm", "awd-lstm", "lstm+cache", "lstm+dynamic")
+STALENESS_MODELS = ("lstm", "forecast")
 MAX_SEEDS = 100
 
 
@@ -157,7 +159,7 @@ class Config(_Table):
     time_limit: Annotated[str, AfterValidator(tidy_limit)] | None = None
     models: Annotated[list[str], BeforeValidator(_names), Field(min_length=1)] = list(PAPER_MODELS)
     settings: Annotated[
-        list[Literal["prediction", "modeling", "static"]],
+        list[Literal["prediction", "modeling", "static", "staleness"]],
         BeforeValidator(_names),
         Field(min_length=1),
     ] = ["prediction", "modeling"]
@@ -176,7 +178,8 @@ class Config(_Table):
     def study_name(self, corpus_name: str) -> str:
         """Name the study, and so its default folder."""
         origin = f"-rewind{self.corpus.rewind}" if self.corpus.rewind else ""
-        return f"{corpus_name}-{self.time_limit or self.budget}{origin}"
+        kind = f"-{STALENESS}" if self.settings == [STALENESS] else ""
+        return f"{corpus_name}-{self.time_limit or self.budget}{kind}{origin}"
 
 
 def overlay(base: Mapping[str, Any], top: Mapping[str, Any]) -> dict[str, Any]:
@@ -199,7 +202,11 @@ def resolve(given: Mapping[str, Any], default_budget: str) -> Config:
         raise InputError(f"the budget {budget!r} and a time limit both size the study: give one")
     if budget not in BUDGETS:
         raise InputError(f"unknown budget {budget!r}; choose from {', '.join(BUDGETS)}")
-    values = overlay(BUDGETS[budget], {**given, "budget": budget})
+    defaults = BUDGETS[budget]
+    if _names(given.get("settings")) == [STALENESS]:
+        own = {"models": list(STALENESS_MODELS), "corpus": STALENESS_LIMITS.get(budget)}
+        defaults = overlay(defaults, own)
+    values = overlay(defaults, {**given, "budget": budget})
     corpus = values.get("corpus")
     if not isinstance(corpus, dict) or "corpus" not in corpus:
         raise InputError("name a corpus: --corpus sotu, or --corpus followed by your own file")

@@ -8,7 +8,7 @@ from pathlib import Path
 from study.config.definition import Definition
 from study.config.names import named_models
 from study.console.terminal import complain, count, say, warn
-from study.folder import STAGES, RunId
+from study.folder import STAGES, STALENESS, RunId
 
 
 def show_study(definition: Definition, path: Path) -> None:
@@ -32,8 +32,8 @@ def show_study(definition: Definition, path: Path) -> None:
         say(f"  dropped {number:,}: {reason}")
     for note in corpus["notes"]:
         say(f"  {note}")
-    units = "subwords" if "subwords" in corpus else "words"
     for setting, facts in corpus["settings"].items():
+        units = "subwords" if "subwords" in corpus or setting == STALENESS else "words"
         sizes = ", ".join(f"{n:,} {split}" for split, n in facts["documents"].items())
         last = timeline[facts["train_timesteps"] - 1]["label"]
         cut = "" if running else f"trains up to {last}; "
@@ -51,6 +51,10 @@ def show_study(definition: Definition, path: Path) -> None:
     trials = f"{count(config['trials'], 'trial')} a search" if config["trials"] else "no search"
     names = ", ".join(named_models(definition.study))
     say(f"Models {names}: {size}, {length}; {trials}, {count(config['seeds'], 'seed')}")
+    if earlier := definition.study.get("started_from"):
+        say(f"The searches start from the winners of {earlier}")
+        if cold := [name for name, s in definition.study["searches"].items() if "start" not in s]:
+            warn(f"it has none for {', '.join(cold)}, which start from their recipes")
     if not corpus["labels"] and not running:
         say(f"Classification is skipped: {corpus['no_labels_reason']}")
     if config["seeds"] == 1:

@@ -9,12 +9,13 @@ from corpora.errors import InputError
 from corpora.presets import find_preset
 from study.config import growth
 from study.config.definition import Definition, define
+from study.config.earlier import check_same_start, started_from
 from study.config.names import named_models
 from study.config.own_code import code_change
 from study.config.schema import Config, overlay, resolve
 from study.execution.dispatcher import Scope
 from study.execution.sizing import check_added_models, sized
-from study.folder.reader import holds_study, read_definition, run_folders
+from study.folder.reader import StudyFolder, holds_study, read_definition, run_folders
 from study.records import CORPUS, FLOORS, RECURSIVE, ModelName, RunId, StudyEntry
 from study.stages import STAGES
 
@@ -28,6 +29,7 @@ class Request:
     address: str | None = None
     until: str | None = None  # the last stage to run
     changed_code: str | None = None  # "redo" or "keep"
+    earlier: Path | None = None  # the study whose winners the searches start from
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,7 @@ def stored_definition(path: Path) -> StudyEntry | None:
 def assign(request: Request, gpu: bool) -> Assignment:
     """Define a new study or grow the stored one. `gpu` decides the default budget."""
     given, budget = dict(request.given), "paper" if gpu else "quick"
+    earlier = StudyFolder(request.earlier) if request.earlier else None
     if request.out and (stored := stored_definition(request.out)):
         budget = stored["config"]["budget"]
     config = resolve(given, budget)
@@ -57,12 +60,17 @@ def assign(request: Request, gpu: bool) -> Assignment:
     if "working_dir_files" in path.absolute().parts:
         raise InputError("Ray deletes a job's working directory: give --out an absolute path")
     if stored := stored_definition(path):
+        if earlier:
+            check_same_start(earlier, stored, path)
         check_added_models(config, stored)
         before = {key: stored["config"][key] for key in ("settings", "trials", "seeds")}
         before |= {"models": named_models(stored), **growth.kept_rules(stored)}
         asked = resolve(overlay(before, given), budget)
         config = growth.grown(asked, stored)
-        definition = growth.continued(define(config), stored, path)
+        definition = define(config)
+        if earlier:  # for any search that is new
+            definition = started_from(earlier, definition)
+        definition = growth.continued(definition, stored, path)
     else:
         if config.time_limit and request.address:
             raise InputError(
@@ -70,7 +78,7 @@ def assign(request: Request, gpu: bool) -> Assignment:
                 "--address on a node, with [resources] workers, and pass what it prints as --config"
             )
         config, definition = sized(given) if config.time_limit else (config, define(config))
-        asked = config
+        asked, definition = config, started_from(earlier, definition) if earlier else definition
     trained = [ModelName(model).parent for model in asked.models]
     followed = [model.updated_by(RECURSIVE) for model in trained]
     stages = list(STAGES)[: list(STAGES).index(request.until) + 1 if request.until else None]

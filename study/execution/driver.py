@@ -6,8 +6,10 @@ Ray reads its settings on import, so the modules that import it are imported onc
 import shlex
 import time
 from contextlib import ExitStack
+from dataclasses import replace
 
 from study.config.definition import Definition
+from study.config.earlier import inherited
 from study.config.file import as_toml
 from study.config.names import named_models
 from study.config.own_code import own_packages
@@ -21,7 +23,7 @@ from study.execution.assignment import Assignment, Request, assign, stored_defin
 from study.execution.devices import has_usable_gpu
 from study.execution.dispatcher import Dispatcher
 from study.execution.estimate import show_estimate, warn_if_long
-from study.folder import FolderError, FolderWriter
+from study.folder import FolderError, FolderWriter, StudyFolder
 from study.folder.files import write_whole
 
 REPEAT = "repeat.toml"
@@ -71,6 +73,9 @@ class Driver(ExitStack):
 
     def _assign(self) -> None:
         """Work out the request for the hardware that its runs will have."""
+        if earlier := self._request.earlier:
+            given = inherited(StudyFolder(earlier), self._request.given)
+            self._request = replace(self._request, given=given)
         request, resources = self._request, resolve(self._request.given, "quick").resources
         wants_gpu = resources.gpus_per_run != 0
         self._assignment = assign(request, wants_gpu and self._local and has_usable_gpu())

@@ -5,13 +5,40 @@ from typing import NamedTuple, Self
 
 from corpora.errors import InputError
 
-SETTINGS = ("prediction", "modeling", "static")
+STALENESS = "staleness"
+SETTINGS = ("prediction", "modeling", "static", STALENESS)
 FLOORS = ("majority", "timestep")
 CORPUS = "corpus"  # stands where a model would, in a probe of the text itself
 RECURSIVE = "recursive"  # the update method of the -F models
 UNDECIDED = -1  # stands for the winner of a search that is still going
+# The update policies. `never` is a final as it is, and `retrain` has a stage of its own.
+NEVER, RETRAIN, REFIT = "never", "retrain", "refit"  # the last is for classifiers
+TUNED_POLICIES = ("keep-current", "window", "replay", "fine-tune", "bias")  # the slowest first
 
-_PATTERN = re.compile(r"([a-z]+)/([a-z]+)/([^/]+)/(?:all|(?:trial(\d+))?-?(?:seed(\d+))?)")
+_PATTERN = re.compile(
+    r"([a-z]+)/([a-z]+)/([^/]+)/(?:all|(?:trial(\d+))?-?(?:seed(\d+))?)(?:_([a-z0-9-]+))?"
+)
+
+
+def interval_table(every: int) -> str:
+    """Name the table in which a policy's run stores one interval's results."""
+    return f"every{every}"
+
+
+class Cutoff(NamedTuple):
+    """This names the last timestep of a run's training text, as `to12` or `to12-shuffled`."""
+
+    timestep: int
+    shuffled: bool = False
+
+    def __str__(self) -> str:
+        return f"to{self.timestep}" + "-shuffled" * self.shuffled
+
+    @classmethod
+    def parse(cls, part: str | None) -> Self:
+        """Read the `part` of a run's id."""
+        timestep, _, shuffled = str(part).removeprefix("to").partition("-")
+        return cls(int(timestep), bool(shuffled))
 
 
 class ModelName(str):
@@ -51,6 +78,7 @@ class RunId(NamedTuple):
     model: str
     trial: int | None = None
     seed: int | None = None
+    part: str | None = None  # a policy or a cut-off, where a stage has several runs a seed
 
     @property
     def parent(self) -> ModelName:
@@ -74,14 +102,15 @@ class RunId(NamedTuple):
         if self.seed is not None:
             parts.append(f"seed{self.seed}")
         model = self.model.replace(":", "@")
-        return f"{self.stage}/{self.setting}/{model}/{'-'.join(parts) or 'all'}"
+        name = ("-".join(parts) or "all") + (f"_{self.part}" if self.part else "")
+        return f"{self.stage}/{self.setting}/{model}/{name}"
 
     @classmethod
     def parse(cls, text: str) -> Self:
         """Read an id as `str` writes it."""
         if match := _PATTERN.fullmatch(text):
-            trial, seed = (None if number is None else int(number) for number in match.groups()[3:])
-            run_id = cls(match[1], match[2], match[3].replace("@", ":"), trial, seed)
+            trial, seed = (None if number is None else int(number) for number in match.group(4, 5))
+            run_id = cls(match[1], match[2], match[3].replace("@", ":"), trial, seed, match[6])
             if str(run_id) == text.replace(":", "@"):
                 return run_id
         raise InputError(

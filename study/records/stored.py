@@ -2,6 +2,7 @@
 
 from typing import Any, Literal, NotRequired, Required, TypedDict
 
+from corpora.splits.staleness import Schedule
 from study.records.ids import RECURSIVE, ModelName
 
 
@@ -36,6 +37,7 @@ class Record(TypedDict, total=False):
     objective_score: float  # of a trial, if the search's objective is not the validation loss
     objective_loss: float  # the same on a log scale, on which lower is better
     choice: dict[str, Any]
+    updates: dict[str, list[dict[str, Any]]]  # a policy's, by the name of each interval's table
     classifier: dict[str, Any]
     seconds: float
     scoring_seconds: float
@@ -66,6 +68,7 @@ class SearchEntry(TypedDict):
     parts: NotRequired[list[str]]  # the searched keys that choose parts of the toolbox
     recipes: NotRequired[dict[str, dict[str, Any]]]  # for each combination of those parts
     scaled: NotRequired[list[str]]  # the keys that are searched as a factor on a part's own value
+    start: NotRequired[dict[str, Any]]  # an earlier study's winning values, which trial 0 tries
 
 
 class StudyEntry(TypedDict):
@@ -76,6 +79,8 @@ class StudyEntry(TypedDict):
     models: dict[str, ModelEntry]
     searches: dict[str, SearchEntry]
     unlabelled: NotRequired[dict[str, str]]  # why a setting's labels cannot be classified
+    schedule: NotRequired[Schedule]  # of the staleness setting
+    started_from: NotRequired[str]  # the study whose winners the searches start from
     format: NotRequired[int]
     files: NotRequired[dict[str, str]]
 
@@ -96,7 +101,7 @@ def variants_of(study: StudyEntry, model: str) -> list[ModelName]:
 def followers(study: StudyEntry, setting: str, model: str) -> list[ModelName]:
     """Name every updated model that a setting makes of a trained one, its -F model first."""
     recursive = study["models"][model]["adapts"] and setting == "prediction"
-    variants = variants_of(study, model) if setting != "modeling" else []
+    variants = variants_of(study, model) if setting in ("prediction", "static") else []
     return [ModelName(model).updated_by(RECURSIVE)] * recursive + variants
 
 

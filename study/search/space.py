@@ -27,11 +27,17 @@ def dropout_strength(search: Record) -> float:
 
 
 def recipe_params(search: Record) -> Params:
-    """Return the searched values that stand for the recipe, or the nearest that are in range."""
+    """Return the searched values that a search starts from, or the nearest that are in range."""
     values = {**search["recipe"], **{key + FACTOR: 1.0 for key in search.get("scaled", ())}}
     if "dropouts" in search:
         values[DROPOUT_STRENGTH] = dropout_strength(search)
+    values |= search.get("start", {})
     return {key: nearest(bounds, values[key]) for key, bounds in search["space"].items()}
+
+
+def first_recipe(search: Record) -> dict[str, Any]:
+    """Return the recipe that a model trains with if it has no search."""
+    return trial_recipe(search, recipe_params(search)) if "start" in search else search["recipe"]
 
 
 def nearest(bounds: Record, value: Any) -> Any:

@@ -2,8 +2,10 @@
 
 from study.stages.classification import Classification
 from study.stages.generation import Generation
+from study.stages.policies import Policies
 from study.stages.probes import Probes
 from study.stages.stage import Stage
+from study.stages.staleness import Cutoffs, Retraining
 from study.stages.training import Finals, Search
 from study.stages.updating import Updating
 
@@ -15,4 +17,7 @@ STAGES: dict[str, Stage] = {
     "classification": Classification(),
     "generation": Generation(),
     "probes": Probes(),
+    "cutoffs": Cutoffs(),
+    "policies": Policies(),
+    "retraining": Retraining(),
 }

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from study.records import FLOORS, RECURSIVE, ModelName, RunId
+from study.records import FLOORS, RECURSIVE, STALENESS, ModelName, RunId
 from study.records.stored import followers
 from study.stages.stage import Job, Needs, Outline, Planned, Stage
 
@@ -20,7 +20,7 @@ class Classification(Stage):
 
     def plan(self, outline: Outline, setting: str) -> Planned:
         """Classify with every final, its -F model and the floors, if the setting has labels."""
-        if not outline.labelled or setting in outline.study.get("unlabelled", {}):
+        if not outline.labelled or setting in (STALENESS, *outline.study.get("unlabelled", ())):
             return
         for model in outline.config["models"]:
             updated = followers(outline.study, setting, model)

@@ -10,10 +10,10 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from study.records import UNDECIDED, Check, RunId, StudyEntry
+from study.records import STALENESS, UNDECIDED, Check, RunId, StudyEntry
 from study.records.seeds import derive_seed
 from study.records.stored import base_model
-from study.search.space import recipe_params
+from study.search.space import first_recipe, recipe_params
 
 if TYPE_CHECKING:
     from study.folder import Run, StudyFolder
@@ -51,7 +51,8 @@ class Outline:
 
     def is_illustrated(self, setting: str) -> bool:
         """Say whether stages that run in one setting only should choose this one."""
-        return setting == "modeling" or "modeling" not in self.config["settings"]
+        has_modeling = "modeling" in self.config["settings"]
+        return setting == "modeling" if has_modeling else setting != STALENESS
 
 
 @dataclass
@@ -105,8 +106,8 @@ class Stage(ABC):
             trial = folder.finished.get(
                 RunId("search", run_id.setting, run_id.parent, run_id.trial)
             )
-            job.recipe = trial.record["recipe"] if trial else search["recipe"]
             job.params = trial.record["params"] if trial else recipe_params(search)
+            job.recipe = trial.record["recipe"] if trial else first_recipe(search)
         return job
 
     def files(self, folder: StudyFolder, needs: Needs) -> dict[str, bytes]:

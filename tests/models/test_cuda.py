@@ -20,7 +20,7 @@ from models.tasks.context_probe import probe_context
 from models.tasks.generation import beam_search
 from models.tasks.skipgram import skip_gram_features
 from models.tasks.word_trends import word_trends
-from models.updating import METHODS, choose, follow
+from models.updating import METHODS, POLICIES, choose, follow
 from study.bench.steps import interleaved_rates, our_step
 from study.config.budgets import BUDGETS
 from tests.models.building import TINY, finish, scrambled, start
@@ -141,6 +141,23 @@ def test_updating_agrees_with_the_cpu(method, name, device):
     choice = choose(method, spec, twin, DATA.without_test(), 0)
     found, expected = (follow(method, spec, one, DATA, choice, 0).scores for one in (twin, model))
     assert loss_per_token(found) == pytest.approx(loss_per_token(expected), rel=0.05)
+
+
+@pytest.mark.parametrize("name", ["forecast", "dwe"])
+@pytest.mark.parametrize("policy", POLICIES)
+def test_a_policy_agrees_with_the_cpu_and_its_state_moves_there(policy, name, device):
+    spec, model, kind = MODELS[name], start(name, DATA).model.eval(), POLICIES[policy]
+    on_card, on_cpu, moved = (
+        kind(spec, one, DATA, 0) for one in (copy.deepcopy(model).to(device), model, model)
+    )
+    for each in (on_card, on_cpu):
+        each.learn(
+            DATA.valid, DATA.train_timesteps, {"every": 1, "trained_epochs": 2, **kind.starts}
+        )
+    moved.load_state_dict(on_card.state_dict())
+    found, expected, loaded = (mean_loss(one.model, DATA.test) for one in (on_card, on_cpu, moved))
+    assert found == pytest.approx(expected, rel=0.05)
+    assert found == pytest.approx(loaded, rel=5e-3)
 
 
 @pytest.mark.parametrize("name", ["dt", "dwe"])

@@ -12,7 +12,7 @@ import torch
 from scipy.spatial import distance
 
 from corpora.dataset import Dataset
-from study.api import open_study
+from study.api import load_model, open_study
 from study.folder import StudyFolder
 from study.stages.payloads import load_tensors
 from tests.planted import FUNCTION_WORDS, TOPICS, VOCABULARY, planted_records
@@ -25,6 +25,14 @@ TEXTS = ["the fjording of embered", "with embering and fjordish"]
 @pytest.fixture(scope="module")
 def study(smoke_study):
     return open_study(smoke_study)
+
+
+@pytest.fixture(scope="module")
+def variants(tmp_path_factory, planted_file):
+    """A study with every method of updating."""
+    scope = {"models": "lstm+cache,lstm+dynamic,dwe,drlm", "settings": "prediction"}
+    out = tmp_path_factory.mktemp("variants")
+    return run_here(planted_file, out, "recursive", trials=0, seeds=1, **scope).path
 
 
 @pytest.fixture(scope="module")
@@ -269,3 +277,19 @@ def test_an_unfinished_study_gives_what_it_has(study, study_copy):
 def test_a_folder_without_a_study_is_refused(tmp_path):
     with pytest.raises(ValueError, match="not a study folder"):
         open_study(tmp_path)
+
+
+@pytest.mark.parametrize("name", ["lstm", "dwe", "drlm", "lstm+cache", "lstm+dynamic"])
+def test_an_updated_model_is_saved_and_goes_on_without_its_study(name, variants, tmp_path):
+    model = open_study(shutil.copytree(variants, tmp_path / "study")).model(name)
+    shutil.rmtree(tmp_path / "study")
+    untaught = list(model.score(TEXTS, 2010)["loss"])
+    model.update(TEXTS * 20, 2009)
+    model.save(tmp_path / "model.pt")
+    loaded = load_model(tmp_path / "model.pt")
+    assert loaded.learnt_until == "2009"
+    for year in (2010, 2011):
+        losses = [list(one.update(TEXTS * 20, year)["loss"][:2]) for one in (model, loaded)]
+        assert losses[0] == losses[1] != untaught
+    with pytest.raises(ValueError, match="can catch up"):
+        loaded.catch_up()

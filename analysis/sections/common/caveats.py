@@ -41,6 +41,7 @@ def caveats(study: Results) -> list[str]:
             f"This is a development study: its training ends {counted(rewind, 'period')} earlier "
             "than usual, and it is tested on the usual training and validation text."
         )
+    found += _earlier_winners(study)
     if "subwords" in corpus:
         found.append(SUBWORDS)
     if any(study.folder.models[m].get("base", m) == "pretrained" for m in study.trained):
@@ -52,8 +53,20 @@ def caveats(study: Results) -> list[str]:
     return found + _few_sources(study) + problems
 
 
+def _earlier_winners(study: Results) -> list[str]:
+    """Say how a start from an earlier study's winners may favour a model or touch test text."""
+    if not (earlier := study.folder.definition.get("started_from")):
+        return []
+    found = [f"The searches started from the winners of the study {earlier}."]
+    if cold := [name for name, search in study.folder.searches.items() if "start" not in search]:
+        found[0] += f" It had none for {listing(cold)}, which may lose only for that reason."
+    if "modeling" in study.settings:
+        found[0] += " They were chosen on text that the modeling setting may now test on."
+    return found
+
+
 def _unconverged_models(study: Results) -> list[str]:
-    found = (search for setting in study.settings for search in searches(study, setting))
+    found = (search for setting in study.all_settings for search in searches(study, setting))
     names = {study.title(s.model): None for s in found if s.late_gain > STILL_FALLING}
     if not names:
         return []
@@ -63,7 +76,7 @@ def _unconverged_models(study: Results) -> list[str]:
 
 def _few_sources(study: Results) -> list[str]:
     found = []
-    for setting in study.settings:
+    for setting in study.all_settings:
         documents = study.scores(setting, MICRO).documents
         sources = documents["cluster"][documents["test"]].nunique() if len(documents) else 0
         if 0 < sources < FEW_SOURCES:
@@ -94,7 +107,7 @@ def _ended_runs(study: Results) -> list[str]:
     ]
     return ended + [
         f"No trial of {study.title(model)} completed in the {setting} setting, so it has no result."
-        for setting in study.settings
+        for setting in study.all_settings
         for model in study.trained
         if folder.trials(setting, model) and not folder.winner(setting, model)
     ]
@@ -103,7 +116,7 @@ def _ended_runs(study: Results) -> list[str]:
 def _unconverged_classifiers(study: Results) -> list[str]:
     return [
         f"The classifier of {run.id} stopped before it converged."
-        for setting in study.settings
+        for setting in study.all_settings
         for model in study.models
         for run in study.folder.results("classification", setting, model)
         if run.record.get("classifier", {}).get("converged") is False

@@ -9,6 +9,7 @@ TEST_TEXT = {
     "prediction": "future text",
     "modeling": "text from the periods of training",
     "static": "held-out text",
+    "staleness": "future text",
 }
 _CORPORA = {
     "sotu": "the State of the Union addresses",

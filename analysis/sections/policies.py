@@ -1,0 +1,219 @@
+"""This section asks how, and how often, a model should be updated."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import groupby
+
+import pandas as pd
+import seaborn as sns
+
+from analysis.rendering.drawing import FAINT, WIDTH, Plot, finish, panels, plain_numbers, short
+from analysis.rendering.table import BLANK, Cell, Column, Table, estimate_cell, text_columns
+from analysis.results import Results
+from analysis.results.policies import Refits, policies_of
+from analysis.sections.common.wording import amount, counted, verdict
+from analysis.sections.section import Findings, Section, Tables
+from analysis.statistics.comparisons import BETTER, WORSE, Comparison
+from analysis.statistics.metrics import MICRO
+from study.folder import NEVER, RETRAIN, STALENESS, TOLERANCE, TUNED_POLICIES, Course
+
+COLUMNS = ["corpus", "model", "policy", "every", "ppl", "ci_low", "ci_high", "seconds"]
+# How a policy is named after "by", if not by its own name
+_WAYS = {
+    "bias": "fine-tuning its output bias",
+    "fine-tune": "fine-tuning",
+    "replay": "fine-tuning with replay",
+    "window": "fine-tuning on a sliding window",
+    "retrain": "retraining",
+}
+_MARKERS = "D^sovPX*<>"
+_MARKS = {BETTER: "*", WORSE: "†"}
+_MARKS_NOTE = "* better, † worse after Holm's correction. Brackets hold 95% intervals."
+
+_policies = lru_cache(maxsize=32)(policies_of)
+_refits = lru_cache(maxsize=32)(Refits)
+
+
+def _interval(every: int) -> str:
+    return "every period" if every == 1 else f"every {every} periods"
+
+
+def _named(study: Results, course: Course) -> str:
+    """Name a course in a phrase that can follow a verb such as "update"."""
+    title = study.title(course.model)
+    if course.policy == NEVER:
+        return f"{title} left as it is"
+    return f"{title} {_interval(course.every)} by {_WAYS.get(course.policy, course.policy)}"
+
+
+def answer(study: Results) -> str:
+    """Give the advice that validation text chose, and how it then fared on test text."""
+    if not (found := _policies(study)):
+        return "No policy has been followed yet."
+    advised, best = found.advised, found.best
+    goal = f"to stay within {TOLERANCE:.0%} of the best"
+    text, checks = f"Update {_named(study, advised)} {goal}.", []
+    if advised.policy == NEVER:
+        text = f"{study.title(advised.model)} needs no update {goal}."
+    else:
+        gain = found.comparisons[advised, found.never(advised)]
+        checks.append(f"{amount(gain)} than with no update")
+    if advised is not best:
+        checks.append(
+            f"{amount(found.comparisons[advised, best])} than with the best ({_named(study, best)})"
+        )
+    text += " That was chosen on validation periods."
+    if checks:
+        text += f" On the test periods its perplexity is {', and '.join(checks)}."
+    if advised is not best and found.comparisons[advised, best].gain < 0:
+        gap = found.comparisons[advised, best]
+        text += " So there it missed that margin." * (gap.gap.value > TOLERANCE * gap.reference)
+    return text.replace("the same than", "the same as")
+
+
+def _findings(study: Results) -> Findings:
+    if not (found := _policies(study)):
+        return
+    sentences = []
+    for ours, rival in found.rivals():
+        gap = found.comparisons[ours, rival]
+        sentences.append(
+            f"Updating {_named(study, ours)} has a perplexity {amount(gap)} than updating "
+            f"{_named(study, rival)}, at {ours.seconds / rival.seconds:,.2f} times the cost: "
+            f"{verdict(gap)}."
+        )
+    yield "Keep-current", sentences
+    every, metric = study.folder.definition["schedule"]["intervals"][0], study.main_score
+    refits = [
+        f"Refitting the classifier of {study.title(model)} {_interval(every)} makes its "
+        f"{metric.title} {amount(gap)}: {verdict(gap)}."
+        for ((model, interval), _), gap in _refits(study).comparisons.items()
+        if interval == every
+    ]
+    yield "Classifiers", refits
+
+
+def _gap_cell(gap: Comparison | None) -> Cell | str:
+    if gap is None:
+        return BLANK
+    shown = estimate_cell("{:+z.1f}".format, *map(gap.percent, (gap.gap.value, *gap.interval)))
+    return Cell(shown.text, shown.interval, gap.significant, _MARKS.get(gap.significant, ""))
+
+
+def policy_table(study: Results, brief: bool) -> Table | None:
+    """Tabulate every course, or if `brief` only those at the advised interval."""
+    if not (found := _policies(study)):
+        return None
+    every = found.advised.every or study.folder.definition["schedule"]["intervals"][0]
+    rows = [
+        [
+            study.title(course.model),
+            course.policy,
+            str(course.every or BLANK),
+            estimate_cell(MICRO.show, level.mean, level.low, level.high),
+            _gap_cell(found.comparisons.get((course, found.never(course)))),
+            f"{course.seconds:,.1f}",
+        ]
+        for course, level in found.levels.items()
+        if not brief or course.every in (0, every)
+    ]
+    numbers = ("Every", "Perplexity", "% against never", "Seconds")
+    columns = [*text_columns("Model", "Policy"), *map(Column, numbers)]
+    note = (
+        "Each test period is scored before the model learns from it. Every: periods between "
+        "updates. Seconds: one worker's time for all of one seed's updates."
+    )
+    name = ("update-policies" if brief else "intervals-of-policies") + study.suffix
+    caption = f"Update policies{'' if brief else ' at every interval'} on {study.heading}"
+    return Table(name, caption, columns, rows, [note, _MARKS_NOTE], folded=not brief)
+
+
+def classifier_table(study: Results) -> Table:
+    """Tabulate each classifier when it is kept, and when it is refitted at each interval."""
+    found, metric = _refits(study), study.main_score
+    rows = [
+        [
+            study.title(model),
+            "refit" if every else "keep",
+            str(every or BLANK),
+            estimate_cell(metric.show, level.mean, level.low, level.high),
+            _gap_cell(found.comparisons.get(((model, every), (model, 0)))),
+        ]
+        for (model, every), level in found.levels.items()
+    ]
+    numbers = ("Every", metric.heading, "Points against keep")
+    columns = [*text_columns("Model", "Policy"), *map(Column, numbers)]
+    note = "A refit uses all the labels so far, with the features of the model left as it was."
+    caption = f"Keeping a classifier current on {study.heading}"
+    return Table(f"classifier-policies{study.suffix}", caption, columns, rows, [note, _MARKS_NOTE])
+
+
+def _tables(studies: list[Results]) -> Tables:
+    for study in studies:
+        yield from (policy_table(study, brief) for brief in (True, False))
+        yield classifier_table(study)
+
+
+def _long_table(study: Results) -> dict[str, pd.DataFrame]:
+    found = _policies(study)
+    rows = [
+        (study.label, c.model, c.policy, c.every, level.mean, level.low, level.high, c.seconds)
+        for c, level in (found.levels.items() if found else ())
+    ]
+    return {"policies.csv": pd.DataFrame(rows, columns=COLUMNS)}
+
+
+def cost_figure(study: Results) -> Plot | None:
+    """Draw test perplexity against the time spent on updates, in a panel for each model."""
+    if not (found := _policies(study)):
+        return None
+    models = list(dict.fromkeys(course.model for course in found.courses if course.every))
+    across = min(len(models), 2)
+    down = -(-len(models) // across)
+    figure, grid = panels(down, across, WIDTH / across, 2.7, sharex=True, sharey=True)
+    looks = zip(sns.color_palette("colorblind"), _MARKERS, strict=True)
+    styles, lines = dict(zip((*TUNED_POLICIES, RETRAIN), looks, strict=False)), {}
+    for model, axes in zip(models, grid.flat, strict=False):
+        own = (course for course in found.courses if course.model == model)
+        for policy, group in groupby(own, lambda course: course.policy):
+            points = [(course.seconds, found.levels[course].mean) for course in group]
+            if policy == NEVER:
+                lines[policy] = axes.axhline(points[0][1], color=FAINT, linestyle="--")
+                continue
+            style = dict(zip(("color", "marker"), styles[policy], strict=True), markersize=4.5)
+            [lines[policy]] = axes.plot(*zip(*points, strict=True), **style)
+        if found.advised.model == model and found.advised.every:
+            place = found.advised.seconds, found.levels[found.advised].mean
+            axes.plot(*place, "o", color="black", markerfacecolor="none", markersize=12)
+        axes.set(title=short(study.title(model)), xscale="log", xlabel="Seconds of updating")
+        plain_numbers(axes)
+    for axes in grid.flat[len(models) :]:
+        axes.set_visible(False)
+    grid[0, 0].set_ylabel("Test perplexity")
+    figure.legend(lines.values(), lines, loc="outside lower left", ncols=4)
+    caption = (
+        f"Perplexity against compute on {study.heading}; down and to the left is better. A "
+        f"policy's marks are its {counted(len({c.every for c in found.courses}) - 1, 'interval')}, "
+        "the shortest on the right. A ring marks the advice."
+    )
+    return finish(figure, f"policies{study.suffix}", caption)
+
+
+def _figures(studies: list[Results], _: object) -> Iterator[Plot | None]:
+    return map(cost_figure, studies)
+
+
+SECTION = Section(
+    "policies",
+    "How do I keep a model current?",
+    "Fine-tuning trains on the new text; with replay, also on a sample of the old; with a window, "
+    "also on the latest periods. Bias fine-tunes only how common each word is. Keep-current goes "
+    "on training briefly on all the past, favouring recent text, and retrain starts from nothing.",
+    applies=lambda study: STALENESS in study.all_settings,
+    answer=answer,
+    findings=_findings,
+    tables=_tables,
+    figures=_figures,
+    long_tables=_long_table,
+    in_brief=True,
+)

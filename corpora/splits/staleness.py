@@ -1,0 +1,118 @@
+"""The staleness setting validates on several periods, and trains again at many cut-offs.
+
+Dates, clusters and seeds decide each part, and so does the amount of text before validation.
+"""
+
+import math
+from dataclasses import replace
+from typing import TypedDict
+
+import numpy as np
+
+from corpora.dataset import Dataset, Documents, Flags, Integers
+from corpora.errors import InputError
+from corpora.splits.assignment import TEST, TRAIN, UNUSED, VALID, Split
+from corpora.splits.sampling import GOLDEN, generator, shuffled_timesteps
+
+MOST_TEST_UPDATES = 8  # a longer future gets a longer interval between updates
+MULTIPLES = (1, 2, 4)  # of that shortest interval, which are compared
+MOST_CUTOFFS = 6
+HELD_OUT_SHARE = 0.3  # of every period's clusters, on which the cut-offs are compared
+CUTOFF_SHARE = 0.5  # of the text that the earliest possible cut-off could train on
+CHECKED_SHARE, MOST_CHECKED = 0.03, 2_000  # of documents, for a new training's validation checks
+
+
+class Schedule(TypedDict):
+    """A schedule says when a staleness study updates and retrains. Its numbers are timesteps."""
+
+    intervals: list[int]
+    updates: list[int]  # those after which the shortest interval updates
+    cutoffs: list[int]
+    cutoff_tokens: int  # of training text, at every cut-off
+
+
+def _shortest_interval(test_timesteps: int) -> int:
+    return math.ceil(test_timesteps / MOST_TEST_UPDATES)
+
+
+def staleness_split(prediction: Split, timesteps: Integers) -> Split:
+    """Keep the prediction setting's test periods, and validate on several periods before them."""
+    used = prediction.codes != UNUSED
+    filled = np.unique(timesteps[used])
+    known = filled[: np.searchsorted(filled, prediction.train_timesteps) + 1]
+    # After the first validation period there is room for one round of the longest interval.
+    wanted = 1 + MULTIPLES[-1] * _shortest_interval(filled[-1] - known[-1])
+    if (count := min(wanted, len(known) // 2)) < 2:
+        raise InputError(
+            "Too few timesteps: the staleness setting needs text in at least 4 before its test "
+            f"text, and has {len(known)}. Choose a shorter --period or a later --train-until."
+        )
+    codes = np.select([timesteps < known[-count], timesteps <= known[-1]], [TRAIN, VALID], TEST)
+    return Split(np.where(used, codes, UNUSED), int(known[-count]))
+
+
+def is_held_out(clusters: Integers) -> Flags:
+    """Say which clusters no cut-off trains on. They are spread evenly through time."""
+    return (clusters * GOLDEN + 0.5) % 1 < HELD_OUT_SHARE
+
+
+def all_text(data: Dataset) -> Documents:
+    """Join a dataset's training, validation and test documents."""
+    return data.train.followed_by(data.valid).followed_by(data.test)
+
+
+def schedule_of(data: Dataset) -> Schedule:
+    """Choose the intervals that validation text can compare, and the cut-offs."""
+    first, last = data.train_timesteps, int(data.valid.timesteps.max())
+    shortest = min(_shortest_interval(data.timesteps - 1 - last), last - first)
+    text = all_text(data)
+    scorable = set(text.timesteps[is_held_out(text.clusters)].tolist())
+    latest_first = range(max(scorable, default=-1), first - 2, -shortest)
+    cutoffs = sorted(timestep for timestep in latest_first if timestep in scorable)[-MOST_CUTOFFS:]
+    trainable = data.train.lengths[~is_held_out(data.train.clusters)]
+    if len(cutoffs) < 2 or len(trainable) < 2:
+        raise InputError(
+            "The staleness setting holds out whole clusters of every period, and this corpus has "
+            "too few documents or clusters for that."
+        )
+    return {
+        "intervals": [shortest * n for n in MULTIPLES if shortest * n <= last - first],
+        "updates": list(range(first + shortest - 1, data.timesteps - 1, shortest)),
+        "cutoffs": cutoffs,
+        "cutoff_tokens": int(CUTOFF_SHARE * trainable.sum()),
+    }
+
+
+def is_update_due(timestep: int, train_timesteps: int, every: int) -> bool:
+    """Say whether a model that is updated at an interval learns at the end of a timestep."""
+    return (timestep - train_timesteps + 1) % every == 0
+
+
+def latest_updates(timesteps: Integers, train_timesteps: int, every: int) -> Integers:
+    """Give the last timestep that such a model has learnt when it scores each of `timesteps`."""
+    return timesteps - 1 - (timesteps - train_timesteps) % every
+
+
+def training_data(data: Dataset, documents: Documents, last: int, seed: int) -> Dataset:
+    """Make the dataset of a new training on `documents`, which end at timestep `last`."""
+    count = min(math.ceil(CHECKED_SHARE * len(documents)), MOST_CHECKED)
+    checked = generator(seed, "checks").permutation(len(documents)) < count
+    train, valid = documents.take(~checked if len(documents) > 1 else [0]), documents.take(checked)
+    return replace(data, train_timesteps=last + 1, train=train, valid=valid, test=valid.take([]))
+
+
+def cutoff_data(data: Dataset, cutoff: int, tokens: int, seed: int, shuffled: bool) -> Dataset:
+    """Train on the latest `tokens` up to a cut-off, and test on every period's held-out text.
+
+    With `shuffled`, the documents that may be trained on first swap their dates at random.
+    """
+    text = all_text(data)
+    held = is_held_out(text.clusters)
+    pool = text.take(~held)
+    if shuffled:
+        pool = replace(pool, timesteps=shuffled_timesteps(pool.timesteps, pool.clusters, seed))
+    pool = pool.take(pool.timesteps <= cutoff)
+    order = np.lexsort((generator(seed, "cutoff").random(len(pool)), -pool.timesteps))
+    lengths = pool.lengths[order]
+    latest = pool.take(np.sort(order[np.cumsum(lengths) - lengths < tokens]))
+    return replace(training_data(data, latest, cutoff, seed), test=text.take(held))

@@ -1,0 +1,39 @@
+"""This module keeps a classifier current by refitting it as labelled documents arrive."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+
+from corpora.dataset import Dataset
+from corpora.splits.staleness import all_text, latest_updates
+from models.language_model import LanguageModel
+from models.tasks.classification import Classifier
+
+
+def refitted_predictions(
+    model: LanguageModel, data: Dataset, intervals: Sequence[int], seed: int
+) -> dict[int, list[list[int]]]:
+    """Label the held-out documents under each interval, and under 0, which never refits.
+
+    The model's features stay as they are. Each fit uses all the labels up to its timestep.
+    """
+    text, first = all_text(data), data.train_timesteps
+    features, future = model.features(text).cpu(), np.arange(len(data.train), len(text))
+
+    @cache
+    def classifier(last: int) -> Classifier:
+        past = np.flatnonzero(text.timesteps <= last)
+        known = replace(data, train=text.take(past), valid=text.take([]))
+        return Classifier(features[past], features[:0], known, seed)
+
+    found = {}
+    for every in (0, *intervals):
+        lasts = latest_updates(text.timesteps[future], first, every or data.timesteps)
+        predicted: dict[int, list[int]] = {}
+        for last in np.unique(lasts).tolist():
+            rows = future[lasts == last]
+            predicted |= zip(rows.tolist(), classifier(last).predict(features[rows]), strict=True)
+        found[every] = [predicted[row] for row in future.tolist()]
+    return found

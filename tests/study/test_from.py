@@ -1,0 +1,74 @@
+"""`--from` starts a study of a grown corpus from an earlier study's winners."""
+
+from dataclasses import replace
+
+import pytest
+
+from analysis.results import Results
+from analysis.sections.common.caveats import caveats
+from corpora.errors import InputError
+from study.config.earlier import inherited
+from study.config.schema import resolve
+from study.execution.assignment import assign
+from study.folder import FolderWriter, StudyFolder
+from tests.planted import planted_records
+from tests.studies import open_dispatcher, request, run, run_here, write_corpus
+
+
+@pytest.fixture(scope="module")
+def earlier(tmp_path_factory):
+    place = tmp_path_factory.mktemp("earlier")
+    corpus = write_corpus(place / "titles.csv", planted_records((40,) * 8))
+    given = {"models": "lstm,drlm", "settings": "prediction", "network": {"units": 8}}
+    space = {"all": {"learning_rate": {"low": 0.001, "high": 0.1, "log": True}}}
+    recipe = {"all": {"learning_rate": 0.001}}  # so poor that another trial wins
+    study = run_here(corpus, place / "study", "search", **given, space=space, recipe=recipe)
+    write_corpus(corpus, planted_records((40,) * 12))
+    return study
+
+
+def start(earlier, out, **given):
+    asked = request(earlier.config["corpus"]["corpus"], out, **given)
+    del asked.given["budget"]
+    asked = replace(asked, given=inherited(earlier, asked.given), earlier=earlier.path)
+    return assign(asked, gpu=False)
+
+
+def test_the_grown_corpus_is_studied_alike_from_the_winners(earlier, tmp_path):
+    (tmp_path / "quiet.toml").write_text("[resources]\ndashboard = false")
+    flags = ["--from", earlier.path, "--out", tmp_path / "new", "--until", "search"]
+    flags += ["--config", tmp_path / "quiet.toml"]
+    assert "start from the winners of titles-smoke" in run("study.tune", *flags)
+    new = StudyFolder(tmp_path / "new")
+    assert (len(new.corpus["timeline"]), new.config["network"]["units"]) == (12, 8)
+    for model in ("lstm", "drlm"):
+        winner = earlier.winner("prediction", model)
+        assert winner.id.trial > 0
+        assert new.trials("prediction", model)[0].record["params"] == winner.record["params"]
+    assert start(earlier, new.path).definition.study["searches"] == new.searches
+
+
+def test_without_trials_the_finals_use_the_winners_and_a_cold_start_is_named(earlier, tmp_path):
+    assignment = start(earlier, tmp_path, trials=0, models="lstm,forecast")
+    with FolderWriter(tmp_path) as writer:
+        job = open_dispatcher(writer, assignment, []).claim()
+    winner = earlier.winner("prediction", "lstm").record
+    assert job.recipe["learning_rate"] == winner["recipe"]["learning_rate"] != 0.001
+    said = " ".join(caveats(Results(StudyFolder(tmp_path), "lstm")))
+    assert "It had none for prediction/forecast" in said
+
+
+def test_another_budget_replaces_the_earlier_sizes(earlier):
+    config = resolve(inherited(earlier, {"budget": "standard"}), "quick")
+    assert (config.trials, config.network.units, config.corpus.max_tokens) == (20, 128, None)
+    assert config.models == ["lstm", "drlm"]
+
+
+def test_what_cannot_start_from_it_is_refused(earlier, tmp_path):
+    with pytest.raises(InputError, match="test text begins in 2005"):
+        start(earlier, tmp_path, corpus={"train_until": "2003"})
+    with pytest.raises(InputError, match="no winner for any"):
+        start(earlier, tmp_path, models="dt")
+    with pytest.raises(InputError, match="give --out a new folder"):
+        start(earlier, earlier.path)
+    assert "is not a study folder" in run("study.tune", "--from", tmp_path, status=2)

@@ -1,0 +1,219 @@
+"""A staleness study of planted drift, from the command to the report and the API."""
+
+import re
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+
+from analysis.results import Results
+from analysis.results.staleness import Matrix
+from analysis.sections import fill_sections
+from analysis.statistics.metrics import MICRO
+from study.api import load_model, open_study
+from study.folder import StudyFolder, advised_course, best_course, courses_of
+from study.rerun import rerun
+from tests.analysis import viewing
+from tests.planted import planted_records
+from tests.studies import (
+    ROOT,
+    command,
+    finished_runs,
+    outcomes,
+    run,
+    run_here,
+    started,
+    wait_for,
+    write_corpus,
+)
+
+# It trains up to 2003, validates on 2004 to 2007, and tests on 2008 and 2009.
+RECORDS = planted_records((70,) * 9)
+RECORDS += [replace(record, year=2009) for record in planted_records((70,) * 9, seed=1)[-70:]]
+POLICIES = {"never", "bias", "fine-tune", "replay", "window", "retrain", "keep-current"}
+SCOPE = {"settings": "staleness", "trials": 0, "seeds": 3}
+TEXTS = ["the fjording of embered", "with embering and fjordish"]
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    """The study, made by the real command, whose driver is killed once on the way."""
+    place = tmp_path_factory.mktemp("staleness")
+    flags = ["--corpus", write_corpus(place / "planted.csv", RECORDS), "--budget", "smoke"]
+    (place / "quiet.toml").write_text("[resources]\ndashboard = false")
+    flags += [f"--{key}={value}" for key, value in SCOPE.items()] + ["--config=quiet.toml"]
+    path = place / "studies" / "planted-smoke-staleness"
+    with started(command("study.tune", *flags), place / "log", cwd=place) as driver:
+        wait_for(lambda: len(finished_runs(path)) > 25, "some cut-offs")
+        driver.kill()
+    before = StudyFolder(path)
+    assert before.missing()
+    run("study.tune", *flags, cwd=place)
+    after = StudyFolder(path)
+    assert not after.missing()
+    assert all(after.finished[one.id] == one for one in before.runs)
+    return after
+
+
+@pytest.fixture(scope="module")
+def printed(study):
+    return " ".join(run("analysis.report", study.path).split())
+
+
+def test_the_report_finds_the_planted_staleness_and_gives_advice(study, printed):
+    assert "LSTM goes stale" in printed
+    assert re.search(r"Update \w+ every (2 )?periods? by .* within 2% of the best", printed)
+    cells = pd.read_csv(study.path / "report/staleness.csv")
+    columns = "corpus model trained_until period age ppl excess_percent ci_low ci_high"
+    assert list(cells) == columns.split()
+    assert list(cells["age"]) == list(cells["period"] - cells["trained_until"])
+    ppl = cells.set_index(["model", "trained_until", "period"])["ppl"]
+    for cell in cells[cells["period"] >= 2004].itertuples():
+        fresh = ppl[cell.model, cell.period, cell.period]
+        assert cell.excess_percent == pytest.approx(100 * (cell.ppl / fresh - 1), abs=1e-5)
+    assert (cells[cells["age"] >= 4]["ci_low"] > 0).all()
+
+    policies = pd.read_csv(study.path / "report/policies.csv")
+    assert list(policies) == [
+        "corpus",
+        "model",
+        "policy",
+        "every",
+        "ppl",
+        "ci_low",
+        "ci_high",
+        "seconds",
+    ]
+    assert policies.groupby("model")["policy"].agg(set).to_dict() == dict.fromkeys(
+        ("lstm", "forecast"), POLICIES
+    )
+    for _, rows in policies.groupby("model"):
+        never = rows.query("policy == 'never'").squeeze()
+        assert (never["every"], never["seconds"]) == (0, 0)
+        assert (rows.query("every > 0")["ppl"] < never["ppl"]).all()
+    tables = {path.stem for path in study.path.glob("report/tables/*.csv")}
+    assert tables >= {"staleness-classifier", "classifier-policies", "staleness-words"}
+
+
+def test_shuffled_dates_show_no_staleness(study, tmp_path):
+    corpus = {"shuffle_dates": True}
+    placebo = run_here(
+        study.path.parents[1] / "planted.csv",
+        tmp_path,
+        "cutoffs",
+        models="lstm",
+        corpus=corpus,
+        **SCOPE,
+    )
+    real, shuffled = (Matrix(one, "lstm", MICRO) for one in (study, placebo))
+    found = [one.excess(one.all_ages) for one in (real, real.control, shuffled)]
+    assert found[0].value > found[0].margin
+    assert all(abs(one.value) < one.margin < found[0].value for one in found[1:])
+
+
+def test_the_words_add_up_to_the_gap_and_name_the_planted_topics(study):
+    matrix = Matrix(study, "lstm", MICRO)
+    oldest, *later = matrix.cutoffs
+    gap = matrix.excess({period: [oldest] for period in later}).value
+    words = matrix.word_gaps()
+    assert words["gap"].sum() / words["count"].sum() == pytest.approx(gap, rel=1e-4)
+    assert all(word.startswith(("fjord", "ember")) for word in words.index[:5])
+
+
+def test_test_text_changes_no_setting_no_advice_and_no_earlier_score(study, tmp_path):
+    early = planted_records((70,) * 9, seed=2)[:70]
+    changed = RECORDS[:-70] + [replace(record, year=2009) for record in early]
+    corpus = write_corpus(tmp_path / "planted.csv", changed)
+    other = run_here(corpus, tmp_path / "study", models="forecast", **SCOPE | {"seeds": 1})
+    first_seed = StudyFolder(study.path)
+    first_seed.config["seeds"] = 1
+    before, after = (courses_of(one, "forecast") for one in (first_seed, other))
+    assert len(before) == len(after) == 13
+    for one, twin in zip(before, after, strict=True):
+        np.testing.assert_allclose(one.losses[:, :-70], twin.losses[:, :-70], rtol=1e-5)
+        assert twin.losses[:, -70:].mean() != pytest.approx(one.losses[:, -70:].mean(), rel=1e-3)
+    for choose in (best_course, advised_course):
+        assert before.index(choose(before)) == after.index(choose(after))
+    tuned = {key: found for key, found in outcomes(other).items() if "/trial0_" in key}
+    assert len(tuned) == 5
+    assert tuned.items() <= outcomes(study).items()
+
+
+def test_the_advice_is_the_cheapest_course_near_the_best(study):
+    one = courses_of(study, "lstm")[0]
+    made = [(1.0, 90), (1.019, 20), (1.01, 30), (1.021, 1)]
+    courses = [replace(one, valid_loss=loss, valid_steps=steps) for loss, steps in made]
+    assert (best_course(courses), advised_course(courses)) == tuple(courses[:2])
+
+
+@pytest.mark.parametrize("stage", ["policies", "retraining", "cutoffs"])
+def test_a_run_repeats(study, stage):
+    recorded = study.results(stage, "staleness", "forecast")[1]
+    again = rerun(study, recorded).files
+    assert again == {name: recorded.read(name) for name in recorded.record["files"]}
+
+
+@pytest.mark.parametrize("policy", sorted(POLICIES - {"never"}))
+def test_the_api_follows_a_policy_as_the_study_did_across_a_save(study, policy, tmp_path):
+    model, losses = open_study(study.path).model("forecast", policy=policy), []
+    for year in range(2004, 2010):
+        texts = [record.text for record in RECORDS if record.year == year]
+        losses += list(model.update(texts, year)["loss"])
+        if year == 2006:
+            model.save(tmp_path / "model.pt")
+            model = load_model(tmp_path / "model.pt")
+    [course] = [c for c in courses_of(study, "forecast") if (c.policy, c.every) == (policy, 1)]
+    assert losses == pytest.approx(list(course.losses[0]), rel=1e-3)
+    caught_up = open_study(study.path).model("forecast", policy=policy)
+    caught_up.catch_up()
+    assert (caught_up.policy, caught_up.learnt_until) == (model.policy, model.learnt_until)
+    assert list(caught_up.score(TEXTS, 2010).loss) == pytest.approx(model.score(TEXTS, 2010).loss)
+
+
+def test_the_documented_example_runs(study, tmp_path, monkeypatch):
+    shutil.copytree(study.path, tmp_path / "studies" / "titles-quick-staleness")
+    monkeypatch.chdir(tmp_path)
+    [example] = re.findall(r"```python\n(.*?)```", (ROOT / "docs/staleness.md").read_text(), re.S)
+    exec(example, names := {})
+    updating = [course for course in courses_of(study, "forecast") if course.every]
+    assert names["model"].policy == advised_course(updating).policy
+    assert names["model"].learnt_until == "2026"
+
+
+def test_mistakes_with_policies_and_saved_models_are_named(study, tmp_path):
+    with pytest.raises(ValueError, match=r"no policy 'weekly' for lstm.*fine-tune"):
+        open_study(study.path).model("lstm", policy="weekly")
+    (tmp_path / "text.pt").write_text("not a model")
+    torch.save({"weights": torch.ones(1)}, tmp_path / "other.pt")
+    torch.save({"driftstudy_model": 99}, tmp_path / "later.pt")
+    messages = {"text": "not a model", "other": "not a model", "later": "upgrade", "no": "read"}
+    for name, message in messages.items():
+        with pytest.raises(ValueError, match=message):
+            load_model(tmp_path / f"{name}.pt")
+
+
+@pytest.mark.parametrize("lost", ["*/*/*/*", "[cr]*/*/*/*", "[pcr]*/*/*/*seed[12]*", "*/*/lstm/*"])
+def test_an_unfinished_study_is_reported(study, lost, tmp_path):
+    copy = shutil.copytree(study.path, tmp_path / "copy")
+    for path in copy.glob(f"runs/{lost}"):
+        shutil.rmtree(path)
+    summary = fill_sections([Results(StudyFolder(copy), "lstm")])[0].prose[0]
+    assert "unfinished" in summary.warnings[0]
+    assert ("No policy has been followed" in summary.answer) == (lost == "*/*/*/*")
+
+
+@viewing.needs_chromium
+@viewing.needs_latex
+def test_the_page_and_its_tables_fit(study, printed, tmp_path):
+    out = study.path / "report"
+    with viewing.sent_alone(out, tmp_path) as page:
+        for name in ("staleness.csv", "policies.csv"):
+            link = page.locator(f"a[download='{name}']").last
+            assert viewing.download(page, link) == (name, (out / name).read_bytes())
+        viewing.unfold(page)
+        assert viewing.clipped(page, viewing.PHONE) == set()
+    sources = {path.name: path.read_text() for path in out.glob("tables/*.tex")}
+    assert viewing.latex_problems(sources, "11pt", tmp_path) == {}
