@@ -2,14 +2,16 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
-from typing import TypeVar
+from dataclasses import dataclass, replace
+from typing import Self, TypeVar
+
+from scipy.special import exprel
 
 from analysis.results.scores import Scores
-from analysis.results.study import Results, level_of
+from analysis.results.study import Level, Results, level_of
 from analysis.statistics.comparisons import BASELINE, Comparison
-from analysis.statistics.inference import difference, holm
-from analysis.statistics.metrics import MICRO, Metric
+from analysis.statistics.inference import Estimate, difference, holm
+from analysis.statistics.metrics import MICRO, Metric, mean_rate
 from analysis.statistics.sampling import Measurement
 from study.folder import (
     NEVER,
@@ -24,6 +26,26 @@ from study.folder import (
 )
 
 Key = TypeVar("Key")
+
+
+@dataclass(frozen=True)
+class Ratio(Comparison):
+    """This compares perplexities by their logarithms, as an update can change them manyfold."""
+
+    in_nats: Estimate
+
+    @classmethod
+    def of(cls, losses: Comparison) -> Self:
+        """Turn a comparison of losses into one of perplexities, with the same p-value."""
+        gap = losses.gap
+        stretch = float(exprel(gap.value))
+        relative = replace(gap, value=stretch * gap.value, error=stretch * gap.error)
+        return cls(**vars(losses) | {"gap": relative, "reference": 1.0, "in_nats": gap})
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        value, margin = self.in_nats.value, self.in_nats.margin
+        return math.expm1(value - margin), math.expm1(value + margin)
 
 
 def _compared(
@@ -60,15 +82,18 @@ class Policies:
         for number, course in enumerate(courses):
             scores.seeds[str(number)] = course.seeds
             scores.values[str(number)] = {"loss": course.losses}
-        luck = study.luck[STALENESS]
-        measured = {
-            course: replace(one, luck=luck.get(course.model, 0) * float(one.values.mean()))
-            for course, one in zip(courses, scores.measure(MICRO).values(), strict=True)
-        }
-        self.levels = {course: level_of(one, MICRO) for course, one in measured.items()}
+        self.levels: dict[Course, Level] = {}
+        losses = {}
+        measured = (scores.measure(m).values() for m in (MICRO, replace(MICRO, summary=mean_rate)))
+        for course, perplexity, loss in zip(courses, *measured, strict=True):
+            luck = study.luck[STALENESS].get(course.model, 0)
+            losses[course] = replace(loss, luck=luck)
+            lucky = replace(perplexity, luck=luck * float(perplexity.values.mean()))
+            self.levels[course] = level_of(lucky, MICRO)
         pairs = [(course, self.never(course)) for course in courses]
         pairs += [(self.advised, self.best), *self.rivals()]
-        self.comparisons = _compared(MICRO, measured, pairs, lambda course: course.model)
+        compared = _compared(MICRO, losses, pairs, lambda course: course.model)
+        self.comparisons = {pair: Ratio.of(one) for pair, one in compared.items()}
 
     def never(self, course: Course) -> Course:
         """Give the same model, left as it was."""

@@ -6,6 +6,7 @@ from itertools import groupby
 
 import pandas as pd
 import seaborn as sns
+from matplotlib.ticker import LogLocator
 
 from analysis.rendering.drawing import FAINT, WIDTH, Plot, finish, panels, plain_numbers, short
 from analysis.rendering.table import BLANK, Cell, Column, Table, estimate_cell, text_columns
@@ -26,7 +27,7 @@ _WAYS = {
     "window": "fine-tuning on a sliding window",
     "retrain": "retraining",
 }
-_MARKERS = "D^sovPX*<>"
+_MARKERS, _COLOURS = "D^sovPX*<>", (0, 9, 2, 3, 4, 1, 5, 6, 7, 8)
 _MARKS = {BETTER: "*", WORSE: "†"}
 _MARKS_NOTE = "* better, † worse after Holm's correction. Brackets hold 95% intervals."
 
@@ -59,15 +60,12 @@ def answer(study: Results) -> str:
         gain = found.comparisons[advised, found.never(advised)]
         checks.append(f"{amount(gain)} than with no update")
     if advised is not best:
-        checks.append(
-            f"{amount(found.comparisons[advised, best])} than with the best ({_named(study, best)})"
-        )
+        gap = found.comparisons[advised, best]
+        missed = ", which misses that margin" * (gap.percent(gap.gap.value) > 100 * TOLERANCE)
+        checks.append(f"{amount(gap)} than with the best ({_named(study, best)}){missed}")
     text += " That was chosen on validation periods."
     if checks:
         text += f" On the test periods its perplexity is {', and '.join(checks)}."
-    if advised is not best and found.comparisons[advised, best].gain < 0:
-        gap = found.comparisons[advised, best]
-        text += " So there it missed that margin." * (gap.gap.value > TOLERANCE * gap.reference)
     return text.replace("the same than", "the same as")
 
 
@@ -171,7 +169,7 @@ def cost_figure(study: Results) -> Plot | None:
     across = min(len(models), 2)
     down = -(-len(models) // across)
     figure, grid = panels(down, across, WIDTH / across, 2.7, sharex=True, sharey=True)
-    looks = zip(sns.color_palette("colorblind"), _MARKERS, strict=True)
+    looks = zip((sns.color_palette("colorblind")[n] for n in _COLOURS), _MARKERS, strict=True)
     styles, lines = dict(zip((*TUNED_POLICIES, RETRAIN), looks, strict=False)), {}
     for model, axes in zip(models, grid.flat, strict=False):
         own = (course for course in found.courses if course.model == model)
@@ -185,7 +183,10 @@ def cost_figure(study: Results) -> Plot | None:
         if found.advised.model == model and found.advised.every:
             place = found.advised.seconds, found.levels[found.advised].mean
             axes.plot(*place, "o", color="black", markerfacecolor="none", markersize=12)
-        axes.set(title=short(study.title(model)), xscale="log", xlabel="Seconds of updating")
+        axes.set(title=short(study.title(model)), xlabel="Seconds of updating")
+        axes.set(xscale="log", yscale="log")
+        axes.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
+        axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
         plain_numbers(axes)
     for axes in grid.flat[len(models) :]:
         axes.set_visible(False)

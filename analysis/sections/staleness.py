@@ -68,12 +68,12 @@ def _sentence(study: Results, model: str, matrix: Matrix) -> str:
         verdict = "could not be tested for staleness" if untested else "was not shown to go stale"
         return (
             f"{title} {verdict}: against a fresh one, over ages of up to "
-            f"{counted(max(matrix.ages), 'period')}, its {measure} is "
+            f"{counted(max(matrix.ages), 'period')}, its {measure} differs by "
             f"{_amount(matrix, matrix.all_ages)}."
         )
     ends = dict.fromkeys((min(matrix.ages), max(matrix.ages)))
     sizes = (f"{_amount(matrix, matrix.ages[age])} after {counted(age, 'period')}" for age in ends)
-    return f"{title} goes stale: against a fresh one, its {measure} is {listing(sizes)}."
+    return f"{title} goes stale: against a fresh one, its {measure} differs by {listing(sizes)}."
 
 
 def answer(study: Results) -> str:

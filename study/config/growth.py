@@ -1,6 +1,6 @@
 """A study may grow by trials, seeds, models and settings. Any other change is refused."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -50,8 +50,13 @@ def grown(config: Config, stored: StudyEntry) -> Config:
     )
 
 
-def continued(new: Definition, stored: StudyEntry, path: Path) -> Definition:
-    """Give `new` with the stored searches kept as they were, or refuse it as another study."""
+def continued(
+    new: Definition, stored: StudyEntry, path: Path, redone: Collection[str] = ()
+) -> Definition:
+    """Give `new` with the stored searches kept as they were, or refuse it as another study.
+
+    The `redone` models are defined anew, since their recipes and ranges are part of their code.
+    """
     before, now = stored["config"], new.study["config"]
     changes = list(_differences(_identity(before, stored), _identity(now, stored)))
     same_data = all(
@@ -68,7 +73,11 @@ def continued(new: Definition, stored: StudyEntry, path: Path) -> Definition:
             f"{path} holds a different study: {'; '.join(changes)}. "
             "Undo that to go on with it, or start another with --out"
         )
-    searches = new.study["searches"] | stored["searches"]
+    searches = new.study["searches"] | {
+        name: search
+        for name, search in stored["searches"].items()
+        if name.partition("/")[2] not in redone
+    }
     kept: Any = {key: value for key, value in stored.items() if key in _KEPT}
     return replace(new, study=new.study | kept | {"searches": searches})
 

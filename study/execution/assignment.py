@@ -59,6 +59,7 @@ def assign(request: Request, gpu: bool) -> Assignment:
     path = request.out or Path("studies", config.study_name(find_preset(config.corpus).name))
     if "working_dir_files" in path.absolute().parts:
         raise InputError("Ray deletes a job's working directory: give --out an absolute path")
+    redone: list[str] = []
     if stored := stored_definition(path):
         if earlier:
             check_same_start(earlier, stored, path)
@@ -70,7 +71,8 @@ def assign(request: Request, gpu: bool) -> Assignment:
         definition = define(config)
         if earlier:  # for any search that is new
             definition = started_from(earlier, definition)
-        definition = growth.continued(definition, stored, path)
+        redone = _redone(stored, path, request.changed_code)
+        definition = growth.continued(definition, stored, path, redone)
     else:
         if config.time_limit and request.address:
             raise InputError(
@@ -83,7 +85,6 @@ def assign(request: Request, gpu: bool) -> Assignment:
     followed = [model.updated_by(RECURSIVE) for model in trained]
     stages = list(STAGES)[: list(STAGES).index(request.until) + 1 if request.until else None]
     scope = Scope({*asked.models, *trained, *followed, *FLOORS, CORPUS}, asked.settings, stages)
-    redone = _redone(stored, path, request.changed_code) if stored else []
     return Assignment(path, config, definition, scope, stored, redone)
 
 

@@ -16,6 +16,7 @@ from models.conformance import quick_problems
 from models.training import Diverged, Training
 from study.config.definition import Definition
 from study.config.names import spec_of
+from study.console.terminal import CommandFailed
 from study.execution.devices import has_usable_gpu
 from study.execution.watchdog import watchdog
 from study.records import StudyEntry
@@ -51,6 +52,11 @@ def cluster_has_gpu() -> bool:
         return ray.get(_start(has_usable_gpu, gpus=1, seconds=_PROBE_SECONDS))
     except InputError as error:  # Ray has put a traceback into its text
         raise InputError(str(getattr(error, "cause", error))) from None
+    except ray.exceptions.RayError:
+        raise CommandFailed(
+            "a worker crashed or hung while it looked for its GPU. Run `make gpu-check` on that "
+            "node, or set gpus_per_run = 0 under [resources] and name a --budget"
+        ) from None
 
 
 def own_model_problems(

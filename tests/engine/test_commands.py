@@ -10,7 +10,7 @@ from pathlib import Path
 
 import psutil
 
-from study.folder import STAGES, StudyFolder
+from study.folder import StudyFolder
 from study.rerun import rerun
 from tests.corpora import mirror
 from tests.studies import (
@@ -107,7 +107,7 @@ def test_kills_at_random_moments_change_no_table():
 
 def test_a_run_of_any_stage_repeats_exactly(smoke_study):
     folder = StudyFolder(smoke_study)
-    for stage in STAGES.keys() - {"probes"}:
+    for stage in ("search", "finals", "recursive", "classification", "generation"):
         recorded = [r for r in folder.runs if r.id.stage == stage and "drlm" in r.id.model][-1]
         again = rerun(folder, recorded)
         assert again.record.get("valid_loss") == recorded.record.get("valid_loss")

@@ -9,9 +9,10 @@ from study.folder import STAGES, StudyFolder
 from study.rerun import rerun
 from study.stages.stage import Stage
 from study.status import show_status
+from tests.planted import planted_records
 from tests.pretend_cuda import pretend_cuda
 from tests.running import STATIC_STUDY
-from tests.studies import environment, run_here
+from tests.studies import environment, run_here, write_corpus
 
 
 class Norms(Stage):
@@ -53,17 +54,22 @@ def test_status_plans_a_study_without_torch_ray_or_optuna(smoke_study):
     assert printed.endswith("set()\n")
 
 
-@pytest.mark.parametrize("text", ["dated", "running"])
+@pytest.mark.parametrize("text", ["dated", "staleness", "running"])
 def test_every_stage_runs_on_a_pretend_gpu(text, planted_file, running_text, tmp_path):
     small = {"trials": 1, "seeds": 1, "network": {"steps": 2, "units": 4}}
+    of_staleness = ("cutoffs", "policies", "retraining")
     if text == "dated":
         corpus, given = planted_file, {"models": "drlm", "settings": "prediction", **small}
-        stages = STAGES.keys() - {"probes"}
+        stages = STAGES.keys() - {"probes", *of_staleness}
+    elif text == "staleness":
+        corpus = write_corpus(tmp_path / "short.csv", planted_records((6,) * 5))
+        given = {"models": "forecast", "settings": "staleness", **small}
+        stages = {"search", "finals", *of_staleness}
     else:
         corpus, given = running_text, STATIC_STUDY | {"models": "lstm+cache,lstm+dynamic", **small}
         stages = {"search", "finals", "recursive", "probes"}
     with pretend_cuda():
-        folder = run_here(corpus, tmp_path, device="cuda", **given)
+        folder = run_here(corpus, tmp_path / "study", device="cuda", **given)
     assert not folder.missing()
     assert {run.id.stage for run in folder.runs} == stages
     assert {(run.record["state"], run.record["device"]) for run in folder.runs} == {

@@ -10,6 +10,7 @@ import pytest
 import torch
 
 from analysis.results import Results
+from analysis.results.policies import policies_of
 from analysis.results.staleness import Matrix
 from analysis.sections import fill_sections
 from analysis.statistics.metrics import MICRO
@@ -96,6 +97,17 @@ def test_the_report_finds_the_planted_staleness_and_gives_advice(study, printed)
         assert (rows.query("every > 0")["ppl"] < never["ppl"]).all()
     tables = {path.stem for path in study.path.glob("report/tables/*.csv")}
     assert tables >= {"staleness-classifier", "classifier-policies", "staleness-words"}
+
+
+def test_policies_are_compared_by_the_ratio_of_their_perplexities(study):
+    found = policies_of(Results(study, "lstm"))
+    scores = study.results("finals", "staleness", "lstm")[0].table("scores")
+    test = scores[scores["split"] == "test"]
+    for (one, other), gap in found.comparisons.items():
+        nats = (one.losses - other.losses)[:, test.index].sum(1).mean() / test["tokens"].sum()
+        low, high = gap.interval
+        assert -1 < low < gap.gap.value == pytest.approx(np.expm1(nats))
+        assert (gap.gap.p < 0.05) == (low * high > 0)
 
 
 def test_shuffled_dates_show_no_staleness(study, tmp_path):
