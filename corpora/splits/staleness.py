@@ -83,16 +83,6 @@ def schedule_of(data: Dataset) -> Schedule:
     }
 
 
-def is_update_due(timestep: int, train_timesteps: int, every: int) -> bool:
-    """Say whether a model that is updated at an interval learns at the end of a timestep."""
-    return (timestep - train_timesteps + 1) % every == 0
-
-
-def latest_updates(timesteps: Integers, train_timesteps: int, every: int) -> Integers:
-    """Give the last timestep that such a model has learnt when it scores each of `timesteps`."""
-    return timesteps - 1 - (timesteps - train_timesteps) % every
-
-
 def training_data(data: Dataset, documents: Documents, last: int, seed: int) -> Dataset:
     """Make the dataset of a new training on `documents`, which end at timestep `last`."""
     count = min(math.ceil(CHECKED_SHARE * len(documents)), MOST_CHECKED)

@@ -44,12 +44,25 @@ def _start(function: Callable[..., Any], *arguments: Any, gpus: int, seconds: fl
     return task.options(name=function.__name__).remote(import_paths(), *arguments)
 
 
+def _on_a_card(function: Callable[..., Any], *arguments: Any) -> Any:
+    """Call a function on a GPU, or give None if the last node that has one leaves first."""
+    task = _start(function, *arguments, gpus=1, seconds=_PROBE_SECONDS)
+    while not ray.wait([task], timeout=1)[0]:
+        if not cards():
+            ray.cancel(task)
+            return None
+    return ray.get(task)
+
+
+def cards() -> float:
+    """Count the GPUs of the nodes that Ray takes to be alive."""
+    return ray.cluster_resources().get("GPU", 0)
+
+
 def cluster_has_gpu() -> bool:
     """Say whether the cluster has a GPU that its torch can use."""
-    if not ray.cluster_resources().get("GPU"):
-        return False
     try:
-        return ray.get(_start(has_usable_gpu, gpus=1, seconds=_PROBE_SECONDS))
+        return bool(cards() and _on_a_card(has_usable_gpu))
     except InputError as error:  # Ray has put a traceback into its text
         raise InputError(str(getattr(error, "cause", error))) from None
     except ray.exceptions.RayError:
@@ -84,9 +97,8 @@ def check_model(study: StudyEntry, model: str) -> list[str]:
 def runs_per_gpu(definition: Definition) -> int:
     """Say how many of a study's largest runs fit one of the cluster's cards."""
     datasets = {setting: data.to_plain() for setting, data in definition.datasets.items()}
-    probe = _start(measure_runs_per_gpu, definition.study, datasets, gpus=1, seconds=_PROBE_SECONDS)
     try:
-        return ray.get(probe)
+        return _on_a_card(measure_runs_per_gpu, definition.study, datasets) or 1
     except ray.exceptions.RayError:  # the fault will show in that model's own runs
         return 1
 

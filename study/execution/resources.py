@@ -11,7 +11,7 @@ from models.recipe import total_steps
 from study.config.definition import Definition
 from study.config.schema import Resources
 from study.console.terminal import say, warn
-from study.execution.preflight import cluster_has_gpu, import_paths, runs_per_gpu
+from study.execution.preflight import cards, cluster_has_gpu, import_paths, runs_per_gpu
 from study.records import RunId
 from study.stages import STAGES
 
@@ -42,10 +42,11 @@ class Pool:
         return f"{self.resources.cpus_per_run} CPU" + f" and {self._gpus:g} GPU" * bool(self._gpus)
 
     def _choose_gpu_share(self, definition: Definition) -> float:
-        share, cards = self.resources.gpus_per_run, ray.cluster_resources().get("GPU", 0)
-        if share == 0 or not cards:
+        share = self.resources.gpus_per_run
+        usable = share != 0 and cluster_has_gpu()
+        if share == 0 or not (total := cards()):  # counted last, since a node may have just left
             return share or 0
-        if not cluster_has_gpu():
+        if not usable:
             warn("Ray counts a GPU that torch cannot use, so the runs use CPUs")
             if share is None:
                 return 0
@@ -58,7 +59,7 @@ class Pool:
         each_search = config["search"]["lag"] if config["trials"] else config["seeds"]
         wanted = each_search * len(definition.study["searches"])
         at_once = min(slots(self.resources.cpus_per_run, share), self._most, wanted)
-        return max(share, _nth(math.ceil(max(at_once, 1) / cards)))
+        return max(share, _nth(math.ceil(max(at_once, 1) / total)))
 
     def count_workers(self) -> int:
         """Count again how many runs fit at once, since nodes come and go."""

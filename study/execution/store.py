@@ -4,10 +4,24 @@ Tune's own checkpoints need a shared disk. This actor lives on the driver's node
 what it is sent travels through Ray's object store. It imports no torch, so that it starts quickly.
 """
 
+from dataclasses import dataclass
 from typing import Any
 
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+from study.stages.stage import Job
+
+
+@dataclass(frozen=True)
+class Order:
+    """An order is what the driver leaves in the store for a trial that starts."""
+
+    job: Job
+    dataset: ray.ObjectRef
+    import_paths: list[str]  # where the user's own models are
+    checkpoint_seconds: float
+    timeout_seconds: float | None
 
 
 @ray.remote(num_cpus=0, max_restarts=-1, max_task_retries=-1)

@@ -3,7 +3,6 @@
 import sys
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
 
@@ -12,11 +11,10 @@ import torch
 from ray import tune
 
 from corpora.dataset import Dataset
-from study.execution.store import Store
+from study.execution.store import Order, Store
 from study.execution.watchdog import watchdog
 from study.stages import STAGES
 from study.stages.errors import is_worker_fault
-from study.stages.stage import Job
 from study.stages.work import Work
 
 SLICE_SECONDS = 5.0
@@ -28,17 +26,6 @@ _unlisted: Any = ray.method(enable_task_events=False)
 
 class WorkerFault(Exception):
     """The worker failed, and not its run. Tune ends the process, as after any exception."""
-
-
-@dataclass(frozen=True)
-class Order:
-    """An order is what the driver leaves in the store for a trial that starts."""
-
-    job: Job
-    dataset: ray.ObjectRef
-    import_paths: list[str]  # where the user's own models are
-    checkpoint_seconds: float
-    timeout_seconds: float | None
 
 
 class Worker(tune.Trainable):

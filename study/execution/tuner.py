@@ -20,8 +20,8 @@ from study.config.definition import Definition
 from study.console.progress import Progress
 from study.execution.dispatcher import Dispatcher, Failure
 from study.execution.resources import Pool
-from study.execution.store import Store
-from study.execution.trainable import FACTS, Order, SingleRunWorker, Worker, WorkerFault
+from study.execution.store import Order, Store
+from study.execution.trainable import FACTS, SingleRunWorker, Worker, WorkerFault
 from study.records import Check, Record
 from study.records.stored import pruned
 from study.stages import STAGES

@@ -10,10 +10,9 @@ from corpora.options import CorpusOptions
 from corpora.splits.staleness import (
     all_text,
     cutoff_data,
-    is_update_due,
-    latest_updates,
     schedule_of,
 )
+from corpora.splits.updates import is_update_due, latest_updates
 from tests.planted import planted_records
 from tests.studies import write_corpus
 
