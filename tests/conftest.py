@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 
@@ -5,11 +6,14 @@ import pytest
 
 # Two processes share two cores, and threads that wait for each other would slow both.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+gc.set_threshold(200_000)  # as in quick_start/sitecustomize.py
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """One process runs a file's tests, or all that need the smoke study, so fixtures run once."""
+    # The longest come first, so that both processes end together.
+    items.sort(key=lambda item: item.path.parent.name not in ("engine", "tests", "study"))
     for item in items:
         group = "smoke_study" if "smoke_study" in item.fixturenames else item.path.stem
         item.add_marker(pytest.mark.xdist_group(group))
@@ -36,7 +40,9 @@ def smoke_study(tmp_path_factory, planted_file):
     from tests.studies import run
 
     place = tmp_path_factory.mktemp("smoke")
-    run("study.tune", "--corpus", planted_file, "--budget", "smoke", cwd=place)
+    (place / "quiet.toml").write_text("[resources]\ndashboard = false")
+    flags = ["--corpus", planted_file, "--budget", "smoke", "--config", "quiet.toml"]
+    run("study.tune", *flags, cwd=place)
     return place / "studies" / "planted-smoke"
 
 

@@ -25,6 +25,9 @@ from study.stages.work import Work
 from tests.planted import planted_records
 
 ROOT = Path(__file__).parents[1]
+QUICK_START = ROOT / "tests" / "quick_start"
+# The dashboard and a second worker take longer to start than a small study takes to run.
+LEAN = "[resources]\ndashboard = false\nworkers = 1\n"
 
 needs_mounts = pytest.mark.skipif(
     not shutil.which("unshare") or subprocess.run(["unshare", "-rm", "true"]).returncode != 0,
@@ -44,7 +47,8 @@ def environment(**more):
     clean = {
         k: v for k, v in os.environ.items() if k not in ("RAY_ADDRESS", "CUDA_VISIBLE_DEVICES")
     }
-    return {**clean, "PYTHONPATH": str(ROOT), "PYTHONUNBUFFERED": "1", "COLUMNS": "200", **more}
+    paths = f"{more.pop('PYTHONPATH', ROOT)}{os.pathsep}{QUICK_START}"
+    return {**clean, "PYTHONPATH": paths, "PYTHONUNBUFFERED": "1", "COLUMNS": "200", **more}
 
 
 def command(module, *arguments):

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from tests.studies import ROOT, environment, run
+from tests.studies import LEAN, ROOT, environment, run
 
 pytestmark = pytest.mark.skipif(not (ROOT / ".git").exists(), reason="needs a git checkout")
 
@@ -24,7 +24,8 @@ def test_a_wheel_built_from_a_git_url_runs_a_study_and_its_report(planted_file, 
 
     (tmp_path / "models").mkdir()  # a user's own folder of that name must not get in the way
     elsewhere = {"cwd": tmp_path, "PYTHONPATH": str(site)}
-    flags = ["--budget", "smoke", "--models", "lstm,drlm", "--settings", "prediction"]
+    (tmp_path / "lean.toml").write_text(LEAN)
+    flags = ["--budget=smoke", "--models=lstm,drlm", "--settings=prediction", "--config=lean.toml"]
     run("study.tune", "--corpus", planted_file, *flags, **elsewhere)
     (tmp_path / "analysis.py").write_text("raise SystemExit('the wrong module was run')")
     script = [site / "bin" / "driftstudy", "report"]

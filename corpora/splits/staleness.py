@@ -5,7 +5,6 @@ Dates, clusters and seeds decide each part, and so does the amount of text befor
 
 import math
 from dataclasses import replace
-from typing import TypedDict
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from corpora.dataset import Dataset, Documents, Flags, Integers
 from corpora.errors import InputError
 from corpora.splits.assignment import TEST, TRAIN, UNUSED, VALID, Split
 from corpora.splits.sampling import GOLDEN, generator, shuffled_timesteps
+from corpora.splits.schedule import Schedule
 
 MOST_TEST_UPDATES = 8  # a longer future gets a longer interval between updates
 MULTIPLES = (1, 2, 4)  # of that shortest interval, which are compared
@@ -20,15 +20,6 @@ MOST_CUTOFFS = 6
 HELD_OUT_SHARE = 0.3  # of every period's clusters, on which the cut-offs are compared
 CUTOFF_SHARE = 0.5  # of the text that the earliest possible cut-off could train on
 CHECKED_SHARE, MOST_CHECKED = 0.03, 2_000  # of documents, for a new training's validation checks
-
-
-class Schedule(TypedDict):
-    """A schedule says when a staleness study updates and retrains. Its numbers are timesteps."""
-
-    intervals: list[int]
-    updates: list[int]  # those after which the shortest interval updates
-    cutoffs: list[int]
-    cutoff_tokens: int  # of training text, at every cut-off
 
 
 def _shortest_interval(test_timesteps: int) -> int:

@@ -7,8 +7,8 @@ from functools import cache
 import numpy as np
 
 from corpora.dataset import Dataset
+from corpora.splits.schedule import latest_updates
 from corpora.splits.staleness import all_text
-from corpora.splits.updates import latest_updates
 from models.language_model import LanguageModel
 from models.tasks.classification import Classifier
 

@@ -12,7 +12,7 @@ import numpy as np
 import torch
 
 from corpora.dataset import Dataset, Documents
-from corpora.splits.updates import is_update_due
+from corpora.splits.schedule import is_update_due
 from models.hardware import seeded
 from models.language_model import LanguageModel
 from models.recipe import rounded

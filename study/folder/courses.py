@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from corpora.splits.updates import is_update_due, latest_updates
+from corpora.splits.schedule import is_update_due, latest_updates
 from study.folder.reader import StudyFolder
 from study.folder.runs import Run
 from study.records import NEVER, RETRAIN, STALENESS, TUNED_POLICIES, Cutoff

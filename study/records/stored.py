@@ -2,7 +2,7 @@
 
 from typing import Any, Literal, NotRequired, Required, TypedDict
 
-from corpora.splits.staleness import Schedule
+from corpora.splits.schedule import Schedule
 from study.records.ids import RECURSIVE, ModelName
 
 

@@ -7,12 +7,12 @@ from corpora.dataset import UNKNOWN
 from corpora.errors import InputError
 from corpora.loading import load_corpus
 from corpora.options import CorpusOptions
+from corpora.splits.schedule import is_update_due, latest_updates
 from corpora.splits.staleness import (
     all_text,
     cutoff_data,
     schedule_of,
 )
-from corpora.splits.updates import is_update_due, latest_updates
 from tests.planted import planted_records
 from tests.studies import write_corpus
 

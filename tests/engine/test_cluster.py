@@ -17,7 +17,6 @@ from study.folder import RunId, StudyFolder
 from tests.browser import local_page
 from tests.engine import faulty
 from tests.studies import (
-    ROOT,
     command,
     environment,
     fetch,
@@ -122,7 +121,7 @@ def test_a_submitted_job_shows_its_runs_and_their_logs_in_the_dashboard(
     flags = ["--corpus", planted_file, "--budget", "smoke", "--models", "dt", "--until", "finals"]
     flags += ["--settings", "modeling", "--config", tmp_path / "halves.toml"]
     # Not --working-dir: nodes on one machine unpack it over each other, under the driver's feet.
-    code = json.dumps({"env_vars": {"PYTHONPATH": str(ROOT)}})
+    code = json.dumps({"env_vars": {"PYTHONPATH": environment()["PYTHONPATH"]}})
     submit = [Path(sys.executable).with_name("ray"), "job", "submit", "--address", cluster.url]
     line = [
         *submit,
@@ -152,6 +151,7 @@ def test_a_submitted_job_shows_its_runs_and_their_logs_in_the_dashboard(
 
 @needs_mounts
 def test_workers_are_sent_the_users_own_models(cluster, running_text, tmp_path):
+    """The GPU of a node that has just been killed is still counted, and must not be waited for."""
     hidden, store = tmp_path / "hidden", tmp_path / "store"
     hidden.mkdir()
     (store / "my_package").mkdir(parents=True)

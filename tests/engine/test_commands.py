@@ -14,6 +14,7 @@ from study.folder import StudyFolder
 from study.rerun import rerun
 from tests.corpora import mirror
 from tests.studies import (
+    LEAN,
     command,
     environment,
     fetch,
@@ -86,7 +87,7 @@ def test_sigterm_stops_a_study_as_ctrl_c_does(planted_file, tmp_path):
 @needs_mounts
 def test_a_full_disk_is_reported_and_the_same_study_finishes_later(planted_file, tmp_path):
     (tmp_path / "disk").mkdir()
-    (tmp_path / "quiet.toml").write_text("[resources]\ndashboard = false")
+    (tmp_path / "quiet.toml").write_text(LEAN)
     script = 'mount -t tmpfs -o size=400k none disk; "$@"; status=$?; cp -r disk/s s; exit $status'
     flags = ["--corpus", planted_file, "--budget", "smoke", "--config", "quiet.toml"]
     flags += ["--models", "lstm,drlm", "--out", "disk/s"]
@@ -145,7 +146,8 @@ def test_optuna_dashboard_opens_the_journal(study_copy, tmp_path):
 def test_s2_is_downloaded_from_a_mirror_and_keeps_the_authors_splits(tmp_path):
     with mirror.serve(mirror.write_s2(tmp_path / "mirror")) as address:
         variables = mirror.mirror_environment(address, tmp_path / "cache")
-        flags = ["--corpus", "s2", "--budget", "smoke", "--models", "lstm,drlm"]
+        (tmp_path / "lean.toml").write_text(LEAN)
+        flags = ["--corpus=s2", "--budget=smoke", "--models=drlm", "--config=lean.toml"]
         printed = run("study.tune", *flags, cwd=tmp_path, **variables)
     assert "Classification is skipped" in printed
     folder = StudyFolder(tmp_path / "studies" / "s2-smoke")

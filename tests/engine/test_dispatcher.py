@@ -10,7 +10,7 @@ from study.execution.assignment import assign
 from study.execution.dispatcher import Failure
 from study.folder import STAGES, FolderWriter, RunId, StudyFolder
 from study.stages.work import Work
-from tests.studies import open_dispatcher, outcomes, request, run, run_here
+from tests.studies import LEAN, open_dispatcher, outcomes, request, run, run_here
 
 CPU = torch.device("cpu")
 ONE_SEARCH = {"models": "drlm", "settings": "prediction"}
@@ -130,7 +130,7 @@ def test_diverged_trials_are_recorded_and_the_search_goes_on(planted_file, tmp_p
 
 def test_a_search_that_only_diverges_stops_early_on_ray(planted_file, tmp_path):
     config = tmp_path / "wild.toml"
-    config.write_text("[recipe.drlm]\nlearning_rate = 1e20\n[resources]\ndashboard = false")
+    config.write_text(LEAN + "[recipe.drlm]\nlearning_rate = 1e20")
     flags = ["--budget", "smoke", "--models", "drlm", "--settings", "modeling", "--trials", 30]
     flags += ["--config", config, "--out", tmp_path / "study"]
     printed = run("study.tune", "--corpus", planted_file, *flags, status=1)

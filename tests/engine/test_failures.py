@@ -27,8 +27,9 @@ def flags(planted_file, tmp_path):
     """Gives the flags of a small study of these models, to be run in `tmp_path`."""
     faulty.write_models(tmp_path, tmp_path / "note")
 
-    def flags(models, config=""):
-        (tmp_path / "study.toml").write_text(f"[resources]\ndashboard = false\n{config}")
+    def flags(models, config="", workers=1):
+        resources = f"[resources]\ndashboard = false\nworkers = {workers}\n"
+        (tmp_path / "study.toml").write_text(resources + config)
         scope = ["--models", models, "--settings", "modeling", "--until", "finals"]
         return [
             *("--corpus", planted_file, "--budget", "smoke", "--config", "study.toml"),
@@ -40,7 +41,7 @@ def flags(planted_file, tmp_path):
 
 def test_models_that_raise_lack_memory_or_die_are_given_up_and_the_rest_finish(flags, tmp_path):
     models = "lstm,mine:Raises,mine:Greedy,mine:Dies"
-    printed = run("study.tune", *flags(models), cwd=tmp_path, status=1)
+    printed = run("study.tune", *flags(models, workers=2), cwd=tmp_path, status=1)
     assert "Raises fails on a tiny text with KeyError" in printed
     assert "mine:Dies crashed in the quick checks" in printed
     assert 'raise KeyError("planted")' in printed
@@ -59,7 +60,7 @@ def test_models_that_raise_lack_memory_or_die_are_given_up_and_the_rest_finish(f
 
 
 def test_a_model_that_never_returns_is_named_and_then_ended(flags, tmp_path):
-    line = command("study.tune", *flags("mine:Hangs,lstm", "timeout_seconds = 16"))
+    line = command("study.tune", *flags("mine:Hangs,lstm", "timeout_seconds = 16", workers=2))
     log, trial = tmp_path / "log", "search/modeling/mine@Hangs/trial0"
     with started(line, log, cwd=tmp_path) as driver:
         wait_for(lambda: f"{trial} seems stalled" in log.read_text(), "the run to be named")
@@ -111,6 +112,7 @@ def test_closing_the_terminal_stops_a_study_that_started_in_a_hard_place(flags, 
     for name in ("study.py", "analysis.py", "corpora.py", "models/__init__.py"):
         (tmp_path / name).write_text("raise SystemExit('the wrong module was run')")
     line = [*command("study.cli")[:1], "-P", "-c", "from study.cli import main; main()", "tune"]
+    line = ["env", "--default-signal=HUP", *line]  # in case the tests run under nohup
     arguments = [*map(str, flags("mine:Dawdles", "[network]\nepochs = 1000")), "--out", "out"]
     log = tmp_path / "log"
     with started([*line, *arguments], log, cwd=tmp_path, TMPDIR=str(temporary)) as driver:

@@ -7,7 +7,7 @@ import pytest
 
 from study.folder import StudyFolder
 from tests.planted import planted_records
-from tests.studies import outcomes, run, run_here, write_corpus
+from tests.studies import LEAN, outcomes, run, run_here, write_corpus
 
 SMALL = {"models": "lstm", "settings": "modeling"}
 MODEL = """
@@ -23,7 +23,7 @@ class Mine(LSTM):
 def test_an_edited_model_is_noticed_and_its_runs_kept_or_redone(planted_file, tmp_path):
     (tmp_path / "mine.py").write_text(MODEL)
     (tmp_path / "sizes.py").write_text("UNITS = 4")
-    (tmp_path / "study.toml").write_text("[resources]\ndashboard = false\nreuse_workers = true")
+    (tmp_path / "study.toml").write_text(LEAN + "reuse_workers = true")
     flags = ["--corpus", planted_file, "--budget", "smoke", "--config", "study.toml", "--out", "s"]
     flags += ["--models", "lstm,mine:Mine", "--settings", "modeling", "--trials", 0, "--seeds", 1]
     flags += ["--until", "finals"]

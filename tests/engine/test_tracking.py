@@ -6,7 +6,7 @@ import re
 import pytest
 
 from study.folder import StudyFolder
-from tests.studies import run
+from tests.studies import LEAN, run
 
 CONFIG = """
 [network]
@@ -15,8 +15,6 @@ epochs = 5
 low = 1e-7
 high = 0.02
 log = true
-[resources]
-dashboard = false
 [tracking]
 tensorboard = true
 [[tracking.callbacks]]
@@ -30,7 +28,7 @@ experiment_name = "Planted"
 def tracked(planted_file, tmp_path_factory):
     place = tmp_path_factory.mktemp("tracked")
     store = f"sqlite:///{place}/mlflow.db"
-    (place / "study.toml").write_text(CONFIG.format(store=store))
+    (place / "study.toml").write_text(LEAN + CONFIG.format(store=store))
     flags = ["--corpus", planted_file, "--budget", "smoke", "--config", "study.toml", "--out", "s"]
     flags += ["--models", "drlm", "--settings", "prediction", "--trials", 4, "--until", "finals"]
     printed = run("study.tune", *flags, cwd=place, MLFLOW_DISABLE_TELEMETRY="true")

@@ -12,7 +12,7 @@ from study.config.schema import resolve
 from study.execution.assignment import assign
 from study.folder import FolderWriter, StudyFolder
 from tests.planted import planted_records
-from tests.studies import open_dispatcher, request, run, run_here, write_corpus
+from tests.studies import LEAN, open_dispatcher, request, run, run_here, write_corpus
 
 
 @pytest.fixture(scope="module")
@@ -35,7 +35,7 @@ def start(earlier, out, **given):
 
 
 def test_the_grown_corpus_is_studied_alike_from_the_winners(earlier, tmp_path):
-    (tmp_path / "quiet.toml").write_text("[resources]\ndashboard = false")
+    (tmp_path / "quiet.toml").write_text(LEAN)
     flags = ["--from", earlier.path, "--out", tmp_path / "new", "--until", "search"]
     flags += ["--config", tmp_path / "quiet.toml"]
     assert "start from the winners of titles-smoke" in run("study.tune", *flags)

@@ -1,0 +1,24 @@
+"""This module says when the models of a staleness study are updated."""
+
+from typing import TypedDict
+
+from corpora.dataset import Integers
+
+
+class Schedule(TypedDict):
+    """A schedule says when a staleness study updates and retrains. Its numbers are timesteps."""
+
+    intervals: list[int]
+    updates: list[int]  # those after which the shortest interval updates
+    cutoffs: list[int]
+    cutoff_tokens: int  # of training text, at every cut-off
+
+
+def is_update_due(timestep: int, train_timesteps: int, every: int) -> bool:
+    """Say whether a model that is updated at an interval learns at the end of a timestep."""
+    return (timestep - train_timesteps + 1) % every == 0
+
+
+def latest_updates(timesteps: Integers, train_timesteps: int, every: int) -> Integers:
+    """Give the last timestep that such a model has learnt when it scores each of `timesteps`."""
+    return timesteps - 1 - (timesteps - train_timesteps) % every
