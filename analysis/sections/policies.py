@@ -6,7 +6,7 @@ from itertools import groupby
 
 import pandas as pd
 import seaborn as sns
-from matplotlib.ticker import LogLocator
+from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
 from analysis.rendering.drawing import FAINT, WIDTH, Plot, finish, panels, plain_numbers, short
 from analysis.rendering.table import BLANK, Cell, Column, Table, estimate_cell, text_columns
@@ -171,6 +171,8 @@ def cost_figure(study: Results) -> Plot | None:
     figure, grid = panels(down, across, WIDTH / across, 2.7, sharex=True, sharey=True)
     looks = zip((sns.color_palette("colorblind")[n] for n in _COLOURS), _MARKERS, strict=True)
     styles, lines = dict(zip((*TUNED_POLICIES, RETRAIN), looks, strict=False)), {}
+    heights = [level.mean for level in found.levels.values()]
+    wide = max(heights) > 6 * min(heights)  # a narrower range holds too few of 1, 2, 5, 10
     for model, axes in zip(models, grid.flat, strict=False):
         own = (course for course in found.courses if course.model == model)
         for policy, group in groupby(own, lambda course: course.policy):
@@ -186,7 +188,8 @@ def cost_figure(study: Results) -> Plot | None:
         axes.set(title=short(study.title(model)), xlabel="Seconds of updating")
         axes.set(xscale="log", yscale="log")
         axes.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
-        axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)) if wide else MaxNLocator(5))
+        axes.yaxis.set_minor_locator(NullLocator())
         plain_numbers(axes)
     for axes in grid.flat[len(models) :]:
         axes.set_visible(False)

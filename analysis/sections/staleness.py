@@ -63,17 +63,18 @@ def _sentence(study: Results, model: str, matrix: Matrix) -> str:
     title, measure = study.title(model), "perplexity"
     if matrix.metric is not MICRO:
         title, measure = f"The classifier of {title}", matrix.metric.title
-    if not _is_stale(matrix):
-        untested = math.isnan(matrix.excess(matrix.all_ages).p)
-        verdict = "could not be tested for staleness" if untested else "was not shown to go stale"
-        return (
-            f"{title} {verdict}: against a fresh one, over ages of up to "
-            f"{counted(max(matrix.ages), 'period')}, its {measure} differs by "
-            f"{_amount(matrix, matrix.all_ages)}."
-        )
-    ends = dict.fromkeys((min(matrix.ages), max(matrix.ages)))
+    untested = math.isnan(matrix.excess(matrix.all_ages).p)
+    verdict = "could not be tested for staleness" if untested else "was not shown to go stale"
+    text = (
+        f"{title} {'goes stale' if _is_stale(matrix) else verdict}: against a fresh one, over ages "
+        f"of up to {counted(max(matrix.ages), 'period')}, its {measure} differs by "
+        f"{_amount(matrix, matrix.all_ages)}."
+    )
+    if not _is_stale(matrix) or len(matrix.ages) == 1:
+        return text
+    ends = min(matrix.ages), max(matrix.ages)
     sizes = (f"{_amount(matrix, matrix.ages[age])} after {counted(age, 'period')}" for age in ends)
-    return f"{title} goes stale: against a fresh one, its {measure} differs by {listing(sizes)}."
+    return f"{text} That is {listing(sizes)}."
 
 
 def answer(study: Results) -> str:
