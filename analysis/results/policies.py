@@ -40,7 +40,7 @@ class Ratio(Comparison):
         gap = losses.gap
         stretch = float(exprel(gap.value))
         relative = replace(gap, value=stretch * gap.value, error=stretch * gap.error)
-        return cls(**vars(losses) | {"gap": relative, "reference": 1.0, "in_nats": gap})
+        return cls(**vars(replace(losses, gap=relative, reference=1.0)), in_nats=gap)
 
     @property
     def interval(self) -> tuple[float, float]:
