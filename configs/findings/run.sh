@@ -16,8 +16,7 @@ run words reddit reddit --out studies/findings/reddit-rivals --models lstm,dt,dw
 run words reddit reddit --out studies/findings/reddit-rivals --models lstm-recent,lstm-time
 run matched reddit reddit --out studies/findings/reddit-matched --models lstm,drlm --until finals
 run placebo s2 papers --out studies/findings/papers-placebo --models lstm,drlm --until finals
-for corpus in s2:papers nyt:news reddit:reddit; do
-    driftstudy tune --corpus "${corpus%:*}" --data "${corpus#*:}.jsonl.gz" --settings staleness \
-        --budget quick --out "studies/findings/${corpus#*:}-staleness"
-done
+run staleness s2 papers --out studies/findings/papers-staleness
+run staleness reddit reddit --out studies/findings/reddit-staleness
+run staleness nyt news --out studies/findings/news-staleness
 driftstudy report studies/findings --out studies/findings-report
