@@ -1,4 +1,4 @@
-"""Studies stored by released versions keep working. Never regenerate these archives: add one."""
+"""What released versions stored keeps working. Never regenerate these archives: add one."""
 
 import shutil
 from pathlib import Path
@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from analysis.results import Results
-from study.api import open_study
+from study.api import load_model, open_study
 from study.config.file import read_config_file
 from study.folder import FORMAT, StudyFolder
 from study.rerun import rerun
@@ -84,3 +84,13 @@ def test_an_unfinished_study_goes_on_to_what_its_own_release_found(tmp_path, mon
         assert list(now[column][perplexities.index]) == expected
     # That release's L-BFGS stopped further from the minimum, which moves up to 2 of 40 documents.
     assert list(now["mean"][accuracies.index]) == pytest.approx(list(accuracies["mean"]), abs=0.05)
+
+
+def test_a_saved_model_scores_as_it_did_and_goes_on_learning(tmp_path):
+    """It is a Forecast that keep-current has brought up to 2006."""
+    shutil.unpack_archive(STORED / "saved-model-1.tar.xz", tmp_path)
+    model, then = load_model(tmp_path / "model.pt"), pd.read_csv(tmp_path / "scores.csv")
+    assert (model.policy, model.learnt_until) == ("keep-current", "2006")
+    assert list(model.update(then.text, 2007).loss) == pytest.approx(list(then.loss), rel=1e-4)
+    assert model.learnt_until == "2007"
+    assert list(model.score(then.text, 2008).loss) != pytest.approx(list(then.loss), rel=1e-4)
