@@ -19,4 +19,6 @@ run placebo s2 papers --out studies/findings/papers-placebo --models lstm,drlm -
 run staleness s2 papers --out studies/findings/papers-staleness
 run staleness reddit reddit --out studies/findings/reddit-staleness
 run staleness nyt news --out studies/findings/news-staleness
+driftstudy tune --corpus s2 --data papers.jsonl.gz --models lstm,drlm --settings prediction \
+    --time-limit 1h --out studies/findings/papers-1h
 driftstudy report studies/findings --out studies/findings-report
