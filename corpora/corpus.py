@@ -126,6 +126,7 @@ class Corpus:
             valid,
             test,
             merges,
+            tuple(map(self.timeline.label, range(self.timeline.length))),
         )
 
     def _documents(self, rows: Integers, tokens: Ragged, label_ids: Integers) -> Documents:

@@ -1,7 +1,7 @@
 """A dataset holds the token arrays that models learn from."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, Self
 
 import numpy as np
@@ -105,6 +105,8 @@ class Dataset:
     valid: Documents
     test: Documents
     merges: tuple[str, ...] | None = None  # if the vocabulary is of subword pieces
+    # Each timestep's label. It is not stored: a model that reads dates copies it into its recipe.
+    periods: tuple[str, ...] = field(default=(), compare=False)
 
     @property
     def word_ends(self) -> Flags | None:
@@ -120,19 +122,20 @@ class Dataset:
     def to_plain(self) -> tuple[dict[str, Any], dict[str, Integers]]:
         """Return JSON-ready facts and named arrays, the form that is stored and sent to workers."""
         facts = {f.name: getattr(self, f.name) for f in fields(self) if f.name not in SPLITS}
+        del facts["periods"]
         if self.merges is None:
             del facts["merges"]
         arrays = {
-            f"{split}.{field.name}": getattr(getattr(self, split), field.name)
+            f"{split}.{f.name}": getattr(getattr(self, split), f.name)
             for split in SPLITS
-            for field in fields(Documents)
+            for f in fields(Documents)
         }
         return facts, arrays
 
     @classmethod
     def from_plain(cls, facts: Mapping[str, Any], arrays: Mapping[str, Integers]) -> Self:
         splits = {
-            split: Documents(*(arrays[f"{split}.{field.name}"] for field in fields(Documents)))
+            split: Documents(*(arrays[f"{split}.{f.name}"] for f in fields(Documents)))
             for split in SPLITS
         }
         names = {key: tuple(value) for key, value in facts.items() if isinstance(value, list)}
