@@ -48,6 +48,14 @@ class Record(TypedDict, total=False):
     files: dict[str, FileEntry]
 
 
+class Pretraining(TypedDict):
+    """This entry says where a pretrained model's weights come from."""
+
+    source: str  # a name on the Hugging Face Hub, or a folder
+    revision: str
+    cutoff: str | None  # the last day that its pretraining text may come from, if that is known
+
+
 class ModelEntry(TypedDict):
     """This entry holds the traits of a model that planning and reporting need without torch."""
 
@@ -57,6 +65,7 @@ class ModelEntry(TypedDict):
     base: NotRequired[str]
     variants: NotRequired[list[str]]  # its other update methods
     code: NotRequired[str]  # the fingerprint of a user's own source code
+    pretrained: NotRequired[Pretraining]
 
 
 class SearchEntry(TypedDict):
