@@ -56,6 +56,8 @@ class DRLM(ModelSpec):
 
 
 class LatentChain(Filtering):
+    replayable = True
+
     def __init__(self, recipe: Recipe, data: Dataset, drift: nn.Module | None) -> None:
         width, timesteps = recipe["latent_units"], data.train_timesteps
         super().__init__(timesteps, torch.empty(0, 2, width))

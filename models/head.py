@@ -10,21 +10,24 @@ from models.hardware import fast_precision
 from models.recipe import Recipe, output_width
 
 # Logits exist this many at a time, so memory does not grow with the batch.
-LOGITS_AT_ONCE = 2**22
+LOGITS_AT_ONCE, GPU_LOGITS_AT_ONCE = 2**22, 2**26
 LOGITS_IN_CACHE = 2**18
 
 
 def _rows_at_once(table: Tensor) -> int:
     """Choose few enough rows to stay in a CPU's cache, yet enough to repay reading the table."""
     words, units = table.shape
-    wanted = max(LOGITS_IN_CACHE // words, 6 * units) if table.is_cpu else LOGITS_AT_ONCE
+    if not table.is_cpu:
+        return max(64, GPU_LOGITS_AT_ONCE // words)
+    wanted = max(LOGITS_IN_CACHE // words, 6 * units)
     return max(64, min(wanted, LOGITS_AT_ONCE // words))
 
 
 class SoftmaxLoss(torch.autograd.Function):
     """This is `cross_entropy(linear(hidden, weight, bias), targets)`, multiplied in `precision`.
 
-    The logits turn into probabilities and then into their own gradient in one buffer.
+    The logits turn into probabilities and then into their own gradient in one buffer. With
+    `counted` [tokens], the mean is over the tokens that it marks.
     """
 
     @staticmethod
@@ -35,16 +38,23 @@ class SoftmaxLoss(torch.autograd.Function):
         bias: Tensor,
         targets: Tensor,
         precision: torch.dtype,
+        counted: Tensor | None = None,
     ) -> Tensor:
         tokens, rows, full = len(hidden), _rows_at_once(weight), hidden.dtype
         hidden, weight, bias = hidden.to(precision), weight.to(precision), bias.to(precision)
         probabilities, by_hidden = [], []
         by_weight = by_bias = None
-        for part, wanted in zip(hidden.split(rows), targets[:, None].split(rows), strict=True):
-            errors = (part @ weight.T).add_(bias)  # [rows, words]
+        for start in range(0, tokens, rows):
+            part, wanted = hidden[start : start + rows], targets[start : start + rows, None]
+            if part.is_cpu:
+                errors = (part @ weight.T).add_(bias)  # [rows, words]
+            else:
+                errors = torch.addmm(bias, part, weight.T)
             torch.softmax(errors, dim=1, out=errors)
             probabilities.append(errors.gather(1, wanted))
             errors.scatter_(1, wanted, probabilities[-1] - 1)
+            if counted is not None:
+                errors.mul_(counted[start : start + rows, None])
             by_hidden.append(errors @ weight)
             if not any(context.needs_input_grad[1:3]):
                 continue
@@ -53,15 +63,28 @@ class SoftmaxLoss(torch.autograd.Function):
             else:
                 by_weight.addmm_(errors.T, part)
                 by_bias += errors.sum(0)
-        context.gradients, context.tokens = (torch.cat(by_hidden), by_weight, by_bias), tokens
-        return -torch.cat(probabilities).to(full).clamp_(min=torch.finfo(full).tiny).log_().mean()
+        context.gradients = torch.cat(by_hidden), by_weight, by_bias
+        context.tokens = tokens if counted is None else counted.sum()
+        logs = torch.cat(probabilities).to(full).clamp_(min=torch.finfo(full).tiny).log_()
+        return -logs.mean() if counted is None else -(logs[:, 0] * counted).sum() / context.tokens
 
     @staticmethod
     def backward(context: Any, by_loss: Tensor) -> tuple[Tensor | None, ...]:
         scale = by_loss / context.tokens
         gradients, context.gradients = context.gradients, None
         scaled = (None if part is None else part.to(scale.dtype).mul_(scale) for part in gradients)
-        return *scaled, None, None
+        return *scaled, None, None, None
+
+
+def gpu_loss(
+    hidden: Tensor, weight: Tensor, bias: Tensor, batch: Batch, precision: torch.dtype
+) -> Tensor:
+    """Give `SoftmaxLoss` over the batch's counted tokens, in sizes that tensor cores can take."""
+    words, units = (-size % 8 for size in weight.shape)
+    pad, counted = nn.functional.pad, batch.counted
+    hidden, weight = pad(hidden, (0, units)), pad(weight, (0, units, 0, words))
+    bias = pad(bias, (0, words), value=-torch.inf)
+    return SoftmaxLoss.apply(hidden, weight, bias, batch.targets, precision, counted)
 
 
 def exact_losses(hidden: Tensor, weight: Tensor, bias: Tensor, targets: Tensor) -> Tensor:
@@ -71,6 +94,8 @@ def exact_losses(hidden: Tensor, weight: Tensor, bias: Tensor, targets: Tensor) 
 
 
 class SoftmaxHead(nn.Module):
+    replayable = True
+
     def __init__(self, counts: Tensor, mixed_precision: bool) -> None:
         """Start the bias at the words' frequencies, which `counts` [words] gives."""
         super().__init__()
@@ -88,6 +113,8 @@ class SoftmaxHead(nn.Module):
         return -torch.cat([self(part, embedding).gather(1, wanted) for part, wanted in parts])[:, 0]
 
     def mean_loss(self, hidden: Tensor, embedding: Tensor, batch: Batch) -> Tensor:
+        if not hidden.is_cpu:
+            return gpu_loss(hidden, embedding, self.bias, batch, self._dtype(hidden))
         return SoftmaxLoss.apply(hidden, embedding, self.bias, batch.targets, self._dtype(hidden))
 
     def _dtype(self, hidden: Tensor) -> torch.dtype:
@@ -97,6 +124,8 @@ class SoftmaxHead(nn.Module):
 
 class UntiedHead(SoftmaxHead):
     """This softmax has a table of its own, and ignores the embeddings."""
+
+    replayable = True
 
     def __init__(self, recipe: Recipe, counts: Tensor) -> None:
         super().__init__(counts, recipe["mixed_precision"])

@@ -25,6 +25,8 @@ class Reading(NamedTuple):
 
 
 class LanguageModel(nn.Module):
+    replayable = True  # see `models.cuda_graphs`
+
     def __init__(
         self,
         recipe: Recipe,

@@ -5,13 +5,14 @@ import pkgutil
 from corpora.errors import InputError
 from models.recipe import Recipe
 from models.spec import ModelSpec
-from models.toolbox.composition import CONDITIONINGS, compose, published_system
+from models.toolbox.composition import CONDITIONINGS, compose, published_system, transformer
 from models.toolbox.published import SYSTEMS
 
 PAPER_MODELS = ("lstm", "dt", "dwe", "drlm-id", "drlm")
 MODELS: dict[str, ModelSpec] = {
     **{spec.name: spec for spec in CONDITIONINGS.values()},
     **{name: published_system(name, system) for name, system in SYSTEMS.items()},
+    "transformer": transformer(),
 }
 
 

@@ -8,13 +8,14 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from corpora.dataset import UNKNOWN, Documents
-from models.batching.batches import Batch, ordered_batches
-from models.batching.running_text import segments
+from models.batching.batches import GPU_SCORING_TOKENS, Batch, ordered_batches
+from models.batching.running_text import segments, tokens_after_end, window
 from models.language_model import LanguageModel
 
 Scores = dict[str, NDArray[Any]]
 
 SEGMENT_TOKENS = 2048
+ROW_TOKENS, MOST_ROWS = 4096, 32  # of running text that is read in rows side by side
 
 
 def score(model: LanguageModel, documents: Documents) -> Scores:
@@ -78,3 +79,24 @@ def loss_per_token(scores: Scores) -> float:
 
 def mean_loss(model: LanguageModel, documents: Documents) -> float:
     return loss_per_token(score(model, documents))
+
+
+def mean_loss_in_rows(model: LanguageModel, documents: Documents) -> float:
+    """Approximate `mean_loss` on running text by reading long parts of it side by side.
+
+    One row leaves a GPU idle. Each row starts without context, which raises the loss a little.
+    """
+    if (rows := min(MOST_ROWS, len(documents.tokens) // ROW_TOKENS)) < 2:
+        return mean_loss(model, documents)
+    text, columns = tokens_after_end(documents), len(documents.tokens) // rows
+    words, targets = (text[first:][: rows * columns].reshape(rows, -1) for first in (0, 1))
+    totals, state, length = [], None, GPU_SCORING_TOKENS // rows
+    with model.evaluating():
+        for start in range(0, columns, length):
+            part = slice(start, start + length)
+            _, losses, state = model.read(
+                window(words[:, part], targets[:, part], model.device), state
+            )
+            totals.append(losses.sum())
+    counted = targets.size if model.word_ends is None else model.word_ends[targets].sum()
+    return float(sum(totals) / counted)

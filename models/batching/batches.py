@@ -10,13 +10,15 @@ from typing import Any, Self
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from torch import Tensor
 
 from corpora.dataset import Documents, Integers
 from models.hardware import upload
 
 # Fewer documents in a row leave its end emptier; more make the kernel's multiplies too thin.
+# A GPU's time goes by the columns, so there a row is only as long as the longest document.
 DOCUMENTS_PER_ROW = 3
-SCORING_TOKENS = 1024
+SCORING_TOKENS, GPU_SCORING_TOKENS = 1024, 8192
 
 Weights = NDArray[np.float64]  # [documents]
 
@@ -34,7 +36,13 @@ class Batch:
         self.host, self.device = host, device  # [5, tokens]
         self.documents, self.rows, self.columns = documents, rows, columns
         self.host_words, self.host_targets, self.host_timesteps, self.host_owners, _ = host
-        self.words, self.targets, self.timesteps, self.owners, self.cells = upload(host, device)
+        self.tensors = upload(host, device)
+        self.words, self.targets, self.timesteps, self.owners, self.cells = self.tensors
+
+    @property
+    def counted(self) -> Tensor | None:
+        """Say which tokens count towards the loss, or give None if all do."""
+        return None
 
     @classmethod
     def from_rows(
@@ -69,7 +77,8 @@ class Epoch:
         self._documents, self._order, self._device = documents, order, device
         self._scored = documents.lengths[order].astype(np.int64) - 1
         self._edges = _even_edges(self._scored, batch_count(documents, tokens_per_batch))
-        self._rows, self._columns, self._first_cells = _pack(self._scored + 1, self._edges)
+        per_row = DOCUMENTS_PER_ROW if device.type == "cpu" else 1
+        self._rows, self._columns, self._first_cells = _pack(self._scored + 1, self._edges, per_row)
 
     def __len__(self) -> int:
         return len(self._edges) - 1
@@ -131,9 +140,10 @@ def _systematic_sample(weights: Weights, generator: np.random.Generator) -> Inte
 def ordered_batches(documents: Documents, device: torch.device) -> Iterator[Batch]:
     """Yield every document once, in order, in memory that does not grow with their number."""
     documents_per_plan = 20_000
+    tokens = SCORING_TOKENS if device.type == "cpu" else GPU_SCORING_TOKENS
     for start in range(0, len(documents), documents_per_plan):
         part = documents.take(np.arange(start, min(start + documents_per_plan, len(documents))))
-        yield from Epoch(part, np.arange(len(part)), SCORING_TOKENS, device)
+        yield from Epoch(part, np.arange(len(part)), tokens, device)
 
 
 def _even_edges(sizes: Integers, parts: int) -> Integers:
@@ -144,14 +154,14 @@ def _even_edges(sizes: Integers, parts: int) -> Integers:
     return np.minimum(np.maximum.accumulate(edges - rank), len(sizes) - parts) + rank
 
 
-def _pack(lengths: Integers, edges: Integers) -> tuple[Integers, Integers, Integers]:
+def _pack(lengths: Integers, edges: Integers, per_row: int) -> tuple[Integers, Integers, Integers]:
     """Give each batch's rows and columns, and each document's first cell.
 
     Longest first, a document joins its batch's emptiest row; all batches advance together.
     """
     starts, sizes = edges[:-1], np.diff(edges)
     cells = np.add.reduceat(lengths, starts)
-    width = np.maximum(np.maximum.reduceat(lengths, starts), DOCUMENTS_PER_ROW * cells // sizes)
+    width = np.maximum(np.maximum.reduceat(lengths, starts), per_row * cells // sizes)
     rows = np.maximum(1, cells // width)
     exists = np.arange(rows.max()) < rows[:, None]
     filled = np.where(exists, 0, cells.max() + 1)  # [batches, most rows]

@@ -48,6 +48,8 @@ class Optimiser:
         """After `done` steps, apply the gradients at `weight` times the rate, and clear them."""
         if limit := self.recipe.get("clip"):
             torch.nn.utils.clip_grad_norm_(self.parameters, limit, foreach=True)
+        if warming := self.recipe.get("warm_up_share", 0) * self.length.steps:
+            weight *= min(1, (done + 1) / warming)
         self.update(weight * self.rate(done))
 
     def rate(self, done: int) -> float:

@@ -57,6 +57,13 @@ def published_system(name: str, system: Published) -> ModelSpec:
     return _composed(lstm, lstm, USUAL | dict(system.choices), system)
 
 
+def transformer() -> ModelSpec:
+    """Make the plain LSTM's counterpart, which has a Transformer for its backbone."""
+    plain = LSTM()
+    plain.name, plain.title = "transformer", "Transformer"
+    return compose(plain, {"backbone": "transformer"})
+
+
 def _built_in(spec: ModelSpec) -> str | None:
     return next((name for name, other in CONDITIONINGS.items() if type(other) is type(spec)), None)
 
@@ -112,6 +119,8 @@ class Composed(ModelSpec):
         for key, setting in self._settings.items():
             if key in SHARED_RULES or key not in recipe:  # an optimiser brings its own rates
                 recipe[key] = setting.default
+        for part in self._parts.values():
+            recipe |= part.adjusted(recipe)
         recipe |= self.choices
         return self.published.scaled(recipe, scale, data) if self.published else recipe
 

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from models.backbones.fused_lstm import Layer
 from models.backbones.memories import NGramOutputs, OutputAttention, WordMemory
 from models.backbones.stack import Stack, stack_layers
+from models.backbones.transformer import Transformer
 from models.batching.running_text import DEFAULT_WINDOW
 from models.cells import CappedLayer, ResidualLayer, TapeLayer, VariationalLayer
 from models.head import SoftmaxHead, UntiedHead
@@ -28,6 +29,7 @@ from models.recipe import (
     Rule,
     dropout_range,
     output_width,
+    rounded,
     width,
 )
 
@@ -42,6 +44,7 @@ class Part:
     build: Callable[..., Any]
     settings: Mapping[str, Setting] = field(default_factory=dict)
     searched: Mapping[str, Callable[[float], Range]] = field(default_factory=dict)
+    adjusted: Callable[[Recipe], Recipe] = lambda _: {}  # the shared settings that it changes
     word_tables: int = 0  # tables with a row for each word that it adds
     extensible: bool = False  # of a head: it reads the columns that a conditioning adds
     sparse: bool = False  # of an optimiser: it suits sparse gradients
@@ -77,6 +80,10 @@ def _melis(recipe: Recipe, inputs: int, words: int) -> nn.Module:
     below = [inputs] + [units] * (recipe["layers"] - 1)
     layers: list[Layer] = [CappedLayer(n, units, recipe) for n in below]
     return Stack(recipe, layers, output_width(recipe), skip=True)
+
+
+def _transformer_recipe(recipe: Recipe) -> Recipe:
+    return {"learning_rate": rounded(recipe["learning_rate"] / 2)}
 
 
 def _tied(recipe: Recipe, counts: Tensor) -> SoftmaxHead:
@@ -115,6 +122,17 @@ BACKBONES = {
     "attentive": Part(
         OutputAttention,
         {**_HIDDEN, "memory": Setting(35, SPAN), "combined_score": Setting(False, SWITCH)},
+    ),
+    "transformer": Part(
+        Transformer,
+        {
+            "heads": Setting(4, SPAN),
+            # A block then has as many weights as an LSTM layer.
+            "feed_forward_ratio": Setting(2.0, RATIO),
+            "span": Setting(128, COUNT),
+            "warm_up_share": Setting(0.05, SHARE),
+        },
+        adjusted=_transformer_recipe,
     ),
 }
 

@@ -12,10 +12,11 @@ from torch.testing import assert_close
 from corpora.dataset import Documents
 from models import conformance
 from models.batching.batches import shuffled_batches
+from models.cuda_graphs import Graphs, can_replay
 from models.hardware import fast_precision
 from models.recipe import Scale
 from models.registry import MODELS, PAPER_MODELS
-from models.scoring import loss_per_token, mean_loss, score
+from models.scoring import ROW_TOKENS, loss_per_token, mean_loss, mean_loss_in_rows, score
 from models.tasks.context_probe import probe_context
 from models.tasks.generation import beam_search
 from models.tasks.skipgram import skip_gram_features
@@ -23,7 +24,7 @@ from models.tasks.word_trends import word_trends
 from models.updating import METHODS, POLICIES, choose, follow
 from study.bench.steps import interleaved_rates, our_step
 from study.config.budgets import BUDGETS
-from tests.models.building import TINY, finish, scrambled, start
+from tests.models.building import CPU, TINY, finish, scrambled, start
 from tests.planted import planted_dataset
 
 DATA = planted_dataset((20,) * 5, train_timesteps=3)
@@ -101,14 +102,53 @@ def test_scores_and_gradients_agree_with_the_cpu(name, device, report):
 @every_model
 def test_a_step_never_waits_for_the_device(name, device):
     training = start(name, DATA, device=device, mixed_precision=True, weight_dropout=0.2)
-    batches = shuffled_batches(DATA.train, 200, 0, device)
-    training.learn(next(batches))
+    training.learn(next(shuffled_batches(DATA.train, 200, 0, device)))
     torch.cuda.set_sync_debug_mode("error")
     try:
-        training.learn(next(batches))
+        training.learn(next(shuffled_batches(DATA.train, 200, 0, device)))
     finally:
         torch.cuda.set_sync_debug_mode("default")
     assert training.step == 2
+
+
+@pytest.mark.parametrize("name", ["lstm", "forecast", "lstm-time", "transformer"])
+def test_a_graph_gives_the_loss_and_gradients_of_the_unpadded_batch(name, device):
+    model = scrambled(name, DATA)
+    twin = copy.deepcopy(model).to(device)
+    assert can_replay(twin)
+    graphs = Graphs(twin)
+    for seed, size in enumerate(
+        (96, 80, 200, 96)
+    ):  # a shape is used again after others, with other text
+        ours, plain = (next(shuffled_batches(DATA.train, size, seed, d)) for d in (device, CPU))
+        loss = graphs.backward(ours, 0)
+        objective, expected = model.loss(plain)
+        assert_close(loss.cpu(), expected, rtol=2e-3, atol=0)
+        gradients = torch.autograd.grad(objective, list(model.parameters()))
+        assert_close([w.grad.cpu() for w in twin.parameters()], gradients, rtol=0.02, atol=1e-3)
+
+
+@pytest.mark.parametrize("name", ["drlm", "transformer"])
+def test_a_graphs_noise_follows_from_the_seed(name, device):
+    model = scrambled(name, DATA, input_dropout=0.3, weight_dropout=0.3).to(device)
+    graphs, batch = Graphs(model), next(shuffled_batches(DATA.train, 96, 0, device))
+    first, other, again = (graphs.backward(batch, seed).item() for seed in (1, 2, 1))
+    assert first == pytest.approx(again, rel=1e-6)
+    assert first != pytest.approx(other, rel=1e-4)
+
+
+def test_a_subclass_is_not_taken_to_be_replayable():
+    model = scrambled("lstm-time", DATA)
+    model.conditioning.__class__ = type("Own", (type(model.conditioning),), {})
+    assert not can_replay(model)
+
+
+def test_running_text_read_in_rows_has_nearly_its_exact_loss(device):
+    text = conformance._random_data(running_text=True)
+    model = finish(start("lstm", text, device=device)).model
+    long = text.train.take(np.arange(2_500) % len(text.train))
+    assert mean_loss_in_rows(model, long) == pytest.approx(mean_loss(model, long), rel=1e-3)
+    assert len(long.tokens) > 3 * ROW_TOKENS
 
 
 @every_model
@@ -125,7 +165,7 @@ def test_a_run_moves_between_devices_and_generates(name, device):
     assert np.isfinite(found.log_probability)
 
 
-@pytest.mark.parametrize("name", ["lstm", "dwe", "drlm"])
+@pytest.mark.parametrize("name", ["lstm", "dwe", "drlm", "transformer"])
 def test_mixed_precision_learns(name, device):
     data = planted_dataset()
     training = start(name, data, device=device, mixed_precision=True)
@@ -169,7 +209,7 @@ def test_skip_gram_vectors_and_word_trends_are_found(name, device):
     assert 0 < min(trends["probability"]) < max(trends["probability"]) < 1
 
 
-@pytest.mark.parametrize("name", ["lstm", "melis", "mos"])
+@pytest.mark.parametrize("name", ["lstm", "melis", "mos", "transformer"])
 def test_running_text_is_learnt_updated_on_and_probed(name, device):
     text = conformance._random_data(running_text=True)
     model = finish(start(name, text, device=device)).model
