@@ -1,4 +1,4 @@
-"""This module runs the weight-dropped LSTM layer on the fused oneDNN or cuDNN kernel."""
+"""This module runs the weight-dropped LSTM layer on the fused oneDNN or cuDNN kernel, or packed."""
 
 import warnings
 
@@ -6,6 +6,8 @@ import torch
 from torch import Tensor, nn
 
 from models.backbones.dropout import weight_dropout
+from models.backbones.packed_lstm import PackedLSTM
+from models.backbones.packing import packing_of
 from models.batching.batches import Batch
 from models.recipe import Recipe
 
@@ -16,9 +18,20 @@ Outputs = tuple[Tensor, State]
 
 # A gate's sigmoid is exactly zero here, whatever the recurrent weights add.
 SHUT = -1e4
+# In float32, a position needs this many documents times units to repay a turn of a Python loop.
+LEAST_PACKED_WIDTH = 5_000
 
 # Dropped weights are new at every step, so cuDNN must copy them whatever we do.
 warnings.filterwarnings("ignore", "RNN module weights are not part of single contiguous chunk")
+
+
+def packing_pays(inputs: Tensor, batch: Batch, units: int) -> bool:
+    """Say whether `PackedLSTM` should run in place of the fused kernel. It gains by its backward
+    pass, most of all in bfloat16, and by skipping the grid's empty cells."""
+    if not (inputs.is_cpu and torch.is_grad_enabled()):
+        return False
+    is_wide = batch.documents * units >= LEAST_PACKED_WIDTH
+    return inputs.dtype == torch.bfloat16 or (is_wide and batch.documents > batch.rows)
 
 
 class Layer(nn.Module):
@@ -46,6 +59,16 @@ class Layer(nn.Module):
         return torch.addmm(self.bias, inputs, self.input_weight.T)
 
     def forward(self, inputs: Tensor, batch: Batch, state: State, weight_rate: float) -> Outputs:
+        hidden_weight = weight_dropout(self.hidden_weight, weight_rate)
+        if not packing_pays(inputs, batch, self.units):
+            return self._on_grid(inputs, batch, state, hidden_weight)
+        weights = self.input_weight, hidden_weight, self.bias
+        outputs, hidden, cell = PackedLSTM.apply(packing_of(batch), inputs, *weights, *state)
+        return outputs, (hidden, cell)
+
+    def _on_grid(
+        self, inputs: Tensor, batch: Batch, state: State, hidden_weight: Tensor
+    ) -> Outputs:
         """Run on the batch's grid. One extra feature, set in empty cells, zeroes the state."""
         cells, features = batch.columns * batch.rows, inputs.shape[1]
         grid = inputs.new_zeros(cells, features + 1)
@@ -53,7 +76,7 @@ class Layer(nn.Module):
         grid.index_copy_(0, batch.cells, nn.functional.pad(inputs, (0, 1)))
         weights = [
             torch.cat([self.input_weight, self.reset_weight], dim=1),
-            weight_dropout(self.hidden_weight, weight_rate),
+            hidden_weight,
             self.bias,
             torch.zeros_like(self.bias),
         ]
