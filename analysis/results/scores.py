@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from analysis.statistics.metrics import METRICS, SLOPE, TOP_K, Metric
+from analysis.statistics.metrics import METRICS, SLOPE, TOP_K, Metric, mean_rate
 from analysis.statistics.sampling import Floats, Integers, Measurement, Sample
 from study.folder import FLOORS, FolderError, ModelName, Run, StudyFolder, followers
 
@@ -26,6 +26,8 @@ class Scores:
         source, documents = metric.source, self.documents
         if not any(source.value in columns for columns in self.values.values()):
             return {}
+        if source.per_byte and "bytes" not in documents:
+            return {}
         chosen = (documents["test"] | source.with_validation) & (documents[source.weight] > 0)
         if timestep is not None:
             chosen &= documents["timestep"] == timestep
@@ -34,10 +36,15 @@ class Scores:
         if kept["timestep"].nunique() < (2 if metric.scale is SLOPE else 1):
             return {}
         sample = Sample(kept["timestep"], kept["cluster"], kept[source.weight])
-        return {
+        measured = {
             model: sample.measure(columns[source.value][:, rows], metric.summary, self.seeds[model])
             for model, columns in self.values.items()
         }
+        if not source.per_byte:
+            return measured
+        # Bytes cannot be the weights: a document of one word has a loss for its end, but no bytes.
+        length = sample.measure([documents["bytes"].take(rows)], mean_rate, ())
+        return {model: one.over(length) for model, one in measured.items() if length.values.all()}
 
     def add(
         self, runs: list[Run], table: str, corpus: dict, name: str = "", stored_as: str = ""

@@ -7,12 +7,14 @@ import pandas as pd
 
 from analysis.results.published import PUBLISHED
 from analysis.results.scores import Scores, load_scores, model_names
+from analysis.results.text_bytes import scored_bytes
 from analysis.statistics.comparisons import Comparison, compare
 from analysis.statistics.inference import level
 from analysis.statistics.luck import search_luck, with_luck
 from analysis.statistics.metrics import METRICS, MICRO, SLOPE, Metric
 from analysis.statistics.sampling import Measurement
-from study.folder import RECURSIVE, SETTINGS, STALENESS, ModelName, StudyFolder
+from corpora.dataset import Dataset
+from study.folder import RECURSIVE, SETTINGS, STALENESS, FolderError, ModelName, StudyFolder
 
 RESULT_COLUMNS = ["corpus", "setting", "model", "metric", "mean", "ci_low", "ci_high", "seeds"]
 COMPARISON_COLUMNS = [
@@ -75,8 +77,24 @@ class Results:
         }
         self.levels: dict[tuple[str, str], dict[str, Level]] = {}  # by setting, metric; model
         self.comparisons: dict[tuple[str, str], list[Comparison]] = {}  # by setting, family
+        self.uncounted: list[str] = []  # why a setting's bytes are unknown
         for setting in self.all_settings:
+            self._count_bytes(setting)
             self._analyse(setting)
+
+    def has_open_vocabulary(self, setting: str) -> bool:
+        """Say whether a setting spells its words in pieces, so that none is unknown."""
+        return "subwords" in self.corpus or setting == STALENESS
+
+    def _count_bytes(self, setting: str) -> None:
+        documents = self.scores(setting, MICRO).documents
+        if self.has_open_vocabulary(setting) and len(documents):
+            try:
+                counts = scored_bytes(Dataset.from_plain(*self.folder.dataset(setting)))
+            except FolderError as error:
+                self.uncounted.append(str(error))
+            else:
+                documents["bytes"] = documents["document"].map(counts)
 
     def _analyse(self, setting: str) -> None:
         families: dict[str, dict[str, dict[str, Measurement]]] = {}  # by family, metric, model
@@ -89,7 +107,7 @@ class Results:
             measured = with_luck(measured, metric, self._luck_in(setting, metric), perplexities)
             if metric.scale is not SLOPE:  # a slope mixes a model's ageing with the text's change
                 self.levels[setting, name] = {m: level_of(measured[m], metric) for m in measured}
-            if not metric.source.with_validation:
+            if metric.source.tested:
                 families.setdefault(metric.family, {})[name] = measured
         for family, table in families.items():
             if comparisons := compare(table, self.baseline):

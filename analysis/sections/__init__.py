@@ -13,6 +13,7 @@ SECTIONS = [
     ".running_text",
     ".confidence",
     ".unknown_words",
+    ".bits_per_byte",
     ".distance",
     ".updating",
     ".staleness",

@@ -45,7 +45,7 @@ def _text(study: Results, settings: list[str]) -> list[str]:
     if corpus["equal_timesteps"]:
         sentences.append("Periods were made equal in size.")
     for setting in settings:
-        units = "byte-pair pieces" if "subwords" in corpus or setting == STALENESS else "word types"
+        units = "byte-pair pieces" if study.has_open_vocabulary(setting) else "word types"
         facts = corpus["settings"][setting]
         if setting == STALENESS:
             split = f"trained up to {study.period(facts['train_timesteps'] - 1)}, validated on the "
@@ -135,8 +135,12 @@ def _scoring(study: Results, settings: list[str]) -> list[str]:
         if study.dated
         else "The state was carried along each stream, and every word and line end was scored."
     ]
-    if "subwords" in study.corpus or STALENESS in settings:
-        sentences.append("A word's loss is the sum over its pieces, and perplexity is per word.")
+    if any(map(study.has_open_vocabulary, settings)):
+        sentences += [
+            "A word's loss is the sum over its pieces, and perplexity is per word.",
+            "Bits per byte divide the same loss by the UTF-8 bytes of the scored words of the "
+            "normalised text, each with one space.",
+        ]
     updates = {model.update for model in study.updated if model in _models(study, settings)}
     if updates - {RECURSIVE}:
         sentences.append(

@@ -20,6 +20,7 @@ LEAD_WEIGHT = 0.2  # of the best trial's lead over the third best
 # These two are divided by the number of trials.
 PROGRESS_WEIGHT = 1.8  # of what the search gained after its first quarter
 UNEXPLORED = 0.06  # nats
+_ROUNDING = 1e-12  # nats; equal losses on all seeds can leave this much of a spread
 
 
 def luck_of(trials: Sequence[Record]) -> float:
@@ -63,9 +64,11 @@ def with_luck(
     in_nats = _between_seeds(np.log(perplexities[model].values) for model in searched)
 
     def lucky(model: str, measurement: Measurement) -> Measurement:
-        per_nat = in_metric / in_nats if in_nats else 0
+        per_nat = in_metric / in_nats if in_nats > _ROUNDING else 0
         if metric.scale.relative:
             per_nat = float(measurement.values.mean())
+        elif metric.source.per_byte:  # which is proportional to the loss
+            per_nat = float(measurement.values.mean() / np.log(perplexities[model].values).mean())
         return replace(measurement, luck=per_nat * luck.get(ModelName(model).parent, 0))
 
     return {model: lucky(model, measurement) for model, measurement in measured.items()}

@@ -1,5 +1,6 @@
 """This module defines the metrics. A new one is a line in `METRICS`."""
 
+import math
 from dataclasses import dataclass, replace
 from enum import Enum
 
@@ -33,6 +34,7 @@ class Scale:
 PERPLEXITY = Scale(1, "%", relative=True)
 FRACTION = Scale(3, " points", fraction=True)
 PERCENTAGE = Scale(1, " points", fraction=True, percent=True)
+BITS = Scale(3, " bits a byte", gap_digits=3)
 SLOPE = Scale(2, "% a period", gap_digits=2)
 
 
@@ -44,12 +46,23 @@ class Source:
     value: str
     weight: str = "documents"
     with_validation: bool = False  # as in the paper; such a metric is shown, and never tested
+    per_byte: bool = False  # the rate is divided by the bytes a word; shown, and never tested
+
+    @property
+    def tested(self) -> bool:
+        return not (self.with_validation or self.per_byte)
 
 
 def mean_rate(rates: Floats, sample: Sample) -> tuple[Floats, Floats]:
     """Pool the timesteps' rates. Like every summary, it also gives its gradient by rate."""
     shares = sample.weights / sample.weights.sum()
     return rates @ shares, np.broadcast_to(shares, rates.shape)
+
+
+def mean_bits(rates: Floats, sample: Sample) -> tuple[Floats, Floats]:
+    """Pool the timesteps' losses, in bits instead of nats."""
+    loss, shares = mean_rate(rates, sample)
+    return loss / math.log(2), shares / math.log(2)
 
 
 def micro_perplexity(rates: Floats, sample: Sample) -> tuple[Floats, Floats]:
@@ -107,6 +120,8 @@ MICRO = Metric("micro_ppl", "micro", "perplexity", _LOWER, PERPLEXITY, _LOSS, mi
 MACRO = replace(MICRO, name="macro_ppl", title="macro", summary=macro_perplexity, settings=DATED)
 KNOWN = replace(MICRO, name="micro_ppl_known", family="known", source=_KNOWN_LOSS)
 TREND = Metric("ppl_trend", "% a timestep", "trend", _LOWER, SLOPE, _LOSS, trend, ("prediction",))
+_BYTE_LOSS = replace(_LOSS, per_byte=True)
+BITS_PER_BYTE = Metric("bits_per_byte", "bits a byte", "bytes", _LOWER, BITS, _BYTE_LOSS, mean_bits)
 _CLASSIFICATION = [
     Metric(name, title, "classification", _HIGHER, scale, Source("predictions", name))
     for name, title, scale in (
@@ -124,6 +139,7 @@ METRICS = {
         MACRO,
         KNOWN,
         replace(MACRO, name="macro_ppl_known", family="known", source=_KNOWN_LOSS),
+        BITS_PER_BYTE,
         *_CLASSIFICATION,
         TREND,
         *map(_as_published, (MICRO, MACRO, *_CLASSIFICATION)),

@@ -35,6 +35,12 @@ class Measurement:
             self.sample, seeds, self.values[rows], self.influence[rows], self.leverage
         )
 
+    def over(self, other: "Measurement") -> "Measurement":
+        """Divide by a measurement of the same sample that no seed affects (the delta method)."""
+        values = self.values / other.values
+        influence = (self.influence - values[:, None] * other.influence) / other.values
+        return Measurement(self.sample, self.seeds, values, influence, self.leverage / other.values)
+
 
 class Sample:
     """A sample holds the documents that all models are scored on, weighted by tokens or equally."""

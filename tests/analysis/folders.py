@@ -28,6 +28,7 @@ class PlantedStudy:
         self.cluster_size, self.shuffle_dates, self.dated_label = 3, False, False
         self.skip, self.diverge = lambda run_id: False, lambda run_id: False
         self.recipes, self.unlabelled = {}, {}
+        self.pieces = None  # a real dataset of subwords, with the same documents
         assert set(changes) <= set(vars(self))
         vars(self).update(changes)
 
@@ -89,6 +90,7 @@ class PlantedStudy:
             **{"original_source": False, "credit": None, "fingerprint": "f00d", "notes": []},
             **{"documents": 600, "documents_read": 900, "dropped": {"no date": 2}},
             **{"labels": self.labels, "multi_label": self.multi_label, "period": "year"},
+            **({"subwords": len(self.pieces.vocabulary)} if self.pieces else {}),
             "no_labels_reason": None if self.labels else "the file has no label column",
             **{"shuffle_dates": self.shuffle_dates, "equal_timesteps": False},
             "timeline": [{"label": str(y), "start": f"{y}-01-01", "documents": 60} for y in years],
@@ -157,6 +159,8 @@ class PlantedStudy:
 
     def dataset(self):
         """Only what the report reads: labels, dates and clusters."""
+        if self.pieces:
+            return self.pieces.to_plain()
         arrays = {}
         for start, split in enumerate(("train", "valid", "test")):
             ids = np.arange(start, STEPS * DOCUMENTS, 3)
