@@ -28,7 +28,8 @@ def report_files(studies: list[Results], sections: list[FilledSection]) -> dict[
     figures: dict[str, bytes] = {}
     for section in sections:
         long = [section.section.long_tables(study) for study in section.studies]
-        texts |= {name: _long_csv(tuple(one[name] for one in long)) for name in long[0]}
+        for name in dict.fromkeys(name for one in long for name in one):
+            texts[name] = _long_csv(tuple(one[name] for one in long if name in one))
         for table in section.tables:
             forms = {"md": table.markdown(), "tex": latex(table), "csv": table.csv()}
             texts |= {f"tables/{table.name}.{kind}": text for kind, text in forms.items()}

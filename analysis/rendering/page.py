@@ -4,6 +4,7 @@ import base64
 import html
 from collections.abc import Mapping
 
+from analysis.rendering.escaping import printable
 from analysis.rendering.layout import least_widths, pieces, split
 from analysis.rendering.table import Table
 from analysis.rendering.templating import fill
@@ -54,7 +55,7 @@ def render(
         long_tables=[name for name in files if "/" not in name],
         address=address,
         parts=_parts,
-        pieces=pieces,
+        pieces=lambda word: pieces(printable(word)),
     )
 
 

@@ -2,15 +2,13 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Self, TypeVar
-
-from scipy.special import exprel
+from dataclasses import replace
+from typing import TypeVar
 
 from analysis.results.scores import Scores
 from analysis.results.study import Level, Results, level_of
-from analysis.statistics.comparisons import BASELINE, Comparison
-from analysis.statistics.inference import Estimate, difference, holm
+from analysis.statistics.comparisons import BASELINE, Comparison, Ratio
+from analysis.statistics.inference import difference, holm
 from analysis.statistics.metrics import MICRO, Metric, mean_rate
 from analysis.statistics.sampling import Measurement
 from study.folder import (
@@ -26,26 +24,6 @@ from study.folder import (
 )
 
 Key = TypeVar("Key")
-
-
-@dataclass(frozen=True)
-class Ratio(Comparison):
-    """This compares perplexities by their logarithms, as an update can change them manyfold."""
-
-    in_nats: Estimate
-
-    @classmethod
-    def of(cls, losses: Comparison) -> Self:
-        """Turn a comparison of losses into one of perplexities, with the same p-value."""
-        gap = losses.gap
-        stretch = float(exprel(gap.value))
-        relative = replace(gap, value=stretch * gap.value, error=stretch * gap.error)
-        return cls(**vars(replace(losses, gap=relative, reference=1.0)), in_nats=gap)
-
-    @property
-    def interval(self) -> tuple[float, float]:
-        value, margin = self.in_nats.value, self.in_nats.margin
-        return math.expm1(value - margin), math.expm1(value + margin)
 
 
 def _compared(

@@ -5,6 +5,7 @@ from typing import Any
 from analysis.results.study import Results
 
 _EVERY_MODEL = "all"  # the configuration's `[recipe.all]`
+_DATES = "dates"  # the label of every period, which is too long to show
 
 
 def trained_recipes(study: Results, setting: str) -> dict[str, dict[str, Any]]:
@@ -18,4 +19,4 @@ def overrides(study: Results, model: str) -> dict[str, Any]:
     tables = study.config["recipe"]
     recipe = study.folder.searches[f"{study.all_settings[0]}/{model}"]["recipe"]
     given = tables.get(_EVERY_MODEL, {}) | tables.get(model, {})
-    return {key: value for key, value in given.items() if key in recipe}
+    return {key: value for key, value in given.items() if key in recipe and key != _DATES}

@@ -21,16 +21,16 @@ class Scores:
     seeds: dict[str, tuple[int, ...]] = field(default_factory=dict)
     values: dict[str, dict[str, Floats]] = field(default_factory=dict)  # [seeds, documents]
 
-    def measure(self, metric: Metric, timestep: int | None = None) -> dict[str, Measurement]:
-        """Measure every model on all test text, or on one timestep's, if there is such text."""
+    def measure(self, metric: Metric, timesteps: Sequence[int] = ()) -> dict[str, Measurement]:
+        """Measure every model on all test text, or on some timesteps', if there is such text."""
         source, documents = metric.source, self.documents
         if not any(source.value in columns for columns in self.values.values()):
             return {}
         if source.per_byte and "bytes" not in documents:
             return {}
         chosen = (documents["test"] | source.with_validation) & (documents[source.weight] > 0)
-        if timestep is not None:
-            chosen &= documents["timestep"] == timestep
+        if timesteps:
+            chosen &= documents["timestep"].isin(timesteps)
         rows = np.flatnonzero(chosen)
         kept = documents[["timestep", "cluster", source.weight]].take(rows)
         if kept["timestep"].nunique() < (2 if metric.scale is SLOPE else 1):

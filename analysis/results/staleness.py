@@ -82,8 +82,9 @@ class Matrix:
         gaps = np.zeros((len(self.seeds), len(documents)))
         for period, cutoffs in stale.items():
             rows = (documents["timestep"] == period).to_numpy()
-            old = np.mean([self._values(cutoff)[:, rows] for cutoff in cutoffs], axis=0)
-            gaps[:, rows] = old - self._values(self.freshest(period))[:, rows]
+            fresh = self._values(self.freshest(period))[:, rows]
+            # Subtracting first gives equal scores no gap. One from rounding could be significant.
+            gaps[:, rows] = np.mean([self._values(old)[:, rows] - fresh for old in cutoffs], axis=0)
         sample = Sample(kept["timestep"], kept["cluster"], kept[self.metric.source.weight])
         return sample.measure(gaps[:, kept.index], mean_rate, self.seeds)
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from analysis.results.networks import networks, timeless_counterparts
 from analysis.results.published import PUBLISHED
 from analysis.results.scores import Scores, load_scores, model_names
 from analysis.results.text_bytes import scored_bytes
@@ -66,6 +67,8 @@ class Results:
         # These set models against each other. Staleness has sections of its own.
         self.settings = [setting for setting in self.all_settings if setting != STALENESS]
         self.dated = "static" not in self.settings  # running text has no dates
+        self.networks = {setting: networks(folder, setting) for setting in self.all_settings}
+        self.counterparts = {s: timeless_counterparts(found) for s, found in self.networks.items()}
         self.luck = {setting: search_luck(folder, setting) for setting in self.all_settings}
         covered = any(any(luck.values()) for luck in self.luck.values())
         # This names what the intervals cover.
@@ -110,7 +113,7 @@ class Results:
             if metric.source.tested:
                 families.setdefault(metric.family, {})[name] = measured
         for family, table in families.items():
-            if comparisons := compare(table, self.baseline):
+            if comparisons := compare(table, self.baseline, self.counterparts[setting].items()):
                 self.comparisons[setting, family] = comparisons
 
     def _luck_in(self, setting: str, metric: Metric) -> dict[str, float]:

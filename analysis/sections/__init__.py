@@ -11,6 +11,8 @@ SECTIONS = [
     ".future",
     ".seen_periods",
     ".running_text",
+    ".with_time",
+    ".pretraining",
     ".confidence",
     ".unknown_words",
     ".bits_per_byte",

@@ -2,6 +2,7 @@
 
 from analysis.rendering.table import Cell, Column, Table, text_columns
 from analysis.results import Results
+from analysis.sections.common.leaks import as_sentences, caution
 from analysis.sections.common.tables import level_cell
 from analysis.sections.section import Section, each
 from analysis.statistics.metrics import BITS_PER_BYTE, MICRO
@@ -25,6 +26,7 @@ def bits_table(study: Results) -> Table | None:
     ]
     if STALENESS in settings:
         notes.append("In the staleness setting these are the models that are never updated.")
+    notes += as_sentences(*(caution(study, setting, levels) for setting, _, levels in shown))
     caption = f"Bits per byte on {study.heading}"
     return Table(f"bits-per-byte{study.suffix}", caption, columns, rows, notes)
 

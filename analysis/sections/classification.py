@@ -6,7 +6,9 @@ from analysis.rendering.drawing import Plot, Styles
 from analysis.results import Results
 from analysis.results.dated_labels import dated_labels
 from analysis.sections.common.figures import time_figure
+from analysis.sections.common.leaks import as_sentences, caution
 from analysis.sections.common.names import TEST_TEXT
+from analysis.sections.common.perplexity import credit_to_time
 from analysis.sections.common.tables import family_tables
 from analysis.sections.common.wording import contest, listing, verdicts
 from analysis.sections.section import Findings, Section
@@ -38,12 +40,15 @@ def _answer(study: Results) -> str:
             return f"Classification was skipped: {str(reasons[0]).rstrip('.')}."
         return "No model has classified the documents yet."
     setting = scored[0]
+    warning = caution(study, setting, _shown(study, setting))
     if not (comparisons := study.against_baseline(setting, metric)):
-        return " ".join(_classification(study, setting)[:2])
+        return " ".join(_classification(study, setting)[:2]) + warning
     phrase = TEST_TEXT[setting] + " better than {}"
     score = metric.title + " accuracy" * metric.scale.percent
     answer = contest(study, setting, comparisons, ("classifies", "classify"), phrase, score)
-    return answer + " No model beats a guess that ignores the text." * guessable(study, setting)
+    answer += credit_to_time(study, setting, comparisons)
+    answer += " No model beats a guess that ignores the text." * guessable(study, setting)
+    return answer + warning
 
 
 def guessable(study: Results, setting: str) -> bool:
@@ -107,7 +112,8 @@ def _findings(study: Results) -> Findings:
     for setting, reason in skipped.items():
         heading = TEST_TEXT[setting].capitalize()
         if not reason:
-            yield heading, _classification(study, setting)
+            warning = as_sentences(caution(study, setting, _shown(study, setting)))
+            yield heading, _classification(study, setting) + warning
         elif len(set(skipped.values())) > 1:  # or else the answer has given the reason
             yield heading, [f"Classification was skipped: {reason.rstrip('.')}."]
     yield "Labels", _labels(study)

@@ -1,15 +1,21 @@
 """This section asks whether the main difference could be chance, or an artefact of the dates."""
 
 from analysis.results import Results
+from analysis.sections.common.leaks import caution, sides_of
 from analysis.sections.common.perplexity import ON_KNOWN_WORDS, on_known_words, winners
 from analysis.sections.common.wording import counted, leader, listing, power_statement, why_untested
 from analysis.sections.section import Findings, Section
-from analysis.statistics.comparisons import BASELINE, UNTESTED, show_p
+from analysis.statistics.comparisons import BASELINE, BETTER, UNTESTED, show_p
 from analysis.statistics.metrics import MICRO
 
 
 def _answer(study: Results) -> str:
     setting = study.main_setting
+    best = winners(study, setting)[:1] or study.against_baseline(setting, MICRO)
+    return _chance(study, setting) + caution(study, setting, sides_of(best))
+
+
+def _chance(study: Results, setting: str) -> str:
     if found := winners(study, setting):
         best, title = found[0], study.title(found[0].model)
         p = f"p = {show_p(best.p_holm)}".replace("= <", "< ")
@@ -38,16 +44,33 @@ def _placebo(study: Results) -> list[str]:
     tested = any(c.outcome != UNTESTED for c in comparisons)
     if not study.corpus["shuffle_dates"] or study.baseline != BASELINE or not tested:
         return []
-    if names := {study.title(c.model): None for s in study.settings for c in winners(study, s)}:
+    # Another kind of network may beat the LSTM without time, so it is judged by its counterpart.
+    found = (
+        c for s in study.settings for c in winners(study, s) if c.model not in study.networks[s]
+    )
+    if names := {study.title(c.model): None for c in found}:
         return [
             f"{listing(names)} beat LSTM although dates were shuffled. That gain cannot come "
             "from time, so do not credit time with a gain of that size on real dates."
         ]
-    return ["No model of time beats LSTM on shuffled dates, as it should be."]
+    kind = "recurrent " * any(study.networks.values())
+    return [f"No {kind}model of time beats LSTM on shuffled dates, as it should be."]
+
+
+def _placebo_of_networks(study: Results) -> list[str]:
+    gains = {
+        f"{study.title(model)} beat {study.title(other)}": None
+        for setting in study.settings
+        for model, other in study.counterparts[setting].items()
+        if (gap := study.compared(setting, MICRO).get((model, other))) and gap.outcome == BETTER
+    }
+    if not study.corpus["shuffle_dates"] or not gains:
+        return []
+    return [f"{listing(gains)} although dates were shuffled, so that gain is not from time."]
 
 
 def _findings(study: Results) -> Findings:
-    yield "Placebo", _placebo(study)
+    yield "Placebo", _placebo(study) + _placebo_of_networks(study)
     if _answer(study):
         scope = [f"Intervals and tests cover the noise of {study.noise}."]
         if study.config["trials"] and "search" not in study.noise:

@@ -1,6 +1,7 @@
 """This section asks whether a model's gap to the baseline changes with distance from training."""
 
 from analysis.results import Results
+from analysis.sections.common.leaks import as_sentences, caution, sides_of
 from analysis.sections.common.tables import family_tables
 from analysis.sections.common.wording import contest, listing, power_statement, verdict
 from analysis.sections.section import Findings, Section
@@ -12,7 +13,8 @@ def _answer(study: Results) -> str:
     if not (comparisons := study.against_baseline("prediction", TREND)):
         return ""
     phrase = "ground on {} as the text gets later"
-    return contest(study, "prediction", comparisons, ("gains", "gain"), phrase, "slope")
+    answer = contest(study, "prediction", comparisons, ("gains", "gain"), phrase, "slope")
+    return answer + caution(study, "prediction", sides_of(comparisons))
 
 
 def _findings(study: Results) -> Findings:
@@ -25,6 +27,7 @@ def _findings(study: Results) -> Findings:
     if level := [c for c in comparisons if c.outcome == UNDETECTED]:
         names = listing((study.title(c.model) for c in level), "or")
         sentences.append(f"No trend was detected for {names}; {power_statement(level)}.")
+    sentences += as_sentences(caution(study, "prediction", sides_of(comparisons)))
     return [("Every model", sentences)]
 
 

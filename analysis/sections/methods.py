@@ -4,8 +4,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from analysis.results import Results
+from analysis.results.pretraining import pretrained_models
 from analysis.results.recipes import overrides, trained_recipes
-from analysis.sections.common.names import corpus_name
+from analysis.sections.common.leaks import exposed_settings
+from analysis.sections.common.names import ADAPTATIONS, corpus_name
 from analysis.sections.common.wording import counted, listing
 from analysis.sections.section import Section
 from analysis.statistics.metrics import MICRO
@@ -13,6 +15,7 @@ from study.folder import FLOORS, RECURSIVE, STALENESS
 
 _SPLITS = ("train", "valid", "test")
 _SIZE_KEYS = ("layers", "units", "epochs", "steps")
+_UNTRAINED = ("none", "date")  # the conditionings that have no weights
 
 
 def methods(study: Results) -> str:
@@ -20,7 +23,16 @@ def methods(study: Results) -> str:
     settings = [setting for setting in study.all_settings if trained_recipes(study, setting)]
     if not settings:
         return "No model has a result yet."
-    parts = (_text, _networks, _selection, _scoring, _staleness, _classification, _statistics)
+    parts = (
+        _text,
+        _networks,
+        _pretraining,
+        _selection,
+        _scoring,
+        _staleness,
+        _classification,
+        _statistics,
+    )
     return " ".join(sentence for part in parts for sentence in part(study, settings))
 
 
@@ -39,7 +51,8 @@ def _text(study: Results, settings: list[str]) -> list[str]:
     if study.dated:
         steps = counted(len(corpus["timeline"]), "period")
         size += f", in {steps} from {study.period(0)} to {study.period(-1)}"
-    sentences = [f"We trained {names} on {corpus_name(study)}: {size}."]
+    verb = "evaluated" if pretrained_models(study) else "trained"
+    sentences = [f"We {verb} {names} on {corpus_name(study)}: {size}."]
     if corpus["shuffle_dates"]:
         sentences.append("As a placebo, dates were shuffled.")
     if corpus["equal_timesteps"]:
@@ -69,11 +82,14 @@ def _text(study: Results, settings: list[str]) -> list[str]:
 
 
 def _size_and_length(recipe: Mapping[str, Any]) -> str:
-    limits = [counted(recipe[f"{unit}s"], unit) for unit in ("epoch", "step") if recipe[f"{unit}s"]]
+    limits = [counted(n, unit) for unit in ("epoch", "step") if (n := recipe.get(f"{unit}s"))]
+    untouched = recipe.get("adaptation") == "none" and recipe.get("conditioning") in _UNTRAINED
+    if untouched or not limits:
+        return ""
     length = " or ".join(limits) + ", whichever came first" * (len(limits) > 1)
     if recipe.get("least_gain"):
         length = f"at most {length}, stopping once validation perplexity no longer fell enough"
-    if "units" not in recipe or "layers" not in recipe:
+    if "source" in recipe or "units" not in recipe or "layers" not in recipe:
         return f"trained for {length}"
     return f"had {recipe['layers']} × {recipe['units']:,} units and trained for {length}"
 
@@ -90,6 +106,7 @@ def _networks(study: Results, settings: list[str]) -> list[str]:
         f"{'' if same else f'In the {setting} setting '}{listing(names)} {text}."
         for setting in (settings[:1] if same else settings)
         for text, names in groups[setting].items()
+        if text
     ]
     if parameters := study.config["network"].get("parameters"):
         sentences.append(f"Default widths were chosen to give about {parameters:,} parameters.")
@@ -99,6 +116,22 @@ def _networks(study: Results, settings: list[str]) -> list[str]:
             sentences.append(f"{study.title(model)} was a variant of {base}.")
         if changes:
             sentences.append(f"The recipe of {study.title(model)} set {listing(changes)}.")
+    return sentences
+
+
+def _pretraining(study: Results, settings: list[str]) -> list[str]:
+    sentences = []
+    for model in (m for m in pretrained_models(study) if m in _models(study, settings)):
+        entry = study.folder.models[model]["pretrained"]
+        adaptation = study.networks[settings[0]][model].adaptation
+        revision = f" (revision {entry['revision']})" if entry["revision"] else ""
+        leak = "may include" if exposed_settings(study, model) else "precedes all"
+        sentences.append(
+            f"{study.title(model)} was {entry['source']}{revision}, {ADAPTATIONS[adaptation]}; its "
+            f"pretraining (cut-off: {entry['cutoff'] or 'unknown'}) {leak} test text."
+        )
+    if sentences:
+        sentences.append("A pretrained model read the same words with its own tokeniser.")
     return sentences
 
 

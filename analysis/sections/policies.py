@@ -12,6 +12,7 @@ from analysis.rendering.drawing import FAINT, WIDTH, Plot, finish, panels, plain
 from analysis.rendering.table import BLANK, Cell, Column, Table, estimate_cell, text_columns
 from analysis.results import Results
 from analysis.results.policies import Refits, policies_of
+from analysis.sections.common.leaks import caution
 from analysis.sections.common.wording import amount, counted, verdict
 from analysis.sections.section import Findings, Section, Tables
 from analysis.statistics.comparisons import BETTER, WORSE, Comparison
@@ -66,6 +67,7 @@ def answer(study: Results) -> str:
     text += " That was chosen on validation periods."
     if checks:
         text += f" On the test periods its perplexity is {', and '.join(checks)}."
+    text += caution(study, STALENESS, [advised.model, best.model])
     return text.replace("the same than", "the same as")
 
 
@@ -78,13 +80,13 @@ def _findings(study: Results) -> Findings:
         sentences.append(
             f"Updating {_named(study, ours)} has a perplexity {amount(gap)} than updating "
             f"{_named(study, rival)}, at {ours.seconds / rival.seconds:,.2f} times the cost: "
-            f"{verdict(gap)}."
+            f"{verdict(gap)}.{caution(study, STALENESS, [ours.model])}"
         )
     yield "Keep-current", sentences
     every, metric = study.folder.definition["schedule"]["intervals"][0], study.main_score
     refits = [
         f"Refitting the classifier of {study.title(model)} {_interval(every)} makes its "
-        f"{metric.title} {amount(gap)}: {verdict(gap)}."
+        f"{metric.title} {amount(gap)}: {verdict(gap)}.{caution(study, STALENESS, [model])}"
         for ((model, interval), _), gap in _refits(study).comparisons.items()
         if interval == every
     ]
@@ -121,6 +123,7 @@ def policy_table(study: Results, brief: bool) -> Table | None:
         "Each test period is scored before the model learns from it. Every: periods between "
         "updates. Seconds: one worker's time for all of one seed's updates."
     )
+    note += caution(study, STALENESS, (course.model for course in found.courses))
     name = ("update-policies" if brief else "intervals-of-policies") + study.suffix
     caption = f"Update policies{'' if brief else ' at every interval'} on {study.heading}"
     return Table(name, caption, columns, rows, [note, _MARKS_NOTE], folded=not brief)
@@ -142,6 +145,7 @@ def classifier_table(study: Results) -> Table:
     numbers = ("Every", metric.heading, "Points against keep")
     columns = [*text_columns("Model", "Policy"), *map(Column, numbers)]
     note = "A refit uses all the labels so far, with the features of the model left as it was."
+    note += caution(study, STALENESS, (model for model, _ in found.levels))
     caption = f"Keeping a classifier current on {study.heading}"
     return Table(f"classifier-policies{study.suffix}", caption, columns, rows, [note, _MARKS_NOTE])
 

@@ -12,6 +12,7 @@ from analysis.rendering.escaping import printable
 from analysis.rendering.table import BLANK, Cell, Column, Table, estimate_cell, text_columns
 from analysis.results import Results
 from analysis.results.staleness import Matrix, Stale, matrices
+from analysis.sections.common.leaks import as_sentences, caution_on, scored_periods
 from analysis.sections.common.wording import counted, listing
 from analysis.sections.section import Findings, Section, Tables
 from analysis.statistics.inference import ALPHA
@@ -59,6 +60,10 @@ def _amount(matrix: Matrix, stale: Stale) -> str:
     return f"{value:+z.1f}{unit}{interval}"
 
 
+def _caution(study: Results, *models: str) -> str:
+    return caution_on(study, scored_periods(study, STALENESS), models)
+
+
 def _sentence(study: Results, model: str, matrix: Matrix) -> str:
     title, measure = study.title(model), "perplexity"
     if matrix.metric is not MICRO:
@@ -71,10 +76,10 @@ def _sentence(study: Results, model: str, matrix: Matrix) -> str:
         f"{_amount(matrix, matrix.all_ages)}."
     )
     if not _is_stale(matrix) or len(matrix.ages) == 1:
-        return text
+        return text + _caution(study, model)
     ends = min(matrix.ages), max(matrix.ages)
     sizes = (f"{_amount(matrix, matrix.ages[age])} after {counted(age, 'period')}" for age in ends)
-    return f"{text} That is {listing(sizes)}."
+    return f"{text} That is {listing(sizes)}.{_caution(study, model)}"
 
 
 def answer(study: Results) -> str:
@@ -121,7 +126,8 @@ def age_table(study: Results, metric: Metric) -> Table:
     )
     name = "staleness-by-age" if metric is MICRO else "staleness-classifier"
     columns = [*text_columns("Age, periods"), *(column for column, _ in shown)]
-    return Table(name + study.suffix, f"{what} by age on {study.heading}", columns, rows, [note])
+    notes = [note, *as_sentences(_caution(study, *found))]
+    return Table(name + study.suffix, f"{what} by age on {study.heading}", columns, rows, notes)
 
 
 def words_table(study: Results) -> Table:

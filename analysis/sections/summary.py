@@ -7,6 +7,7 @@ from analysis.rendering.drawing import FAINT, WIDTH, Plot, Styles, finish, panel
 from analysis.results import Results
 from analysis.sections import policies, staleness
 from analysis.sections.common.caveats import caveats
+from analysis.sections.common.leaks import caution
 from analysis.sections.common.names import corpus_name, description, introduced
 from analysis.sections.common.perplexity import best_model, reservation
 from analysis.sections.common.wording import amount, counted
@@ -62,7 +63,7 @@ def answer(study: Results) -> str:
             text += (
                 f" If models may keep learning, the best is {introduced(study, lowest)}: against "
                 f"{study.title(study.baseline)} it is {amount(gap)}"
-                f"{reservation(study, setting, gap)}."
+                f"{reservation(study, setting, gap)}.{caution(study, setting, [lowest])}"
             )
     return text
 
@@ -117,6 +118,7 @@ def gains_figure(studies: list[Results], styles: Styles) -> Plot | None:
         f"Test perplexity against the baseline's{', with 95% intervals' * intervals}. Left of zero "
         "is better. Filled marks count all words, and hollow ones known words alone."
     )
+    caption += "".join({caution(s, setting, s.trained): None for s, setting, _ in shown})
     return finish(figure, "gains", caption)
 
 

@@ -3,10 +3,11 @@
 from analysis.rendering.drawing import Plot, Styles
 from analysis.results import Results
 from analysis.sections.common.figures import time_figure
+from analysis.sections.common.leaks import caution
 from analysis.sections.common.perplexity import pair_verdicts, perplexity_verdicts, reservation
 from analysis.sections.common.wording import amount, leader, lost_to_correction, why_untested
 from analysis.sections.section import Findings, Section
-from analysis.statistics.comparisons import BETTER, FINE_TUNED, UNTESTED
+from analysis.statistics.comparisons import BETTER, FINE_TUNED, UNTESTED, Comparison
 from analysis.statistics.metrics import MICRO
 
 
@@ -16,6 +17,10 @@ def _answer(study: Results) -> str:
     if not gaps:
         return ""
     best = leader(gaps)
+    return _best_case(study, best) + caution(study, "prediction", [best.model])
+
+
+def _best_case(study: Results, best: Comparison) -> str:
     size = (
         f"{study.title(best.model)}, whose perplexity is {amount(best)} than that of "
         f"{study.title(best.baseline)} left as it was"

@@ -1,8 +1,11 @@
 """This module chooses which models are compared, and gives verdicts after Holm's correction."""
 
 import math
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Self
+
+from scipy.special import exprel
 
 from analysis.statistics.inference import ALPHA, Estimate, difference, holm
 from analysis.statistics.metrics import METRICS, Metric
@@ -75,9 +78,31 @@ class Comparison:
         return gap if self.percent(gap) < 100 else math.inf
 
 
-def compared_pairs(models: Collection[str], baseline: str) -> list[tuple[str, str]]:
+@dataclass(frozen=True)
+class Ratio(Comparison):
+    """This compares perplexities by their logarithms, which suits a manyfold difference."""
+
+    in_nats: Estimate
+
+    @classmethod
+    def of(cls, losses: Comparison) -> Self:
+        """Turn a comparison of losses into one of perplexities, with the same p-value."""
+        gap = losses.gap
+        stretch = float(exprel(gap.value))
+        relative = replace(gap, value=stretch * gap.value, error=stretch * gap.error)
+        return cls(**vars(replace(losses, gap=relative, reference=1.0)), in_nats=gap)
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        value, margin = self.in_nats.value, self.in_nats.margin
+        return math.expm1(value - margin), math.expm1(value + margin)
+
+
+def compared_pairs(
+    models: Collection[str], baseline: str, further: Iterable[tuple[str, str]] = ()
+) -> list[tuple[str, str]]:
     """List the (model, baseline) pairs that a reader asks about, each once."""
-    wanted = [(model, baseline) for model in models] + list(RIVALS)
+    wanted = [(model, baseline) for model in models] + [*RIVALS, *further]
     for model in map(ModelName, models):
         if model.update:
             wanted += [(model, model.parent), (model, FINE_TUNED)]
@@ -94,12 +119,16 @@ def gap_between(measured: Mapping[str, Measurement], model: str, baseline: str) 
     return difference(measured[model], measured[baseline], same_weights=same_weights)
 
 
-def compare(table: Mapping[str, Mapping[str, Measurement]], baseline: str) -> list[Comparison]:
+def compare(
+    table: Mapping[str, Mapping[str, Measurement]],
+    baseline: str,
+    further: Collection[tuple[str, str]] = (),
+) -> list[Comparison]:
     """Make and jointly correct all comparisons of measurements given by metric and model."""
     found = [
         (METRICS[name], a, b, gap_between(measured, a, b), float(measured[b].values.mean()))
         for name, measured in table.items()
-        for a, b in compared_pairs(measured, baseline)
+        for a, b in compared_pairs(measured, baseline, further)
     ]
     adjusted = holm([gap.p for *_, gap, _ in found]).tolist()
     tests = sum(not math.isnan(p) for p in adjusted)

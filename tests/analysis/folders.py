@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from study.folder import FLOORS, FolderWriter, ModelName
+from tests.corpora.helpers import load_rows
 
 TITLES = {"lstm": "LSTM", "dt": "DT", "dwe": "DWE", "drlm-id": "DRLM-Id", "drlm": "DRLM"}
 # Loss per token against the LSTM's
@@ -14,7 +15,14 @@ SPACE = {
     "input_dropout": {"low": 0.0, "high": 0.5, "log": False},
     "learning_rate": {"low": 0.001, "high": 0.1, "log": True},
 }
+SCHEDULE = {"intervals": [1], "updates": [5, 6], "cutoffs": [4, 5, 6, 7], "cutoff_tokens": 1000}
 STEPS, TRAINED, DOCUMENTS = 10, 5, 60
+
+
+def pieces_of(texts, place):
+    """A real dataset of subwords, whose documents are numbered and dated as a planted study's."""
+    rows = [{"text": t, "date": f"{2000 + n // DOCUMENTS}-06-01"} for n, t in enumerate(texts)]
+    return load_rows(place, rows, subwords=300, train_until="2004").dataset("prediction")
 
 
 class PlantedStudy:
@@ -29,6 +37,8 @@ class PlantedStudy:
         self.skip, self.diverge = lambda run_id: False, lambda run_id: False
         self.recipes, self.unlabelled = {}, {}
         self.pieces = None  # a real dataset of subwords, with the same documents
+        self.cutoffs = {}  # of the pretrained models; those with adaptation "none" are untouched
+        self.source, self.leaks = "some/model", {}  # a leak lowers the loss up to a timestep
         assert set(changes) <= set(vars(self))
         vars(self).update(changes)
 
@@ -62,21 +72,38 @@ class PlantedStudy:
         config |= {"corpus": {"corpus": self.name}, "search": {"lag": 1, "prune": True}}
         models = {
             name: {
-                "title": TITLES[name],
-                "adapts": name in ("lstm", "dwe", "drlm"),
+                "title": TITLES.get(name, name if "-" in name else name.title()),
+                "adapts": name in ("lstm", "dwe", "drlm", "pretrained-drlm"),
                 "skip_gram": name in ("dt", "dwe"),
             }
             for name in self.models
         }
+        for name, cutoff in self.cutoffs.items():
+            models[name]["pretrained"] = {
+                "source": self.source,
+                "revision": "f00",
+                "cutoff": cutoff,
+            }
         searches = {
-            f"{setting}/{name}": {"recipe": self.recipe(name), "space": SPACE}
+            f"{setting}/{name}": {"recipe": self.recipe(name), "space": self.space(name)}
             for setting in self.settings
             for name in models
         }
         study = {"name": self.name, "config": config, "models": models, "searches": searches}
+        if "staleness" in self.settings:
+            study["schedule"] = SCHEDULE
         return study | ({"unlabelled": self.unlabelled} if self.unlabelled else {})
 
+    def untouched(self, model):
+        return self.recipe(model).get("adaptation") == "none"
+
+    def space(self, model):
+        return {} if self.untouched(model) else SPACE
+
     def recipe(self, model):
+        if model in self.cutoffs:
+            usual = {"source": self.source, "adaptation": "lora", "conditioning": "none"}
+            return usual | self.recipes.get(model, {})
         return {"layers": 1, "units": 40, "epochs": 5, "steps": 0} | self.recipes.get(model, {})
 
     def corpus(self):
@@ -95,12 +122,14 @@ class PlantedStudy:
             **{"shuffle_dates": self.shuffle_dates, "equal_timesteps": False},
             "timeline": [{"label": str(y), "start": f"{y}-01-01", "documents": 60} for y in years],
             "settings": {
-                setting: facts | {"train_timesteps": TRAINED if setting == "prediction" else STEPS}
+                setting: facts | {"train_timesteps": STEPS if setting == "modeling" else TRAINED}
                 for setting in self.settings
             },
         }
 
     def run(self, run_id):
+        if self.untouched(run_id.model):  # every run of it gives the same scores
+            run_id = run_id._replace(seed=0, part=None)
         random = np.random.default_rng(zlib.crc32(str(run_id).encode()))
         record, tables = {"state": "complete", "seconds": self.seconds, "parameters": 12345}, {}
         record["recipe"] = self.recipe(run_id.model)
@@ -112,6 +141,8 @@ class PlantedStudy:
             curve = [{"step": 100 * n, "valid_loss": loss + 0.5**n - 0.5**8} for n in range(1, 9)]
             record |= {"params": {"input_dropout": dropout, "learning_rate": rate}}
             record |= {"valid_loss": loss, "curve": curve}
+            if self.untouched(run_id.model):
+                record |= {"params": {}, "curve": [{"step": 0, "valid_loss": loss}]}
             record["state"] = "pruned" if run_id.trial == 4 else "complete"
         elif run_id.stage == "recursive" and run_id.seed is None:
             record["choice"] = {"learning_rate": 0.01, "steps": 20}
@@ -121,6 +152,8 @@ class PlantedStudy:
             tables = self.generations(run_id)
         else:
             tables["scores"] = self.scores(run_id, random)
+            if run_id.stage == "cutoffs":
+                tables["words"] = pd.DataFrame({"word": self.words, "count": 2, "loss": 9.0})
             if run_id.model.startswith("drlm"):
                 step, dimension = np.divmod(np.arange(3 * STEPS), 3)
                 mean = step * dimension / 10 + random.normal(0, 0.1, 3 * STEPS)
@@ -129,9 +162,10 @@ class PlantedStudy:
         return record, {f"{name}.parquet": table.to_parquet() for name, table in tables.items()}
 
     def documents(self, setting):
-        number = np.arange(TRAINED * DOCUMENTS if setting == "prediction" else 0, STEPS * DOCUMENTS)
+        number = np.arange(0 if setting == "modeling" else TRAINED * DOCUMENTS, STEPS * DOCUMENTS)
         timestep = number // DOCUMENTS
-        valid = timestep == TRAINED if setting == "prediction" else number % DOCUMENTS < 15
+        valid = number % DOCUMENTS < 15 if setting == "modeling" else timestep == TRAINED
+        valid |= (setting == "staleness") & (timestep == TRAINED + 1)
         split = np.where(valid, "valid", "test")
         columns = {"document": number, "split": split, "timestep": timestep}
         return pd.DataFrame(columns | {"cluster": number // self.cluster_size})
@@ -141,6 +175,7 @@ class PlantedStudy:
         tokens = shared.integers(4, 20, len(frame))
         rate = 4 + 0.02 * frame["timestep"] + shared.normal(0, 0.3, len(frame))
         rate += self.slopes.get(run_id.model, 0) * (frame["timestep"] - TRAINED)
+        rate -= 0.5 * (frame["timestep"] <= self.leaks.get(ModelName(run_id.model).parent, -1))
         rate += random.normal(0, 0.03, len(frame))
         of_weights = [run_id.seed, zlib.crc32(ModelName(run_id.model).parent.encode())]
         rate += np.random.default_rng(of_weights).normal(0, 0.002)

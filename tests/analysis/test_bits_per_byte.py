@@ -12,9 +12,8 @@ from analysis.results.scores import Scores
 from analysis.statistics.inference import level
 from analysis.statistics.metrics import BITS_PER_BYTE, METRICS
 from study.folder import StudyFolder
-from tests.analysis.folders import DOCUMENTS, STEPS, PlantedStudy
+from tests.analysis.folders import DOCUMENTS, STEPS, PlantedStudy, pieces_of
 from tests.analysis.reading import prose, tables
-from tests.corpora.helpers import load_rows
 
 WORDS = ["a", "treaty", "naïve", "ελλάδα", "中", "🙂", "internationalisation"]
 RANDOM = np.random.default_rng(0)
@@ -26,9 +25,7 @@ SMALL = {"models": ["lstm", "drlm"], "settings": ["prediction"], "trials": 2, "l
 @pytest.fixture(scope="module")
 def path(tmp_path_factory):
     place = tmp_path_factory.mktemp("bytes")
-    rows = [{"text": t, "date": f"{2000 + n // DOCUMENTS}-06-01"} for n, t in enumerate(TEXTS)]
-    pieces = load_rows(place, rows, subwords=300, train_until="2004").dataset("prediction")
-    return PlantedStudy(**SMALL, pieces=pieces).write(place / "study")
+    return PlantedStudy(**SMALL, pieces=pieces_of(TEXTS, place)).write(place / "study")
 
 
 def test_the_loss_is_divided_by_the_bytes_of_all_words_but_the_first(path):

@@ -2,6 +2,7 @@
 
 from analysis.results import Results
 from analysis.results.searches import searches
+from analysis.sections.common.leaks import leak_warnings
 from analysis.sections.common.perplexity import SUBWORDS
 from analysis.sections.common.wording import counted, listing
 from analysis.sections.search import STILL_FALLING
@@ -22,6 +23,7 @@ def caveats(study: Results) -> list[str]:
     found = _unfinished(study)
     if corpus["shuffle_dates"]:
         found.append("This is a placebo: dates were shuffled, so no model of time should win.")
+    found += leak_warnings(study)
     if config["budget"] in _BUDGETS:
         found.append(_BUDGETS[config["budget"]])
     if study.baseline not in study.models:
@@ -44,8 +46,6 @@ def caveats(study: Results) -> list[str]:
     found += _earlier_winners(study)
     if "subwords" in corpus:
         found.append(SUBWORDS)
-    if any(study.folder.models[m].get("base", m) == "pretrained" for m in study.trained):
-        found.append("A pretrained model may have seen the test text before this study.")
     problems = [f"{message}; it is left out." for message in study.folder.damaged]
     problems += _ended_runs(study) + _unconverged_classifiers(study)
     if (more := len(problems) - _NAMED_PROBLEMS) > 1:

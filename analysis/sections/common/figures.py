@@ -13,6 +13,7 @@ from matplotlib.ticker import MaxNLocator
 from analysis.rendering.drawing import FAINT, WIDTH, Plot, Styles, canvas, finish, short, time_axis
 from analysis.results import Results
 from analysis.results.study import level_of
+from analysis.sections.common.leaks import caution
 from analysis.statistics.comparisons import gap_between
 from analysis.statistics.metrics import MICRO, Metric
 from study.folder import ModelName
@@ -26,7 +27,7 @@ def through_time(study: Results, metric: Metric) -> pd.DataFrame:
     """List each model's level and gap to the baseline (percent, or points) by future timestep."""
     scores, rows = study.scores("prediction", metric), []
     for timestep in range(len(study.corpus["timeline"])):
-        measured = scores.measure(metric, timestep)
+        measured = scores.measure(metric, [timestep])
         for model, measurement in measured.items():
             level = level_of(measurement, metric).mean * (100 if metric.scale.percent else 1)
             gaps = np.full(3, np.nan)
@@ -126,6 +127,8 @@ def time_figure(
         if any(curves["low"].notna().any() for *_, curves in drawn):
             caption += ", with a 95% interval for each period that has more than one source"
         caption += "."
+    warned = (caution(study, "prediction", curves["model"].unique()) for study, _, curves in drawn)
+    caption += "".join(dict.fromkeys(warned))
     # Publishers want TrueType fonts. They are slow to embed, so only the paper's figures get them.
     with matplotlib.rc_context({"pdf.fonttype": 42}):
         return finish(figure, name, caption)

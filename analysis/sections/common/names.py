@@ -1,6 +1,10 @@
 """This module explains the names of corpora, models and settings to a reader who is new to them."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from analysis.results import Results
+from analysis.results.networks import PRETRAINED, Network
 from analysis.results.recipes import overrides
 from study.folder import RECURSIVE, ModelName
 
@@ -39,9 +43,21 @@ _MODELS = {
     "lstmn": "an LSTM that attends to its earlier memory cells",
     "ngram-rnn": "an LSTM that predicts from its last few outputs",
     "attentive": "an LSTM that attends to its earlier outputs",
-    "transformer": "a Transformer that ignores dates",
-    "pretrained": "a pretrained model, fine-tuned on this text",
 }
+# What a Transformer or a pretrained model does with time, by its conditioning
+_CONDITIONINGS = {
+    "none": "ignores dates",
+    "date": "reads the date before each document",
+    "drlm-id": "reads a learnt state for each period",
+    "drlm": "learns a state for each period and forecasts the next",
+    "forecast": "follows each word's trend in frequency",
+}
+ADAPTATIONS = {
+    "none": "with its weights left as they were",
+    "lora": "adapted to this text by LoRA",
+    "full": "fine-tuned on this text",
+}
+_DESCRIBED_KEYS = ("backbone", "conditioning", "source", "revision", "cutoff", "adaptation")
 _UPDATES = {
     RECURSIVE: "that keeps learning from each new period after being scored on it",
     "cache": "that favours the words it has just read",
@@ -55,12 +71,25 @@ def corpus_name(study: Results) -> str:
     return f"{spelt} ({study.corpus['name']})" if spelt else study.corpus["name"]
 
 
+def _network_description(network: Network, chosen: Mapping[str, Any]) -> str:
+    time = _CONDITIONINGS.get(network.conditioning, f"has the conditioning {network.conditioning}")
+    text = f"a Transformer that {time}"
+    if network.kind == PRETRAINED:
+        text = (
+            f"a pretrained model that {time}: {network.source}, {ADAPTATIONS[network.adaptation]}"
+        )
+    changes = [f"{key} = {value}" for key, value in chosen.items() if key not in _DESCRIBED_KEYS]
+    return text + f", with {', '.join(changes)}" * bool(changes)
+
+
 def description(study: Results, model: str) -> str:
     """Say in a noun phrase what a model is, or nothing if only its name is known."""
     name = ModelName(model)
     if name.update:
         how = _UPDATES.get(name.update, f"updated by the method “{name.update}”")
         return f"the {study.title(name.parent)} {how}"
+    if network := study.networks[study.main_setting].get(name):
+        return _network_description(network, overrides(study, name))
     if name in study.folder.models and (base := study.folder.models[name].get("base")):
         changes = ", ".join(f"{key} = {value}" for key, value in overrides(study, name).items())
         return f"a variant of {base}" + (f" with {changes}" if changes else "")

@@ -3,8 +3,9 @@
 from collections.abc import Callable, Iterable
 
 from analysis.results import Results
+from analysis.sections.common.leaks import as_sentences, caution, sides_of
 from analysis.sections.common.names import TEST_TEXT
-from analysis.sections.common.wording import contest, named, verdicts
+from analysis.sections.common.wording import amount, contest, leader, named, verdicts
 from analysis.statistics.comparisons import BETTER, RIVALS, WORSE, Comparison
 from analysis.statistics.metrics import MACRO, METRICS, MICRO
 
@@ -43,6 +44,23 @@ def reservation(study: Results, setting: str, gain: Comparison) -> str:
     return clauses + ", though known words alone do not confirm it" * doubted
 
 
+def credit_to_time(study: Results, setting: str, comparisons: list[Comparison]) -> str:
+    """Say, after a space, that the best gain need not come from time, if its network differs."""
+    gain = leader(comparisons)
+    networks, title = study.networks[setting], study.title(gain.model)
+    if gain.outcome != BETTER or not study.dated or not (network := networks.get(gain.model)):
+        return ""
+    if not network.models_time:
+        return f" {title} ignores dates, so its gain does not come from modelling time."
+    if network.is_like(networks.get(gain.baseline)):
+        return ""
+    text = f" {title} differs from {study.title(gain.baseline)} in more than time"
+    other = study.counterparts[setting].get(gain.model, "")
+    if gap := study.compared(setting, gain.metric).get((gain.model, other)):
+        text += f"; against {study.title(other)} it is {amount(gap)}: {gap.outcome}"
+    return text + "."
+
+
 def best_model(study: Results, setting: str, name: Callable[[str], str] | None = None) -> str:
     """Say which trained model predicts best, by how much, and how sure that is."""
     name, text = name or study.title, TEST_TEXT[setting]
@@ -50,7 +68,9 @@ def best_model(study: Results, setting: str, name: Callable[[str], str] | None =
     if comparisons := found or study.against_baseline(setting, MICRO):
         doubts = reservation(study, setting, found[0]) if found else ""
         wording = ("predicts", "predict"), text + " better than {}", "perplexity"
-        return contest(study, setting, comparisons, *wording, name, doubts)
+        answer = contest(study, setting, comparisons, *wording, name, doubts)
+        answer += credit_to_time(study, setting, comparisons)
+        return answer + caution(study, setting, sides_of(comparisons))
     levels = study.levels.get((setting, MICRO.name), {})
     if trained := [model for model in study.trained if model in levels]:
         lowest = min(trained, key=lambda model: levels[model].mean)
@@ -59,11 +79,17 @@ def best_model(study: Results, setting: str, name: Callable[[str], str] | None =
         return (
             f"{name(lowest)} reaches a perplexity of {level.mean:.1f}{interval} on {text}. There "
             f"is no comparison with the baseline, {study.title(study.baseline)}."
-        )
+        ) + caution(study, setting, [lowest])
     return f"No model has been scored on {text} yet."
 
 
 def perplexity_verdicts(study: Results, setting: str, micro: list[Comparison]) -> list[str]:
+    """Give verdicts on comparisons that share a baseline, and any warning about pretraining."""
+    warning = as_sentences(caution(study, setting, sides_of(micro)))
+    return _micro_and_macro(study, setting, micro) + warning
+
+
+def _micro_and_macro(study: Results, setting: str, micro: list[Comparison]) -> list[str]:
     """Give verdicts on micro perplexity, then the differences that only macro shows."""
     macro = study.compared(setting, MACRO)
     differing = [
@@ -93,8 +119,9 @@ def _checked_verdicts(study: Results, setting: str, comparisons: list[Comparison
 def pair_verdicts(study: Results, setting: str, pairs: Iterable[tuple[str, str]]) -> list[str]:
     """Give the verdicts on those pairs of models that were compared, either way round."""
     compared = study.compared(setting, MICRO)
-    found = filter(None, (compared.get(pair) or compared.get(pair[::-1]) for pair in pairs))
-    return [sentence for c in found for sentence in perplexity_verdicts(study, setting, [c])]
+    found = [c for pair in pairs if (c := compared.get(pair) or compared.get(pair[::-1]))]
+    sentences = [sentence for c in found for sentence in _micro_and_macro(study, setting, [c])]
+    return sentences + as_sentences(caution(study, setting, sides_of(found)))
 
 
 def setting_findings(study: Results, setting: str) -> list[tuple[str, list[str]]]:

@@ -10,6 +10,7 @@ from analysis.results import Results
 from analysis.results.published import PUBLISHED, departures, published_figures
 from analysis.results.recipes import overrides, trained_recipes
 from analysis.results.study import Level
+from analysis.sections.common.leaks import as_sentences, caution, sides_of
 from analysis.sections.common.perplexity import SUBWORDS
 from analysis.sections.common.wording import counted, listing, verdict
 from analysis.sections.section import Tables
@@ -80,6 +81,8 @@ def levels_table(studies: list[Results], setting: str, family: str) -> Table | N
         rows.append([Cell(title), *cells])
     columns = text_columns("Model") + [Column(m.heading, study.heading) for study, m, _ in shown]
     notes = level_notes(shown, rows)
+    # In the first note, as the terminal shows only two
+    notes[0] += "".join({caution(study, setting, levels): None for study, _, levels in shown})
     name, caption = f"{setting}-{family}", _subject(setting, family).capitalize()
     if number := PAPER_TABLES.get((setting, family)):
         name, caption = f"table{number}-{name}", f"Table {number}. {caption}"
@@ -193,6 +196,7 @@ def comparisons_table(study: Results, setting: str, family: str) -> Table | None
         notes.append(
             "A negative slope means that the model's perplexity falls relative to the other's."
         )
+    notes += as_sentences(caution(study, setting, sides_of(comparisons)))
     caption = f"Comparisons on {study.heading}: {_subject(setting, family)}"
     name = f"comparisons-{setting}-{family}{study.suffix}"
     return Table(name, caption, columns + text_columns("Verdict"), rows, notes, folded=True)

@@ -1,0 +1,159 @@
+"""This section says where pretrained models come from, and whether they may know the test text."""
+
+import math
+from collections.abc import Sequence
+from functools import lru_cache
+
+import pandas as pd
+
+from analysis.rendering.table import BLANK, Cell, Column, Table, estimate_cell, text_columns
+from analysis.results import Results
+from analysis.results.pretraining import (
+    Side,
+    cutoff_of,
+    has_calendar,
+    pretrained_models,
+    seen_periods,
+    sides,
+)
+from analysis.sections.common.leaks import exposed_settings, leak_warnings, scored_periods
+from analysis.sections.common.names import TEST_TEXT
+from analysis.sections.common.tables import level_cell
+from analysis.sections.common.wording import amount, listing
+from analysis.sections.section import Findings, Section, Tables
+from analysis.statistics.comparisons import Comparison
+from analysis.statistics.metrics import MICRO
+from study.folder import STALENESS
+
+COLUMNS = ["corpus", "setting", "cutoff", "side", "first_period", "last_period", "model"]
+COLUMNS += ["ppl", "ci_low", "ci_high", "baseline", "gap_percent", "gap_ci_low", "gap_ci_high"]
+
+
+@lru_cache(maxsize=32)
+def _splits(study: Results) -> list[tuple[Side, Side]]:
+    return list(sides(study))
+
+
+def _span(study: Results, periods: Sequence[int]) -> str:
+    return " to ".join(dict.fromkeys(map(study.period, (periods[0], periods[-1]))))
+
+
+def _percents(gap: Comparison) -> list[float]:
+    return [gap.percent(value) for value in (gap.gap.value, *gap.interval)]
+
+
+def _sentences(study: Results, before: Side, after: Side) -> list[str]:
+    """Set each trained model's gap after a cut-off beside its gap before it, the best first."""
+    models = (model for model in study.trained if model in after.gaps)
+    return [
+        f"On {TEST_TEXT[after.setting]} after {after.cutoff} ({_span(study, after.periods)}), the "
+        f"perplexity of {study.title(model)} against {study.title(study.baseline)} is "
+        f"{amount(after.gaps[model])}; before ({_span(study, before.periods)}) it is "
+        f"{amount(before.gaps[model])}."
+        for model in sorted(models, key=lambda model: after.gaps[model].gap.value)
+    ]
+
+
+def _answer(study: Results) -> str:
+    models = pretrained_models(study)
+    if not any(scored_periods(study, setting) for setting in study.all_settings):
+        return "No test text has been scored yet."
+    if not (exposed := [model for model in models if exposed_settings(study, model)]):
+        return f"Yes. All of it is later than the cut-off of {listing(map(study.title, models))}."
+    known = [model for model in exposed if cutoff_of(study, model) and has_calendar(study)]
+    unknown = [model for model in exposed if model not in known]
+    sentences = [
+        f"{opening} for {listing(map(study.title, group))}."
+        for opening, group in (("Not all of it is,", known), ("That is unknown", unknown))
+        if group
+    ]
+    first = [text for split in _splits(study) for text in _sentences(study, *split)][:1]
+    return " ".join(sentences + first)
+
+
+def _findings(study: Results) -> Findings:
+    for before, after in _splits(study):
+        yield f"{after.setting.capitalize()}, {after.cutoff}", _sentences(study, before, after)
+    if any(STALENESS in exposed_settings(study, model) for model in pretrained_models(study)):
+        text = (
+            "The staleness matrix is scored on every period. A model that is trained up to an "
+            "early period still holds all its pretraining, so it may seem to age less than it does."
+        )
+        yield "Staleness", [text]
+
+
+def sources_table(study: Results) -> Table:
+    """Tabulate each model's source, revision and cut-off, and the periods that it may have seen."""
+    rows = []
+    for model in pretrained_models(study):
+        entry = study.folder.models[model]["pretrained"]
+        row = [study.title(model), entry["source"], entry["revision"] or BLANK]
+        row.append(entry["cutoff"] or "unknown")
+        for setting in study.all_settings:
+            periods = scored_periods(study, setting)
+            seen = seen_periods(study, model, periods)
+            row.append(_span(study, seen) if seen else "none" if periods else BLANK)
+        rows.append(row)
+    columns = text_columns("Model", "Source", "Revision", "Cut-off")
+    columns += [Column(s, "Test periods it may cover", numeric=False) for s in study.all_settings]
+    note = "A cut-off is the last day that the pretraining text may come from."
+    caption = f"The pretraining of the models on {study.heading}"
+    return Table(f"pretrained-models{study.suffix}", caption, columns, rows, [note])
+
+
+def split_table(study: Results, before: Side, after: Side) -> Table:
+    """Tabulate every model's perplexity on each side of a cut-off, and the gaps to the baseline."""
+    rows = []
+    for model in before.levels:
+        row: list[Cell | str] = [study.title(model)]
+        for side in (before, after):
+            gap = side.gaps.get(model)
+            row.append(level_cell(side.levels[model], MICRO))
+            row.append(estimate_cell("{:+z.1f}".format, *_percents(gap)) if gap else BLANK)
+        rows.append(row)
+    columns = text_columns("Model") + [
+        Column(title, f"{side.name.capitalize()}: {_span(study, side.periods)}")
+        for side in (before, after)
+        for title in ("perplexity", f"% against {study.title(study.baseline)}")
+    ]
+    note = (
+        "The period that holds the cut-off counts as before it. Brackets hold 95% intervals for "
+        f"{study.noise}, which are not corrected. A gap that changes at the cut-off suggests a "
+        "leak, but drift can change it too."
+    )
+    name = f"pretraining-{after.setting}-{after.cutoff}{study.suffix}"
+    caption = f"Before and after the cut-off {after.cutoff} on {study.heading}: {after.setting}"
+    return Table(name, caption, columns, rows, [note])
+
+
+def _tables(studies: list[Results]) -> Tables:
+    for study in studies:
+        yield sources_table(study)
+        yield from (split_table(study, *split) for split in _splits(study))
+
+
+def _long_table(study: Results) -> dict[str, pd.DataFrame]:
+    rows = []
+    for side in (side for split in _splits(study) for side in split):
+        ends = map(study.period, (side.periods[0], side.periods[-1]))
+        place = study.label, side.setting, side.cutoff, side.name, *ends
+        for model, level in side.levels.items():
+            gap = side.gaps.get(model)
+            against = (gap.baseline, *_percents(gap)) if gap else (math.nan,) * 4
+            rows.append((*place, model, level.mean, level.low, level.high, *against))
+    return {"pretraining.csv": pd.DataFrame(rows, columns=COLUMNS)} if rows else {}
+
+
+SECTION = Section(
+    "pretraining",
+    "Is the test text newer than the pretraining?",
+    "A model can recall the text that it was pretrained on, and knows the words of its time. Only "
+    "text from after its cut-off shows how it predicts the future.",
+    applies=lambda study: bool(pretrained_models(study)),
+    answer=_answer,
+    warnings=leak_warnings,
+    findings=_findings,
+    tables=_tables,
+    long_tables=_long_table,
+    in_brief=True,
+)
