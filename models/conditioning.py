@@ -26,6 +26,10 @@ class Conditioning(nn.Module):
     def forward(self, batch: Batch, embedding: Tensor) -> Conditioned:
         return Conditioned(embedding.index_select(0, batch.words))
 
+    def prefix(self, timestep: int) -> str:
+        """Give any text that a model with its own tokeniser reads before each document."""
+        return ""
+
     def extend_outputs(self, outputs: Tensor, batch: Batch) -> Tensor:
         """Add any further columns to the backbone's outputs, for the head to read."""
         return outputs

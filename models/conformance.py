@@ -1,7 +1,7 @@
 """These checks say what every model must do. Each takes a `ModelSpec` and raises if it fails.
 
 `DOCUMENT_CHECKS` train it on dated documents and `RUNNING_TEXT_CHECKS` on running text, which a
-model with `needs_dates` must refuse. `CHECKS` holds both.
+model with `needs_dates` or its own tokeniser must refuse. `CHECKS` holds both.
 
 @pytest.mark.parametrize("check", CHECKS)
 def test_my_model(check):
@@ -21,10 +21,11 @@ from torch.testing import assert_close
 
 from corpora.dataset import SPECIAL_WORDS, Dataset, Documents
 from corpora.errors import InputError
-from models.batching.batches import ordered_batches
+from models.batching.batches import ordered_batches, scored_tokens
 from models.batching.running_text import segments
 from models.hardware import seeded
 from models.language_model import LanguageModel
+from models.own_tokens.model import TranslatingModel
 from models.recipe import Recipe, Scale
 from models.scoring import mean_loss, score
 from models.spec import ModelSpec
@@ -80,10 +81,20 @@ def _log_probabilities(model: LanguageModel, documents: Documents) -> Tensor:
     return torch.cat([model.log_probabilities(batch) for batch in ordered_batches(documents, CPU)])
 
 
+def _read_as(model: LanguageModel, words: list[int], timestep: int) -> list[int]:
+    """Give the tokens in which a model reads the start of a document."""
+    return model.prompt(words, timestep) if isinstance(model, TranslatingModel) else words
+
+
 def _through_a_file(state: dict[str, Any]) -> Any:
     file = io.BytesIO()
     torch.save(state, file)
     return torch.load(io.BytesIO(file.getvalue()), weights_only=True)
+
+
+def _rounding(model: LanguageModel) -> dict[str, Any]:
+    """Allow for a pretrained model's logits, which can be a hundred times a small model's."""
+    return {"rtol": 1e-4, "atol": 1e-4} if isinstance(model, TranslatingModel) else {}
 
 
 def is_causal(spec: ModelSpec) -> None:
@@ -93,18 +104,23 @@ def is_causal(spec: ModelSpec) -> None:
         _log_probabilities(model, Documents.from_lists([[2, 3, 4, word, 6]], [1]))
         for word in (5, 9)
     )
-    assert_close(first[:3], second[:3])
-    assert not torch.equal(first[3:], second[3:]), "the model ignores its input"
+    before = 1 + len(_read_as(model, [2, 3, 4], 1)) - len(_read_as(model, [2], 1))
+    assert_close(first[:before], second[:before], **_rounding(model))
+    assert not torch.equal(first[before:], second[before:]), "the model ignores its input"
 
 
 def is_normalised(spec: ModelSpec) -> None:
     """Probabilities sum to one, and they are the ones that are scored."""
     model, data = _trained(spec)
     log_probabilities = _log_probabilities(model, data.test)
-    assert_close(log_probabilities.exp().sum(1), torch.ones(len(log_probabilities)))
-    targets = np.delete(data.test.tokens, data.test.offsets[:-1])
-    expected = -log_probabilities.numpy()[np.arange(len(targets)), targets].mean()
-    assert_close(mean_loss(model, data.test), float(expected), rtol=1e-5, atol=0)
+    assert_close(
+        log_probabilities.exp().sum(1), torch.ones(len(log_probabilities)), **_rounding(model)
+    )
+    batches = ordered_batches(data.test, CPU)
+    own = map(model.translated, batches) if isinstance(model, TranslatingModel) else batches
+    total = -log_probabilities.gather(1, torch.cat([one.targets for one in own])[:, None]).sum()
+    expected = float(total) / scored_tokens(data.test)
+    assert_close(mean_loss(model, data.test), expected, rtol=1e-5, atol=0)
 
 
 def scores_documents_independently(spec: ModelSpec) -> None:
@@ -118,12 +134,15 @@ def scores_documents_independently(spec: ModelSpec) -> None:
 def carries_its_state(spec: ModelSpec) -> None:
     """Reading word by word, with the rows swapped halfway, equals reading whole documents."""
     model, _ = _trained(spec)
-    words, timesteps = torch.tensor([[2, 3, 4], [7, 6, 5]]), torch.tensor([0, TIMESTEPS - 1])
-    swap = torch.tensor([1, 0])
-    _, state = model.next_words(words[:, :2], timesteps)
-    last, _ = model.next_words(words[swap, 2:], timesteps[swap], tuple(s[swap] for s in state))
-    whole = _log_probabilities(model, Documents.from_lists(words.tolist(), timesteps.numpy()))
-    assert_close(last, whole[[5, 2]])
+    # Both rows have the same words, so that they are equally long in any tokens.
+    texts, timesteps, swap = [[2, 3, 7], [7, 2, 3]], np.array([0, TIMESTEPS - 1]), [1, 0]
+    words = torch.tensor([_read_as(model, *row) for row in zip(texts, timesteps, strict=True)])
+    _, state = model.next_words(words[:, :-1], timesteps)
+    last, _ = model.next_words(words[swap, -1:], timesteps[swap], tuple(s[swap] for s in state))
+    whole = [
+        _log_probabilities(model, Documents.from_lists([texts[n]], timesteps[[n]])) for n in swap
+    ]
+    assert_close(last, torch.stack([each[-1] for each in whole]), **_rounding(model))
 
 
 def saves_and_loads(spec: ModelSpec, running_text: bool = False) -> None:
@@ -191,13 +210,13 @@ def scores_running_text_whole(spec: ModelSpec) -> None:
 
 def _on_running_text(check: Callable[..., None], **arguments: bool) -> Callable[[ModelSpec], None]:
     def checked(spec: ModelSpec) -> None:
-        if not spec.needs_dates:
+        if not (spec.needs_dates or spec.brings_tokeniser):
             return check(spec, **arguments)
         try:
             spec.recipe(SCALE, _random_data(running_text=True))
         except InputError:
             return None
-        raise AssertionError("a model that needs dates accepts running text")
+        raise AssertionError("a model that needs dates or whole documents accepts running text")
 
     checked.__name__ = check.__name__ + ("_on_running_text" if arguments else "")
     return checked

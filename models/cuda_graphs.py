@@ -2,6 +2,7 @@
 A CUDA graph records the forward and backward pass once for each shape of batch, and replays it."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import torch
@@ -29,15 +30,19 @@ def can_replay(model: LanguageModel) -> bool:
     return all(vars(kind).get("replayable") for kind in ours)
 
 
+@cache
+def _side_stream() -> torch.cuda.Stream:
+    """Give the one stream that graphs are captured on, since cuBLAS keeps memory for each."""
+    return torch.cuda.Stream()
+
+
 def record(work: Pass, pool: Any) -> Pass:
     """Capture some work, and give a function that does it again into the same tensors."""
-    graph = torch.cuda.CUDAGraph()
-    capture = torch.cuda.graph(graph, pool)
-    stream = capture.capture_stream
+    graph, stream = torch.cuda.CUDAGraph(), _side_stream()
     stream.wait_stream(torch.cuda.current_stream())
     with torch.cuda.stream(stream):
         work()  # cuDNN and cuBLAS prepare themselves, which cannot be captured
-    with capture:
+    with torch.cuda.graph(graph, pool, stream):
         results = work()
 
     def replay() -> tuple[Tensor, ...]:

@@ -20,7 +20,7 @@ def _rows_at_once(table: Tensor) -> int:
     if not table.is_cpu:
         return max(64, GPU_LOGITS_AT_ONCE // words)
     wanted = max(LOGITS_IN_CACHE // words, 6 * units)
-    return max(64, min(wanted, LOGITS_AT_ONCE // words))
+    return max(64, units // 2, min(wanted, LOGITS_AT_ONCE // words))
 
 
 class SoftmaxLoss(torch.autograd.Function):
@@ -43,7 +43,9 @@ class SoftmaxLoss(torch.autograd.Function):
         tokens, rows, full = len(hidden), _rows_at_once(weight), hidden.dtype
         hidden, weight, bias = hidden.to(precision), weight.to(precision), bias.to(precision)
         probabilities, by_hidden = [], []
-        by_weight = by_bias = None
+        by_weight: Tensor | None = None
+        by_bias: Tensor | None = None
+        needs_hidden, needs_weight, needs_bias = context.needs_input_grad[:3]
         for start in range(0, tokens, rows):
             part, wanted = hidden[start : start + rows], targets[start : start + rows, None]
             if part.is_cpu:
@@ -55,15 +57,15 @@ class SoftmaxLoss(torch.autograd.Function):
             errors.scatter_(1, wanted, probabilities[-1] - 1)
             if counted is not None:
                 errors.mul_(counted[start : start + rows, None])
-            by_hidden.append(errors @ weight)
-            if not any(context.needs_input_grad[1:3]):
-                continue
-            if by_weight is None or by_bias is None:
-                by_weight, by_bias = errors.T @ part, errors.sum(0)
-            else:
-                by_weight.addmm_(errors.T, part)
-                by_bias += errors.sum(0)
-        context.gradients = torch.cat(by_hidden), by_weight, by_bias
+            if needs_hidden:
+                by_hidden.append(errors @ weight)
+            if needs_weight:
+                by_weight = (
+                    errors.T @ part if by_weight is None else by_weight.addmm_(errors.T, part)
+                )
+            if needs_bias:
+                by_bias = errors.sum(0) if by_bias is None else by_bias.add_(errors.sum(0))
+        context.gradients = torch.cat(by_hidden) if by_hidden else None, by_weight, by_bias
         context.tokens = tokens if counted is None else counted.sum()
         logs = torch.cat(probabilities).to(full).clamp_(min=torch.finfo(full).tiny).log_()
         return -logs.mean() if counted is None else -(logs[:, 0] * counted).sum() / context.tokens

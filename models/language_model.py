@@ -8,7 +8,7 @@ import torch
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor, nn
 
-from corpora.dataset import Documents, Flags
+from corpora.dataset import END, UNKNOWN, Documents, Flags
 from models.backbones.dropout import feature_dropout, word_dropout
 from models.backbones.fused_lstm import State
 from models.batching.batches import Batch, ordered_batches
@@ -26,6 +26,7 @@ class Reading(NamedTuple):
 
 class LanguageModel(nn.Module):
     replayable = True  # see `models.cuda_graphs`
+    unknown_token: int | None = UNKNOWN
 
     def __init__(
         self,
@@ -45,6 +46,10 @@ class LanguageModel(nn.Module):
     @property
     def device(self) -> torch.device:
         return self.embedding.device
+
+    @property
+    def end_token(self) -> int:
+        return END
 
     @property
     def parameter_count(self) -> int:

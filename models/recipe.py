@@ -68,6 +68,7 @@ WEIGHT = Rule("a number, at least 0", (int, float), lambda value: value >= 0)
 DROPOUT = Rule("a number, at least 0 and below 1", (int, float), lambda value: 0 <= value < 1)
 SHARE = Rule("a number from 0 to 1", (int, float), lambda value: 0 <= value <= 1)
 SWITCH = Rule("true or false", (bool,), lambda value: True)
+TEXT = Rule("text that is not empty", (str,), lambda value: bool(value.strip()))
 
 PUBLISHED_DROPOUTS = {
     "word_dropout": 0.2,

@@ -3,6 +3,7 @@
 import pkgutil
 
 from corpora.errors import InputError
+from models.pretrained.spec import Pretrained
 from models.recipe import Recipe
 from models.spec import ModelSpec
 from models.toolbox.composition import CONDITIONINGS, compose, published_system, transformer
@@ -14,18 +15,20 @@ MODELS: dict[str, ModelSpec] = {
     **{name: published_system(name, system) for name, system in SYSTEMS.items()},
     "transformer": transformer(),
 }
+# These need an optional extra, and files from elsewhere.
+OPTIONAL_MODELS: dict[str, ModelSpec] = {"pretrained": Pretrained()}
 
 
 def find_model(name: str, recipe: Recipe | None = None) -> ModelSpec:
     """Find a built-in model or a user's `package:Class`, with the parts that `recipe` chooses."""
     if ":" in name:
         return compose(_imported(name), recipe or {})
-    if name not in MODELS:
+    if name not in (known := MODELS | OPTIONAL_MODELS):
         raise InputError(
-            f"There is no model {name!r}. Choose from: {', '.join(MODELS)}; "
+            f"There is no model {name!r}. Choose from: {', '.join(known)}; "
             "or name your own as package:Class."
         )
-    return compose(MODELS[name], recipe or {})
+    return compose(known[name], recipe or {})
 
 
 def _imported(name: str) -> ModelSpec:

@@ -1,7 +1,8 @@
 """A specification declares a model. A subclass overrides only what sets it apart from the LSTM."""
 
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, ClassVar
+from pathlib import Path
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
@@ -17,6 +18,8 @@ from models.head import LOGITS_AT_ONCE, SoftmaxHead
 from models.language_model import LanguageModel
 from models.optimisers.adam import LinearAdam
 from models.optimisers.base import Group, Optimiser, RunLength
+from models.own_tokens.model import TranslatingModel
+from models.own_tokens.translation import Tokeniser, Translation
 from models.recipe import (
     SHARED_RULES,
     Range,
@@ -50,6 +53,10 @@ class ModelSpec:
     has_word_tables: bool = False
     # Whether its conditioning adds columns to the embedding table that the head reads.
     extends_embedding: bool = False
+    # Whether its runs get a share of the hardware of their own, apart from the small models'.
+    is_large: bool = False
+    # Whether a budget sets its size, and a recipe may give it the toolbox's parts.
+    takes_parts: bool = True
     # The valid values of the settings that it adds to the shared ones.
     rules: ClassVar[Mapping[str, Rule]] = {}
     # Its own settings that are searched, each with a factor either way around the recipe's value.
@@ -63,11 +70,23 @@ class ModelSpec:
     def adapts(self) -> bool:
         return self.adaptation_rate is not None
 
+    @property
+    def brings_tokeniser(self) -> bool:
+        return type(self).tokeniser is not ModelSpec.tokeniser
+
+    def given(self, chosen: Recipe) -> Self:
+        """Give this model as some of its recipe's values make it, if they change its traits."""
+        return self
+
     def recipe(self, scale: Scale, data: Dataset) -> dict[str, Any]:
         """Give every setting: the published recipe, scaled to the budget and the corpus."""
         if self.needs_dates and is_running_text(data):
             raise InputError(
                 f"{self.title} models change over time, and running text has no dates."
+            )
+        if self.brings_tokeniser and is_running_text(data):
+            raise InputError(
+                f"{self.title} has its own tokeniser, which needs documents and not running text."
             )
         return shared_recipe(scale, data)
 
@@ -76,6 +95,10 @@ class ModelSpec:
         recipe = self.recipe(scale, data)
         own = {key: Range.around(recipe[key], by) for key, by in self.search_factors.items()}
         return shared_space(recipe) | own
+
+    def tokeniser(self, recipe: Recipe) -> Tokeniser:
+        """Override this to read the text in tokens of the model's own."""
+        raise NotImplementedError
 
     def conditioning(self, recipe: Recipe, data: Dataset) -> Conditioning:
         return Conditioning()
@@ -99,16 +122,23 @@ class ModelSpec:
         return self.assemble(recipe, data)
 
     def assemble(self, recipe: Recipe, data: Dataset) -> LanguageModel:
-        units = recipe["units"]
+        units, word_ends, kind = recipe["units"], data.word_ends, LanguageModel
+        if self.brings_tokeniser:
+            translation = Translation(data, self.tokeniser(recipe))
+            data, kind = translation.training_data(), TranslatingModel
         embedding = torch.empty(len(data.vocabulary), units).uniform_(-0.1, 0.1)
         conditioning = self.conditioning(recipe, data)
         backbone = self.backbone(recipe, units + conditioning.context_width, len(embedding))
         head = self.head(recipe, data)
-        model = LanguageModel(
-            recipe, embedding, conditioning, backbone, head, is_running_text(data)
-        )
-        model.word_ends = data.word_ends
+        model = kind(recipe, embedding, conditioning, backbone, head, is_running_text(data))
+        model.word_ends = word_ends
+        if isinstance(model, TranslatingModel):
+            model.translation = translation
         return model
+
+    def supplies(self, recipe: Recipe) -> dict[str, list[Path]]:
+        """Fetch and check the files that workers need to build it, by a name for their content."""
+        return {}
 
     def all_rules(self) -> dict[str, Rule]:
         return {**SHARED_RULES, **self.rules}
@@ -137,7 +167,7 @@ def lstm_memory(recipe: Recipe, data: Dataset) -> int:
     weights = words * units + 8 * layers * units**2
     tokens = max(recipe["tokens_per_step"], SCORING_TOKENS) + int(data.train.lengths.max())
     activations = 24 * layers * tokens * units + min(
-        tokens * words, max(LOGITS_AT_ONCE, 64 * words)
+        tokens * words, max(LOGITS_AT_ONCE, max(64, units // 2) * words)
     )
     # A weight has two moments, a best copy, a checkpoint of all four, and gradients.
     # Buffers of changing shape leave the heap about three times their size.

@@ -23,7 +23,7 @@ from models.hardware import seeded
 from models.language_model import LanguageModel
 from models.registry import find_model
 from models.tasks.classification import Classifier
-from models.tasks.generation import beam_search, real_words
+from models.tasks.generation import completed_texts, real_words
 from models.updating import METHODS, POLICIES, Choice
 from study.config.own_code import code_change
 from study.folder import RECURSIVE, RETRAIN, STALENESS, ModelName
@@ -84,16 +84,13 @@ class TrainedModel:
         """
         model, dates = self._own_model("generate"), _many(date)
         timesteps, opening = self._timesteps(dates), self._encode([prompt], 0).tokens[:-1].tolist()
-        start = [END] * self._running_text  # a line follows the end of another
-        found = beam_search(model, start + opening, timesteps, normalise=normalise)
-        texts = [spell(self._data, opening + one.words) for one in found]
-        log_probabilities = [one.log_probability for one in found]
+        found = completed_texts(model, self._data, opening, timesteps, normalise)
         return pd.DataFrame(
             {
                 "date": dates,
                 "timestep": timesteps,
-                "text": texts,
-                "log_probability": log_probabilities,
+                "text": [text for text, _ in found],
+                "log_probability": [value for _, value in found],
             }
         )
 

@@ -65,3 +65,11 @@ def static_study(tmp_path_factory, running_text):
     from tests.studies import run_here
 
     return run_here(running_text, tmp_path_factory.mktemp("static") / "study", **STATIC_STUDY)
+
+
+@pytest.fixture(scope="session")
+def tiny_model(tmp_path_factory):
+    """The folder of a Hugging Face model with random weights."""
+    from tests.pretrained import write_tiny_model
+
+    return write_tiny_model(tmp_path_factory.mktemp("tiny"))

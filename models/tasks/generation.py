@@ -1,6 +1,7 @@
 """Beam search completes the same opening words at every timestep (the paper's Table 5)."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from corpora.dataset import END, SPECIAL_WORDS, UNKNOWN, Dataset
 from corpora.text.subwords import spell
 from models.head import LOGITS_AT_ONCE
 from models.language_model import LanguageModel
+from models.own_tokens.model import TranslatingModel
 
 PROMPTS, PROMPT_WORDS = 3, 3
 WIDTH, MAX_WORDS = 5, 20
@@ -25,12 +27,37 @@ def generate_table(model: LanguageModel, data: Dataset) -> dict[str, list[Any]]:
     """Make a table with a row for each prompt and timestep. `text` begins with its prompt."""
     table: dict[str, list[Any]] = {"prompt": [], "timestep": [], "text": [], "log_probability": []}
     for prompt in frequent_openings(data):
-        for timestep, found in enumerate(beam_search(model, prompt, range(data.timesteps))):
+        texts = completed_texts(model, data, prompt, range(data.timesteps))
+        for timestep, (text, log_probability) in enumerate(texts):
             table["prompt"].append(spell(data, prompt))
             table["timestep"].append(timestep)
-            table["text"].append(spell(data, prompt + found.words))
-            table["log_probability"].append(found.log_probability)
+            table["text"].append(text)
+            table["log_probability"].append(log_probability)
     return table
+
+
+def completed_texts(
+    model: LanguageModel,
+    data: Dataset,
+    prompt: list[int],
+    timesteps: Sequence[int],
+    normalise: bool = False,
+) -> list[tuple[str, float]]:
+    """Give the best text that begins with `prompt` at each timestep, and its log-probability."""
+    if not isinstance(model, TranslatingModel):
+        start = [END] * model.reads_running_text  # a line follows the end of another
+        found = beam_search(model, start + prompt, timesteps, normalise=normalise)
+        return [(spell(data, prompt + words), value) for words, value in found]
+
+    @cache
+    def complete(own: tuple[int, ...], timestep: int) -> tuple[str, float]:
+        [(tokens, value)] = beam_search(model, own, [timestep], normalise=normalise)
+        return translation.tokeniser.decode(translation.tokens(prompt) + tokens).strip(), value
+
+    # Without weights for time the prompt alone decides the text, and such a model is dear to run.
+    translation, reads_time = model.translation, any(True for _ in model.conditioning.parameters())
+    reads_time |= model.conditioning.context_width > 0
+    return [complete(tuple(model.prompt(prompt, t)), t * reads_time) for t in timesteps]
 
 
 def real_words(data: Dataset) -> np.ndarray:
@@ -73,7 +100,7 @@ def beam_search(
         parts = (timesteps[start : start + at_once] for start in range(0, len(timesteps), at_once))
         found = (beam_search(model, prompt, part, width, max_words, normalise) for part in parts)
         return [completion for part in found for completion in part]
-    times = torch.tensor(timesteps)
+    times, end = torch.tensor(timesteps), model.end_token
     searches, device = torch.arange(len(times), device=model.device), model.device
     following, state = model.next_words(torch.tensor(prompt).repeat(len(times), 1), times)
     scores = torch.zeros(len(times), 1, device=device)  # [searches, beams]
@@ -82,20 +109,21 @@ def beam_search(
     best_ranks = torch.full((len(times),), -torch.inf, device=device)
     for length in range(1, max_words + 2):
         beams, vocabulary = scores.shape[1], following.shape[1]
-        following[:, UNKNOWN] = -torch.inf
+        if model.unknown_token is not None:
+            following[:, model.unknown_token] = -torch.inf
         if length > max_words:
-            following[:, END + 1 :] = -torch.inf
+            following[:, :end] = following[:, end + 1 :] = -torch.inf
         scores, chosen = _top((scores.view(-1, 1) + following).view(len(times), -1), width)
         parents = (searches[:, None] * beams + chosen // vocabulary).flatten()
         texts, words = texts[parents], chosen % vocabulary
 
-        ended, beam = scores.masked_fill(words != END, -torch.inf).max(1)
+        ended, beam = scores.masked_fill(words != end, -torch.inf).max(1)
         ranks = ended / length if normalise else ended
         for search in (ranks > best_ranks).nonzero()[:, 0].tolist():
             text = texts[search * width + beam[search]].tolist()
             best[search] = Completion(text, float(ended[search]))
         best_ranks = torch.maximum(best_ranks, ranks)
-        scores = scores.masked_fill(words == END, -torch.inf)
+        scores = scores.masked_fill(words == end, -torch.inf)
         # Log-probabilities only fall, which bounds what an unfinished text can reach.
         if (scores.amax(1) / (max_words + 1 if normalise else 1) <= best_ranks).all():
             break

@@ -42,7 +42,8 @@ KEYS = {*CHOICES, *COMMON, "hidden_ratio"}
 
 def compose(spec: ModelSpec, chosen: Recipe) -> ModelSpec:
     """Give `spec` the parts that `chosen`, a whole recipe or some of its keys, names."""
-    if KEYS.isdisjoint(chosen):
+    spec = spec.given(chosen)
+    if KEYS.isdisjoint(chosen) or not spec.takes_parts:
         return spec
     wanted = {slot: _tidy(chosen[slot]) for slot in CHOICES if slot in chosen}
     if isinstance(spec, Composed):

@@ -25,6 +25,7 @@ def configure(
     `searched` names the keys that the user gives ranges for, so that the recipe holds them.
     """
     ranged = dict.fromkeys(key for key in searched if key not in CHOICES)
+    spec = spec.given(chosen)
     spec = compose(spec, {**ranged, **spec.recipe(scale, data), **chosen})
     rules = spec.all_rules()
     given = {k: v for k, v in chosen.items() if k in rules and rules[k].allows(v)}
@@ -37,7 +38,7 @@ def configure(
         return count_parameters(spec.build, recipe, data)
 
     wanted = scale.parameters
-    if not wanted or "units" in chosen:
+    if not wanted or "units" in chosen or not spec.takes_parts:
         return recipe_at(scale.units), spec.space(scale, data)
     # The budget's width sets depth and dropout too, in steps; then the width alone is refined.
     width = nearest_size(lambda units: count(recipe_at(units)), wanted)

@@ -11,6 +11,7 @@ from corpora.loading import load_corpus
 from corpora.options import CorpusOptions
 from corpora.splits.staleness import schedule_of
 from study.config.names import check_tables, describe_models
+from study.config.pretraining import without_cutoffs
 from study.config.schema import Config
 from study.config.searches import check_shared_keys, search_of
 from study.records import SETTINGS, STALENESS, ModelName, StudyEntry
@@ -33,6 +34,9 @@ def define(config: Config, load: Callable[[CorpusOptions], Corpus] = load_corpus
     """Read and split the corpus, and give each model its recipe and ranges."""
     models = describe_models(config.models, config.recipe)
     check_tables([*config.recipe, *config.space], config.recipe)
+    recipes = without_cutoffs(config.recipe, models)
+    asked, opened = config, config.opened_corpus()
+    config = config.model_copy(update={"recipe": recipes, "corpus": opened})
     settings: list[str] = [setting for setting in SETTINGS if setting in config.settings]
     variants = [name for name in config.models if ModelName(name).variant]
     if variants and not {"prediction", "static"} & set(settings):
@@ -49,7 +53,7 @@ def define(config: Config, load: Callable[[CorpusOptions], Corpus] = load_corpus
     datasets = {setting: corpus.dataset(setting) for setting in settings}
     description = corpus.describe(settings)
     study: StudyEntry = {
-        "name": config.study_name(description["name"]),
+        "name": asked.study_name(description["name"]),
         "config": _stored(config) | {"models": list(models), "settings": settings},
         "models": models,
         "searches": {},

@@ -5,11 +5,13 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from corpora.errors import InputError
+from models.pretrained.spec import Pretrained
 from models.registry import MODELS, find_model
 from models.spec import ModelSpec
 from models.updating import METHODS
 from study.config.file import tidy_name
 from study.config.own_code import fingerprint
+from study.config.pretraining import CUTOFF, describe_pretraining
 from study.records import CORPUS, FLOORS, RECURSIVE, ModelEntry, ModelName, StudyEntry
 from study.records.stored import base_model, variants_of
 
@@ -19,6 +21,8 @@ BASE = "base"  # the key of a recipe table that names a new model
 _OWN_NAME = re.compile(r"[a-z0-9]+(?:[-.][a-z0-9]+)*")
 _IMPORT_PATH = re.compile(r"\w+(?:\.\w+)*:\w+")
 _LONGEST_NAME = 80
+# A configuration from before a model was built in may have given that name to one of its own.
+_TAKEN = {*MODELS, *FLOORS, CORPUS, EVERY_MODEL} - {"transformer"}
 
 
 def spec_of(study: StudyEntry, setting: str, model: str) -> ModelSpec:
@@ -53,6 +57,8 @@ def describe_models(
         if kind is not None and (kind not in METHODS or kind == RECURSIVE):
             choices = " or ".join(f"{parent}+{kind}" for kind in METHODS if kind != RECURSIVE)
             raise InputError(f"there is no model {name!r}; the variants are {choices}")
+        if kind == "cache" and models[parent].get("own_tokeniser"):
+            raise InputError(f"there is no model {name!r}: a cache needs the study's own tokens")
         if kind is not None:
             models[parent].setdefault("variants", []).append(kind)
         elif name != parent and models[parent]["adapts"]:
@@ -68,6 +74,12 @@ def describe_models(
     return models
 
 
+def with_own_tokeniser(names: Iterable[str], recipes: Mapping[str, Mapping[str, Any]]) -> list[str]:
+    """List those of these models that bring a tokeniser, and so need an open vocabulary."""
+    parents = dict.fromkeys(ModelName(name).parent for name in names)
+    return [name for name in parents if _describe(name, recipes).get("own_tokeniser")]
+
+
 def check_tables(tables: Iterable[str], recipes: Mapping[str, Mapping[str, Any]]) -> None:
     """Check that each `[recipe.NAME]` and `[space.NAME]` is about a model, used or not."""
     for name in tables:
@@ -78,11 +90,21 @@ def check_tables(tables: Iterable[str], recipes: Mapping[str, Mapping[str, Any]]
 
 
 def _describe(name: str, recipes: Mapping[str, Mapping[str, Any]]) -> ModelEntry:
+    spec, entry = _identify(name, recipes)
+    if spec.brings_tokeniser:
+        entry["own_tokeniser"] = True
+    if isinstance(spec, Pretrained):
+        cutoff = {**recipes.get(EVERY_MODEL, {}), **recipes.get(name, {})}.get(CUTOFF)
+        entry["pretrained"] = describe_pretraining(name, spec, cutoff)
+    return entry
+
+
+def _identify(name: str, recipes: Mapping[str, Mapping[str, Any]]) -> tuple[ModelSpec, ModelEntry]:
     base, chosen = recipes.get(name, {}).get(BASE), chosen_values(recipes, EVERY_MODEL, name)
     if base is None:
         spec = _find(name, chosen)
-        return {"title": spec.title, "adapts": spec.adapts, "skip_gram": spec.skip_gram}
-    if name in (*MODELS, *FLOORS, CORPUS, EVERY_MODEL) or ModelName(name).update is not None:
+        return spec, {"title": spec.title, "adapts": spec.adapts, "skip_gram": spec.skip_gram}
+    if name in _TAKEN or ModelName(name).update is not None:
         raise InputError(f"recipe.{name}.{BASE}: the name {name!r} is taken; choose another")
     if not _OWN_NAME.fullmatch(name) or len(name) > _LONGEST_NAME:
         raise InputError(
@@ -93,7 +115,7 @@ def _describe(name: str, recipes: Mapping[str, Mapping[str, Any]]) -> ModelEntry
         raise InputError(f"recipe.{name}.{BASE} must name a built-in model or a package:Class")
     spec = _find(base := tidy_name(base), chosen)
     # Skip-gram vectors ignore a recipe, so a variant is classified on its own embeddings.
-    return {"title": name, "adapts": spec.adapts, "skip_gram": False, "base": base}
+    return spec, {"title": name, "adapts": spec.adapts, "skip_gram": False, "base": base}
 
 
 def _find(name: str, chosen: Mapping[str, Any]) -> ModelSpec:

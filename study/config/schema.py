@@ -2,7 +2,7 @@
 
 import difflib
 from collections.abc import Mapping
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -25,6 +25,7 @@ from corpora.presets import is_running_text
 from models.registry import PAPER_MODELS
 from study.config.budgets import BUDGETS, STALENESS_LIMITS
 from study.config.file import tidy_name
+from study.config.names import with_own_tokeniser
 from study.config.time_limit import BUDGET, tidy_limit
 from study.records import STALENESS
 from study.search.objectives import OBJECTIVES
@@ -33,6 +34,7 @@ from study.search.rules import MAX_TRIALS, SAMPLERS, VERSION, Rules
 STATIC_MODELS = ("lstm", "awd-lstm", "lstm+cache", "lstm+dynamic")
 STALENESS_MODELS = ("lstm", "forecast")
 MAX_SEEDS = 100
+FEWEST_SUBWORDS, USUAL_SUBWORDS = 300, 8_000
 
 
 def _names(value: Any) -> Any:
@@ -125,6 +127,8 @@ class Resources(_Table):
 
     cpus_per_run: int = Field(1, gt=0)
     gpus_per_run: float | None = Field(None, ge=0, le=1)
+    cpus_per_large_run: int | None = Field(None, gt=0)
+    gpus_per_large_run: float | None = Field(None, ge=0, le=1)
     workers: int | None = Field(None, gt=0)
     checkpoint_seconds: float = Field(120, ge=0)
     timeout_seconds: float | None = Field(None, gt=0, le=10**6)
@@ -175,10 +179,20 @@ class Config(_Table):
     resources: Resources = Field(default_factory=lambda: Resources.model_validate({}))
     tracking: Tracking = Tracking()
 
+    def opened_corpus(self) -> CorpusOptions:
+        """Give the corpus's options, with subwords if a model needs an open vocabulary."""
+        is_open = self.corpus.subwords or self.settings == [STALENESS]
+        if is_open or not with_own_tokeniser(self.models, self.recipe):
+            return self.corpus
+        size = min(self.corpus.max_vocabulary or USUAL_SUBWORDS, USUAL_SUBWORDS)
+        return replace(self.corpus, subwords=max(size, FEWEST_SUBWORDS))
+
     def study_name(self, corpus_name: str) -> str:
         """Name the study, and so its default folder."""
         origin = f"-rewind{self.corpus.rewind}" if self.corpus.rewind else ""
         kind = f"-{STALENESS}" if self.settings == [STALENESS] else ""
+        if self.opened_corpus() != self.corpus:  # so that it does not meet the study of words
+            kind = "-subwords"
         return f"{corpus_name}-{self.time_limit or self.budget}{kind}{origin}"
 
 

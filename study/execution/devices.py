@@ -1,5 +1,6 @@
 """These functions find out which device a process has, and whether torch can use it."""
 
+import math
 import platform
 from functools import cache
 
@@ -28,6 +29,11 @@ def has_usable_gpu() -> bool:
             f"--force-reinstall torch --index-url {_OLD_CARDS_WHEEL}"
         )
     return True
+
+
+def card_memory() -> float:
+    """Give the bytes of this machine's first GPU, or infinity if it has none."""
+    return torch.cuda.get_device_properties(0).total_memory if has_usable_gpu() else math.inf
 
 
 @cache

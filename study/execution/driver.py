@@ -3,6 +3,7 @@
 Ray reads its settings on import, so the modules that import it are imported once those are made.
 """
 
+import math
 import shlex
 import time
 from contextlib import ExitStack
@@ -13,14 +14,15 @@ from study.config.earlier import inherited
 from study.config.file import as_toml
 from study.config.names import named_models
 from study.config.own_code import own_packages
+from study.config.pretraining import record_revisions
 from study.config.schema import resolve
 from study.console import overview
 from study.console.progress import Progress
 from study.console.terminal import command, count, duration, say, warn
-from study.execution import cluster, machine, provenance
+from study.execution import cluster, machine, provenance, supplies
 from study.execution.activity import Activity
 from study.execution.assignment import Assignment, Request, assign, stored_definition
-from study.execution.devices import has_usable_gpu
+from study.execution.devices import card_memory, has_usable_gpu
 from study.execution.dispatcher import Dispatcher
 from study.execution.estimate import show_estimate, warn_if_long
 from study.folder import FolderError, FolderWriter, StudyFolder
@@ -88,7 +90,11 @@ class Driver(ExitStack):
             wait_for_node(resources)
             if cluster_has_gpu():
                 self._assignment = assign(request, gpu=True)
-        self._room = machine.runs_in_memory(self._assignment.definition, self._local)
+        definition = self._assignment.definition
+        on_card = self._local and wants_gpu and resources.gpus_per_large_run != 0
+        card = card_memory() if on_card and machine.large_searches(definition.study) else math.inf
+        self._room = machine.runs_in_memory(definition, self._local, card)
+        self._files = supplies.fetch(definition.study)
 
     def _connect(self, dashboard: bool) -> cluster.Connection:
         if not self._connection:
@@ -106,7 +112,8 @@ class Driver(ExitStack):
         definition, resources = self._assignment.definition, self._assignment.config.resources
         if not self._local:
             wait_for_node(resources, lambda: progress.show(workers=0))
-        pool = Pool(resources, definition, self._room)
+        offered = supplies.offer(self._files, on_cluster=not self._local)
+        pool = Pool(resources, definition, self._room, offered)
         models = {run_id.parent for run_id in dispatcher.missing}
         for problem in own_model_problems(definition.study, models, resources.timeout_seconds):
             warn(problem)
@@ -123,6 +130,7 @@ def open_study(writer: FolderWriter, assignment: Assignment) -> Dispatcher:
     definition, path = assignment.definition, assignment.path
     if stored_definition(path) != assignment.stored:
         raise FolderError(f"another study.tune has just changed {path}; try again")
+    record_revisions(definition.study)
     overview.show_study(definition, path)
     if assignment.redone:
         writer.start_again(assignment.redone)

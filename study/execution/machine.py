@@ -11,7 +11,8 @@ import psutil
 from corpora.errors import InputError
 from models.registry import find_model
 from study.config.definition import Definition
-from study.records.stored import base_model
+from study.config.names import spec_of
+from study.records.stored import StudyEntry, base_model
 from study.search.space import extreme_recipes
 
 MAX_RUN_BYTES = 128 * 2**30
@@ -42,19 +43,36 @@ def memory() -> int:
     return min([psutil.virtual_memory().total, *(limit for [limit] in limits)])
 
 
-def runs_in_memory(definition: Definition, local: bool) -> int | None:
-    """Say how many of the largest run this machine holds. A cluster's nodes may differ: None."""
+def large_searches(study: StudyEntry) -> list[str]:
+    """List the searches of the models whose runs get a share of the hardware of their own."""
+    return [name for name in study["searches"] if spec_of(study, *name.split("/")).is_large]
+
+
+def run_bytes(definition: Definition, search: str) -> int:
+    """Estimate the memory of a search's largest run."""
+    setting, model = search.split("/")
+    base, data = base_model(definition.study, model), definition.datasets[setting]
+    recipes = extreme_recipes(definition.study["searches"][search])
+    return max(find_model(base, recipe).memory(recipe, data) for recipe in recipes)
+
+
+def runs_in_memory(definition: Definition, local: bool, card: float = math.inf) -> int | None:
+    """Say how many runs this machine holds, not counting large models beside small ones.
+
+    A cluster's nodes may differ: None. A large model must also fit in `card` bytes.
+    """
     limit = min(memory(), MAX_RUN_BYTES) if local else MAX_RUN_BYTES
-    largest = 0
-    for name, search in definition.study["searches"].items():
-        setting, model = name.split("/")
-        base, data = base_model(definition.study, model), definition.datasets[setting]
-        needed = max(find_model(base, r).memory(r, data) for r in extreme_recipes(search))
-        if needed > limit:
+    needs = {name: run_bytes(definition, name) for name in definition.study["searches"]}
+    large = large_searches(definition.study)
+    for name, needed in needs.items():
+        most, advice = float(limit), "use fewer units, words or timesteps"
+        if name in large:
+            most, advice = min(limit, card), "choose a smaller one, LoRA or fewer tokens_per_step"
+        if needed > most:
             raise InputError(
-                f"one run of {model} would need about {needed / 2**30:,.0f} GB of memory, and the "
-                f"limit is {limit / 2**30:.0f} GB: use fewer units, words or timesteps, "
+                f"one run of {name.split('/')[1]} would need about {needed / 2**30:,.0f} GB of "
+                f"memory, and the limit is {most / 2**30:.0f} GB: {advice}, "
                 "or leave it out of --models"
             )
-        largest = max(largest, needed)
+    largest = max([needs[name] for name in needs if name not in large] or needs.values())
     return max(1, limit // (largest + WORKER_BYTES)) if local else None

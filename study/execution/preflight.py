@@ -1,7 +1,7 @@
 """These checks run on workers before a study does, where a faulty model cannot stop the driver."""
 
 import sys
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -18,6 +18,7 @@ from study.config.definition import Definition
 from study.config.names import spec_of
 from study.console.terminal import CommandFailed
 from study.execution.devices import has_usable_gpu
+from study.execution.supplies import Supply, receive
 from study.execution.watchdog import watchdog
 from study.records import StudyEntry
 
@@ -77,7 +78,11 @@ def own_model_problems(
 ) -> list[str]:
     """Run the quick conformance checks on those of these models that are the user's own."""
     seconds, problems = min(_CHECK_SECONDS, timeout or _CHECK_SECONDS), []
-    own = [name for name, entry in study["models"].items() if "code" in entry and name in models]
+    own = [
+        name
+        for name, entry in study["models"].items()
+        if "code" in entry and "pretrained" not in entry and name in models
+    ]
     checks = {name: _start(check_model, study, name, gpus=0, seconds=seconds) for name in own}
     for name, check in checks.items():
         try:
@@ -94,18 +99,26 @@ def check_model(study: StudyEntry, model: str) -> list[str]:
     return quick_problems(spec_of(study, setting, model), recipe)
 
 
-def runs_per_gpu(definition: Definition) -> int:
-    """Say how many of a study's largest runs fit one of the cluster's cards."""
+def runs_per_gpu(
+    definition: Definition, searches: Collection[str], supplies: Sequence[Supply]
+) -> int:
+    """Say how many of these searches' largest runs fit one of the cluster's cards."""
     datasets = {setting: data.to_plain() for setting, data in definition.datasets.items()}
+    study = definition.study | {
+        "searches": {name: definition.study["searches"][name] for name in searches}
+    }
     try:
-        return _on_a_card(measure_runs_per_gpu, definition.study, datasets) or 1
+        return _on_a_card(measure_runs_per_gpu, study, datasets, supplies) or 1
     except ray.exceptions.RayError:  # the fault will show in that model's own runs
         return 1
 
 
-def measure_runs_per_gpu(study: StudyEntry, datasets: Mapping[str, Any]) -> int:
+def measure_runs_per_gpu(
+    study: StudyEntry, datasets: Mapping[str, Any], supplies: Sequence[Supply] = ()
+) -> int:
     """Train each model for a few steps on this process's card, and see how many would fit."""
     device = torch.device("cuda")
+    receive(supplies)
     for name, search in study["searches"].items():
         setting, model = name.split("/")
         data = Dataset.from_plain(*datasets[setting]).without_test()

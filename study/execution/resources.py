@@ -2,7 +2,8 @@
 
 import math
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
 
 import ray
 
@@ -11,26 +12,51 @@ from models.recipe import total_steps
 from study.config.definition import Definition
 from study.config.schema import Resources
 from study.console.terminal import say, warn
+from study.execution.machine import WORKER_BYTES, large_searches, run_bytes
 from study.execution.preflight import cards, cluster_has_gpu, import_paths, runs_per_gpu
+from study.execution.supplies import Supply
 from study.records import RunId
 from study.stages import STAGES
 
 MAX_WAITING = 64  # so many runs may wait on a cluster, and an autoscaler sees what they ask for
 LONG_RUN_STEPS = 10_000  # beside so many steps, starting a process for each run costs little
 TRAINING_TIMEOUT = 3600
+LARGE_RUN_CPUS = 4  # without a GPU, or half a node's if that is fewer
+
+
+class Share(NamedTuple):
+    """A share is what one run asks Ray for."""
+
+    cpus: int
+    gpus: float
+    memory: int = 0  # bytes
+
+    def __str__(self) -> str:
+        return f"{self.cpus} CPU" + f" and {self.gpus:g} GPU" * bool(self.gpus)
 
 
 class Pool:
     """The pool stands for the workers that the cluster has room for."""
 
-    def __init__(self, resources: Resources, definition: Definition, room: int | None) -> None:
+    def __init__(
+        self,
+        resources: Resources,
+        definition: Definition,
+        room: int | None,
+        supplies: Mapping[str, list[Supply]],
+    ) -> None:
         """Size the runs. `room` is how many fit this machine's memory, or None on a cluster."""
-        self.resources, self._on_cluster = resources, room is None
+        self.resources, self.supplies, self._on_cluster = resources, supplies, room is None
         self._most = resources.workers or room or sys.maxsize
         self.import_paths = import_paths()
-        self._gpus = self._choose_gpu_share(definition)
-        if not self.count_workers() and not self._on_cluster:
+        self._large = large_searches(definition.study)
+        small = [name for name in definition.study["searches"] if name not in self._large]
+        self._uses_gpus = resources.gpus_per_run != 0 and cluster_has_gpu()
+        self._large_share = self._share_of_large(definition) if self._large else None
+        self._share = self._share_of_small(definition, small) if small else self._large_share
+        if not self._on_cluster and not all(slots(*share) for share in self._shares):
             raise InputError(f"this machine has no room for a run of {self}; see [resources]")
+        self.count_workers()
         searches = definition.study["searches"].items()
         short = all(
             total_steps(search["recipe"], definition.datasets[name.split("/")[0]]) < LONG_RUN_STEPS
@@ -38,32 +64,56 @@ class Pool:
         )
         self.reuses_workers = short if resources.reuse_workers is None else resources.reuse_workers
 
-    def __str__(self) -> str:
-        return f"{self.resources.cpus_per_run} CPU" + f" and {self._gpus:g} GPU" * bool(self._gpus)
+    @property
+    def _shares(self) -> list[Share]:
+        """List the usual run's share, and then a large model's if that differs."""
+        return list(dict.fromkeys(filter(None, (self._share, self._large_share))))
 
-    def _choose_gpu_share(self, definition: Definition) -> float:
-        share = self.resources.gpus_per_run
-        usable = share != 0 and cluster_has_gpu()
+    def __str__(self) -> str:
+        if not (large := self._large_share):
+            return str(self._share)
+        usual = f"{self._share}; a large model's gets " * (len(self._shares) > 1)
+        return f"{usual}{large}, with {large.memory / 2**30:.1f} GB of memory"
+
+    def _share_of_small(self, definition: Definition, searches: list[str]) -> Share:
+        cpus, gpus = self.resources.cpus_per_run, self.resources.gpus_per_run
+        # Ray can keep memory for the large runs only if the small ones ask for theirs too.
+        memory = _memory(definition, searches) if self._large else 0
+        return Share(cpus, self._gpu_share(definition, searches, cpus, gpus), memory)
+
+    def _share_of_large(self, definition: Definition) -> Share:
+        resources, cpus = self.resources, self.resources.cpus_per_run
+        asked = 0 if resources.gpus_per_run == 0 else resources.gpus_per_large_run
+        gpus = self._gpu_share(definition, self._large, cpus, asked)
+        if not gpus:
+            cores = int(max(node.get("CPU", 0) for node in _nodes()))
+            cpus = max(cpus, min(LARGE_RUN_CPUS, cores // 2))
+        return Share(resources.cpus_per_large_run or cpus, gpus, _memory(definition, self._large))
+
+    def _gpu_share(
+        self, definition: Definition, searches: list[str], cpus: int, share: float | None
+    ) -> float:
         if share == 0 or not (total := cards()):  # counted last, since a node may have just left
             return share or 0
-        if not usable:
+        if not self._uses_gpus:
             warn("Ray counts a GPU that torch cannot use, so the runs use CPUs")
             if share is None:
                 return 0
         if share is None:
-            share = _nth(runs_per_gpu(definition))
+            needed = [supply for name in searches for supply in self.supplies[name]]
+            share = _nth(runs_per_gpu(definition, searches, needed))
         if all(node.get("GPU", 0) <= 1 for node in _nodes()):
             return share
         # Ray fills one card before it uses the next, so a larger share is what spreads the runs.
         config = definition.study["config"]
         each_search = config["search"]["lag"] if config["trials"] else config["seeds"]
         wanted = each_search * len(definition.study["searches"])
-        at_once = min(slots(self.resources.cpus_per_run, share), self._most, wanted)
+        at_once = min(slots(cpus, share), self._most, wanted)
         return max(share, _nth(math.ceil(max(at_once, 1) / total)))
 
     def count_workers(self) -> int:
         """Count again how many runs fit at once, since nodes come and go."""
-        self.workers = min(slots(self.resources.cpus_per_run, self._gpus), self._most)
+        self.workers = min(slots(*self._shares[0]), self._most)
         return self.workers
 
     def limit(self, crowding: int) -> int:
@@ -72,9 +122,12 @@ class Pool:
             return min(self.workers + MAX_WAITING, self._most)
         return max(self.workers // crowding, 1)
 
-    def share(self, crowding: int) -> dict[str, float]:
+    def share(self, run_id: RunId, crowding: int) -> dict[str, float]:
         """Give a run's request. Tune reuses a worker only for the same one."""
-        return {"cpus": self.resources.cpus_per_run, "gpus": min(self._gpus * crowding, 1)}
+        cpus, gpus, memory = self._shares[-1 if run_id.search in self._large else 0]
+        return {"cpus": cpus, "gpus": min(gpus * crowding, 1)} | (
+            {"memory": memory} if memory else {}
+        )
 
     def timeout(self, run_id: RunId) -> float | None:
         """Give the seconds of silence after which a run is ended."""
@@ -90,10 +143,17 @@ def _nodes() -> list[dict[str, float]]:
     return [node["Resources"] for node in ray.nodes() if node["Alive"]]
 
 
-def slots(cpus: float, gpus: float) -> int:
+def _memory(definition: Definition, searches: list[str]) -> int:
+    """Give the bytes to ask for, but never so many that no node could grant them."""
+    needed = WORKER_BYTES + max(run_bytes(definition, name) for name in searches)
+    return int(min(needed, max(node.get("memory", 0) for node in _nodes() if node.get("CPU"))))
+
+
+def slots(cpus: float, gpus: float, memory: float = 0) -> int:
     """Count the runs of this size that the living nodes hold."""
+    wanted = {"CPU": cpus, "GPU": gpus, "memory": memory}
     return sum(
-        int(min(node.get("CPU", 0) / cpus, node.get("GPU", 0) / gpus if gpus else math.inf) + 1e-6)
+        int(min(node.get(key, 0) / amount for key, amount in wanted.items() if amount) + 1e-6)
         for node in _nodes()
     )
 

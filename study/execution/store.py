@@ -5,12 +5,15 @@ what it is sent travels through Ray's object store. It imports no torch, so that
 """
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from study.stages.stage import Job
+
+if TYPE_CHECKING:
+    from study.execution.supplies import Supply
 
 
 @dataclass(frozen=True)
@@ -19,6 +22,7 @@ class Order:
 
     job: Job
     dataset: ray.ObjectRef
+    supplies: list["Supply"]
     import_paths: list[str]  # where the user's own models are
     checkpoint_seconds: float
     timeout_seconds: float | None

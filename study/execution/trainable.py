@@ -12,6 +12,7 @@ from ray import tune
 
 from corpora.dataset import Dataset
 from study.execution.store import Order, Store
+from study.execution.supplies import receive
 from study.execution.watchdog import watchdog
 from study.stages import STAGES
 from study.stages.errors import is_worker_fault
@@ -34,7 +35,8 @@ class Worker(tune.Trainable):
     @classmethod
     def default_resource_request(cls, config: dict[str, Any]) -> tune.PlacementGroupFactory:
         """Ask for the run's share of the cluster."""
-        return tune.PlacementGroupFactory([{"CPU": config["cpus"], "GPU": config["gpus"]}])
+        share = {"CPU": config["cpus"], "GPU": config["gpus"], "memory": config.get("memory", 0)}
+        return tune.PlacementGroupFactory([share])
 
     def setup(self, config: dict[str, Any]) -> None:
         """Prepare for a run. Its job is fetched by the first step."""
@@ -71,6 +73,7 @@ class Worker(tune.Trainable):
         if self._order is None:
             raise WorkerFault("its job was lost on the way")
         sys.path += [path for path in self._order.import_paths if path not in sys.path]
+        receive(self._order.supplies)
         data = Dataset.from_plain(*ray.get(self._order.dataset))
         # Ray may assign a GPU that torch cannot use, and torch may see one that is not ours.
         on_gpu = ray.get_gpu_ids() and torch.cuda.is_available()

@@ -84,7 +84,8 @@ class StudySearcher(_Unsaved, Searcher):
         if len(self._attempts) < self._pool.limit(crowding) and (job := self._dispatcher.claim()):
             self._attempts[trial_id] = Attempt(job)
             names = {"stage": job.id.stage, "setting": job.id.setting, "model": str(job.id.model)}
-            return {"run": str(job.id), **names, "params": job.params, **self._pool.share(crowding)}
+            share = self._pool.share(job.id, crowding)
+            return {"run": str(job.id), **names, "params": job.params, **share}
         return None if self._dispatcher.has_work() else Searcher.FINISHED
 
     def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
@@ -148,7 +149,8 @@ class Recorder(_Unsaved, tune.Callback):
         attempt.started, self._failed_starts = True, 0
         job = self._dispatcher.load(attempt.job)
         seconds = pool.resources.checkpoint_seconds, pool.timeout(job.id)
-        order = Order(job, self._datasets[job.id.setting], pool.import_paths, *seconds)
+        dataset, supplies = self._datasets[job.id.setting], pool.supplies.get(job.id.search, [])
+        order = Order(job, dataset, supplies, pool.import_paths, *seconds)
         self._store.put(trial.trial_id, order)
         self._progress.start(job, order.timeout_seconds)
 

@@ -65,6 +65,7 @@ class ModelEntry(TypedDict):
     base: NotRequired[str]
     variants: NotRequired[list[str]]  # its other update methods
     code: NotRequired[str]  # the fingerprint of a user's own source code
+    own_tokeniser: NotRequired[bool]
     pretrained: NotRequired[Pretraining]
 
 

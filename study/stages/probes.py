@@ -19,7 +19,9 @@ class Probes(Stage):
     def plan(self, outline: Outline, setting: str) -> Planned:
         """Use each model's first final in one setting: by default, on running text only."""
         if outline.config.get("probes", setting == "static") and outline.is_illustrated(setting):
-            for model in outline.config["models"]:
+            for model, entry in outline.study["models"].items():
+                if entry.get("own_tokeniser"):  # a probe counts distances in the study's tokens
+                    continue
                 for final in outline.usable_finals(setting, model)[:1]:
                     yield final._replace(stage="probes"), (final,)
             yield RunId("probes", setting, CORPUS), ()

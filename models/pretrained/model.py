@@ -1,0 +1,95 @@
+"""This is a pretrained language model as a study trains and stores it."""
+
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from models.conditioning import Conditioning
+from models.optimisers.adam import LinearAdam
+from models.optimisers.base import Group, RunLength
+from models.own_tokens.model import TranslatingModel
+from models.pretrained.loading import load_network
+from models.pretrained.network import PretrainedBackbone, PretrainedHead
+from models.recipe import Recipe
+
+# Update methods and conditionings take rates that suit a small network, such as this one. Under
+# each adaptation the pretrained network's own group learns at a share of them.
+SMALL_RATE = 0.008
+RATE_SHARES = {"none": 1.0, "lora": 1 / 8, "full": 1 / 80}
+
+
+class PretrainedModel(TranslatingModel):
+    """Its state holds only the weights that can change. The others come from its snapshot."""
+
+    backbone: PretrainedBackbone
+    head: PretrainedHead
+
+    def __init__(self, recipe: Recipe, conditioning: Conditioning) -> None:
+        network = load_network(recipe["snapshot"], recipe["dropout"])
+        network.requires_grad_(recipe["adaptation"] == "full")
+        table, mixed = network.get_input_embeddings().weight, recipe["mixed_precision"]
+        backbone = PretrainedBackbone(network, conditioning.context_width, mixed)
+        super().__init__(recipe, table, conditioning, backbone, PretrainedHead(network, mixed))
+        self.embedding = table  # and not a second parameter on the same memory
+        if recipe["adaptation"] == "lora":
+            add_lora(backbone.body, recipe["rank"])
+        learnt = {name for name, weight in self.named_parameters() if weight.requires_grad}
+        names = super().state_dict().keys() - learnt
+        self._fixed = {name for name in names if not name.startswith("conditioning.")}
+        self.train()
+
+    @property
+    def _table(self) -> Tensor:
+        return self.conditioning.extend_table(self.head.weight)
+
+    def groups(self) -> list[Group]:
+        context = [*self.backbone.context]
+        apart = {*context, *self.conditioning.parameters()}
+        named = self.named_parameters()
+        network: list[Tensor] = [
+            w for name, w in named if name not in self._fixed and w not in apart
+        ]
+        own = Group(network, RATE_SHARES[self.recipe["adaptation"]], decays=True)
+        return [own, Group(context, RATE_SHARES["lora"]), *self.conditioning.groups()]
+
+    def state_dict(self, *arguments: Any, **options: Any) -> Any:
+        whole = super().state_dict(*arguments, **options)
+        return {name: tensor for name, tensor in whole.items() if name not in self._fixed}
+
+    def load_state_dict(
+        self, state_dict: Mapping[str, Any], strict: bool = True, assign: bool = False
+    ) -> Any:
+        fixed = {name: own for name, own in super().state_dict().items() if name in self._fixed}
+        return super().load_state_dict({**fixed, **state_dict}, strict, assign)
+
+
+def add_lora(body: Any, rank: int) -> None:
+    """Give every linear layer a LoRA adapter, in place."""
+    import peft
+
+    config = peft.LoraConfig(r=rank, lora_alpha=2 * rank, target_modules="all-linear")
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "fan_in_fan_out")  # peft puts it right for each layer
+        peft.inject_adapter_in_model(config, body)
+
+
+class AdaptingAdam(LinearAdam):
+    """This is AdamW, since decay that is added to a gradient would erase the rare words' vectors.
+    The recipe's rate is the network's own, and an untouched network stays as it is."""
+
+    decouples_decay = True
+
+    def __init__(self, recipe: Recipe, groups: list[Group], length: RunLength) -> None:
+        network, *others = groups
+        rate = recipe["learning_rate"] / network.rate
+        self._network = network._replace(rate=0.0) if recipe["adaptation"] == "none" else network
+        super().__init__({**recipe, "learning_rate": rate}, [self._network, *others], length)
+
+    def update(self, rate: float) -> None:
+        if matrices := [weight for weight in self._network.parameters if weight.dim() > 1]:
+            shrink = rate * self._network.rate * self.recipe["weight_decay"]
+            torch._foreach_mul_(matrices, 1 - shrink)
+        super().update(rate)

@@ -1,0 +1,104 @@
+"""This module finds a pretrained model's files, on the Hugging Face Hub or in a folder.
+
+A *snapshot* names one exact set of them, as `NAME@COMMIT` or `/FOLDER@CHECKSUM`.
+"""
+
+import hashlib
+import importlib.util
+from functools import cache
+from pathlib import Path
+
+from corpora.errors import InputError
+from corpora.options import user_path
+
+# The last day that a model's pretraining text can be from. GPT-2's paper gives its cut-off;
+# DistilGPT2's is not published, so the year of its release stands in.
+_GPT2 = [f"gpt2{size}" for size in ("", "-medium", "-large", "-xl")]
+CUTOFFS = {
+    **{owner + name: "2017-12-31" for name in _GPT2 for owner in ("", "openai-community/")},
+    **dict.fromkeys(("distilgpt2", "distilbert/distilgpt2"), "2019-12-31"),
+}
+# A worker is told here where its snapshots are, so that it asks neither the Hub nor a cache.
+SUPPLIED: dict[str, Path] = {}
+
+_DESCRIPTIONS = ("*.json", "*.txt", "*.model", "*.tiktoken")
+_WEIGHTS = ("*.safetensors", "pytorch_model*.bin")  # the first kind that a model has is used
+
+
+def require_libraries() -> None:
+    """Refuse to go on without the optional libraries."""
+    if not all(map(importlib.util.find_spec, ("transformers", "peft"))):
+        raise InputError(
+            "Pretrained models need the libraries transformers and peft. "
+            'In a clone of driftstudy, run: pip install ".[pretrained]"'
+        )
+
+
+def _matching(folder: Path, *patterns: str) -> list[Path]:
+    return sorted(path for pattern in patterns for path in folder.glob(pattern))
+
+
+def _files(folder: Path) -> list[Path]:
+    weights = next(filter(None, (_matching(folder, kind) for kind in _WEIGHTS)), [])
+    return _matching(folder, *_DESCRIPTIONS) + weights
+
+
+@cache
+def _checksum(folder: Path) -> str:
+    if not (folder / "config.json").is_file():
+        raise InputError(f"{folder} holds no Hugging Face model: it has no config.json.")
+    total = hashlib.sha256()
+    for path in _files(folder):
+        with path.open("rb") as file:
+            total.update(path.name.encode() + hashlib.file_digest(file, "sha256").digest())
+    return total.hexdigest()[:40]
+
+
+def _download(name: str, revision: str, *patterns: str) -> Path:
+    """Fetch some of a model's files, unless the user's Hugging Face cache has them."""
+    from huggingface_hub import snapshot_download
+
+    try:
+        wanted = {"allow_patterns": list(patterns), "ignore_patterns": ["*/*"]}
+        return Path(snapshot_download(name, revision=revision, **wanted))  # type: ignore[call-overload]
+    except Exception as error:  # the Hub's client and its HTTP library raise many kinds
+        raise InputError(
+            f"The pretrained model {name!r} is not a folder, and its revision {revision!r} is "
+            f"neither in the Hugging Face cache nor to be had from the Hub "
+            f"({type(error).__name__}). Check the name, the network and HF_HUB_OFFLINE. "
+            "A private model needs `hf auth login`."
+        ) from None
+
+
+@cache
+def find_snapshot(source: str, revision: str) -> str:
+    """Pin a name or a folder to its present files. No weights are downloaded yet."""
+    require_libraries()
+    if (folder := user_path(source)).is_dir():
+        return f"{folder.resolve()}@{_checksum(folder.resolve())}"
+    return f"{source}@{_download(source, revision, *_DESCRIPTIONS).name}"
+
+
+@cache
+def locate(snapshot: str, weights: bool = False) -> Path:
+    """Give the folder of a snapshot's configuration and tokeniser, and if asked of its weights."""
+    require_libraries()
+    if snapshot in SUPPLIED:
+        return SUPPLIED[snapshot]
+    place, _, version = snapshot.rpartition("@")
+    if Path(place).is_absolute():
+        if _checksum(folder := Path(place)) != version:
+            raise InputError(f"The files in {place} have changed since the study began with them.")
+    else:
+        folder = _download(place, version, *_DESCRIPTIONS)
+        for kind in _WEIGHTS if weights else ():
+            if _matching(_download(place, version, kind), kind):
+                break
+    if weights and not _matching(folder, *_WEIGHTS):
+        raise InputError(f"{place} has no weights as {' or '.join(_WEIGHTS)}.")
+    return folder
+
+
+def files_of(snapshot: str) -> list[Path]:
+    """List all the files that a snapshot's model is loaded from."""
+    return _files(locate(snapshot, weights=True))

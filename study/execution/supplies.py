@@ -1,0 +1,63 @@
+"""Some models are built from files, such as pretrained weights. The driver fetches those once, and
+workers read them in place or, on a cluster, get them through Ray's object store."""
+
+import hashlib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from corpora.builtin.downloads import cache_folder
+from models.pretrained.source import SUPPLIED
+from study.config.names import spec_of
+from study.folder.files import write_whole
+from study.records import StudyEntry
+
+Files = Mapping[str, list[Path]]  # one folder's, by a name for their content
+
+
+@dataclass(frozen=True)
+class Supply:
+    """A supply is one folder of files on its way to the workers."""
+
+    name: str
+    folder: Path  # on the driver's machine
+    contents: Mapping[str, Any]  # on a cluster, a reference to each file's bytes
+
+
+def fetch(study: StudyEntry) -> dict[str, Files]:
+    """Fetch and check what each of a study's searches needs. This comes before Ray starts."""
+    return {
+        name: spec_of(study, *name.split("/")).supplies(search["recipe"])
+        for name, search in study["searches"].items()
+    }
+
+
+def offer(needs: Mapping[str, Files], on_cluster: bool) -> dict[str, list[Supply]]:
+    """Make each search's files available to workers. What several need is sent once."""
+    import ray
+
+    supplies = {
+        name: Supply(
+            name, paths[0].parent, {p.name: ray.put(p.read_bytes()) for p in paths if on_cluster}
+        )
+        for name, paths in {k: v for files in needs.values() for k, v in files.items()}.items()
+    }
+    return {search: [supplies[name] for name in files] for search, files in needs.items()}
+
+
+def receive(supplies: Iterable[Supply]) -> None:
+    """Tell this worker's models where their files are. A cluster's node keeps one copy."""
+    import ray
+
+    for supply in supplies:
+        folder = supply.folder
+        if supply.contents:
+            folder = cache_folder() / "models" / hashlib.sha256(supply.name.encode()).hexdigest()
+            with FileLock(folder.with_suffix(".lock")):
+                for name, content in supply.contents.items():
+                    if not (folder / name).exists():
+                        write_whole(folder / name, ray.get(content))
+        SUPPLIED[supply.name] = folder
