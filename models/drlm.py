@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from corpora.dataset import Dataset, Documents
 from models.batching.batches import Batch, scored_tokens
+from models.chain_draw import ChainDraw, PenaltyWeights
 from models.conditioning import Conditioned, Conditioning, Filtering
 from models.gaussian import kl_divergence, sample
 from models.optimisers.base import Group
@@ -55,6 +56,17 @@ class DRLM(ModelSpec):
         return LatentChain(recipe, data, nn.Sequential(inner, nn.ReLU(), outer))
 
 
+def _usual_weights(drift: nn.Module | None) -> list[Tensor] | None:
+    """List a drift's weights and biases, or give None if it is not of the kind that DRLM builds."""
+    if drift is None:
+        return []
+    if type(drift) is not nn.Sequential or [*map(type, drift)] != [nn.Linear, nn.ReLU, nn.Linear]:
+        return None
+    inner, _, outer = drift
+    weights: list[Any] = [inner.weight, inner.bias, outer.weight, outer.bias]
+    return None if any(weight is None for weight in weights) else weights
+
+
 class LatentChain(Filtering):
     replayable = True
 
@@ -83,12 +95,24 @@ class LatentChain(Filtering):
 
     def forward(self, batch: Batch, embedding: Tensor) -> Conditioned:
         if self.training:
-            states = sample(self.mean, self.log_variance)  # [train timesteps, width]
-            penalty = self.penalty(states)
+            states, penalty = self._draw()
         else:
             states, penalty = self.trajectory(int(batch.host_timesteps.max()) + 1)[0], None
         vectors = embedding.index_select(0, batch.words)
         return Conditioned(vectors, states.index_select(0, batch.timesteps), penalty)
+
+    def _draw(self) -> tuple[Tensor, Tensor]:
+        """Sample the states [train timesteps, width], and give their penalty."""
+        mean, log_variance = self.mean, self.log_variance
+        is_usual = mean.is_cpu and type(self).penalty is LatentChain.penalty
+        if not is_usual or (drift := _usual_weights(self.drift)) is None:
+            states = sample(mean, log_variance)
+            return states, self.penalty(states)
+        kl_scale = self.kl_weight / self.train_tokens
+        weights = PenaltyWeights(kl_scale, MEAN_PENALTY, DRIFT_PENALTY, BEND_PENALTY)
+        tables = mean, log_variance, self.origin, self.prior_log_variance
+        states, penalty = ChainDraw.apply(weights, torch.randn_like(mean), *tables, *drift)
+        return states, penalty
 
     def penalty(self, states: Tensor) -> Tensor:
         """Add the whole chain's KL divergence per training token to the authors' penalties."""
