@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from models.batching.batches import Batch
 from models.hardware import fast_precision
+from models.heads.cpu_softmax import CpuSoftmaxLoss
 from models.recipe import Recipe, output_width
 
 # Logits exist this many at a time, so memory does not grow with the batch.
@@ -78,6 +79,16 @@ class SoftmaxLoss(torch.autograd.Function):
         return *scaled, None, None, None
 
 
+def softmax_loss(
+    hidden: Tensor, weight: Tensor, bias: Tensor, targets: Tensor, precision: torch.dtype
+) -> Tensor:
+    """Give one softmax's mean loss, by the faster way for the device and the precision."""
+    if hidden.is_cpu and precision == hidden.dtype:
+        rows = max(64, LOGITS_AT_ONCE // len(weight))
+        return CpuSoftmaxLoss.apply(hidden, weight, bias, targets, rows)
+    return SoftmaxLoss.apply(hidden, weight, bias, targets, precision)
+
+
 def gpu_loss(
     hidden: Tensor, weight: Tensor, bias: Tensor, batch: Batch, precision: torch.dtype
 ) -> Tensor:
@@ -117,7 +128,7 @@ class SoftmaxHead(nn.Module):
     def mean_loss(self, hidden: Tensor, embedding: Tensor, batch: Batch) -> Tensor:
         if not hidden.is_cpu:
             return gpu_loss(hidden, embedding, self.bias, batch, self._dtype(hidden))
-        return SoftmaxLoss.apply(hidden, embedding, self.bias, batch.targets, self._dtype(hidden))
+        return softmax_loss(hidden, embedding, self.bias, batch.targets, self._dtype(hidden))
 
     def _dtype(self, hidden: Tensor) -> torch.dtype:
         mixed = self.training and self.mixed_precision

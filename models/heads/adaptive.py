@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from corpora.dataset import Integers
 from models.batching.batches import Batch
 from models.hardware import upload
-from models.head import SoftmaxHead, SoftmaxLoss, exact_losses
+from models.head import SoftmaxHead, exact_losses, softmax_loss
 from models.recipe import Recipe
 
 
@@ -76,5 +76,5 @@ class AdaptiveHead(SoftmaxHead):
 
     def mean_loss(self, hidden: Tensor, embedding: Tensor, batch: Batch) -> Tensor:
         _, parts = self._parts(hidden, embedding, batch.host_targets)
-        losses = [SoftmaxLoss.apply(*part, self._dtype(hidden)) * len(part[0]) for part in parts]
+        losses = [softmax_loss(*part, self._dtype(hidden)) * len(part[0]) for part in parts]
         return torch.stack(losses).sum() / len(hidden)

@@ -85,13 +85,16 @@ def test_a_document_leaves_no_trace_in_the_next_of_its_row():
 
 
 @pytest.mark.parametrize("frozen", [False, True])
-def test_the_softmax_loss_matches_cross_entropy_in_chunks(frozen, monkeypatch):
+@pytest.mark.parametrize("shift", [0, 2000, -2000])
+@pytest.mark.parametrize("loss", [head.SoftmaxLoss.apply, head.softmax_loss])
+def test_the_softmax_loss_matches_cross_entropy_in_chunks(loss, shift, frozen, monkeypatch):
     monkeypatch.setattr(head, "LOGITS_AT_ONCE", 1)
     with seeded(CPU, 0):
         inputs = [torch.randn(shape).double() for shape in [(150, 6), (9, 6), (9,)]]
         targets = torch.randint(9, (150,))
+    inputs[2] += shift
     wanted = [tensor.requires_grad_() for tensor in inputs[: 1 if frozen else 3]]
-    fast = head.SoftmaxLoss.apply(*inputs, targets, torch.float64)
+    fast = loss(*inputs, targets, torch.float64)
     plain = functional.cross_entropy(functional.linear(*inputs), targets)
     assert_close(fast, plain)
     assert_close(torch.autograd.grad(3 * fast, wanted), torch.autograd.grad(3 * plain, wanted))
