@@ -19,7 +19,7 @@ from analysis.results.pretraining import (
 from analysis.sections.common.leaks import exposed_settings, leak_warnings, scored_periods
 from analysis.sections.common.names import TEST_TEXT
 from analysis.sections.common.tables import level_cell
-from analysis.sections.common.wording import amount, listing
+from analysis.sections.common.wording import amount, leader, listing
 from analysis.sections.section import Findings, Section, Tables
 from analysis.statistics.comparisons import Comparison
 from analysis.statistics.metrics import MICRO
@@ -42,16 +42,18 @@ def _percents(gap: Comparison) -> list[float]:
     return [gap.percent(value) for value in (gap.gap.value, *gap.interval)]
 
 
-def _sentences(study: Results, before: Side, after: Side) -> list[str]:
-    """Set each trained model's gap after a cut-off beside its gap before it, the best first."""
-    models = (model for model in study.trained if model in after.gaps)
-    return [
-        f"On {TEST_TEXT[after.setting]} after {after.cutoff} ({_span(study, after.periods)}), the "
-        f"perplexity of {study.title(model)} against {study.title(study.baseline)} is "
-        f"{amount(after.gaps[model])}; before ({_span(study, before.periods)}) it is "
-        f"{amount(before.gaps[model])}."
-        for model in sorted(models, key=lambda model: after.gaps[model].gap.value)
-    ]
+def _best_after(study: Results) -> list[str]:
+    """Set the best trained model's gap after the first cut-off beside its gap before it."""
+    for before, after in _splits(study):
+        if gaps := [after.gaps[model] for model in study.trained if model in after.gaps]:
+            best = leader(gaps)
+            return [
+                f"On {TEST_TEXT[after.setting]} after {after.cutoff} "
+                f"({_span(study, after.periods)}), the perplexity of {study.title(best.model)} "
+                f"against {study.title(best.baseline)} is {amount(best)}; before "
+                f"({_span(study, before.periods)}) it is {amount(before.gaps[best.model])}."
+            ]
+    return []
 
 
 def _answer(study: Results) -> str:
@@ -67,13 +69,10 @@ def _answer(study: Results) -> str:
         for opening, group in (("Not all of it is,", known), ("That is unknown", unknown))
         if group
     ]
-    first = [text for split in _splits(study) for text in _sentences(study, *split)][:1]
-    return " ".join(sentences + first)
+    return " ".join(sentences + _best_after(study))
 
 
 def _findings(study: Results) -> Findings:
-    for before, after in _splits(study):
-        yield f"{after.setting.capitalize()}, {after.cutoff}", _sentences(study, before, after)
     if any(STALENESS in exposed_settings(study, model) for model in pretrained_models(study)):
         text = (
             "The staleness matrix is scored on every period. A model that is trained up to an "

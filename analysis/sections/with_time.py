@@ -9,6 +9,7 @@ from analysis.sections.common.wording import amount, listing, verdict
 from analysis.sections.section import Findings, Section, each
 from analysis.statistics.comparisons import BETTER, Comparison, show_p
 from analysis.statistics.metrics import MICRO
+from study.folder import STALENESS
 
 
 def _gaps(study: Results, setting: str) -> list[Comparison]:
@@ -66,6 +67,8 @@ def pairs_table(study: Results) -> Table:
     columns = [*text_columns("Model", "Against", "Setting"), Column("Perplexity %")]
     columns += [Column("p, Holm"), *text_columns("Verdict")]
     notes = ["Holm's correction covers all of a setting's comparisons of perplexity."]
+    if gaps.get(STALENESS):
+        notes.append("In the staleness setting these are the models that are never updated.")
     notes += as_sentences(*(caution(study, s, sides_of(found)) for s, found in gaps.items()))
     caption = f"With and without time on {study.heading}"
     return Table(f"with-and-without-time{study.suffix}", caption, columns, rows, notes)

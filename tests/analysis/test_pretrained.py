@@ -106,6 +106,10 @@ def test_each_side_of_the_cut_off_has_its_own_results(whole, no_figures, tmp_pat
         assert row["ppl"] == pytest.approx(expected)
         assert row["gap_ci_low"] < 100 * np.expm1(planted) < row["gap_ci_high"]
         assert row["gap_percent"] == pytest.approx(100 * np.expm1(planted), abs=1)
+    after = rows.loc[("pretrained-drlm", "after"), "gap_percent"]
+    assert (
+        f"pretrained-drlm against LSTM is {-after:.1f}% lower" in prose(whole)["pretraining"].answer
+    )
     compared = set(rows.dropna().index.get_level_values("model"))
     assert compared == {"early", "pretrained", "pretrained-drlm", "pretrained-drlm-f"}
 
