@@ -32,7 +32,7 @@ from models.spec import ModelSpec
 from models.toolbox.composition import compose
 from models.training import Training
 
-CPU = torch.device("cpu")
+DEVICE = torch.device("cpu")
 WORDS, TIMESTEPS, TRAIN_TIMESTEPS = 12, 5, 3
 SCALE = Scale(units=16, layers=2, tokens_per_step=64, epochs=2)
 
@@ -60,7 +60,7 @@ def _training(
 ) -> Training:
     """Start a run with every dropout and penalty at `dropout`."""
     spec = compose(spec, spec.recipe(scale, data))
-    return Training(spec, _regularised(spec.recipe(scale, data), dropout), data, seed, CPU)
+    return Training(spec, _regularised(spec.recipe(scale, data), dropout), data, seed, DEVICE)
 
 
 def _regularised(recipe: Recipe, rate: float) -> Recipe:
@@ -78,7 +78,9 @@ def _trained(spec: ModelSpec, running_text: bool = False) -> tuple[LanguageModel
 
 
 def _log_probabilities(model: LanguageModel, documents: Documents) -> Tensor:
-    return torch.cat([model.log_probabilities(batch) for batch in ordered_batches(documents, CPU)])
+    return torch.cat(
+        [model.log_probabilities(batch) for batch in ordered_batches(documents, DEVICE)]
+    )
 
 
 def _read_as(model: LanguageModel, words: list[int], timestep: int) -> list[int]:
@@ -114,9 +116,9 @@ def is_normalised(spec: ModelSpec) -> None:
     model, data = _trained(spec)
     log_probabilities = _log_probabilities(model, data.test)
     assert_close(
-        log_probabilities.exp().sum(1), torch.ones(len(log_probabilities)), **_rounding(model)
+        log_probabilities.exp().sum(1).cpu(), torch.ones(len(log_probabilities)), **_rounding(model)
     )
-    batches = ordered_batches(data.test, CPU)
+    batches = ordered_batches(data.test, DEVICE)
     own = map(model.translated, batches) if isinstance(model, TranslatingModel) else batches
     total = -log_probabilities.gather(1, torch.cat([one.targets for one in own])[:, None]).sum()
     expected = float(total) / scored_tokens(data.test)
@@ -199,9 +201,9 @@ def scores_running_text_whole(spec: ModelSpec) -> None:
     model, data = _trained(spec, running_text=True)
     text = data.test.take(range(8))
     losses, state = [], None
-    for batch in segments(text, 1, CPU):
+    for batch in segments(text, 1, DEVICE):
         following, state = model.next_words(batch.words[None], [0], state)
-        assert_close(following.exp().sum(), torch.tensor(1.0))
+        assert_close(following.exp().sum().cpu(), torch.tensor(1.0))
         losses.append(-following[0, batch.targets[0]].item())
     scores = score(model, text)
     assert_close(scores["tokens"], text.lengths)
@@ -256,7 +258,7 @@ def quick_problems(spec: ModelSpec, recipe: Recipe) -> list[str]:
     problems = []
     for check, meaning in _QUICK_CHECKS.items():
         try:
-            with seeded(CPU, 0):  # leaves the caller's random numbers alone
+            with seeded(DEVICE, 0):  # leaves the caller's random numbers alone
                 check(compose(spec, recipe))
         except AssertionError as error:
             # The model's own code may assert too, and then the check has shown nothing.

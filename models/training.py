@@ -47,8 +47,8 @@ class Training:
         length = RunLength(self.steps, self._epoch_steps)
         self._optimiser = spec.optimiser(recipe, self.model.groups(), length)
         self._windows = Windows(data.train, recipe) if self.model.reads_running_text else None
-        replays = device.type == "cuda" and can_replay(self.model)
-        self._graphs = Graphs(self.model) if replays else None
+        self.replays = device.type == "cuda" and can_replay(self.model)
+        self._graphs = Graphs(self.model) if self.replays else None
         self._carried: State = ()
         self.checks = check_count(recipe, self.steps)
         self.step = 0

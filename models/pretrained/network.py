@@ -50,7 +50,7 @@ class PretrainedBackbone(nn.Module):
         )
         self.units, self.context = table.weight.shape[1], nn.ParameterList()
         if context_width:  # a state of time starts as a small shift of every word's vector
-            size = 0.1 * float(table.weight.detach().std())
+            size = 0.3 * float(table.weight.detach().std())
             self.context.append(size * torch.randn(context_width, self.units))
 
     def forward(self, inputs: Tensor, batch: Batch, state: State | None = None) -> Outputs:

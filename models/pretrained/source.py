@@ -5,8 +5,10 @@ A *snapshot* names one exact set of them, as `NAME@COMMIT` or `/FOLDER@CHECKSUM`
 
 import hashlib
 import importlib.util
+from contextlib import nullcontext
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from corpora.errors import InputError
 from corpora.options import user_path
@@ -56,11 +58,12 @@ def _checksum(folder: Path) -> str:
 
 def _download(name: str, revision: str, *patterns: str) -> Path:
     """Fetch some of a model's files, unless the user's Hugging Face cache has them."""
-    from huggingface_hub import snapshot_download
+    from huggingface_hub import snapshot_download, utils
 
     try:
-        wanted = {"allow_patterns": list(patterns), "ignore_patterns": ["*/*"]}
-        return Path(snapshot_download(name, revision=revision, **wanted))  # type: ignore[call-overload]
+        with utils.disable_progress_bars() if patterns == _DESCRIPTIONS else nullcontext():
+            wanted: Any = {"allow_patterns": list(patterns), "ignore_patterns": ["*/*"]}
+            return Path(snapshot_download(name, revision=revision, **wanted))
     except Exception as error:  # the Hub's client and its HTTP library raise many kinds
         raise InputError(
             f"The pretrained model {name!r} is not a folder, and its revision {revision!r} is "

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -20,7 +21,18 @@ from models.pretrained.date_prefix import Dated
 from models.pretrained.loading import load_tokeniser, sizes_of
 from models.pretrained.model import RATE_SHARES, SMALL_RATE, AdaptingAdam, PretrainedModel
 from models.pretrained.source import CUTOFFS, files_of, find_snapshot
-from models.recipe import COUNT, DROPOUT, SHARE, SHARED_RULES, TEXT, Range, Recipe, Rule, Scale
+from models.recipe import (
+    COUNT,
+    DROPOUT,
+    SHARE,
+    SHARED_RULES,
+    SMALL_UNITS,
+    TEXT,
+    Range,
+    Recipe,
+    Rule,
+    Scale,
+)
 from models.spec import ModelSpec
 
 CONDITIONINGS: dict[str, ModelSpec] = {
@@ -79,7 +91,9 @@ class Pretrained(ModelSpec):
         return CUTOFFS.get(self.choices["source"].lower())
 
     def recipe(self, scale: Scale, data: Dataset) -> dict[str, Any]:
-        shared, of_time = super().recipe(scale, data), self._time.recipe(scale, data)
+        shared = super().recipe(scale, data)
+        # A state of time must start as quietly as in a short run, or its noise drowns the words.
+        of_time = self._time.recipe(replace(scale, units=SMALL_UNITS), data)
         snapshot = find_snapshot(self.choices["source"], self.choices["revision"])
         sizes, adaptation = sizes_of(snapshot), self.choices["adaptation"]
         recipe = {

@@ -13,6 +13,8 @@ from study.console.terminal import console, run_command, say, table
 class Measure(StrEnum):
     steps = "steps"
     models = "models"
+    transformer = "transformer"
+    pretrained = "pretrained"
     memory = "memory"
     scaling = "scaling"
     perplexity = "perplexity"
@@ -40,6 +42,14 @@ def show(found: dict[str, Any]) -> None:
         say("\nA step's time over the LSTM's", style="bold")
         rows = ([name, *(f"{r:.2f}x" for r in row.values())] for name, row in models.items())
         console.print(table(["size", *models["paper"]], rows))
+    if padded := found.get("padded"):
+        say("\nReal tokens per second, beside a padded loop at the same precision", style="bold")
+        rows = (
+            [name, task, f"{row['plain']:,.0f}", f"{row['ours']:,.0f}", f"{row['speedup']:.2f}x"]
+            for name, tasks in padded.items()
+            for task, row in tasks.items()
+        )
+        console.print(table(["model", "task", "plain", "ours", "speedup"], rows))
     if memory := found.get("memory"):
         say("\nPeak memory so far at the paper's size, in MB", style="bold")
         titles = [key.replace("_", " ") for key in memory]
@@ -66,6 +76,9 @@ def main(
     ] = None,
     quick: Annotated[bool, typer.Option("--quick", help="Fewer rounds: rougher figures.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")] = False,
+    source: Annotated[
+        str, typer.Option(help="The name or folder of the model for --only pretrained.")
+    ] = "distilbert/distilgpt2",
 ) -> None:
     """Measure training beside the plain recipe and this machine's limit, on one thread."""
     # These are slow to import, and --help needs neither.
@@ -73,7 +86,7 @@ def main(
     from study.bench.measures import measure
 
     wanted = set[str](only or (Measure.steps, Measure.models))
-    found = measure(CorpusOptions(corpus=corpus, data=data), wanted, quick)
+    found = measure(CorpusOptions(corpus=corpus, data=data), wanted, quick, source)
     if as_json:
         print(json.dumps(found, indent=2))
     else:

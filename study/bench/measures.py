@@ -10,9 +10,10 @@ from corpora.dataset import Dataset
 from corpora.loading import load_corpus
 from corpora.options import CorpusOptions
 from models.batching.batches import scored_tokens
+from models.pretrained.source import find_snapshot
 from models.recipe import Scale
 from study.bench.runs import epoch_scaling, final_perplexities, peak_memory
-from study.bench.steps import model_ratios, step_speed
+from study.bench.steps import against_padding, model_ratios, step_speed
 from study.config.budgets import BUDGETS
 from study.execution.devices import hardware
 
@@ -23,7 +24,9 @@ DOCUMENTS_PER_STEP, WORDS = 64, 5_000
 QUICK_EFFORT, FULL_EFFORT = (2, 10_000), (20, 30_000)
 
 
-def measure(options: CorpusOptions, wanted: set[str], quick: bool) -> dict[str, Any]:
+def measure(options: CorpusOptions, wanted: set[str], quick: bool, source: str) -> dict[str, Any]:
+    if "pretrained" in wanted:
+        find_snapshot(source, "main")  # refuses a wrong name before anything is timed
     torch.set_num_threads(1)
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     seconds, tokens = QUICK_EFFORT if quick else FULL_EFFORT
@@ -52,6 +55,18 @@ def measure(options: CorpusOptions, wanted: set[str], quick: bool) -> dict[str, 
                 found["steps"][f"{name}, own batch"] = step_speed(*size(name), seconds, device)
     if "models" in wanted:
         found["models"] = {name: model_ratios(*size(name), seconds, device) for name in SIZES}
+    padded = {}
+    for name in SIZES[:2] if "transformer" in wanted else ():
+        rates = against_padding("transformer", {}, *size(name), seconds, device)
+        padded[f"transformer, {name}"] = rates
+    if "pretrained" in wanted:  # its steps take seconds, so it needs longer for as many
+        scale, data = size("standard")[0], load(replace(options, subwords=WORDS))
+        longer = 3 * seconds if device.type == "cpu" else seconds
+        padded[source] = against_padding(
+            "pretrained", {"source": source}, scale, data, longer, device
+        )
+    if padded:
+        found["padded"] = padded
     if "scaling" in wanted:
         found["scaling"] = epoch_scaling(*size("quick"), tokens, device)
     if "perplexity" in wanted:

@@ -2,17 +2,21 @@
 
 import time
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
+import numpy as np
 import torch
 
-from corpora.dataset import Dataset
+from corpora.dataset import Dataset, Documents
 from models.batching.batches import scored_tokens, shuffled_batches
 from models.hardware import fast_precision
 from models.recipe import Recipe, Scale
 from models.registry import PAPER_MODELS, find_model
+from models.scoring import score
 from models.spec import ModelSpec
 from models.training import Training
+from study.bench.padded import PaddedLoop
 from study.bench.plain import PlainTraining
 
 # Does one piece of work, and says how much that was.
@@ -20,6 +24,7 @@ Work = Callable[[], float]
 
 TURN_SECONDS = 0.1
 WARM_UP_TURNS, FEWEST_ROUNDS = 4, 3
+GPU_WARM_UP_STEPS = 200  # in which the usual shapes of batch get their CUDA graphs
 # The schedule must not run out while steps are timed.
 ENDLESS = {"epochs": 0, "steps": 10**9}
 
@@ -61,6 +66,8 @@ def our_step(spec: ModelSpec, recipe: Recipe, data: Dataset, device: torch.devic
         training.learn(batch := next(batches))
         return len(batch)
 
+    for _ in range(GPU_WARM_UP_STEPS if training.replays else 0):
+        step()
     return step
 
 
@@ -73,6 +80,31 @@ def plain_step(spec: ModelSpec, recipe: Recipe, data: Dataset, device: torch.dev
         return scored_tokens(documents)
 
     return step
+
+
+def against_padding(
+    name: str, chosen: Recipe, scale: Scale, data: Dataset, seconds: float, device: torch.device
+) -> dict[str, dict[str, float]]:
+    """Measure a model's real tokens per second in training and scoring, and a padded loop's."""
+    spec, random = find_model(name, chosen), np.random.default_rng(0)
+    recipe = spec.recipe(scale, data)
+    plain, model = PaddedLoop(name, recipe, data, device), spec.build(recipe, data).to(device)
+    steps = 2 if device.type == "cpu" else 40  # of text to score at a time
+    count = steps * scale.tokens_per_step * len(data.train) // scored_tokens(data.train)
+
+    def scoring(scorer: Callable[[Documents], Any]) -> Work:
+        def work() -> float:
+            scorer(documents := data.valid.take(random.integers(len(data.valid), size=count)))
+            return scored_tokens(documents)
+
+        return work
+
+    tasks: dict[str, dict[str, Work]] = {
+        "training": {"plain": plain.steps().__next__, "ours": our_step(spec, recipe, data, device)},
+        "scoring": {"plain": scoring(plain.score), "ours": scoring(partial(score, model))},
+    }
+    rates = {task: interleaved_rates(works, seconds, device) for task, works in tasks.items()}
+    return {task: {**r, "speedup": r["ours"] / r["plain"]} for task, r in rates.items()}
 
 
 def multiply(size: int, precision: torch.dtype, device: torch.device) -> Work:

@@ -18,14 +18,16 @@ from models.recipe import Scale
 from models.registry import MODELS, PAPER_MODELS
 from models.scoring import ROW_TOKENS, loss_per_token, mean_loss, mean_loss_in_rows, score
 from models.tasks.context_probe import probe_context
-from models.tasks.generation import beam_search
+from models.tasks.generation import beam_search, completed_texts
 from models.tasks.skipgram import skip_gram_features
 from models.tasks.word_trends import word_trends
+from models.training import Training
 from models.updating import METHODS, POLICIES, choose, follow
 from study.bench.steps import interleaved_rates, our_step
 from study.config.budgets import BUDGETS
 from tests.models.building import CPU, TINY, finish, scrambled, start
 from tests.planted import planted_dataset
+from tests.pretrained import Hurried
 
 DATA = planted_dataset((20,) * 5, train_timesteps=3)
 every_model = pytest.mark.parametrize("name", MODELS)
@@ -67,7 +69,7 @@ def test_the_card_multiplies(device, report):
     assert (ones @ ones).sum().item() == 8**3
 
 
-@pytest.mark.parametrize("name", PAPER_MODELS)
+@pytest.mark.parametrize("name", [*PAPER_MODELS, "transformer"])
 def test_a_model_trains_at_full_size(name, device, full_size, report):
     (scale, words, seconds), random = full_size, np.random.default_rng(0)
     texts = [random.integers(2, words, random.integers(5, 16)).tolist() for _ in range(4 * words)]
@@ -135,6 +137,26 @@ def test_a_graphs_noise_follows_from_the_seed(name, device):
     first, other, again = (graphs.backward(batch, seed).item() for seed in (1, 2, 1))
     assert first == pytest.approx(again, rel=1e-6)
     assert first != pytest.approx(other, rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("adaptation", "conditioning"), [("lora", "drlm"), ("full", "forecast"), ("lora", "date")]
+)
+def test_a_pretrained_model_learns_scores_and_generates(
+    adaptation, conditioning, device, tiny_model
+):
+    chosen = {"source": tiny_model, "adaptation": adaptation, "conditioning": conditioning}
+    spec = Hurried().given(chosen)
+    recipe = spec.recipe(replace(TINY, steps=4), DATA)
+    training, on_cpu = (Training(spec, recipe, DATA, 0, each) for each in (device, CPU))
+    untrained = mean_loss(on_cpu.model, DATA.valid)
+    assert finish(training).valid_loss < untrained
+    on_cpu.load_state_dict(training.state_dict())
+    assert_close(
+        score(training.model, DATA.test), score(on_cpu.model, DATA.test), rtol=5e-3, atol=0
+    )
+    [(_, log_probability)] = completed_texts(training.model, DATA, [2], [1])
+    assert np.isfinite(log_probability)
 
 
 def test_a_subclass_is_not_taken_to_be_replayable():

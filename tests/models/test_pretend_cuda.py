@@ -3,9 +3,12 @@
 import pytest
 import torch
 
+from models import conformance
+from models.registry import MODELS
 from tests.models import test_cuda
 from tests.models.building import TINY
 from tests.pretend_cuda import pretend_cuda
+from tests.pretrained import Hurried
 
 globals().update({name: test for name, test in vars(test_cuda).items() if name.startswith("test_")})
 
@@ -24,6 +27,18 @@ def report():
 @pytest.fixture
 def full_size():
     return TINY, 30, 0
+
+
+@pytest.fixture(autouse=True)
+def short_warm_up(monkeypatch):
+    monkeypatch.setattr("study.bench.steps.GPU_WARM_UP_STEPS", 1)
+
+
+@pytest.mark.parametrize("name", ["transformer", "pretrained"])
+@pytest.mark.parametrize("check", conformance.CHECKS)
+def test_a_model_conforms_on_the_card(check, name, tiny_model, device, monkeypatch):
+    monkeypatch.setattr(conformance, "DEVICE", device)
+    check(MODELS.get(name) or Hurried().given({"source": tiny_model, "adaptation": "full"}))
 
 
 @pytest.mark.parametrize(
