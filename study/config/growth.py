@@ -58,6 +58,12 @@ def continued(
     The `redone` models are defined anew, since their recipes and ranges are part of their code.
     """
     before, now = stored["config"], new.study["config"]
+    own = [name for name, entry in new.study["models"].items() if entry.get("own_tokeniser")]
+    if own and now["corpus"]["subwords"] and not before["corpus"].get("subwords"):
+        raise InputError(
+            f"{own[0]} has its own tokeniser, and so no unknown words. The study in {path} has a "
+            "closed vocabulary, whose perplexities cannot be compared with that: use another --out"
+        )
     changes = list(_differences(_identity(before, stored), _identity(now, stored)))
     same_data = all(
         stored["files"].get(name, digest(content)) == digest(content)

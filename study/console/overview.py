@@ -51,6 +51,14 @@ def show_study(definition: Definition, path: Path) -> None:
     trials = f"{count(config['trials'], 'trial')} a search" if config["trials"] else "no search"
     names = ", ".join(named_models(definition.study))
     say(f"Models {names}: {size}, {length}; {trials}, {count(config['seeds'], 'seed')}")
+    for name, entry in definition.study["models"].items():
+        if origin := entry.get("pretrained"):
+            until = (
+                f"text up to {origin['cutoff']}" if origin["cutoff"] else "text of unknown dates"
+            )
+            say(f"  {name} keeps the size of {origin['source']}, which was pretrained on {until}")
+        if entry.get("own_tokeniser"):
+            say(f"  {name} has its own tokeniser, so the others read subwords: all compare by word")
     if earlier := definition.study.get("started_from"):
         say(f"The searches start from the winners of {earlier}")
         if cold := [name for name, s in definition.study["searches"].items() if "start" not in s]:

@@ -172,6 +172,23 @@ def test_workers_are_sent_the_users_own_models(cluster, running_text, tmp_path):
     assert [run.id.model for run in folder.runs if run.complete] == models
 
 
+@needs_mounts
+def test_workers_are_sent_a_pretrained_models_files(cluster, planted_file, tiny_model, tmp_path):
+    hidden, store = tmp_path / "hidden", tmp_path / "store"
+    hidden.mkdir()
+    shutil.copytree(tiny_model, store / "tiny")
+    (store / "study.toml").write_text('[recipe.pretrained]\nsource = "tiny"')
+    flags = ["--corpus", planted_file, "--budget", "smoke", "--config", "study.toml"]
+    flags += ["--models", "pretrained", "--settings", "modeling", "--trials", 0, "--seeds", 1]
+    flags += ["--until", "finals", "--address", cluster.address, "--out", "study"]
+    script = f'mount --bind {store} {hidden}; cd {hidden}; exec "$@"'
+    line = ["unshare", "-rm", "sh", "-c", script, "sh", *command("study.tune", *flags)]
+    only_node(cluster, 1, 0)
+    with started(line, tmp_path / "log", **cluster.settings) as driver:
+        assert driver.wait(300) == 0, (tmp_path / "log").read_text()
+    assert [run.complete for run in StudyFolder(store / "study").runs] == [True]
+
+
 def test_runs_spread_over_the_cards_of_a_node(cluster, planted_file, tmp_path):
     """Ray would put both runs of an eighth on the first card."""
     only_node(cluster, 2, 2)
