@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 BUDGET_LIMITS: dict[str, dict[str, int]] = {
     "smoke": {"max_tokens": 12_000, "max_vocabulary": 300},
-    "quick": {"max_tokens": 100_000, "max_vocabulary": 1_000},
+    "quick": {"max_tokens": 200_000, "max_vocabulary": 4_000},
     "standard": {},
     "paper": {},
 }

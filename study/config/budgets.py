@@ -1,5 +1,6 @@
 """A budget fixes the text, the network and the effort, equally for every model."""
 
+import math
 from typing import Any
 
 from corpora.config import BUDGET_LIMITS
@@ -16,7 +17,8 @@ BUDGETS: dict[str, dict[str, Any]] = {
         "trials": 5,
         "seeds": 3,
         "corpus": BUDGET_LIMITS["quick"],
-        "network": {"units": 48, "layers": 1, "tokens_per_step": 384, "epochs": 4},
+        "network": {"units": 48, "layers": 1, "tokens_per_step": 1024, "epochs": 2},
+        "softmax": "adaptive",
         "search": {"lag": 1},
     },
     "standard": {
@@ -32,5 +34,23 @@ BUDGETS: dict[str, dict[str, Any]] = {
         "search": {"lag": 8},
     },
 }
+SMALLEST_STEP, MOST_EPOCHS = 384, 4  # of `quick`, on little text
 # A study of staleness alone takes less text, since it trains many more models, and on subwords.
-STALENESS_LIMITS = {"smoke": {"max_tokens": 6_000}, "quick": {"max_tokens": 30_000}}
+STALENESS_SIZES: dict[str, dict[str, Any]] = {
+    "smoke": {"corpus": {"max_tokens": 6_000}},
+    "quick": {
+        "corpus": {"max_tokens": 30_000, "max_vocabulary": 1_000},
+        "network": {"tokens_per_step": SMALLEST_STEP, "epochs": MOST_EPOCHS},
+        "softmax": "tied",
+    },
+}
+
+
+def quick_training(tokens: int) -> dict[str, int]:
+    """Give less text than `quick` allows more epochs of smaller steps, or it would get too few."""
+    network, share = BUDGETS["quick"]["network"], tokens / BUDGET_LIMITS["quick"]["max_tokens"]
+    step = 128 * math.ceil(network["tokens_per_step"] * share / 128)
+    return {
+        "tokens_per_step": min(max(step, SMALLEST_STEP), network["tokens_per_step"]),
+        "epochs": min(max(round(network["epochs"] / share), network["epochs"]), MOST_EPOCHS),
+    }

@@ -92,6 +92,8 @@ def _stored(config: Config) -> dict[str, Any]:
     ):
         if table[key] is None:
             del table[key]
+    if config.softmax == "tied":
+        del values["softmax"]
     if config.search.version == 1:  # its absence is what marks that version
         values["search"] = {key: values["search"][key] for key in ("lag", "prune")}
     return values

@@ -16,7 +16,7 @@ from study.search.space import holds
 _IN_TIME_ORDER = ("prediction", STALENESS)
 # These belong to the earlier corpus's timeline, or to the release that read it.
 _OUTGROWN = ("train_until", "rewind", "seed", "reader_version")
-_SIZES = ("budget", "trials", "seeds", "network")
+_SIZES = ("budget", "trials", "seeds", "network", "softmax")
 
 
 def inherited(earlier: StudyFolder, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -24,6 +24,7 @@ def inherited(earlier: StudyFolder, given: Mapping[str, Any]) -> dict[str, Any]:
     config: dict[str, Any] = dict(
         earlier.config, models=named_models(earlier.definition), time_limit=None
     )
+    config.setdefault("softmax", "tied")
     corpus = {key: value for key, value in config["corpus"].items() if key not in _OUTGROWN}
     search = {key: value for key, value in config["search"].items() if key != "version"}
     own = given.get("corpus")

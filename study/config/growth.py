@@ -17,23 +17,30 @@ from study.records import StudyEntry
 _KEPT = ("name", "schedule", "started_from")  # entries of study.json, whatever they would be now
 
 
-def kept_rules(stored: StudyEntry) -> dict[str, Any]:
+def kept_rules(stored: StudyEntry, given: Mapping[str, Any]) -> dict[str, Any]:
     """Give the tables that a study keeps from its first day, whatever the defaults are now."""
     config = stored["config"]
     corpus = {"reader_version": 1, **config["corpus"]}
-    reader = {key: corpus[key] for key in ("reader_version", "max_tokens")}
-    kept = {"corpus": reader, "search": _search_table(config)}
+    reader = {key: corpus[key] for key in ("reader_version", "max_tokens", "max_vocabulary")}
+    kept = {"corpus": reader, "search": _search_table(config), "softmax": _softmax(config)}
+    if config["budget"] == "quick":  # whose training depends on the text, and on the release
+        replaced = "steps" in given.get("network", {})
+        keys = ["tokens_per_step"] if replaced else ["tokens_per_step", "epochs"]
+        kept = overlay(kept, {"network": {key: config["network"].get(key) for key in keys}})
     if "time_limit" not in config:
         return kept
     # Its sizes were measured, and another measurement could choose others.
     sizes = {key: config[key] for key in ("time_limit", "network")}
-    sizes["corpus"] = {"max_vocabulary": corpus["max_vocabulary"]}
     sizes["recipe"] = {EVERY_MODEL: {"head": config["recipe"].get(EVERY_MODEL, {}).get("head")}}
     return overlay(kept, sizes)
 
 
 def _search_table(config: Mapping[str, Any]) -> dict[str, Any]:
     return {"version": 1, **config["search"]}
+
+
+def _softmax(config: Mapping[str, Any]) -> str:
+    return str(config.get("softmax", "tied"))
 
 
 def grown(config: Config, stored: StudyEntry) -> Config:
@@ -91,7 +98,7 @@ def continued(
 def _identity(config: Mapping[str, Any], stored: StudyEntry) -> dict[str, Any]:
     owners = [EVERY_MODEL, *stored["config"]["models"]]
     identity = {key: config.get(key) for key in ("time_limit", "budget", "seed", "network")}
-    identity["search"] = _search_table(config)
+    identity |= {"search": _search_table(config), "softmax": _softmax(config)}
     for table in ("recipe", "space"):
         identity[table] = {owner: config[table].get(owner, {}) for owner in owners}
     return identity

@@ -23,7 +23,7 @@ from corpora.errors import InputError
 from corpora.options import CorpusOptions
 from corpora.presets import is_running_text
 from models.registry import PAPER_MODELS
-from study.config.budgets import BUDGETS, STALENESS_LIMITS
+from study.config.budgets import BUDGETS, STALENESS_SIZES
 from study.config.file import tidy_name
 from study.config.names import with_own_tokeniser
 from study.config.time_limit import BUDGET, tidy_limit
@@ -171,6 +171,7 @@ class Config(_Table):
     seeds: int = Field(gt=0, le=MAX_SEEDS)
     seed: int = Field(0, ge=0, lt=2**32)
     probes: bool | None = None  # by default, on running text only
+    softmax: Literal["tied", "adaptive"] = "tied"  # of the models that bring no output layer
     corpus: CorpusOptions
     network: Network
     search: Search
@@ -218,7 +219,7 @@ def resolve(given: Mapping[str, Any], default_budget: str) -> Config:
         raise InputError(f"unknown budget {budget!r}; choose from {', '.join(BUDGETS)}")
     defaults = BUDGETS[budget]
     if _names(given.get("settings")) == [STALENESS]:
-        own = {"models": list(STALENESS_MODELS), "corpus": STALENESS_LIMITS.get(budget)}
+        own = {"models": list(STALENESS_MODELS), **STALENESS_SIZES.get(budget, {})}
         defaults = overlay(defaults, own)
     values = overlay(defaults, {**given, "budget": budget})
     corpus = values.get("corpus")

@@ -17,6 +17,7 @@ from models.toolbox.sizing import configure
 from study.config.file import tidy_name
 from study.config.names import EVERY_MODEL, chosen_values
 from study.config.schema import Bounds, Config, unknown_key
+from study.config.softmax import given_head
 from study.records import SearchEntry
 from study.search.ranges import widened, with_parts
 from study.search.space import DROPOUT_STRENGTH, Record, extreme_recipes, nearest
@@ -88,6 +89,7 @@ def _search_with(
         key: entry for key, entry in _given("recipe", config, name).items() if key not in parts
     }
     chosen = {key: value for key, (_, value) in fixed.items()} | dict(parts)
+    chosen |= given_head(name, config)
     scale = Scale(**config.network.model_dump())
     recipe, declared = configure(find_model(base), scale, data, chosen, ranges)
     space = {key: asdict(bounds) for key, bounds in declared.items()}

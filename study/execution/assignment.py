@@ -6,17 +6,20 @@ from pathlib import Path
 from typing import Any
 
 from corpora.errors import InputError
+from corpora.loading import load_corpus
 from corpora.presets import find_preset
 from study.config import growth
+from study.config.budgets import quick_training
 from study.config.definition import Definition, define
 from study.config.earlier import check_same_start, started_from
 from study.config.names import named_models
 from study.config.own_code import code_change
 from study.config.schema import Config, overlay, resolve
+from study.config.softmax import has_free_heads
 from study.execution.dispatcher import Scope
 from study.execution.sizing import check_added_models, sized
 from study.folder.reader import StudyFolder, holds_study, read_definition, run_folders
-from study.records import CORPUS, FLOORS, RECURSIVE, ModelName, RunId, StudyEntry
+from study.records import CORPUS, FLOORS, RECURSIVE, STALENESS, ModelName, RunId, StudyEntry
 from study.stages import STAGES
 
 
@@ -65,7 +68,7 @@ def assign(request: Request, gpu: bool) -> Assignment:
             check_same_start(earlier, stored, path)
         check_added_models(config, stored)
         before = {key: stored["config"][key] for key in ("settings", "trials", "seeds")}
-        before |= {"models": named_models(stored), **growth.kept_rules(stored)}
+        before |= {"models": named_models(stored), **growth.kept_rules(stored, given)}
         asked = resolve(overlay(before, given), budget)
         config = growth.grown(asked, stored)
         definition = define(config)
@@ -79,13 +82,27 @@ def assign(request: Request, gpu: bool) -> Assignment:
                 "--time-limit times this machine, and not a cluster's. Add --dry-run in place of "
                 "--address on a node, with [resources] workers, and pass what it prints as --config"
             )
-        config, definition = sized(given) if config.time_limit else (config, define(config))
+        config, definition = sized(given) if config.time_limit else _budgeted(given, config)
         asked, definition = config, started_from(earlier, definition) if earlier else definition
     trained = [ModelName(model).parent for model in asked.models]
     followed = [model.updated_by(RECURSIVE) for model in trained]
     stages = list(STAGES)[: list(STAGES).index(request.until) + 1 if request.until else None]
     scope = Scope({*asked.models, *trained, *followed, *FLOORS, CORPUS}, asked.settings, stages)
     return Assignment(path, config, definition, scope, stored, redone)
+
+
+def _budgeted(given: Mapping[str, Any], config: Config) -> tuple[Config, Definition]:
+    """Define a new study. `quick` is first suited to the text and the models."""
+    if config.budget != "quick" or config.settings == [STALENESS]:
+        return config, define(config)
+    corpus = load_corpus(config.opened_corpus())
+    network = quick_training(len(corpus.words.rows.values) + len(corpus.timesteps))
+    if "steps" in given.get("network", {}):
+        del network["epochs"]
+    # Rivals are compared with one kind of output layer.
+    softmax = config.softmax if has_free_heads(config) else "tied"
+    config = resolve(overlay({"network": network, "softmax": softmax}, given), "quick")
+    return config, define(config, lambda _: corpus)
 
 
 def _redone(stored: StudyEntry, path: Path, choice: str | None) -> list[str]:

@@ -10,15 +10,15 @@ from corpora.corpus import Corpus
 from corpora.errors import InputError
 from corpora.loading import read_corpus
 from corpora.options import CorpusOptions
-from models.toolbox.composition import CONDITIONINGS
 from study.config import time_limit
 from study.config.definition import Definition, define
-from study.config.names import BASE, EVERY_MODEL
+from study.config.names import EVERY_MODEL
 from study.config.schema import Config, overlay, resolve
+from study.config.softmax import has_free_heads, with_own_heads
 from study.config.time_limit import effort, sizes_for
 from study.console.terminal import count, duration, say
 from study.execution import estimate, machine
-from study.records import ModelName, StudyEntry
+from study.records import StudyEntry
 from study.stages.plan import make_plan
 from study.stages.stage import Outline
 
@@ -105,7 +105,7 @@ def sized(given: Mapping[str, Any]) -> tuple[Config, Definition]:
     say(f"Timing the models, to size the study for {config.time_limit}")
     deadline = start + AIM * time_limit.seconds_in(config.time_limit)
     load = read_corpus(config.corpus)
-    candidates = _candidates(given, load, _has_free_heads(config), deadline)
+    candidates = _candidates(given, load, has_free_heads(config), deadline)
     spent, left = time.monotonic() - start, deadline - time.monotonic()
     fitting = [
         (passes * candidate.length(change), candidate, change)
@@ -149,7 +149,7 @@ def check_added_models(config: Config, stored: StudyEntry) -> None:
     head = before["recipe"].get(EVERY_MODEL, {}).get("head")
     if "time_limit" not in before or not head:
         return
-    for name in _with_own_heads(config):
+    for name in with_own_heads(config):
         tables = (config.recipe.get(owner, {}) for owner in (EVERY_MODEL, name))
         if name not in stored["models"] and not any("head" in table for table in tables):
             raise InputError(
@@ -157,17 +157,3 @@ def check_added_models(config: Config, stored: StudyEntry) -> None:
                 f"replace the output layer of {name}. Choose its head in [recipe], or start "
                 "another study with --out"
             )
-
-
-def _has_free_heads(config: Config) -> bool:
-    """Say whether all models can be given one output layer without becoming other models."""
-    tables = [*config.recipe.values(), *config.space.values()]
-    chosen = any({"head", "output_ratio"} & table.keys() for table in tables)
-    return not chosen and not _with_own_heads(config)
-
-
-def _with_own_heads(config: Config) -> list[str]:
-    """List the published systems and the user's own models, which their output layer defines."""
-    plain = {spec.name for spec in CONDITIONINGS.values()}
-    parents = (ModelName(name).parent for name in config.models)
-    return [name for name in parents if config.recipe.get(name, {}).get(BASE, name) not in plain]
