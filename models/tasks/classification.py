@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from scipy.sparse import csr_array
 from torch import Tensor
 
 from corpora.dataset import Dataset, Documents, Integers
@@ -66,13 +67,13 @@ class Classifier:
         rows, self.labels = labelled_training_rows(data), np.unique(data.train.labels)
         train = _tensor(train_features)[rows], _targets(data.train.take(rows), self.labels)
         valid = _tensor(valid_features), _targets(data.valid, self.labels)
-        usable = valid[1].any(1)
+        usable = valid[1].sum(1) > 0
         if usable.any():
             checked = valid[0][usable], valid[1][usable]
             chosen, losses = _follow_path(train, checked, data.multi_label)
             self._fitted = chosen.fit(chosen.l2)
         else:
-            order = torch.from_numpy(np.random.default_rng(seed).permutation(len(rows)))
+            order = np.random.default_rng(seed).permutation(len(rows))
             aside, kept = order[: 1 + len(order) // 10], order[len(order) // 10 :]
             fitted, checked = ((train[0][part], train[1][part]) for part in (kept, aside))
             chosen, losses = _follow_path(fitted, checked, data.multi_label)
@@ -98,7 +99,7 @@ class Classifier:
 
 
 def _follow_path(
-    train: tuple[Tensor, Tensor], valid: tuple[Tensor, Tensor], multi_label: bool
+    train: tuple[Tensor, csr_array], valid: tuple[Tensor, csr_array], multi_label: bool
 ) -> tuple[LogisticRegression, dict[float, float]]:
     """Weaken L2, each fit starting from the last, until the validation loss stops falling."""
     best = LogisticRegression(*train, multi_label)
@@ -116,12 +117,11 @@ def _tensor(features: Features) -> Tensor:
     return torch.as_tensor(features).detach().to("cpu", torch.float32)
 
 
-def _targets(documents: Documents, known: Integers) -> Tensor:
-    targets = np.zeros((len(documents), len(known)), dtype=bool)
+def _targets(documents: Documents, known: Integers) -> csr_array:
     rows = np.repeat(np.arange(len(documents)), np.diff(documents.label_offsets))
     seen = np.isin(documents.labels, known)
-    targets[rows[seen], np.searchsorted(known, documents.labels[seen])] = True
-    return torch.from_numpy(targets)
+    places = rows[seen], np.searchsorted(known, documents.labels[seen])
+    return csr_array((seen[seen], places), shape=(len(documents), len(known)))
 
 
 def _rankings(logits: Tensor) -> list[np.ndarray]:

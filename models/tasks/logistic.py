@@ -9,6 +9,7 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 from scipy.optimize import minimize
+from scipy.sparse import csr_array
 from torch import Tensor
 
 ROWS = 2048  # documents at a time, which bounds memory and keeps the logits in cache
@@ -22,9 +23,10 @@ class LogisticRegression:
 
     Biases are not penalised. Rotating the features onto their principal axes changes neither term,
     but makes the Hessian nearly diagonal. Scaled by that diagonal, L-BFGS needs few iterations.
+    The targets [documents, labels] are sparse ones, and only a block of them is ever made dense.
     """
 
-    def __init__(self, features: Tensor, targets: Tensor, multi_label: bool) -> None:
+    def __init__(self, features: Tensor, targets: csr_array, multi_label: bool) -> None:
         self.multi_label, self.l2, self.converged = multi_label, math.inf, False
         spread, self._mean = torch.std_mean(features, 0, correction=0)
         self._range = features.amin(0), features.amax(0)
@@ -34,9 +36,9 @@ class LogisticRegression:
         standard = (features - self._mean) * scale
         axes = torch.linalg.eigh((standard.T @ standard).double()).eigenvectors
         self._projection = scale[:, None] * axes.float()  # [width, width]
-        self._blocks = list(zip(self._inputs(features), targets.split(ROWS), strict=True))
+        self._blocks = list(zip(self._inputs(features), _split(targets), strict=True))
         self._documents = len(features)
-        share = (targets.sum(0) + 0.5) / (len(targets) + 1)
+        share = (torch.from_numpy(targets.sum(0)) + 0.5) / (len(features) + 1)
         self._weights = torch.zeros(features.shape[1] + 1, len(share))  # the last row is the bias
         self._weights[-1] = share.logit() if multi_label else share.log()
 
@@ -54,8 +56,8 @@ class LogisticRegression:
         """Yield logits [documents, labels], a block of documents at a time."""
         return (inputs @ self._weights for inputs in self._inputs(features))
 
-    def loss(self, features: Tensor, targets: Tensor) -> float:
-        blocks = zip(self.logits(features), targets.split(ROWS), strict=True)
+    def loss(self, features: Tensor, targets: csr_array) -> float:
+        blocks = zip(self.logits(features), _split(targets), strict=True)
         return sum(self._cross_entropy(*block)[0] for block in blocks) / len(features)
 
     def _inputs(self, features: Tensor) -> Iterator[Tensor]:
@@ -64,9 +66,9 @@ class LogisticRegression:
             centred = block.clamp(*self._range) - self._mean
             yield F.pad(centred @ self._projection, (0, 1), value=1.0)
 
-    def _cross_entropy(self, logits: Tensor, targets: Tensor) -> tuple[float, Tensor]:
+    def _cross_entropy(self, logits: Tensor, targets: csr_array) -> tuple[float, Tensor]:
         """Give the summed loss, and its gradient with respect to the logits."""
-        wanted = targets.view(torch.uint8).float()
+        wanted = torch.from_numpy(targets.astype(np.float32).toarray())
         if self.multi_label:
             loss = F.binary_cross_entropy_with_logits(logits, wanted, reduction="sum")
             return float(loss), logits.sigmoid_().sub_(wanted)
@@ -83,15 +85,16 @@ class LogisticRegression:
             loss, errors = self._cross_entropy(inputs @ weights, targets)
             total += loss / self._documents
             gradient.addmm_(inputs.T, errors, alpha=1 / self._documents)
+            del errors  # or it would still be held while the next block's are computed
         return total, gradient
 
     def _curvature(self) -> Tensor:
         """Compute the Hessian's diagonal."""
         curvature = torch.zeros_like(self._weights)
         for inputs, _ in self._blocks:
-            logits = inputs @ self._weights
-            probability = logits.sigmoid_() if self.multi_label else logits.softmax(1)
-            curvature.addmm_(inputs.square().T, probability * (1 - probability))
+            values = inputs @ self._weights
+            values = values.sigmoid_() if self.multi_label else values.softmax(1)
+            curvature.addmm_(inputs.square().T, values.mul_(1 - values))
         return curvature / self._documents + self._penalty() + 1e-7
 
     def _minimise(self, tolerance: float) -> bool:
@@ -110,6 +113,10 @@ class LogisticRegression:
         found = minimize(objective, zero, jac=True, method="L-BFGS-B", options=options)
         self._weights = moved(found.x)
         return bool(found.jac @ found.jac / 2 < tolerance)
+
+
+def _split(targets: csr_array) -> list[csr_array]:
+    return [targets[start : start + ROWS] for start in range(0, targets.shape[0], ROWS)]
 
 
 def _dot(first: Tensor, second: Tensor) -> float:

@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from scipy.sparse import csr_array
 from sklearn.linear_model import LogisticRegression as Reference
 from sklearn.metrics import f1_score, log_loss
 from sklearn.preprocessing import MultiLabelBinarizer, StandardScaler
@@ -55,7 +56,7 @@ def task(multi_label):
 def test_reaches_the_minimum_that_scikit_learn_finds(multi_label, l2, monkeypatch):
     monkeypatch.setattr("models.tasks.logistic.ROWS", 400)
     features, targets, _ = planted(multi_label)
-    tensors = torch.tensor(features), torch.tensor(targets)
+    tensors = torch.tensor(features), csr_array(targets)
     ours = LogisticRegression(*tensors, multi_label).fit(l2)
     logits = torch.cat(list(ours.logits(tensors[0]))).double().numpy()
 
