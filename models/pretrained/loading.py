@@ -66,6 +66,8 @@ def load_network(snapshot: str, dropout: float = 0.0) -> Any:
         for key, value in config.to_dict().items():
             if _DROPOUT_KEY.search(key) and type(value) in (int, float):
                 setattr(config, key, float(dropout))
+            elif value == "gelu_new":  # the same function, in one kernel
+                setattr(config, key, "gelu_pytorch_tanh")
         load = transformers.AutoModelForCausalLM.from_pretrained
         return load(folder, config=config, dtype=torch.float32, **_SAFE)
 

@@ -11,7 +11,7 @@ from corpora.errors import InputError
 from models.backbones.fused_lstm import Outputs, State
 from models.batching.batches import Batch
 from models.hardware import fast_precision, upload
-from models.head import SoftmaxHead
+from models.head import SoftmaxHead, SoftmaxLoss
 from models.own_tokens.translation import OwnBatch
 
 # One more call of the network costs about as much as so many more tokens in a call.
@@ -102,6 +102,9 @@ class PretrainedHead(SoftmaxHead):
         return (self.cap * (hidden @ embedding.T / self.cap).tanh() + self.bias).log_softmax(1)
 
     def mean_loss(self, hidden: Tensor, embedding: Tensor, batch: Batch) -> Tensor:
-        if not self.cap:
+        if self.cap:
+            return self.token_losses(hidden, embedding, batch.targets).mean()
+        if not hidden.is_cpu:
             return super().mean_loss(hidden, embedding, batch)
-        return self.token_losses(hidden, embedding, batch.targets).mean()
+        # The CPU's usual softmax expects logits near zero and a table that learns.
+        return SoftmaxLoss.apply(hidden, embedding, self.bias, batch.targets, self._dtype(hidden))
