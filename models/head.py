@@ -55,7 +55,10 @@ class SoftmaxLoss(torch.autograd.Function):
                 errors = torch.addmm(bias, part, weight.T)
             torch.softmax(errors, dim=1, out=errors)
             probabilities.append(errors.gather(1, wanted))
-            errors.scatter_(1, wanted, probabilities[-1] - 1)
+            if part.is_cpu:  # where `scatter_` would copy all of bfloat16 to float32 and back
+                errors[torch.arange(len(part))[:, None], wanted] = probabilities[-1] - 1
+            else:
+                errors.scatter_(1, wanted, probabilities[-1] - 1)
             if counted is not None:
                 errors.mul_(counted[start : start + rows, None])
             if needs_hidden:
