@@ -86,7 +86,7 @@ def softmax_loss(
     hidden: Tensor, weight: Tensor, bias: Tensor, targets: Tensor, precision: torch.dtype
 ) -> Tensor:
     """Give one softmax's mean loss, by the faster way for the device and the precision."""
-    if hidden.is_cpu and precision == hidden.dtype:
+    if hidden.is_cpu and precision == hidden.dtype == weight.dtype != torch.bfloat16:
         rows = max(64, LOGITS_AT_ONCE // len(weight))
         return CpuSoftmaxLoss.apply(hidden, weight, bias, targets, rows)
     return SoftmaxLoss.apply(hidden, weight, bias, targets, precision)

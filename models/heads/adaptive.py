@@ -54,7 +54,7 @@ class AdaptiveHead(SoftmaxHead):
 
     def _parts(
         self, hidden: Tensor, embedding: Tensor, targets: Integers
-    ) -> tuple[Tensor, list[tuple[Tensor, ...]]]:
+    ) -> tuple[Tensor, list[tuple[Tensor, Tensor, Tensor, Tensor]]]:
         rare, wanted, counts = self._choices(targets, hidden.device)
         rows = [hidden, *(hidden.index_select(0, rare).split(counts[1:]) if counts[1:] else ())]
         parts = zip(rows, self._layers(embedding), wanted.split(counts), strict=True)
