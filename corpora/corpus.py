@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
+from corpora.cache import Entry
 from corpora.dataset import SPECIAL_WORDS, SPLITS, Dataset, Documents, Integers
 from corpora.errors import InputError
 from corpora.fingerprint import row_hashes
@@ -21,13 +23,16 @@ from corpora.splits.assignment import (
     Split,
 )
 from corpora.splits.staleness import is_held_out, staleness_split
-from corpora.text.encoding import as_documents, build_vocabulary, token_table
-from corpora.text.subwords import learn_merges, split_words
+from corpora.text.encoding import as_documents, build_vocabulary, ended_tokens, token_table
+from corpora.text.subwords import Merges, learn_merges, split_words
 from corpora.time.timeline import Timeline
 
 _MIN_TIMESTEPS = {"prediction": 3, "modeling": 2, STALENESS: 5, RUNNING_TEXT: 1}
 # The staleness setting's vocabulary is always open. Its size is `max_vocabulary`, within these.
 _FEWEST_SUBWORDS, _MOST_SUBWORDS = 300, 8_000
+
+
+_Lexicon = tuple[tuple[str, ...], Merges | None]  # a vocabulary, and the merges of its subwords
 
 
 @dataclass(frozen=True)
@@ -44,7 +49,9 @@ class Corpus:
     min_count: int
     max_vocabulary: int | None
     facts: dict[str, Any]  # the part of the description that is known on loading
+    entry: Entry = field(default_factory=Entry)  # the cache's place for what all of these decide
     _datasets: dict[str, Dataset] = field(default_factory=dict, repr=False)
+    _lexicons: dict[str, _Lexicon] = field(default_factory=dict, repr=False)
 
     @property
     def settings(self) -> tuple[str, ...]:
@@ -62,6 +69,10 @@ class Corpus:
             self._datasets[setting] = self._build(setting)
         return self._datasets[setting]
 
+    def vocabulary(self, setting: str) -> tuple[str, ...]:
+        """Return the vocabulary of a setting's dataset, without building that."""
+        return self._lexicon(setting)[0]
+
     def describe(self, settings: Iterable[str] | None = None) -> dict[str, Any]:
         """Return what was read and how it was prepared, ready for JSON."""
         counts = np.bincount(self.timesteps, minlength=self.timeline.length).tolist()
@@ -69,7 +80,11 @@ class Corpus:
             {"label": self.timeline.label(t), "start": self.timeline.start(t), "documents": count}
             for t, count in enumerate(counts)
         ]
-        hashes = row_hashes(self.words)
+        hashes = cache(partial(row_hashes, self.words))
+
+        def summary(name: str) -> dict[str, Any]:
+            return summarise(self.dataset(name), [hashes()[rows] for rows in self._members(name)])
+
         return {
             **self.facts,
             "documents": len(self.timesteps),
@@ -79,7 +94,7 @@ class Corpus:
             "multi_label": self.multi_label,
             "labels": list(self.labels.names),
             "settings": {
-                name: summarise(self.dataset(name), [hashes[rows] for rows in self._members(name)])
+                name: self.entry.below(["summary", name]).remember(partial(summary, name))
                 for name in (self.settings if settings is None else settings)
             },
         }
@@ -90,31 +105,47 @@ class Corpus:
         return self.splits[setting]
 
     def _members(self, setting: str) -> list[Integers]:
-        return [np.flatnonzero(self._split(setting).codes == code) for code in range(len(SPLITS))]
+        codes = self._split(setting).codes
+        return [np.flatnonzero(codes == code) for code in range(len(SPLITS))]
 
-    def _build(self, setting: str) -> Dataset:
+    def _lexicon(self, setting: str) -> _Lexicon:
+        if setting not in self._lexicons:
+            entry = self.entry.below(["vocabulary", setting])
+            vocabulary, merges = entry.remember(partial(self._learn_lexicon, setting))
+            self._lexicons[setting] = tuple(vocabulary), None if merges is None else tuple(merges)
+        return self._lexicons[setting]
+
+    def _learn_lexicon(self, setting: str) -> _Lexicon:
         self._check(setting)
-        members = self._members(setting)
-        words, merges, limits = self.words, None, (self.min_count, self.max_vocabulary)
-        size, learnt_from = self.facts.get("subwords"), members[TRAIN]
+        size, learnt_from = self.facts.get("subwords"), self._members(setting)[TRAIN]
         if setting == STALENESS:
             size = size or np.clip(self.max_vocabulary or np.inf, _FEWEST_SUBWORDS, _MOST_SUBWORDS)
             learnt_from = learnt_from[~is_held_out(self.clusters[learnt_from])]
+        words, merges = self.words.take(learnt_from), None
+        limits = self.min_count, self.max_vocabulary
         if size:
-            merges = learn_merges(words.take(learnt_from), int(size))
+            merges = learn_merges(words, int(size))
             words, limits = split_words(words, merges), (0, None)
-        vocabulary = build_vocabulary(words.take(learnt_from), *limits)
+        vocabulary = build_vocabulary(words, *limits)
         if vocabulary == SPECIAL_WORDS:
             raise InputError(
                 f"No word occurs {self.min_count} times in the {setting} setting's training text. "
                 "The corpus is too small, or min_count too high."
             )
-        tokens = words.rows.renumbered(token_table(words.names, vocabulary))
+        return vocabulary, merges
+
+    def _build(self, setting: str) -> Dataset:
+        (vocabulary, merges), members = self._lexicon(setting), self._members(setting)
+        words = self.words if merges is None else split_words(self.words, merges)
+        table = token_table(words.names, vocabulary)
         # Labels that only test documents have come last, so they renumber no others.
         seen = self.labels.take(np.append(members[TRAIN], members[VALID])).counts() > 0
         label_order = np.argsort(~seen, kind="stable")
         label_ids = np.argsort(label_order).astype(np.int32)
-        train, valid, test = (self._documents(rows, tokens, label_ids) for rows in members)
+        train, valid, test = (
+            self._documents(rows, ended_tokens(words.rows, rows, table), label_ids)
+            for rows in members
+        )
         return Dataset(
             setting,
             vocabulary,
@@ -132,7 +163,7 @@ class Corpus:
     def _documents(self, rows: Integers, tokens: Ragged, label_ids: Integers) -> Documents:
         labels = self.labels.rows.take(rows).renumbered(label_ids)
         per_document = self.timesteps[rows], self.ids[rows], self.clusters[rows]
-        return as_documents(tokens.take(rows), labels, *per_document)
+        return as_documents(tokens, labels, *per_document)
 
     def _check(self, setting: str) -> None:
         if ("prediction" if setting == STALENESS else setting) not in self.settings:
@@ -144,7 +175,9 @@ class Corpus:
             elif setting == RUNNING_TEXT:
                 why = "is for running text (ptb, or a folder of train.txt, valid.txt and test.txt)"
             raise InputError(f"The setting {setting!r} {why}. Use {' or '.join(self.settings)}.")
-        filled = [self.timeline.label(int(t)) for t in np.unique(self.timesteps)[:5]]
+        filled = [
+            self.timeline.label(int(t)) for t in np.flatnonzero(np.bincount(self.timesteps))[:5]
+        ]
         if len(filled) < _MIN_TIMESTEPS[setting]:
             raise InputError(
                 f"Too few timesteps: the {setting} setting needs text in at least "

@@ -1,7 +1,8 @@
 """A dataset holds the token arrays that models learn from."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, fields, replace
+from itertools import pairwise, starmap
 from typing import Any, Self
 
 import numpy as np
@@ -10,18 +11,43 @@ from numpy.typing import ArrayLike, NDArray
 UNKNOWN, END = 0, 1
 SPECIAL_WORDS = ("<unk>", "<eos>")
 SPLITS = ("train", "valid", "test")
+BLOCK = 2**17  # values
 _SPACE = "Ġ"  # as a subword piece writes it
 
 Integers = NDArray[np.integer[Any]]
 Flags = NDArray[np.bool_]
 
 
+def row_blocks(offsets: Integers) -> list[slice]:
+    """Cut a ragged array's rows into runs of about `BLOCK` values, which bound temporary arrays."""
+    if offsets[-1] <= BLOCK:
+        return [slice(0, len(offsets) - 1)]
+    inner = np.searchsorted(offsets, np.arange(BLOCK, offsets[-1], BLOCK)).tolist()
+    return list(starmap(slice, pairwise(sorted({0, *inner, len(offsets) - 1}))))
+
+
+def value_blocks(values: Integers) -> Iterator[Integers]:
+    return (values[start : start + BLOCK] for start in range(0, len(values), BLOCK))
+
+
+def count_values(values: Integers, size: int) -> Integers:
+    """Count each value below `size`. `np.bincount` would first copy them all to 64 bits."""
+    counts = np.zeros(size, dtype=np.int64)
+    for block in value_blocks(values):
+        np.add.at(counts, block, 1)
+    return counts
+
+
 def take_rows(values: Integers, offsets: Integers, rows: Integers) -> tuple[Integers, Integers]:
     """Return the values and offsets of some rows of a ragged array."""
-    lengths = offsets[rows + 1] - offsets[rows]
-    new_offsets = np.concatenate([[0], np.cumsum(lengths)]).astype(np.int64)
-    shift = np.repeat(offsets[rows] - new_offsets[:-1], lengths)
-    return values[np.arange(new_offsets[-1]) + shift], new_offsets
+    new_offsets = np.zeros(len(rows) + 1, dtype=np.int64)
+    np.cumsum(offsets[1:][rows] - offsets[rows], out=new_offsets[1:])
+    taken = np.empty(new_offsets[-1], dtype=values.dtype)
+    for block in row_blocks(new_offsets):
+        edges = new_offsets[block.start : block.stop + 1]
+        shift = np.repeat(offsets[rows[block]] - edges[:-1], np.diff(edges))
+        taken[edges[0] : edges[-1]] = values[np.arange(edges[0], edges[-1]) + shift]
+    return taken, new_offsets
 
 
 @dataclass(frozen=True)

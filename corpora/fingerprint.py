@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from corpora.dataset import Dataset, Integers
+from corpora.dataset import Dataset, Integers, value_blocks
 from corpora.ragged import Strings
 from corpora.readers.labels import label_key
 
@@ -16,10 +16,11 @@ Hashes = NDArray[np.uint64]
 
 def row_hashes(strings: Strings) -> Hashes:
     """Hash each row's strings, in their order, to one number."""
-    rows = strings.rows
-    terms = _mix(_name_hashes(strings.names)[rows.values] + rows.positions.astype(np.uint64))
-    sums = np.append(np.uint64(0), np.cumsum(terms))
-    return sums[rows.offsets[1:]] - sums[rows.offsets[:-1]]
+    of_name, hashes = _name_hashes(strings.names), np.empty(len(strings.rows), dtype=np.uint64)
+    for place, rows in strings.rows.blocks():
+        terms = _mix(of_name[rows.values] + rows.positions.astype(np.uint64))
+        hashes[place] = np.diff(np.append(np.uint64(0), np.cumsum(terms))[rows.offsets])
+    return hashes
 
 
 def corpus_fingerprint(words: Strings, timesteps: Integers, labels: Strings) -> str:
@@ -35,13 +36,15 @@ def dataset_fingerprint(dataset: Dataset) -> str:
     facts["label_names"] = [label_key(name) for name in dataset.label_names]
     digest = hashlib.sha256(json.dumps(facts, sort_keys=True).encode())
     for name in sorted(arrays):
-        digest.update(f"{name}{len(arrays[name])}".encode() + arrays[name].astype("<i8").tobytes())
+        digest.update(f"{name}{len(arrays[name])}".encode())
+        for block in value_blocks(arrays[name]):
+            digest.update(block.astype("<i8").tobytes())
     return digest.hexdigest()
 
 
 def _name_hashes(names: Sequence[str]) -> Hashes:
-    digests = b"".join(hashlib.blake2b(name.encode(), digest_size=8).digest() for name in names)
-    return np.frombuffer(digests, dtype="<u8")
+    digests = (hashlib.blake2b(name.encode(), digest_size=8).digest() for name in names)
+    return np.fromiter(digests, "S8", len(names)).view("<u8")
 
 
 def _mix(values: Hashes) -> Hashes:

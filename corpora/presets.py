@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
+from pathlib import Path
 from typing import Any
 
 from corpora.builtin import authors, ptb, reddit, sotu
@@ -22,6 +23,15 @@ class Preset:
     max_length: int = 128
     max_labels: int | None = None
     running_text: bool = False  # one text without dates, in a file for each split
+
+    def inputs(self, options: CorpusOptions) -> list[Path]:
+        """List the user's files and folders that hold all that is read, or none if others count."""
+        is_builtin = BUILTINS.get(self.name) is self
+        # The authors' corpus.json is read with the lists beside it.
+        if is_builtin and (not options.data or options.path.name == "corpus.json"):
+            return []
+        joined = options.label_file and not options.declines_labels
+        return [options.path, *([user_path(str(options.label_file))] if joined else [])]
 
     def facts(self, source: Source, tokeniser: Tokeniser, options: CorpusOptions) -> dict[str, Any]:
         """Return the part of a corpus's description that says where its text came from."""

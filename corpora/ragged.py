@@ -1,13 +1,14 @@
 """A ragged array holds rows of different lengths, laid end to end."""
 
-from collections.abc import Sequence
+from array import array
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from corpora.dataset import Integers, take_rows
+from corpora.dataset import Integers, count_values, row_blocks, take_rows
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,15 @@ class Ragged:
         return cls.from_lengths(values, [len(row) for row in rows])
 
     @classmethod
+    def joined(cls, parts: Iterable[Self]) -> Self:
+        """Put some ragged arrays' rows after each other, without holding all of them twice."""
+        values, offsets = array("i"), array("q", [0])
+        for part in parts:
+            offsets.frombytes((part.offsets[1:] + len(values)).astype(np.int64).tobytes())
+            values.frombytes(part.values.astype(np.int32).tobytes())
+        return cls(np.frombuffer(values, np.int32), np.frombuffer(offsets, np.int64))
+
+    @classmethod
     def empty(cls, rows: int) -> Self:
         return cls(np.zeros(0, dtype=np.int32), np.zeros(rows + 1, dtype=np.int64))
 
@@ -40,8 +50,19 @@ class Ragged:
         """Return the place of each value within its row."""
         return np.arange(len(self.values)) - np.repeat(self.offsets[:-1], self.lengths)
 
+    def blocks(self) -> Iterator[tuple[slice, Self]]:
+        """Yield runs of rows that are small enough to compute with, each with its place."""
+        for rows in row_blocks(self.offsets):
+            edges = self.offsets[rows.start : rows.stop + 1]
+            yield rows, type(self)(self.values[edges[0] : edges[-1]], edges - edges[0])
+
     def take(self, rows: Integers) -> Self:
         return type(self)(*take_rows(self.values, self.offsets, rows))
+
+    def expanded(self, parts: "Ragged") -> Self:
+        """Replace each value by the row of `parts` that it names."""
+        found = parts.take(self.values)
+        return type(self)(found.values, found.offsets[self.offsets])
 
     def keep_values(self, mask: NDArray[np.bool_]) -> Self:
         return type(self)(self.values[mask], np.append(0, np.cumsum(mask))[self.offsets])
@@ -61,4 +82,4 @@ class Strings:
         return type(self)(self.rows.take(rows), self.names)
 
     def counts(self) -> Integers:
-        return np.bincount(self.rows.values, minlength=len(self.names))
+        return count_values(self.rows.values, len(self.names))

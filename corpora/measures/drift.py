@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from scipy.spatial.distance import jensenshannon
 
 from corpora.corpus import Corpus
-from corpora.dataset import Integers
+from corpora.dataset import Integers, count_values
 from corpora.splits.sampling import shuffled_rows
 
 _WORDS, _SHUFFLES, _TOP_WORDS = 2_000, 3, 10
@@ -21,14 +21,14 @@ def measure_drift(corpus: Corpus) -> dict[str, Any]:
     """
     totals = corpus.words.counts()
     common = np.argsort(-totals, kind="stable")[:_WORDS]
-    column = np.full(len(totals), len(common))  # the last column holds all other words
+    column = np.full(len(totals), len(common), np.int16)  # the last column holds all other words
     column[common] = np.arange(len(common))
-    words, shape = corpus.words.rows.renumbered(column), (corpus.timeline.length, len(common) + 1)
+    words = corpus.words.rows.renumbered(column)
     # The documents are in order of time, so each timestep owns one stretch of the words.
-    first_cells = np.repeat(corpus.timesteps, words.lengths) * shape[1]
+    cuts = words.offsets[np.searchsorted(corpus.timesteps, np.arange(1, corpus.timeline.length))]
 
     def count(columns: Integers) -> Integers:  # [timesteps, columns]
-        return np.bincount(first_cells + columns, minlength=shape[0] * shape[1]).reshape(shape)
+        return np.array([count_values(part, len(common) + 1) for part in np.split(columns, cuts)])
 
     counts = count(words.values)
     orders = (shuffled_rows(corpus.timesteps, corpus.clusters, seed) for seed in range(_SHUFFLES))

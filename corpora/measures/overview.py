@@ -24,13 +24,16 @@ def examine(corpus: Corpus) -> dict[str, Any]:
     common_words, unavailable = {}, {}
     for setting in corpus.settings:
         try:
-            common_words[setting] = list(corpus.dataset(setting).vocabulary[2:22])
+            common_words[setting] = list(corpus.vocabulary(setting)[2:22])
         except InputError as error:
             unavailable[setting] = str(error)
+    drift = None
+    if RUNNING_TEXT not in corpus.settings:
+        drift = corpus.entry.below("drift").remember(lambda: measure_drift(corpus))
     return corpus.describe(common_words) | {
         "common_words": common_words,
         "unavailable": unavailable,
-        "drift": None if RUNNING_TEXT in corpus.settings else measure_drift(corpus),
+        "drift": drift,
     }
 
 

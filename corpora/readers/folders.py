@@ -142,8 +142,8 @@ def _keep_alike(found: _Found, columns: Columns, encoding: str | None) -> None:
 
     weights: Counter[str] = Counter()
     for file, table in found.tables:
-        weight = sum(map(len, table.rows["text"])) * (4 if has_usual_names(file, table) else 1)
-        weights[table.columns["text"]] += weight
+        size = int(table.rows["text"].str.len().sum())
+        weights[table.columns["text"]] += size * (4 if has_usual_names(file, table) else 1)
     main = weights.most_common(1)[0][0]
     kept = []
     for file, table in found.tables:

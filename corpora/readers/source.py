@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from corpora.dataset import Integers
 from corpora.errors import InputError
 from corpora.options import CorpusOptions
+from corpora.packed import blocks
 from corpora.readers.columns import DEFAULT_NAMES, Columns, plain_name
 from corpora.readers.folders import read_path
 from corpora.readers.frames import PLACE, read_frame
@@ -42,7 +43,9 @@ class Source:
         if not unwanted.any():
             return
         self.dropped[reason] += int(unwanted.sum())
-        self.rows = self.rows[~unwanted]
+        # A whole table is filtered by row numbers, for which Arrow first copies all of its texts.
+        kept = {name: cells[~unwanted].reset_index(drop=True) for name, cells in self.rows.items()}
+        self.rows = pd.DataFrame(kept, copy=False)
         if self.rows.empty:
             reasons = ", ".join(f"{reason} ({n:,})" for reason, n in self.dropped.items())
             raise InputError(f"Every row of {self.name} was dropped: {reasons}.")
@@ -65,9 +68,8 @@ class Source:
         advice = "Put quotes round each value that holds the separator."
         overfull = self.rows["surplus"].to_numpy() > 0
         self.drop_faulty(overfull, "more values than columns", "text", advice)
-        short = np.flatnonzero(self.rows["surplus"].to_numpy() < 0)
-        cells = self.rows[["text", "time"]].iloc[short].to_numpy()
-        if len(broken := short[(cells == "").any(axis=1)]):
+        gaps = ((self.rows["text"] == "") | (self.rows["time"] == "")).to_numpy(bool)
+        if len(broken := np.flatnonzero(gaps & (self.rows["surplus"].to_numpy() < 0))):
             others = f", as have {len(broken) - 1:,} more" if len(broken) > 1 else ""
             self.notes.append(
                 f"{self.where(int(broken[0]))} has fewer values than columns{others}. If a line "
@@ -79,13 +81,15 @@ class Source:
         places, names = pd.factorize(self.rows["place"].to_numpy())
         if len(names) < 2:
             return
-        rows = pd.DataFrame({"text": pd.factorize(self.rows["text"].to_numpy())[0], "time": times})
-        first = rows.assign(place=places).groupby(["text", "time"])["place"].transform("first")
-        repeats = first.to_numpy() != places
+        texts = [pd.util.hash_array(block.to_numpy(object)) for block in blocks(self.rows["text"])]
+        keys = np.concatenate(texts) + times.astype(np.uint64)
+        _, earliest, kinds = np.unique(keys, return_index=True, return_inverse=True)
+        first = places[earliest][kinds]
+        repeats = first != places
         counts = np.bincount(places[repeats], minlength=len(names))
         if len(copies := np.flatnonzero(2 * counts > np.bincount(places))):
             copy, others = copies[0], len(copies) - 1
-            original = first[repeats & (places == copy)].mode()[0]
+            original = np.bincount(first[repeats & (places == copy)]).argmax()
             self.notes.append(
                 f"Warning: {names[original]} and {names[copy]} hold the same rows "
                 f"({counts[copy]:,})"

@@ -1,14 +1,16 @@
 """A table holds the wanted columns of one file or sheet, whatever its format."""
 
-from collections.abc import Iterable, Sequence
+from array import array
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import chain, islice
+from itertools import chain, islice, repeat
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from corpora.errors import InputError
+from corpora.packed import BLOCK_ROWS, joined, pack, pack_block, unpacked
 from corpora.readers.cells import NO_VALUE, Record, cell_text, is_filled, label_items, time_text
 from corpora.readers.choice import NEARLY_ALL, choose_columns, date_parts
 from corpora.readers.columns import Columns, NoCorpus
@@ -17,6 +19,7 @@ from corpora.time.parts import PARTS, join_parts
 
 MAX_CHARACTERS = 5_000_000
 SAMPLE_ROWS = 1_000
+_PACKED = ("text", "time")  # the roles whose cells are mostly distinct
 
 Row = tuple[int, Sequence[Any] | Record]  # its number in the file, and its cells
 
@@ -55,7 +58,7 @@ def collect(header: Sequence[str], rows: Iterable[Row], columns: Columns, place:
         chain(sample, rows), [key for key in wanted if key[1] < width], width, place
     )
     for role, index in wanted.difference(values):
-        values[role, index] = [constants[table[index].name]] * len(numbers)
+        values[role, index] = _column(role, [constants[table[index].name]] * len(numbers))
 
     if choice.spare_times:
         dated = {i: table[i].readable * _count_values(values["time", i]) for i in times}
@@ -69,29 +72,47 @@ def collect(header: Sequence[str], rows: Iterable[Row], columns: Columns, place:
     names = {role: table[index].name for role, index in choice.roles.items()}
     cells = {role: values[role, index] for role, index in choice.roles.items()}
     if found := parts.get(choice.roles.get("time", -1)):
-        others = (values["time", found[p]] if p in found else [""] * len(numbers) for p in PARTS)
-        cells["time"] = list(map(join_parts, cells["time"], *others))
+        others = (unpacked(values["time", found[p]]) if p in found else repeat("") for p in PARTS)
+        cells["time"] = pack(map(join_parts, unpacked(cells["time"]), *others))
         names["time"] = " + ".join([names["time"], *(table[i].name for i in found.values())])
     return Table(place, names, as_rows(cells, place, numbers, surplus), choice.notes, header)
 
 
 def as_rows(
-    cells: dict[str, list[Any]], place: str | list[str], numbers: list[int], surplus: list[int]
+    cells: Mapping[str, Iterable[Any]], place: str, numbers: Sequence[int], surplus: Sequence[int]
 ) -> pd.DataFrame:
     """Put each role's cells into the form of `Table.rows`."""
-    places = [place] * len(numbers) if isinstance(place, str) else place
-    texts = {key: pd.Series(v, dtype=object) for key, v in (cells | {"place": places}).items()}
+    columns = {role: _column(role, values) for role, values in cells.items()}
+    columns["place"] = pd.Series([place] * len(numbers), dtype=object)
     counts = {"row": np.array(numbers, np.int64), "surplus": np.array(surplus, np.int32)}
-    return pd.DataFrame(texts | counts)
+    return pd.DataFrame(columns | counts, copy=False)
+
+
+def _column(role: str, cells: Iterable[Any]) -> pd.Series:
+    if isinstance(cells, pd.Series):
+        return cells
+    return pack(cells) if role in _PACKED else pd.Series(cells, dtype=object)
 
 
 def _gather(
     rows: Iterable[Row], wanted: Sequence[tuple[str, int]], width: int, place: str
-) -> tuple[dict[tuple[str, int], list[Any]], list[int], list[int]]:
+) -> tuple[dict[tuple[str, int], pd.Series], Sequence[int], Sequence[int]]:
     values: dict[tuple[str, int], list[Any]] = {key: [] for key in wanted}
-    as_text = {"label": label_items, "time": time_text}
+    packed: dict[tuple[str, int], list[Any]] = {key: [] for key in wanted if key[0] in _PACKED}
+    labels: dict[Any, Any] = {}
+
+    def shared_label(cell: Any) -> Any:
+        items = label_items(cell)
+        return labels.setdefault(items, items)
+
+    def pack_values() -> None:
+        for key, blocks in packed.items():
+            blocks.append(pack_block(values[key]))
+            values[key].clear()
+
+    as_text = {"label": shared_label, "time": time_text}
     readers = [(values[role, i].append, i, as_text.get(role, cell_text)) for role, i in wanted]
-    numbers, surplus = [], []
+    numbers, surplus = array("q"), array("i")
     for number, cells in rows:
         numbers.append(number)
         length = len(cells)
@@ -102,11 +123,15 @@ def _gather(
             if len(value) > MAX_CHARACTERS:
                 raise InputError(too_long(place, number))
             append(value)
-    return values, numbers, surplus
+        if not len(numbers) % BLOCK_ROWS:
+            pack_values()
+    pack_values()
+    columns = {k: joined(packed[k]) if k in packed else _column(k[0], values[k]) for k in wanted}
+    return columns, numbers, surplus
 
 
-def _count_values(cells: Iterable[str]) -> int:
-    return sum(cell.strip().lower() not in NO_VALUE for cell in cells)
+def _count_values(cells: pd.Series) -> int:
+    return sum(cell.strip().lower() not in NO_VALUE for cell in unpacked(cells))
 
 
 def too_long(place: str, row: int) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from corpora.dataset import END, SPECIAL_WORDS, UNKNOWN, Documents, Integers
+from corpora.dataset import END, SPECIAL_WORDS, UNKNOWN, Documents, Integers, row_blocks
 from corpora.errors import InputError
 from corpora.ragged import Ragged, Strings
 from corpora.text.subwords import Merges, split_words
@@ -28,13 +28,23 @@ def token_table(words: Sequence[str], vocabulary: Sequence[str]) -> Integers:
     return np.array([ids.get(word, UNKNOWN) for word in words], dtype=np.int32)
 
 
+def ended_tokens(words: Ragged, rows: Integers, table: Integers) -> Ragged:
+    """Give the token ids of some rows of words, with `END` after each row."""
+    offsets = np.append(0, np.cumsum(words.lengths[rows] + 1))
+    tokens = np.empty(offsets[-1], dtype=table.dtype)
+    for block in row_blocks(offsets):
+        part = words.take(rows[block])
+        ended = np.insert(table[part.values], part.offsets[1:], END)
+        tokens[offsets[block.start] : offsets[block.stop]] = ended
+    return Ragged(tokens, offsets)
+
+
 def as_documents(
     tokens: Ragged, labels: Ragged, timesteps: Integers, ids: Integers, clusters: Integers
 ) -> Documents:
-    """Make a document of each row of tokens, with `END` after it."""
-    ended = np.insert(tokens.values, tokens.offsets[1:], END)
-    offsets, steps = tokens.offsets + np.arange(len(tokens) + 1), timesteps.astype(np.int32)
-    return Documents(ended, offsets, steps, ids, clusters, labels.values, labels.offsets)
+    """Make a document of each row of `ended_tokens`."""
+    per_document = timesteps.astype(np.int32), ids, clusters
+    return Documents(tokens.values, tokens.offsets, *per_document, labels.values, labels.offsets)
 
 
 def encode_texts(
@@ -56,7 +66,7 @@ def encode_texts(
     if steps.shape not in ((), (len(texts),)):
         raise InputError(f"There are {len(texts)} texts but {steps.size} dates.")
     rows = np.arange(len(texts))
-    tokens = words.rows.renumbered(token_table(words.names, vocabulary))
+    tokens = ended_tokens(words.rows, rows, token_table(words.names, vocabulary))
     no_labels = Ragged.empty(len(texts))
     return as_documents(tokens, no_labels, np.broadcast_to(steps, rows.shape), rows, rows)
 

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 
-from corpora.dataset import SPECIAL_WORDS, Dataset
+from corpora.dataset import SPECIAL_WORDS, Dataset, value_blocks
 from corpora.ragged import Ragged, Strings
 
 # A merge is two pieces with a space between; a piece writes its own space as another letter.
@@ -32,7 +32,8 @@ def learn_merges(words: Strings, size: int) -> Merges:
     )
     tokenizer = _tokenizer(models.BPE())
     closed = [f"{name} " for name in words.names]
-    tokenizer.train_from_iterator((closed[word] for word in words.rows.values.tolist()), trainer)
+    text = (closed[word] for block in value_blocks(words.rows.values) for word in block.tolist())
+    tokenizer.train_from_iterator(text, trainer)
     return tuple(" ".join(pair) for pair in json.loads(tokenizer.to_str())["model"]["merges"])
 
 
@@ -41,9 +42,9 @@ def split_words(words: Strings, merges: Merges) -> Strings:
     pairs = [(left, right) for left, right in (merge.split(" ") for merge in merges)]
     names = sorted({*pre_tokenizers.ByteLevel.alphabet(), *map("".join, pairs)})
     tokenizer = _tokenizer(models.BPE({name: index for index, name in enumerate(names)}, pairs))
-    of_word = Ragged.from_lists([tokenizer.encode(f"{name} ").ids for name in words.names])
-    pieces = of_word.take(words.rows.values)
-    return Strings(Ragged(pieces.values, pieces.offsets[words.rows.offsets]), names)
+    used = zip(words.names, words.counts().tolist(), strict=True)
+    of_word = Ragged.from_lists([tokenizer.encode(f"{name} ").ids if n else [] for name, n in used])
+    return Strings(Ragged.joined(rows.expanded(of_word) for _, rows in words.rows.blocks()), names)
 
 
 def spell(data: Dataset, tokens: Iterable[int]) -> str:

@@ -3,16 +3,20 @@
 import html
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpora.dataset import END, SPECIAL_WORDS
+from corpora.dataset import END, SPECIAL_WORDS, Integers
+from corpora.packed import release_memory
 from corpora.ragged import Ragged, Strings
 
+BLOCK_BYTES = 2**23  # of text that is split at one time
 # Scripts written without spaces give one word per character.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _WORD = rf"(?:(?:[^\P{{L}}{_UNSPACED}]|\p{{N}})\p{{M}}*)+"
@@ -42,26 +46,67 @@ class Tokeniser:
     digit_words_as_n: bool = False  # also words such as 3rd, as they do in headlines
     links: bool = False  # each web address becomes the one word LINK
 
-    def __call__(self, texts: Sequence[str]) -> Strings:
+    def __call__(self, texts: Sequence[str] | pd.Series) -> Strings:
+        """Number the words in order of first appearance."""
+        words = _Numbering()
+        rows = Ragged.joined(self._numbered(texts, words))
+        release_memory()
+        return Strings(rows, words.known.to_pylist())
+
+    def _numbered(self, texts: Sequence[str] | pd.Series, words: "_Numbering") -> Iterator[Ragged]:
         # Only distinct runs between spaces are tokenised: they are far fewer than the words.
-        runs, distinct = _split(pa.array(texts, pa.large_string()))
+        runs, words_of_run = _Numbering(), Ragged.empty(0)
+        for block in _blocks(texts):
+            rows, distinct = _split(block)
+            run_ids, new_runs = runs.add(distinct)
+            found, names = self._words_of(new_runs)
+            words_of_run = Ragged.joined([words_of_run, found.renumbered(words.add(names)[0])])
+            for _, part in rows.blocks():
+                yield part.renumbered(run_ids).expanded(words_of_run)
+
+    def _words_of(self, runs: pa.Array) -> tuple[Ragged, pa.Array]:
+        """Return each run's words, as indices into the distinct words."""
         if self.pretokenised:
-            names = distinct.to_pylist()
-            wanted = np.array([name != SPECIAL_WORDS[END] for name in names], dtype=bool)
-            return Strings(runs.keep_values(wanted[runs.values]), names)
-        spaced = pa.array(map(_normalise, distinct.to_pylist()), pa.large_string())
+            wanted = pc.not_equal(runs, SPECIAL_WORDS[END]).to_numpy(zero_copy_only=False)
+            return Ragged.from_lengths(np.flatnonzero(wanted).astype(np.int32), wanted), runs
+        spaced = pa.array(map(_normalise, runs.to_pylist()), pa.large_string())
         links = [(_LINK, f" {LINK} ")] if self.links else []
         token = f"{LINK}|{_TOKEN}" if self.links else _TOKEN
         for pattern, replacement in (*_REWRITES, *links, (token, r"\0 ")):
             spaced = pc.replace_substring_regex(spaced, pattern, replacement)
         words_of_run, words = _split(spaced)
-        if self.numbers_as_n:
-            number = _HAS_DIGIT if self.digit_words_as_n else _NUMBER
-            merged = pc.replace_substring_regex(words, number, "N").dictionary_encode()
-            words_of_run = words_of_run.renumbered(merged.indices.to_numpy())
-            words = merged.dictionary
-        expanded = words_of_run.take(runs.values)
-        return Strings(Ragged(expanded.values, expanded.offsets[runs.offsets]), words.to_pylist())
+        if not self.numbers_as_n:
+            return words_of_run, words
+        number = _HAS_DIGIT if self.digit_words_as_n else _NUMBER
+        merged = pc.replace_substring_regex(words, number, "N").dictionary_encode()
+        return words_of_run.renumbered(merged.indices.to_numpy()), merged.dictionary
+
+
+class _Numbering:
+    """This numbers strings in the order in which they are first added."""
+
+    def __init__(self) -> None:
+        self.known = pa.array([], pa.large_string())
+
+    def add(self, distinct: pa.Array) -> tuple[Integers, pa.Array]:
+        """Return the number of each of some distinct strings, and those of them that are new."""
+        # The lookup goes this way round because the strings that are sought get a hash table.
+        places = pc.index_in(self.known, distinct).fill_null(-1).to_numpy()
+        ids = np.full(len(distinct), -1, dtype=np.int32)
+        ids[places[places >= 0]] = np.flatnonzero(places >= 0)
+        new = distinct.filter(ids < 0)
+        ids[ids < 0] = len(self.known) + np.arange(len(new))
+        self.known = pa.concat_arrays([self.known, new])
+        return ids, new
+
+
+def _blocks(texts: Sequence[str] | pd.Series) -> Iterator[pa.Array]:
+    """Yield runs of texts that have about `BLOCK_BYTES`, and one run if there are no texts."""
+    column = pa.table({"text": pa.array(texts, pa.large_string())})["text"]
+    ends = np.cumsum(pc.binary_length(column).to_numpy())
+    edges = np.flatnonzero(np.diff(ends // BLOCK_BYTES)) + 1
+    for start, stop in pairwise([0, *edges.tolist(), len(column)]):
+        yield column[start:stop].combine_chunks()
 
 
 def _normalise(run: str) -> str:

@@ -7,19 +7,24 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from corpora.packed import blocks, pack, unpacked
 from corpora.time.numeric import numeric_days, spell_packed
 from corpora.time.periods import Floats
-from corpora.time.spelled import settle_order, spelled_day, spelled_days
+from corpora.time.spelled import PARSED_ROWS, settle_order, spelled_day, spelled_days
 
 _FIRST_DAY, _LAST_DAY = np.array(["0001-01-01", "9999-12-31"], "datetime64[D]").astype(int)
 _DOTTED_MONTH = r"\d\d?\.[12]\d{3}"  # such as 03.2013, which looks like a number
 
 
-def read_times(cells: Sequence[str], order: str | None, steps: bool = False) -> tuple[Floats, bool]:
+def read_times(
+    cells: Sequence[str] | pd.Series, order: str | None, steps: bool = False
+) -> tuple[Floats, bool]:
     """Return each cell's time, or NaN, and whether the times are plain step numbers."""
-    codes, distinct = pd.factorize(np.asarray(cells, dtype=object))
-    texts = pd.Series([_tidy(cell) for cell in distinct], dtype="string")
-    numbers = pd.to_numeric(texts, errors="coerce").to_numpy(float, na_value=np.nan, copy=True)
+    codes, distinct = pd.factorize(cells if isinstance(cells, pd.Series) else pack(cells))
+    texts = pack(map(_tidy, unpacked(pd.Series(distinct)))).astype("string")
+    del distinct
+    parsed = (pd.to_numeric(block, errors="coerce") for block in blocks(texts, PARSED_ROWS))
+    numbers = np.concatenate([block.to_numpy(float, na_value=np.nan) for block in parsed])
     numbers[~np.isfinite(numbers) | texts.str.fullmatch(_DOTTED_MONTH).to_numpy(bool)] = np.nan
     if not steps and (packed := spell_packed(numbers, order)):
         texts.iloc[list(packed)], numbers[list(packed)] = list(packed.values()), np.nan

@@ -5,6 +5,7 @@ import numpy as np
 from corpora.dataset import Integers
 from corpora.errors import InputError
 from corpora.options import CorpusOptions
+from corpora.packed import unpacked
 from corpora.readers.cells import NO_VALUE
 from corpora.readers.source import Source
 from corpora.time.dates import read_times
@@ -24,12 +25,12 @@ def date_rows(source: Source, options: CorpusOptions, preset_period: str | None)
     """Add the column `timestep` to the source's rows."""
     if "surplus" in source.rows:
         source.check_row_lengths()
-    source.drop(np.array([not text.strip() for text in source.rows["text"]]), "no text")
-    undated = [time.strip().lower() in NO_VALUE for time in source.rows["time"]]
+    source.drop(np.array([not text.strip() for text in unpacked(source.rows["text"])]), "no text")
+    undated = [time.strip().lower() in NO_VALUE for time in unpacked(source.rows["time"])]
     source.drop(np.array(undated), "no date")
 
     asked = Period.parse(options.period) if options.period else None
-    found, steps = read_times(source.rows["time"].to_numpy(), options.date_order, asked == _STEP)
+    found, steps = read_times(source.rows["time"], options.date_order, asked == _STEP)
     advice = "Write dates like 2013, 2013Q2 or 2013-03-31, or check --time-column and --date-order."
     source.drop_faulty(np.isnan(found), "unreadable date", "time", advice)
     times = found[~np.isnan(found)].astype(np.int64)
@@ -63,7 +64,7 @@ def _check_precision(source: Source, times: Integers, period: Period) -> None:
             f"The dates of {source.name} give only the year, so a timestep cannot be a "
             f"{period}. Pass --period year."
         )
-    if bare_years := sum(len(cell.strip()) == 4 for cell in source.rows["time"]):
+    if bare_years := sum(len(cell.strip()) == 4 for cell in unpacked(source.rows["time"])):
         source.notes.append(f"Dates that give only the year ({bare_years:,}) count as 1 January.")
 
 

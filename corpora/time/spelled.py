@@ -9,9 +9,11 @@ import pandas as pd
 from dateutil import parser
 
 from corpora.errors import InputError
+from corpora.packed import blocks
 from corpora.time.periods import Floats, days_of, this_year, years_of
 
 DATE_ORDERS = ("dmy", "mdy", "ymd")
+PARSED_ROWS = 250_000  # at a time, since pandas first makes each a Python string
 MONTH_NAME = (
     "(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
     "|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)"
@@ -55,8 +57,7 @@ def spelled_days(texts: pd.Series, order: str | None) -> Floats:
     """Return each text's day, or NaN. One order of day, month and year holds for them all."""
     days = np.full(len(texts), np.nan)
     iso = texts.str.match(_ISO).to_numpy(bool)
-    moments = pd.to_datetime(texts[iso], format="ISO8601", errors="coerce", utc=True)
-    days[iso] = days_of(pd.DatetimeIndex(moments))
+    days[iso] = np.concatenate(list(map(_iso_days, blocks(texts[iso], PARSED_ROWS))))
     if (rest := np.isnan(days)).any():
         # These go one by one. Without their times of day, few are distinct.
         codes, distinct = pd.factorize(texts[rest].str.replace(_LOCAL_TIME, "", regex=True))
@@ -65,6 +66,11 @@ def spelled_days(texts: pd.Series, order: str | None) -> Floats:
         _check_centuries(list(distinct), found)
         days[rest] = found[codes]
     return days
+
+
+def _iso_days(texts: pd.Series) -> Floats:
+    moments = pd.to_datetime(texts, format="ISO8601", errors="coerce", utc=True)
+    return days_of(pd.DatetimeIndex(moments))
 
 
 def _check_centuries(texts: Sequence[str], days: Floats) -> None:
