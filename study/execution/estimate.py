@@ -2,18 +2,13 @@
 
 from __future__ import annotations
 
-import time
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import torch
 
-from corpora.dataset import Dataset
 from models.recipe import total_steps
-from models.scoring import score
-from models.spec import ModelSpec
-from models.training import Training
 from study.config.definition import Definition
 from study.config.names import spec_of
 from study.config.schema import Resources
@@ -22,6 +17,7 @@ from study.console.terminal import count, duration, say, warn
 from study.execution import machine
 from study.execution.devices import has_usable_gpu
 from study.execution.schedule import replay
+from study.execution.timing import training_seconds
 from study.folder import StudyFolder
 from study.records import RunId, StudyEntry
 from study.search.pruning import can_prune
@@ -37,36 +33,6 @@ MEASURED_SECONDS = 1.0  # of each model's training
 START_SECONDS = 20  # Ray, its dashboard and the first workers
 DAY = 86_400
 SLOWEST_OPERATIONS = 2e9  # a second, that any machine does in training
-_SCORED_DOCUMENTS = 500
-
-
-def training_seconds(
-    spec: ModelSpec, recipe: Mapping[str, Any], data: Dataset, device: torch.device, seconds: float
-) -> float:
-    """Train for some `seconds`, score a little, and scale both to a whole training run."""
-    training = Training(spec, recipe, data, 0, device)
-    steps = training.run()
-
-    def train(until_progress: float) -> float:
-        start = time.perf_counter()
-        for _ in steps:
-            if time.perf_counter() - start >= seconds / 2 or training.progress >= until_progress:
-                break
-        if device.type == "cuda":
-            torch.cuda.synchronize()
-        return time.perf_counter() - start
-
-    train(0.5)  # is not counted, since each new shape of batch prepares its own kernels
-    before, checks_before = training.progress, len(training.curve)
-    elapsed = train(1)
-    measured_checks = len(training.curve) - checks_before
-    sample = data.valid.take(range(min(len(data.valid), _SCORED_DOCUMENTS)))
-    score(training.model, sample)
-    start = time.perf_counter()
-    score(training.model, sample)
-    check = (time.perf_counter() - start) * len(data.valid.tokens) / len(sample.tokens)
-    stepping = max(elapsed - measured_checks * check, 0)
-    return stepping / ((training.progress - before) or 1) + training.checks * check
 
 
 def time_searches(

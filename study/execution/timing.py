@@ -1,0 +1,98 @@
+"""This module times a model's training, on a smaller stand-in where the real one would be slow."""
+
+import time
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+
+from corpora.dataset import UNKNOWN, Dataset, Documents
+from models.recipe import total_steps
+from models.scoring import score
+from models.spec import ModelSpec
+from models.training import Training, check_count
+
+SCORED_DOCUMENTS = 500
+# Beyond any of these a stand-in is timed. A run's bytes are its model's own estimate.
+MOST_TOKENS, MOST_WORDS, MOST_BYTES = 2_000_000, 25_000, 1_500_000_000
+TRAINED_TOKENS, SCORED_TOKENS = 300_000, 1_000  # of a stand-in
+FEWEST_WORDS, USUAL_WORDS = 2_000, 20_000  # of the larger of two stand-ins
+
+
+class Pace(NamedTuple):
+    """A pace holds the seconds of a training step, and of scoring one token."""
+
+    step: float
+    token: float
+
+
+def training_seconds(
+    spec: ModelSpec, recipe: Mapping[str, Any], data: Dataset, device: torch.device, seconds: float
+) -> float:
+    """Train for some `seconds`, score a little, and scale both to a whole training run."""
+    words, needed = len(data.vocabulary), spec.memory(recipe, data)
+    fewer = max(FEWEST_WORDS, min(USUAL_WORDS, words * MOST_BYTES // max(needed, 1)))
+    # The time of a GPU, or of a pretrained model, does not grow evenly with the vocabulary.
+    is_even = device.type == "cpu" and not spec.is_large
+    if is_even and fewer < words and (words > MOST_WORDS or needed > MOST_BYTES):
+        # The softmax and the tables cost the same for each word, and the rest does not change.
+        sizes, sample = np.array([fewer // 5, fewer]), _sampled(data)
+        low, high = np.array(
+            [measure_pace(spec, recipe, _narrowed(sample, n), device, seconds / 3) for n in sizes]
+        )
+        pace = Pace(*high + np.maximum(high - low, 0) * (words - fewer) / np.ptp(sizes))
+    else:
+        timed = _sampled(data) if len(data.train.tokens) > MOST_TOKENS else data
+        pace = measure_pace(spec, recipe, timed, device, seconds)
+    steps = total_steps(recipe, data)
+    scored = check_count(recipe, steps) * len(data.valid.tokens)
+    return float(steps * pace.step + scored * pace.token)
+
+
+def measure_pace(
+    spec: ModelSpec, recipe: Mapping[str, Any], data: Dataset, device: torch.device, seconds: float
+) -> Pace:
+    """Train for some `seconds`, and score a little."""
+    training = Training(spec, recipe, data, 0, device)
+    steps = training.run()
+
+    def train(until_progress: float) -> float:
+        start = time.perf_counter()
+        for _ in steps:
+            if time.perf_counter() - start >= seconds / 2 or training.progress >= until_progress:
+                break
+        if device.type == "cuda":
+            torch.cuda.synchronize()
+        return time.perf_counter() - start
+
+    train(0.5)  # is not counted, since each new shape of batch prepares its own kernels
+    before, checks_before = training.progress, len(training.curve)
+    elapsed = train(1)
+    measured_checks = len(training.curve) - checks_before
+    sample = data.valid.take(range(min(len(data.valid), SCORED_DOCUMENTS)))
+    score(training.model, sample)
+    start = time.perf_counter()
+    score(training.model, sample)
+    token = (time.perf_counter() - start) / len(sample.tokens)
+    stepping = max(elapsed - measured_checks * token * len(data.valid.tokens), 0)
+    return Pace(stepping / ((training.progress - before) or 1) / training.steps, token)
+
+
+def _sampled(data: Dataset) -> Dataset:
+    def spread(documents: Documents, tokens: int) -> Documents:
+        every = -(-len(documents.tokens) // tokens)
+        return documents.take(np.arange(0, len(documents), every))
+
+    train, valid = spread(data.train, TRAINED_TOKENS), spread(data.valid, SCORED_TOKENS)
+    return replace(data, train=train, valid=valid)
+
+
+def _narrowed(data: Dataset, words: int) -> Dataset:
+    """Keep the commonest words, and make the others unknown."""
+    train, valid = (
+        replace(part, tokens=np.where(part.tokens < words, part.tokens, UNKNOWN))
+        for part in (data.train, data.valid)
+    )
+    return replace(data, vocabulary=data.vocabulary[:words], train=train, valid=valid)
