@@ -1,6 +1,7 @@
 """`python -m study.rerun` does one run again, without Ray, and compares it with the record."""
 
 import io
+import math
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -12,7 +13,13 @@ from study.records import Record, RunId
 from study.stages import STAGES
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from study.stages.work import Work
+
+# Another release or processor rounds differently. So much of a loss, and so many of a table's
+# predictions or texts, may then change.
+TOLERANCE, CHANGED_ROWS = 1e-3, 0.05
 
 
 def rerun(folder: StudyFolder, run: Run) -> "Work":
@@ -44,33 +51,61 @@ def _summary(record: Record) -> str:
     return record["state"] + ("" if loss is None else f", validation loss {loss!r}")
 
 
+def _is_near(recorded: "pd.DataFrame", again: "pd.DataFrame") -> bool:
+    """Say whether two tables differ by no more than rounding during training explains."""
+    if recorded.shape != again.shape or list(recorded) != list(again):
+        return False
+    for name, column in recorded.items():
+        if column.dtype.kind == "f":
+            near = (column - again[name]).abs().sum() <= TOLERANCE * column.abs().sum()
+        else:  # a near tie may fall the other way
+            near = (column.map(str) != again[name].map(str)).mean() <= CHANGED_ROWS
+        if not near:
+            return False
+    return True
+
+
+def compare(run: Run, again: "Work") -> dict[str, str]:
+    """Say of a run's outcome, and of each table, whether it is identical, close or different."""
+    import pandas as pd
+
+    def verdict(identical: bool, near: bool) -> str:
+        return "identical" if identical else "close" if near else "different"
+
+    before, now = run.record, again.record
+    losses = [record.get("valid_loss") or 0.0 for record in (before, now)]
+    chosen = [{**record.get("choice", {}), "tried": None} for record in (before, now)]
+    near = before["state"] == now["state"] and chosen[0] == chosen[1]
+    same = all(before.get(key) == now.get(key) for key in ("state", "valid_loss", "choice"))
+    verdicts = {"outcome": verdict(same, near and math.isclose(*losses, rel_tol=TOLERANCE))}
+    for name, content in again.files.items():
+        if run.has(table := name.removesuffix(".parquet")):
+            pair = run.table(table), pd.read_parquet(io.BytesIO(content))
+            verdicts[name] = verdict(pair[0].equals(pair[1]), _is_near(*pair))
+    return verdicts
+
+
 def main(
     folder: Annotated[Path, typer.Argument(help="The study folder.")],
     run_id: Annotated[str, typer.Argument(help="Such as finals/prediction/drlm/trial3-seed0.")],
 ) -> None:
     """Repeat a run and compare it with the record, which stays as it is. Exits 1 if they differ."""
-    import pandas as pd
-
     study = StudyFolder(folder)
     run = study.finished.get(RunId.parse(run_id.strip("/").removeprefix("runs/")))
     if run is None:
         raise FolderError(f"{folder} has no finished run {run_id}; ids are the paths under runs/")
     again = rerun(study, run)
     say(f"Recorded: {_summary(run.record)}\nRerun:    {_summary(again.record)}")
-    same = all(
-        run.record.get(key) == again.record.get(key) for key in ("state", "valid_loss", "choice")
-    )
-    for name, content in again.files.items():
-        table = name.removesuffix(".parquet")
-        if run.has(table):
-            equal = run.table(table).equals(pd.read_parquet(io.BytesIO(content)))
-            say(f"{name}: {'identical' if equal else 'different'}")
-            same &= equal
-    say("The rerun matches the record." if same else "The rerun differs from the record.")
-    if not same:
-        if run.record.get("hardware") != again.record["hardware"]:
-            warn(f"recorded on {run.record.get('hardware')}, rerun on {again.record['hardware']}")
-        raise typer.Exit(1)
+    verdicts = compare(run, again)
+    for name in list(verdicts)[1:]:
+        say(f"{name}: {verdicts[name]}")
+    if "different" not in verdicts.values():
+        within = f" within {TOLERANCE:.1%}" * ("close" in verdicts.values())
+        return say(f"The rerun matches the record{within}.")
+    say("The rerun differs from the record.")
+    if run.record.get("hardware") != again.record["hardware"]:
+        warn(f"recorded on {run.record.get('hardware')}, rerun on {again.record['hardware']}")
+    raise typer.Exit(1)
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ from analysis.results import Results
 from study.api import load_model, open_study
 from study.config.file import read_config_file
 from study.folder import FORMAT, StudyFolder
-from study.rerun import rerun
+from study.rerun import compare, rerun
 from tests.studies import run_here
 
 STORED = Path(__file__).with_name("stored")
@@ -40,6 +40,14 @@ def test_its_weights_still_give_its_scores(stored, model):
     last = texts[texts.year == texts.year.max()]
     scored = open_study(stored.path).model(model, setting="prediction").score(list(last.text), 2007)
     assert list(scored.loss) == pytest.approx(list(last.loss), rel=1e-4)
+
+
+def test_its_finals_rerun_within_the_tolerance_and_another_seed_does_not(stored):
+    for model in stored.config["models"]:
+        first, second = stored.results("finals", "prediction", model)[:2]
+        again = rerun(stored, first)
+        assert set(compare(first, again).values()) <= {"identical", "close"}
+        assert compare(second, again)["scores.parquet"] == "different"
 
 
 def test_its_recipes_still_train_and_it_can_grow(stored):
