@@ -13,6 +13,7 @@ from scipy.sparse import csr_array
 from torch import Tensor
 
 ROWS = 2048  # documents at a time, which bounds memory and keeps the logits in cache
+LOSS_ROWS = 256
 ITERATIONS = 30  # of L-BFGS, before the curvature is measured again
 ROUNDS = 20
 TOLERANCE = 2e-5  # nats a document: how far above its minimum the loss may be estimated to be
@@ -67,13 +68,17 @@ class LogisticRegression:
             yield F.pad(centred @ self._projection, (0, 1), value=1.0)
 
     def _cross_entropy(self, logits: Tensor, targets: csr_array) -> tuple[float, Tensor]:
-        """Give the summed loss, and its gradient with respect to the logits."""
+        """Give the summed loss, and its gradient in place of the logits."""
         wanted = torch.from_numpy(targets.astype(np.float32).toarray())
-        if self.multi_label:
-            loss = F.binary_cross_entropy_with_logits(logits, wanted, reduction="sum")
-            return float(loss), logits.sigmoid_().sub_(wanted)
-        logs = logits.log_softmax(1)
-        return -_dot(logs, wanted), logs.exp_().sub_(wanted)
+        if not self.multi_label:
+            logs = torch.log_softmax(logits, 1, out=logits)
+            return -_dot(logs, wanted), logs.exp_().sub_(wanted)
+        # The loss needs three more arrays of its input's size, so it takes a few rows at a time.
+        for part, truth in zip(logits.split(LOSS_ROWS), wanted.split(LOSS_ROWS), strict=True):
+            losses = F.binary_cross_entropy_with_logits(part, truth, reduction="none")
+            part.sigmoid_().sub_(truth)
+            truth.copy_(losses)
+        return float(wanted.sum()), logits
 
     def _penalty(self) -> Tensor:
         return F.pad(torch.full((len(self._weights) - 1, 1), self.l2), (0, 0, 0, 1))
