@@ -1,6 +1,7 @@
 """`python -m corpora.bench` measures the time and memory that preparing many titles takes."""
 
 import json
+import os
 import resource
 import sys
 import tempfile
@@ -13,6 +14,7 @@ from typing import Annotated
 import numpy as np
 import typer
 
+from corpora import cache
 from corpora.loading import load_corpus
 from corpora.options import CorpusOptions
 
@@ -53,12 +55,17 @@ def prepare(path: Path) -> dict[str, float]:
     }
 
 
+def _turn_off_cache() -> None:
+    """Keep a file that is about to be deleted from taking the room of the user's corpora."""
+    os.environ[cache.LIMIT] = "0"
+
+
 def bench(titles: Annotated[int, typer.Option(min=1_000)] = 1_000_000) -> None:
     """Prepare synthetic titles in a fresh process, and print its time and peak memory as JSON."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "titles.jsonl"
         write_titles(path, titles)
-        with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        with ProcessPoolExecutor(1, get_context("spawn"), _turn_off_cache) as pool:
             print(json.dumps(pool.submit(prepare, path).result()))
 
 
