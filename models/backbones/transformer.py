@@ -131,6 +131,9 @@ class Transformer(nn.Module):
         rotations = _rotations(places, self.blocks[0].size, inputs)  # type: ignore[arg-type]
         kept = slice(max(0, places + 1 - self.span), None)
         carried: State = ((owners[:, kept] != NOBODY).to(inputs.dtype),)
+        # Word vectors start small, and would be drowned by a conditioning's context or a block.
+        vectors, context = inputs.tensor_split([len(self.gain)], dim=1)
+        inputs = torch.cat([_normalised(vectors), context], dim=1)
         mixed = self.training and self.mixed and fast_precision(inputs.device) == torch.bfloat16
         with torch.autocast(inputs.device.type, torch.bfloat16, mixed, cache_enabled=False):
             values = self.entry(inputs).to(inputs.dtype)

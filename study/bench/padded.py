@@ -54,11 +54,11 @@ class PaddedTransformer(nn.Module):
         table, backbone = self.ours.embedding, self.ours.backbone
         kept = self._dropped(table.new_ones(len(table), 1), "word_dropout")
         vectors = functional.embedding(words, table) * kept[words]
-        values = backbone.entry(self._dropped(vectors, "input_dropout")).float()
 
         def norm(values: Tensor) -> Tensor:
             return functional.rms_norm(values, values.shape[-1:], eps=1e-6)
 
+        values = backbone.entry(norm(self._dropped(vectors, "input_dropout"))).float()
         for block in backbone.blocks:
             values = values + self._dropped(self._attended(block, norm(values)), "layer_dropout")
             fed = block.narrow(functional.gelu(block.widen(norm(values))))

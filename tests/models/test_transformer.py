@@ -6,6 +6,7 @@ import torch
 from torch.testing import assert_close
 
 from models import conformance
+from models.backbones.transformer import Transformer
 from models.batching.batches import Epoch
 from models.optimisers.base import Group, Optimiser, RunLength
 from models.registry import find_model
@@ -55,6 +56,20 @@ def test_every_conditioning_works_by_configuration(conditioning):
     assert spec.needs_dates
     conformance.is_causal(spec)
     conformance.carries_its_state(spec)
+
+
+def test_small_word_vectors_count_as_much_beside_a_context_as_large_ones():
+    """Otherwise DRLM's state drowns the words, and the model learns only their frequencies."""
+    recipe = scrambled("transformer", DATA).recipe
+    [batch] = Epoch(DATA.train, np.arange(len(DATA.train)), 10**6, CPU)
+    backbone = Transformer(recipe, recipe["units"] + 3, len(DATA.vocabulary)).eval()
+    vectors, context = torch.randn(len(batch), recipe["units"]), torch.randn(len(batch), 3)
+
+    def outputs(vector_scale, context_scale):
+        return backbone(torch.cat([vectors * vector_scale, context * context_scale], 1), batch)[0]
+
+    assert_close(outputs(0.05, 1), outputs(1, 1), rtol=0, atol=0.01)
+    assert not torch.allclose(outputs(1, 0.05), outputs(1, 1), atol=0.01)
 
 
 def test_the_rate_warms_up():
