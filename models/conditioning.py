@@ -21,7 +21,6 @@ class Conditioning(nn.Module):
     """This gives each token's input vector. Only in training mode may it sample or penalise."""
 
     context_width = 0
-    replayable = True
 
     def forward(self, batch: Batch, embedding: Tensor) -> Conditioned:
         return Conditioned(embedding.index_select(0, batch.words))

@@ -68,8 +68,6 @@ def _usual_weights(drift: nn.Module | None) -> list[Tensor] | None:
 
 
 class LatentChain(Filtering):
-    replayable = True
-
     def __init__(self, recipe: Recipe, data: Dataset, drift: nn.Module | None) -> None:
         width, timesteps = recipe["latent_units"], data.train_timesteps
         super().__init__(timesteps, torch.empty(0, 2, width))

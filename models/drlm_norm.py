@@ -19,8 +19,6 @@ SIZE = 0.3
 class AdaptiveNorm(Conditioning):
     """This gives SIZE · norm(E[w]) · (1 + m A z_t) + m B z_t, where m is the `modulation`."""
 
-    replayable = True
-
     def __init__(self, recipe: Recipe, chain: Conditioning) -> None:
         super().__init__()
         self.chain, self.modulation = chain, recipe["modulation"]

@@ -27,7 +27,6 @@ REFIT_HALF_LIFE = 4  # timesteps, since a longer timeline should first keep the 
 class DriftingBias(Conditioning):
     """This appends φ to the outputs and c to the word vectors, so one product adds the bias."""
 
-    replayable = True
     terms: Tensor
     precisions: Tensor
 

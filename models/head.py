@@ -27,8 +27,7 @@ def _rows_at_once(table: Tensor) -> int:
 class SoftmaxLoss(torch.autograd.Function):
     """This is `cross_entropy(linear(hidden, weight, bias), targets)`, multiplied in `precision`.
 
-    The logits turn into probabilities and then into their own gradient in one buffer. With
-    `counted` [tokens], the mean is over the tokens that it marks.
+    The logits turn into probabilities and then into their own gradient in one buffer.
     """
 
     @staticmethod
@@ -39,7 +38,6 @@ class SoftmaxLoss(torch.autograd.Function):
         bias: Tensor,
         targets: Tensor,
         precision: torch.dtype,
-        counted: Tensor | None = None,
     ) -> Tensor:
         tokens, rows, full = len(hidden), _rows_at_once(weight), hidden.dtype
         hidden, weight, bias = hidden.to(precision), weight.to(precision), bias.to(precision)
@@ -59,8 +57,6 @@ class SoftmaxLoss(torch.autograd.Function):
                 errors[torch.arange(len(part))[:, None], wanted] = probabilities[-1] - 1
             else:
                 errors.scatter_(1, wanted, probabilities[-1] - 1)
-            if counted is not None:
-                errors.mul_(counted[start : start + rows, None])
             if needs_hidden:
                 by_hidden.append(errors @ weight)
             if needs_weight:
@@ -70,16 +66,16 @@ class SoftmaxLoss(torch.autograd.Function):
             if needs_bias:
                 by_bias = errors.sum(0) if by_bias is None else by_bias.add_(errors.sum(0))
         context.gradients = torch.cat(by_hidden) if by_hidden else None, by_weight, by_bias
-        context.tokens = tokens if counted is None else counted.sum()
+        context.tokens = tokens
         logs = torch.cat(probabilities).to(full).clamp_(min=torch.finfo(full).tiny).log_()
-        return -logs.mean() if counted is None else -(logs[:, 0] * counted).sum() / context.tokens
+        return -logs.mean()
 
     @staticmethod
     def backward(context: Any, by_loss: Tensor) -> tuple[Tensor | None, ...]:
         scale = by_loss / context.tokens
         gradients, context.gradients = context.gradients, None
         scaled = (None if part is None else part.to(scale.dtype).mul_(scale) for part in gradients)
-        return *scaled, None, None, None
+        return *scaled, None, None
 
 
 def softmax_loss(
@@ -93,14 +89,14 @@ def softmax_loss(
 
 
 def gpu_loss(
-    hidden: Tensor, weight: Tensor, bias: Tensor, batch: Batch, precision: torch.dtype
+    hidden: Tensor, weight: Tensor, bias: Tensor, targets: Tensor, precision: torch.dtype
 ) -> Tensor:
-    """Give `SoftmaxLoss` over the batch's counted tokens, in sizes that tensor cores can take."""
+    """Give `SoftmaxLoss` in sizes that tensor cores can take."""
     words, units = (-size % 8 for size in weight.shape)
-    pad, counted = nn.functional.pad, batch.counted
+    pad = nn.functional.pad
     hidden, weight = pad(hidden, (0, units)), pad(weight, (0, units, 0, words))
     bias = pad(bias, (0, words), value=-torch.inf)
-    return SoftmaxLoss.apply(hidden, weight, bias, batch.targets, precision, counted)
+    return SoftmaxLoss.apply(hidden, weight, bias, targets, precision)
 
 
 def exact_losses(hidden: Tensor, weight: Tensor, bias: Tensor, targets: Tensor) -> Tensor:
@@ -110,8 +106,6 @@ def exact_losses(hidden: Tensor, weight: Tensor, bias: Tensor, targets: Tensor) 
 
 
 class SoftmaxHead(nn.Module):
-    replayable = True
-
     def __init__(self, counts: Tensor, mixed_precision: bool) -> None:
         """Start the bias at the words' frequencies, which `counts` [words] gives."""
         super().__init__()
@@ -129,9 +123,8 @@ class SoftmaxHead(nn.Module):
         return -torch.cat([self(part, embedding).gather(1, wanted) for part, wanted in parts])[:, 0]
 
     def mean_loss(self, hidden: Tensor, embedding: Tensor, batch: Batch) -> Tensor:
-        if not hidden.is_cpu:
-            return gpu_loss(hidden, embedding, self.bias, batch, self._dtype(hidden))
-        return softmax_loss(hidden, embedding, self.bias, batch.targets, self._dtype(hidden))
+        loss = softmax_loss if hidden.is_cpu else gpu_loss
+        return loss(hidden, embedding, self.bias, batch.targets, self._dtype(hidden))
 
     def _dtype(self, hidden: Tensor) -> torch.dtype:
         mixed = self.training and self.mixed_precision
@@ -140,8 +133,6 @@ class SoftmaxHead(nn.Module):
 
 class UntiedHead(SoftmaxHead):
     """This softmax has a table of its own, and ignores the embeddings."""
-
-    replayable = True
 
     def __init__(self, recipe: Recipe, counts: Tensor) -> None:
         super().__init__(counts, recipe["mixed_precision"])

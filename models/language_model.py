@@ -25,7 +25,6 @@ class Reading(NamedTuple):
 
 
 class LanguageModel(nn.Module):
-    replayable = True  # see `models.cuda_graphs`
     unknown_token: int | None = UNKNOWN
 
     def __init__(

@@ -13,7 +13,6 @@ class TimeInput(Conditioning):
     """This adds an input that runs from -1 to 1 over the training timesteps."""
 
     context_width = 1
-    replayable = True
 
     def __init__(self, train_timesteps: int) -> None:
         super().__init__()

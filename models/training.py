@@ -11,7 +11,6 @@ from corpora.dataset import Dataset
 from models.backbones.fused_lstm import State
 from models.batching.batches import Batch, shuffled_batches
 from models.batching.running_text import Windows
-from models.cuda_graphs import Graphs, can_replay
 from models.hardware import seeded
 from models.optimisers.base import RunLength
 from models.recipe import Recipe, epoch_steps, total_steps
@@ -47,8 +46,6 @@ class Training:
         length = RunLength(self.steps, self._epoch_steps)
         self._optimiser = spec.optimiser(recipe, self.model.groups(), length)
         self._windows = Windows(data.train, recipe) if self.model.reads_running_text else None
-        self.replays = device.type == "cuda" and can_replay(self.model)
-        self._graphs = Graphs(self.model) if self.replays else None
         self._carried: State = ()
         self.checks = check_count(recipe, self.steps)
         self.step = 0
@@ -89,14 +86,10 @@ class Training:
             yield
 
     def learn(self, batch: Batch) -> None:
-        """Take one step, which waits for the device only to record a new CUDA graph."""
-        seed = self._seed, self.step + 1
-        if self._graphs:
-            token_loss, carried = self._graphs.backward(batch, *seed), self._carried
-        with seeded(self._device, *seed):
-            if not self._graphs:
-                objective, token_loss, carried = self.model.loss_from(batch, self._starting_state())
-                objective.backward()
+        """Take one step, without ever waiting for the device."""
+        with seeded(self._device, self._seed, self.step + 1):
+            objective, token_loss, carried = self.model.loss_from(batch, self._starting_state())
+            objective.backward()
             self._optimiser.step(self.step, self._windows.weight(batch) if self._windows else 1.0)
         self.step += 1
         self._carried = carried if self._windows and self.step % self._epoch_steps else ()

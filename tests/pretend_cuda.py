@@ -47,7 +47,6 @@ def pretend_cuda(capability=(8, 0), total_memory=16 * 2**30, peak_memory=2**28):
         "get_device_capability": capability,
         "get_device_name": properties.name,
         "get_device_properties": properties,
-        "graph_pool_handle": None,
         "is_available": True,
         "is_bf16_supported": True,
         "is_current_stream_capturing": False,
@@ -63,7 +62,6 @@ def pretend_cuda(capability=(8, 0), total_memory=16 * 2**30, peak_memory=2**28):
     with (
         mock.patch.multiple(torch.cuda, **replacements),
         mock.patch.object(torch._C, "_group_tensors_by_device_and_dtype", _group_by_device),
-        mock.patch("models.cuda_graphs.record", card.record),
         _Operators(card),
         _Functions(card),
     ):
@@ -97,7 +95,7 @@ def _place(tensor):
 class _Card:
     def __init__(self):
         self.destination = None  # of the transfer or construction under way
-        self._forbids_waiting = self.is_recording = False
+        self._forbids_waiting = False
 
     def set_sync_debug_mode(self, mode):
         self._forbids_waiting = mode == "error"
@@ -105,18 +103,6 @@ class _Card:
     def wait(self, cause):
         if self._forbids_waiting:
             raise RuntimeError(f"called a synchronizing CUDA operation: {cause}")
-
-    def record(self, work, pool):
-        """Stand in for a CUDA graph, which can hold neither a wait nor an upload."""
-
-        def replay():
-            before, self._forbids_waiting, self.is_recording = self._forbids_waiting, True, True
-            try:
-                return work()
-            finally:
-                self._forbids_waiting, self.is_recording = before, False
-
-        return replay
 
     def make_on(self, place, function, *args, **kwargs):
         """Call `function`, and put the tensors that it returns on `place`."""
@@ -147,8 +133,7 @@ class _Operators(TorchDispatchMode):
             indexes_card = name in ("index", "index_put_") and _place(args[0]) == "cuda"
             if name != "copy_" and not indexes_card:
                 raise RuntimeError(f"Expected all tensors to be on the same device in {func}")
-            if not (name == "copy_" and args[2:] == (True,)):  # non_blocking
-                self.card.wait(name)
+            self.card.wait(name)
         if "cuda" in places:
             self._check_kernel(name, args)
         result = func(*args, **kwargs)
@@ -205,7 +190,7 @@ class _Functions(TorchFunctionMode):
             place = _place(args[0]) or "cpu"
         if place in (None, _place(tensor) or "cpu"):
             return tensor.to(dtype, copy=copy)
-        if not non_blocking or self.card.is_recording:
+        if not non_blocking:
             self.card.wait("a transfer")
         return self.card.make_on(place, tensor.to, dtype, copy=True)
 

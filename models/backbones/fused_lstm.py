@@ -39,7 +39,6 @@ class Layer(nn.Module):
 
     state_size = 2
     is_fused = True  # so its state has the grid's rows, and not one for each document
-    replayable = True
     reset_weight: Tensor
 
     def __init__(self, inputs: int, units: int, recipe: Recipe | None = None) -> None:

@@ -17,8 +17,6 @@ class Stack(nn.Module):
     """This runs layers in turn, and projects the top one's output to `units` if its width differs.
     With `skip`, it takes the sum of all layers' outputs instead."""
 
-    replayable = True
-
     def __init__(self, recipe: Recipe, layers: list[Layer], units: int, skip: bool = False) -> None:
         super().__init__()
         self.layers, self.skip = nn.ModuleList(layers), skip

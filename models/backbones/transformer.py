@@ -62,8 +62,6 @@ def _normalised(values: Tensor) -> Tensor:
 class Block(nn.Module):
     """This adds attention, and then a feed-forward layer, to its input."""
 
-    replayable = True
-
     def __init__(self, recipe: Recipe) -> None:
         super().__init__()
         units, self.heads = recipe["units"], recipe["heads"]
@@ -108,8 +106,6 @@ class Block(nn.Module):
 class Transformer(nn.Module):
     """Its state is a cache of the latest places: which are filled [rows, places], and then each
     block's keys, not yet rotated, and values."""
-
-    replayable = True
 
     def __init__(self, recipe: Recipe, inputs: int, words: int) -> None:
         super().__init__()

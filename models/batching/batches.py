@@ -10,7 +10,6 @@ from typing import Any, Self
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
 
 from corpora.dataset import Documents, Integers
 from models.hardware import upload
@@ -36,13 +35,7 @@ class Batch:
         self.host, self.device = host, device  # [5, tokens]
         self.documents, self.rows, self.columns = documents, rows, columns
         self.host_words, self.host_targets, self.host_timesteps, self.host_owners, _ = host
-        self.tensors = upload(host, device)
-        self.words, self.targets, self.timesteps, self.owners, self.cells = self.tensors
-
-    @property
-    def counted(self) -> Tensor | None:
-        """Say which tokens count towards the loss, or give None if all do."""
-        return None
+        self.words, self.targets, self.timesteps, self.owners, self.cells = upload(host, device)
 
     @classmethod
     def from_rows(

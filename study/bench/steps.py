@@ -24,7 +24,6 @@ Work = Callable[[], float]
 
 TURN_SECONDS = 0.1
 WARM_UP_TURNS, FEWEST_ROUNDS = 4, 3
-GPU_WARM_UP_STEPS = 200  # in which the usual shapes of batch get their CUDA graphs
 # The schedule must not run out while steps are timed.
 ENDLESS = {"epochs": 0, "steps": 10**9}
 
@@ -66,8 +65,6 @@ def our_step(spec: ModelSpec, recipe: Recipe, data: Dataset, device: torch.devic
         training.learn(batch := next(batches))
         return len(batch)
 
-    for _ in range(GPU_WARM_UP_STEPS if training.replays else 0):
-        step()
     return step
 
 

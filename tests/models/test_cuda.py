@@ -12,7 +12,6 @@ from torch.testing import assert_close
 from corpora.dataset import Documents
 from models import conformance
 from models.batching.batches import shuffled_batches
-from models.cuda_graphs import Graphs, can_replay
 from models.hardware import fast_precision
 from models.recipe import Scale
 from models.registry import MODELS, PAPER_MODELS
@@ -113,32 +112,6 @@ def test_a_step_never_waits_for_the_device(name, device):
     assert training.step == 2
 
 
-@pytest.mark.parametrize("name", ["lstm", "forecast", "lstm-time", "transformer"])
-def test_a_graph_gives_the_loss_and_gradients_of_the_unpadded_batch(name, device):
-    model = scrambled(name, DATA)
-    twin = copy.deepcopy(model).to(device)
-    assert can_replay(twin)
-    graphs = Graphs(twin)
-    for seed, size in enumerate(
-        (96, 80, 200, 96)
-    ):  # a shape is used again after others, with other text
-        ours, plain = (next(shuffled_batches(DATA.train, size, seed, d)) for d in (device, CPU))
-        loss = graphs.backward(ours, 0)
-        objective, expected = model.loss(plain)
-        assert_close(loss.cpu(), expected, rtol=2e-3, atol=0)
-        gradients = torch.autograd.grad(objective, list(model.parameters()))
-        assert_close([w.grad.cpu() for w in twin.parameters()], gradients, rtol=0.02, atol=1e-3)
-
-
-@pytest.mark.parametrize("name", ["drlm", "transformer"])
-def test_a_graphs_noise_follows_from_the_seed(name, device):
-    model = scrambled(name, DATA, input_dropout=0.3, weight_dropout=0.3).to(device)
-    graphs, batch = Graphs(model), next(shuffled_batches(DATA.train, 96, 0, device))
-    first, other, again = (graphs.backward(batch, seed).item() for seed in (1, 2, 1))
-    assert first == pytest.approx(again, rel=1e-6)
-    assert first != pytest.approx(other, rel=1e-4)
-
-
 @pytest.mark.parametrize(
     ("adaptation", "conditioning"), [("lora", "drlm"), ("full", "forecast"), ("lora", "date")]
 )
@@ -157,12 +130,6 @@ def test_a_pretrained_model_learns_scores_and_generates(
     )
     [(_, log_probability)] = completed_texts(training.model, DATA, [2], [1])
     assert np.isfinite(log_probability)
-
-
-def test_a_subclass_is_not_taken_to_be_replayable():
-    model = scrambled("lstm-time", DATA)
-    model.conditioning.__class__ = type("Own", (type(model.conditioning),), {})
-    assert not can_replay(model)
 
 
 def test_running_text_read_in_rows_has_nearly_its_exact_loss(device):

@@ -29,11 +29,6 @@ def full_size():
     return TINY, 30, 0
 
 
-@pytest.fixture(autouse=True)
-def short_warm_up(monkeypatch):
-    monkeypatch.setattr("study.bench.steps.GPU_WARM_UP_STEPS", 1)
-
-
 @pytest.mark.parametrize("name", ["transformer", "pretrained"])
 @pytest.mark.parametrize("check", conformance.CHECKS)
 def test_a_model_conforms_on_the_card(check, name, tiny_model, device, monkeypatch):
