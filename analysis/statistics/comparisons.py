@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 from scipy.special import exprel
@@ -15,6 +15,7 @@ from study.folder import RECURSIVE, ModelName
 BETTER, WORSE, UNDETECTED, UNTESTED = "better", "worse", "no difference detected", "no verdict"
 BASELINE = ModelName("lstm")  # the default, which ignores dates
 FINE_TUNED = BASELINE.updated_by(RECURSIVE)  # the control for every other way to update a model
+MANYFOLD = 2
 # Compared wherever a study has both, whatever its baseline.
 RIVALS = (
     ("drlm", "drlm-id"),
@@ -36,6 +37,7 @@ class Comparison:
     reference: float  # the baseline's own value
     p_holm: float
     tests: int  # in the same correction
+    log_gap: Estimate | None = field(default=None, kw_only=True)  # between log perplexities
 
     @property
     def gain(self) -> float:
@@ -59,6 +61,21 @@ class Comparison:
     @property
     def interval(self) -> tuple[float, float]:
         return self.gap.value - self.gap.margin, self.gap.value + self.gap.margin
+
+    @property
+    def told_interval(self) -> tuple[float, float]:
+        """Give the interval that `percent` and `size` tell a reader.
+
+        Dividing a gap's interval by the baseline takes the baseline as exact. That fails for a
+        manyfold gap, which could then seem more than 100% lower, so the ratio's interval is used.
+        """
+        if self.log_gap is None:
+            return self.interval
+        ratio = 1 + self.gap.value / self.reference
+        if 1 / MANYFOLD < ratio < MANYFOLD and self.interval[0] > -self.reference:
+            return self.interval
+        factor = math.exp(self.log_gap.margin)
+        return self.reference * (ratio / factor - 1), self.reference * (ratio * factor - 1)
 
     def size(self, gap: float, sign: str = "") -> str:
         """Write a gap in a reader's units, such as percent of perplexity or points of a score."""
@@ -119,6 +136,18 @@ def gap_between(measured: Mapping[str, Measurement], model: str, baseline: str) 
     return difference(measured[model], measured[baseline], same_weights=same_weights)
 
 
+def untested(
+    metric: Metric, measured: Mapping[str, Measurement], model: str, baseline: str
+) -> Comparison:
+    """Compare two models with an interval, but no verdict."""
+    gap, log_gap = gap_between(measured, model, baseline), None
+    if metric.scale.relative:
+        logs = {name: measured[name].logarithm() for name in (model, baseline)}
+        log_gap = gap_between(logs, model, baseline)
+    reference = float(measured[baseline].values.mean())
+    return Comparison(metric, model, baseline, gap, reference, math.nan, 0, log_gap=log_gap)
+
+
 def compare(
     table: Mapping[str, Mapping[str, Measurement]],
     baseline: str,
@@ -126,13 +155,13 @@ def compare(
 ) -> list[Comparison]:
     """Make and jointly correct all comparisons of measurements given by metric and model."""
     found = [
-        (METRICS[name], a, b, gap_between(measured, a, b), float(measured[b].values.mean()))
+        untested(METRICS[name], measured, a, b)
         for name, measured in table.items()
         for a, b in compared_pairs(measured, baseline, further)
     ]
-    adjusted = holm([gap.p for *_, gap, _ in found]).tolist()
+    adjusted = holm([one.gap.p for one in found]).tolist()
     tests = sum(not math.isnan(p) for p in adjusted)
-    return [Comparison(*entry, p, tests) for entry, p in zip(found, adjusted, strict=True)]
+    return [replace(one, p_holm=p, tests=tests) for one, p in zip(found, adjusted, strict=True)]
 
 
 def show_p(p: float) -> str:

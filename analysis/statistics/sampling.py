@@ -35,6 +35,12 @@ class Measurement:
             self.sample, seeds, self.values[rows], self.influence[rows], self.leverage
         )
 
+    def logarithm(self) -> "Measurement":
+        """Take the logarithm of a positive metric (the delta method)."""
+        mean, influence = float(self.values.mean()), self.influence / self.values[:, None]
+        logs, leverage = np.log(self.values), self.leverage / mean
+        return Measurement(self.sample, self.seeds, logs, influence, leverage, self.luck / mean)
+
     def over(self, other: "Measurement") -> "Measurement":
         """Divide by a measurement of the same sample that no seed affects (the delta method)."""
         values = self.values / other.values

@@ -1,10 +1,12 @@
 """What the report says of Transformers and pretrained models: leaks, and the part of time."""
 
 import csv
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 from typer.testing import CliRunner
 
 from analysis.rendering.output import report_files
@@ -12,7 +14,11 @@ from analysis.report import app
 from analysis.results import Results
 from analysis.results.staleness import Matrix
 from analysis.sections import fill_sections
+from analysis.sections.common.figures import through_time
+from analysis.sections.common.wording import amount
 from analysis.sections.methods import methods
+from analysis.statistics.comparisons import untested
+from analysis.statistics.inference import LUCK_DEGREES
 from analysis.statistics.metrics import MICRO
 from study.folder import StudyFolder
 from tests.analysis.folders import DOCUMENTS, STEPS, PlantedStudy, pieces_of
@@ -76,6 +82,22 @@ def test_the_warning_follows_the_cut_off(small, no_figures, cutoff, changes, war
     assert (WARNING in files["index.html"].decode()) == warned
     assert ("pretraining.csv" in files) == split
     assert ('cutoff = "2017-12" under [recipe.pretrained]' in said(study)) == (cutoff is None)
+
+
+def test_a_manyfold_gap_in_percent_has_the_interval_of_a_ratio(small):
+    study = small("2003-12-31", effects={"pretrained": -2.0})
+    measured = study.scores("prediction", MICRO).measure(MICRO)
+    lucky = {name: replace(one, luck=0.3 * one.values.mean()) for name, one in measured.items()}
+    gap = untested(MICRO, lucky, "pretrained", "lstm")
+    assert gap.percent(gap.interval[0]) < -100
+    # Luck dwarfs the other noise, so the log ratio's error is that of two searches.
+    margin = stats.t.ppf(0.975, LUCK_DEGREES) * 0.3 * np.sqrt(2)
+    low, high = (np.log1p(gap.percent(end) / 100) for end in gap.told_interval)
+    assert (low, high) == pytest.approx((-2 - margin, -2 + margin), abs=0.05)
+    assert f"to {-gap.percent(gap.told_interval[0]):.1f}% lower" in amount(gap)
+    bands = through_time(study, MICRO).query("model == 'pretrained'")
+    ends = np.log1p(bands[["low", "gap", "high"]].to_numpy() / 100)
+    assert ends[:, 1] - ends[:, 0] == pytest.approx(ends[:, 2] - ends[:, 1])
 
 
 def test_only_the_settings_that_it_reaches_are_warned_of(small):

@@ -14,7 +14,7 @@ from analysis.rendering.drawing import FAINT, WIDTH, Plot, Styles, canvas, finis
 from analysis.results import Results
 from analysis.results.study import level_of
 from analysis.sections.common.leaks import caution
-from analysis.statistics.comparisons import gap_between
+from analysis.statistics.comparisons import untested
 from analysis.statistics.metrics import MICRO, Metric
 from study.folder import ModelName
 
@@ -32,9 +32,8 @@ def through_time(study: Results, metric: Metric) -> pd.DataFrame:
             level = level_of(measurement, metric).mean * (100 if metric.scale.percent else 1)
             gaps = np.full(3, np.nan)
             if study.baseline in measured and model != study.baseline:
-                gap = gap_between(measured, model, study.baseline)
-                unit = measured[study.baseline].values.mean() if metric.scale.relative else 1
-                gaps = 100 / unit * (gap.value + np.array([0, -gap.margin, gap.margin]))
+                one = untested(metric, measured, model, study.baseline)
+                gaps = np.array([one.percent(gap) for gap in (one.gap.value, *one.told_interval)])
             rows.append((model, timestep, level, *gaps))
     return pd.DataFrame(rows, columns=["model", "timestep", "level", "gap", "low", "high"])
 

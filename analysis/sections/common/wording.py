@@ -29,7 +29,7 @@ def counted(number: int, noun: str) -> str:
 
 def amount(comparison: Comparison) -> str:
     """Write a gap with its interval, as in "7.9% lower (95% interval: 5.1% to 10.7% lower)"."""
-    value, (low, high) = comparison.gap.value, comparison.interval
+    value, (low, high) = comparison.gap.value, comparison.told_interval
     if value == 0 and low == high:
         return "the same"
     side = "lower" if value < 0 else "higher"
