@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: install study test lint gpu-check
+.PHONY: install study test lint gpu-check findings
 
 install: $(VENV)/installed
 
@@ -26,3 +26,6 @@ lint: install
 
 gpu-check: install
 	$(BIN)/python -m pytest -q -s tests/models/test_cuda.py
+
+findings: install
+	$(BIN)/python configs/findings/tables.py
