@@ -19,6 +19,9 @@ run placebo s2 papers --out studies/findings/papers-placebo --models lstm,drlm -
 run staleness s2 papers --out studies/findings/papers-staleness
 run staleness reddit reddit --out studies/findings/reddit-staleness
 run staleness nyt news --out studies/findings/news-staleness
+run backbones s2 papers --out studies/findings/papers-backbones --until finals
+run backbones nyt news --out studies/findings/news-backbones --until finals
+run transformer s2 papers --out studies/findings/papers-transformer --until finals
 driftstudy tune --corpus s2 --data papers.jsonl.gz --models lstm,drlm --settings prediction \
     --time-limit 1h --out studies/findings/papers-1h
 driftstudy report studies/findings --out studies/findings-report
