@@ -23,7 +23,8 @@ _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _MODELS = (
     "Default: lstm,dt,dwe,drlm-id,drlm. Also of time: drlm-norm, lstm-recent, lstm-time, forecast. "
     "Ignoring time: zaremba-medium, zaremba-large, variational, melis, awd-lstm, mos, rit, rmn, "
-    "lstmn, ngram-rnn, attentive. Add +cache or +dynamic to any, or name your own package:Class."
+    "lstmn, ngram-rnn, attentive, transformer, pretrained. Add +cache or +dynamic to any, or "
+    "name your own package:Class; pretrained takes no +cache."
 )
 
 

@@ -38,7 +38,7 @@ _COLOURS_AND_MARKERS = {
 _SPARE_COLOURS = (
     *("#56b4e9", "#6a3d9a", "#8fb000", "#e7298a", "#00666b", "#8c510a"),
     *("#1f2fbf", "#b2182b", "#c9a800", "#1b7837", "#fb8072", "#00c2b2", "#9e8fd9"),
-    *("#5c6b00", "#7a0f4d"),
+    *("#5c6b00", "#7a0f4d", "#4a6785", "#ff4fd8"),
 )
 _SPARE_MARKERS = "X*<>hpd8"  # their number shares no factor with the colours'
 _LINES = {RECURSIVE: "--", "cache": "-."}  # by update method; any other is dotted

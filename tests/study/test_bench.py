@@ -87,7 +87,7 @@ def run(monkeypatch, *arguments):
     return ended.value.code
 
 
-def test_the_command_reports_every_measure(tmp_path, monkeypatch, capsys):
+def test_the_command_reports_every_measure(tiny_model, tmp_path, monkeypatch, capsys):
     file = tmp_path / "texts.csv"
     file.write_text("text,year\n" + "".join(f"{r.text},{r.year}\n" for r in planted_records()))
     network = {"units": 8, "layers": 1, "tokens_per_step": 2048, "epochs": 1}
@@ -97,7 +97,7 @@ def test_the_command_reports_every_measure(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(measures, "QUICK_EFFORT", (0, 2048))
     monkeypatch.setattr(bench_steps, "TURN_SECONDS", 0)
     monkeypatch.setattr(bench_steps, "FEWEST_ROUNDS", 1)
-    everything = [f"--only={measure}" for measure in bench.Measure]
+    everything = [f"--only={measure}" for measure in bench.Measure] + [f"--source={tiny_model}"]
     assert run(monkeypatch, "--corpus", file, "--quick", "--json", *everything) == 0
     found = json.loads(capsys.readouterr().out)
     paper = found["steps"]["paper"]
@@ -112,6 +112,7 @@ def test_the_command_reports_every_measure(tmp_path, monkeypatch, capsys):
         "forecast",
         "adaptive",
     ]
+    assert list(found["padded"]) == ["transformer, paper", "transformer, standard", str(tiny_model)]
     low, high = found["perplexity"]["interval"]
     assert low < found["perplexity"]["ratio"] < high
     bench.show(found)
