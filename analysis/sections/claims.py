@@ -184,7 +184,7 @@ def _study_column(studies: list[Results]) -> Column:
 
 def _gap_cell(c: Comparison) -> Cell:
     show = f"{{:+z.{c.metric.scale.gap_digits}f}}".format
-    return marked(estimate_cell(show, *map(c.percent, (c.gap.value, *c.told_interval))), c)
+    return marked(estimate_cell(show, *c.percents), c)
 
 
 def claims_table(studies: list[Results], claim: Claim) -> Table:

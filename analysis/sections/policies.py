@@ -96,7 +96,7 @@ def _findings(study: Results) -> Findings:
 def _gap_cell(gap: Comparison | None) -> Cell | str:
     if gap is None:
         return BLANK
-    shown = estimate_cell("{:+z.1f}".format, *map(gap.percent, (gap.gap.value, *gap.interval)))
+    shown = estimate_cell("{:+z.1f}".format, *gap.percents)
     return Cell(shown.text, shown.interval, gap.significant, _MARKS.get(gap.significant, ""))
 
 

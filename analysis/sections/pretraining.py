@@ -21,7 +21,6 @@ from analysis.sections.common.names import TEST_TEXT
 from analysis.sections.common.tables import level_cell
 from analysis.sections.common.wording import amount, leader, listing
 from analysis.sections.section import Findings, Section, Tables
-from analysis.statistics.comparisons import Comparison
 from analysis.statistics.metrics import MICRO
 from study.folder import STALENESS
 
@@ -36,10 +35,6 @@ def _splits(study: Results) -> list[tuple[Side, Side]]:
 
 def _span(study: Results, periods: Sequence[int]) -> str:
     return " to ".join(dict.fromkeys(map(study.period, (periods[0], periods[-1]))))
-
-
-def _percents(gap: Comparison) -> list[float]:
-    return [gap.percent(value) for value in (gap.gap.value, *gap.interval)]
 
 
 def _best_after(study: Results) -> list[str]:
@@ -108,7 +103,7 @@ def split_table(study: Results, before: Side, after: Side) -> Table:
         for side in (before, after):
             gap = side.gaps.get(model)
             row.append(level_cell(side.levels[model], MICRO))
-            row.append(estimate_cell("{:+z.1f}".format, *_percents(gap)) if gap else BLANK)
+            row.append(estimate_cell("{:+z.1f}".format, *gap.percents) if gap else BLANK)
         rows.append(row)
     columns = text_columns("Model") + [
         Column(title, f"{side.name.capitalize()}: {_span(study, side.periods)}")
@@ -138,7 +133,7 @@ def _long_table(study: Results) -> dict[str, pd.DataFrame]:
         place = study.label, side.setting, side.cutoff, side.name, *ends
         for model, level in side.levels.items():
             gap = side.gaps.get(model)
-            against = (gap.baseline, *_percents(gap)) if gap else (math.nan,) * 4
+            against = (gap.baseline, *gap.percents) if gap else (math.nan,) * 4
             rows.append((*place, model, level.mean, level.low, level.high, *against))
     return {"pretraining.csv": pd.DataFrame(rows, columns=COLUMNS)} if rows else {}
 

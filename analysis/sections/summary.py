@@ -102,8 +102,8 @@ def gains_figure(studies: list[Results], styles: Styles) -> Plot | None:
             row, colour = list(titles).index(model), styles.colour(model)
             for metric, shift, face in ((MICRO, -0.16, colour), (KNOWN, 0.16, "white")):
                 if one := study.compared(setting, metric).get((model, study.baseline)):
-                    axes.hlines(row + shift, *map(one.percent, one.told_interval), color=colour)
-                    gap = one.percent(one.gap.value)
+                    gap, low, high = one.percents
+                    axes.hlines(row + shift, low, high, color=colour)
                     axes.plot(gap, row + shift, "o", color=colour, mfc=face, markersize=4.5)
                     intervals |= not math.isnan(one.gap.margin)
         axes.axvline(0, color=FAINT, linewidth=1, zorder=1)

@@ -57,7 +57,7 @@ def pairs_table(study: Results) -> Table:
     rows: list[list[Cell | str]] = [
         [
             *(study.title(c.model), study.title(c.baseline), setting),
-            estimate_cell("{:+z.1f}".format, *map(c.percent, (c.gap.value, *c.told_interval))),
+            estimate_cell("{:+z.1f}".format, *c.percents),
             show_p(c.p_holm),
             Cell(verdict(c), verdict=c.significant),
         ]

@@ -77,6 +77,11 @@ class Comparison:
         factor = math.exp(self.log_gap.margin)
         return self.reference * (ratio / factor - 1), self.reference * (ratio * factor - 1)
 
+    @property
+    def percents(self) -> list[float]:
+        """Give the gap and the ends of its interval, each as `percent` expresses it."""
+        return [self.percent(gap) for gap in (self.gap.value, *self.told_interval)]
+
     def size(self, gap: float, sign: str = "") -> str:
         """Write a gap in a reader's units, such as percent of perplexity or points of a score."""
         scale = self.metric.scale

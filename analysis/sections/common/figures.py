@@ -32,8 +32,7 @@ def through_time(study: Results, metric: Metric) -> pd.DataFrame:
             level = level_of(measurement, metric).mean * (100 if metric.scale.percent else 1)
             gaps = np.full(3, np.nan)
             if study.baseline in measured and model != study.baseline:
-                one = untested(metric, measured, model, study.baseline)
-                gaps = np.array([one.percent(gap) for gap in (one.gap.value, *one.told_interval)])
+                gaps = np.array(untested(metric, measured, model, study.baseline).percents)
             rows.append((model, timestep, level, *gaps))
     return pd.DataFrame(rows, columns=["model", "timestep", "level", "gap", "low", "high"])
 
