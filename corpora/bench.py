@@ -14,7 +14,7 @@ from typing import Annotated
 import numpy as np
 import typer
 
-from corpora import cache
+from corpora.builtin.downloads import CACHE
 from corpora.loading import load_corpus
 from corpora.options import CorpusOptions
 
@@ -55,18 +55,22 @@ def prepare(path: Path) -> dict[str, float]:
     }
 
 
-def _turn_off_cache() -> None:
+def _cache_in(folder: str) -> None:
     """Keep a file that is about to be deleted from taking the room of the user's corpora."""
-    os.environ[cache.LIMIT] = "0"
+    os.environ[CACHE] = folder
+
+
+def _in_fresh_process(path: Path) -> dict[str, float]:
+    with ProcessPoolExecutor(1, get_context("spawn"), _cache_in, (str(path.parent),)) as pool:
+        return pool.submit(prepare, path).result()
 
 
 def bench(titles: Annotated[int, typer.Option(min=1_000)] = 1_000_000) -> None:
-    """Prepare synthetic titles in a fresh process, and print its time and peak memory as JSON."""
+    """Prepare synthetic titles, and again from the cache. Print time and peak memory as JSON."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "titles.jsonl"
         write_titles(path, titles)
-        with ProcessPoolExecutor(1, get_context("spawn"), _turn_off_cache) as pool:
-            print(json.dumps(pool.submit(prepare, path).result()))
+        print(json.dumps(_in_fresh_process(path) | {"again": _in_fresh_process(path)}))
 
 
 if __name__ == "__main__":

@@ -162,7 +162,9 @@ class Corpus:
 
     def _documents(self, rows: Integers, tokens: Ragged, label_ids: Integers) -> Documents:
         labels = self.labels.rows.take(rows).renumbered(label_ids)
-        per_document = self.timesteps[rows], self.ids[rows], self.clusters[rows]
+        # A split by date is one stretch of the corpus, whose arrays it can share.
+        part = slice(rows[0], rows[-1] + 1) if rows[-1] - rows[0] + 1 == len(rows) else rows
+        per_document = self.timesteps[part], self.ids[part], self.clusters[part]
         return as_documents(tokens, labels, *per_document)
 
     def _check(self, setting: str) -> None:

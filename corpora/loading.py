@@ -75,7 +75,7 @@ def read_corpus(
         return Corpus(
             chunks if len(kept) == len(rows) else chunks.take(kept),
             labels,
-            timesteps[taken],
+            timesteps[taken].astype(np.int32),
             # Numbered so that a row's ids do not depend on how many chunks other rows have.
             ids=taken + numbers[kept] * len(timesteps),
             clusters=clusters[taken],

@@ -3,8 +3,12 @@
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
+
+from corpora.dataset import Integers
 
 BLOCK_ROWS = 5_000  # that are Python's strings at one time
 
@@ -16,7 +20,9 @@ def pack(texts: Iterable[str]) -> pd.Series:
 
 
 def pack_block(texts: list[str]) -> pa.Array:
-    return pa.array(texts, pa.large_string())
+    # Arrow's allocator would keep the room that the block needed as it grew, so it gets a copy.
+    grown = pa.array(texts, pa.large_string(), memory_pool=pa.system_memory_pool())
+    return pa.concat_arrays([grown])
 
 
 def joined(packed: Iterable[pa.Array]) -> pd.Series:
@@ -33,6 +39,17 @@ def blocks(column: pd.Series, rows: int = 0) -> Iterator[pd.Series]:
 def unpacked(column: pd.Series) -> Iterator[str]:
     """Yield a column's texts, several times as fast as pandas does."""
     return chain.from_iterable(block.to_numpy(object) for block in blocks(column))
+
+
+def factorised(column: pd.Series) -> tuple[Integers, pd.Series]:
+    """Do as `pd.factorize` does, by sorting: its hash table takes ten times a date's memory."""
+    ranks = pc.rank(pa.array(column), tiebreaker="dense").to_numpy()
+    _, firsts = np.unique(ranks, return_index=True)
+    is_first = np.zeros(len(column), bool)
+    is_first[firsts] = True
+    codes = (np.cumsum(is_first, dtype=np.int32) - 1)[firsts][ranks - 1]
+    release_memory()
+    return codes, column if is_first.all() else column[is_first]
 
 
 def release_memory() -> None:

@@ -26,7 +26,7 @@ def read_parquet(stream: IO[bytes], columns: Columns, place: str) -> Table:
     roles = (*columns.required, *columns.optional)
     named = {index for role in roles for index in columns.candidates(role, names)}
     # Some programs store text as bytes, so a binary column with a usual name is read.
-    unread = {keys[0] for i, (keys, kind) in enumerate(leaves) if _is_binary(kind)}
+    unread = {keys[0] for keys, kind in leaves if _is_binary(kind)}
     unread -= {leaves[index][0][0] for index in named}
     keys = [keys for keys, _ in leaves if keys[0] not in unread]
     records = _records(file, [name for name in schema.names if name not in unread])

@@ -43,7 +43,7 @@ def as_documents(
     tokens: Ragged, labels: Ragged, timesteps: Integers, ids: Integers, clusters: Integers
 ) -> Documents:
     """Make a document of each row of `ended_tokens`."""
-    per_document = timesteps.astype(np.int32), ids, clusters
+    per_document = timesteps.astype(np.int32, copy=False), ids, clusters
     return Documents(tokens.values, tokens.offsets, *per_document, labels.values, labels.offsets)
 
 
@@ -68,7 +68,7 @@ def encode_texts(
     rows = np.arange(len(texts))
     tokens = ended_tokens(words.rows, rows, token_table(words.names, vocabulary))
     no_labels = Ragged.empty(len(texts))
-    return as_documents(tokens, no_labels, np.broadcast_to(steps, rows.shape), rows, rows)
+    return as_documents(tokens, no_labels, np.full(rows.shape, steps), rows, rows)
 
 
 def split_long(

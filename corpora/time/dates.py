@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from corpora.packed import blocks, pack, unpacked
+from corpora.packed import blocks, factorised, pack, unpacked
 from corpora.time.numeric import numeric_days, spell_packed
 from corpora.time.periods import Floats
 from corpora.time.spelled import PARSED_ROWS, settle_order, spelled_day, spelled_days
@@ -20,8 +20,8 @@ def read_times(
     cells: Sequence[str] | pd.Series, order: str | None, steps: bool = False
 ) -> tuple[Floats, bool]:
     """Return each cell's time, or NaN, and whether the times are plain step numbers."""
-    codes, distinct = pd.factorize(cells if isinstance(cells, pd.Series) else pack(cells))
-    texts = pack(map(_tidy, unpacked(pd.Series(distinct)))).astype("string")
+    codes, distinct = factorised(cells if isinstance(cells, pd.Series) else pack(cells))
+    texts = pack(map(_tidy, unpacked(distinct))).astype("string")
     del distinct
     parsed = (pd.to_numeric(block, errors="coerce") for block in blocks(texts, PARSED_ROWS))
     numbers = np.concatenate([block.to_numpy(float, na_value=np.nan) for block in parsed])

@@ -3,10 +3,12 @@
 import math
 from collections import Counter
 
+import pandas as pd
 import pytest
 
 from corpora.dataset import SPLITS, UNKNOWN
 from corpora.measures.overview import examine
+from corpora.packed import factorised, pack
 from tests.corpora.helpers import load, records, strings, write_csv
 
 
@@ -39,6 +41,14 @@ def test_the_size_of_blocks_changes_nothing(path, monkeypatch, options):
     whole = prepared()
     use_tiny_blocks(monkeypatch)
     assert prepared() == whole
+
+
+@pytest.mark.parametrize("cells", [[], ["é"], list("cab"), list("bbacab"), ["b", "", "a", ""] * 5])
+def test_factorising_by_sorting_equals_that_of_pandas(cells, monkeypatch):
+    use_tiny_blocks(monkeypatch)
+    codes, distinct = factorised(pack(cells))
+    expected = pd.factorize(pd.Series(cells, dtype=object))
+    assert (codes.tolist(), distinct.tolist()) == tuple(part.tolist() for part in expected)
 
 
 def test_the_summary_is_what_counting_word_by_word_gives(path, monkeypatch):

@@ -9,7 +9,7 @@ import pytest
 from scipy.spatial.distance import jensenshannon
 from typer.testing import CliRunner
 
-from corpora.bench import prepare, write_titles
+from corpora.bench import bench
 from corpora.config import read_config, resolve_options
 from corpora.inspect import app
 from corpora.measures.drift import measure_drift
@@ -162,6 +162,7 @@ def test_help_imports_no_numerical_library():
     assert b" numpy\n" not in done.stderr
 
 
-def test_the_benchmark_prepares_every_title(tmp_path):
-    write_titles(tmp_path / "titles.jsonl", 1_000)
-    assert prepare(tmp_path / "titles.jsonl")["documents"] == 1_000
+def test_the_benchmark_prepares_every_title_twice(capsys):
+    bench(1_000)
+    found = json.loads(capsys.readouterr().out)
+    assert found["documents"] == found["again"]["documents"] == 1_000
