@@ -16,6 +16,7 @@ class Measure(StrEnum):
     transformer = "transformer"
     pretrained = "pretrained"
     memory = "memory"
+    classifier = "classifier"
     scaling = "scaling"
     perplexity = "perplexity"
 
@@ -54,6 +55,11 @@ def show(found: dict[str, Any]) -> None:
         say("\nPeak memory so far at the paper's size, in MB", style="bold")
         titles = [key.replace("_", " ") for key in memory]
         console.print(table(titles, [[f"{peak:,.0f}" for peak in memory.values()]]))
+    if classifier := found.get("classifier"):
+        say(
+            "\nA classifier of {labels:,} labels on {documents:,} documents takes {seconds:.0f} s, "
+            "with a peak so far of {megabytes:,.0f} MB.".format(**classifier)
+        )
     if scaling := found.get("scaling"):
         say(
             f"\nAn epoch of {scaling['tokens']:,} tokens takes {scaling['seconds']:.2f} s; "

@@ -12,7 +12,7 @@ from corpora.options import CorpusOptions
 from models.batching.batches import scored_tokens
 from models.pretrained.source import find_snapshot
 from models.recipe import Scale
-from study.bench.runs import epoch_scaling, final_perplexities, peak_memory
+from study.bench.runs import classifier_memory, epoch_scaling, final_perplexities, peak_memory
 from study.bench.steps import against_padding, model_ratios, step_speed
 from study.config.budgets import BUDGETS
 from study.execution.devices import hardware
@@ -22,6 +22,7 @@ SIZES = ("paper", "standard", "quick")
 DOCUMENTS_PER_STEP, WORDS = 64, 5_000
 # Seconds for each comparison of steps; tokens in the smaller memory and scaling samples.
 QUICK_EFFORT, FULL_EFFORT = (2, 10_000), (20, 30_000)
+FEW_LABELS, MANY_LABELS = (600, 100), (30_000, 5_000)  # a classifier's documents and labels
 
 
 def measure(options: CorpusOptions, wanted: set[str], quick: bool, source: str) -> dict[str, Any]:
@@ -47,6 +48,9 @@ def measure(options: CorpusOptions, wanted: set[str], quick: bool, source: str) 
     found: dict[str, Any] = {"hardware": hardware(device), "corpus": options.corpus}
     if "memory" in wanted:  # first, because a peak never falls
         found["memory"] = peak_memory(*size("paper"), tokens, device)
+    if "classifier" in wanted:
+        width = BUDGETS["quick"]["network"]["units"]
+        found["classifier"] = classifier_memory(*FEW_LABELS if quick else MANY_LABELS, width)
     if "steps" in wanted:
         found["steps"] = {name: speed(name) for name in SIZES}
         found |= {key: found["steps"]["paper"][key] for key in ("speedup", "share_of_limit")}

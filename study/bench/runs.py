@@ -10,14 +10,15 @@ import numpy as np
 import torch
 from scipy import stats
 
-from corpora.dataset import Dataset, Documents
+from corpora.dataset import SPECIAL_WORDS, Dataset, Documents
 from models.batching.batches import scored_tokens
 from models.recipe import Scale
 from models.registry import find_model
 from models.scoring import score
+from models.tasks.classification import classify
 from models.training import Training
 from study.bench.plain import PlainTraining
-from study.bench.steps import Work, interleaved_rates
+from study.bench.steps import Work, clock, interleaved_rates
 
 SPEC = find_model("drlm")
 
@@ -49,6 +50,26 @@ def peak_memory(scale: Scale, data: Dataset, tokens: int, device: torch.device) 
     for _ in training.run():
         training.state_dict()
     return {**peaks, "training": _peak_megabytes(device)}
+
+
+def classifier_memory(documents: int, labels: int, width: int) -> dict[str, float]:
+    """Fit a classifier to noisy features of made-up documents, each with up to three labels."""
+    random, cpu = np.random.default_rng(0), torch.device("cpu")
+    centres = random.normal(size=(labels, width)).astype(np.float32)
+
+    def draw(count: int) -> tuple[Documents, np.ndarray]:
+        drawn = random.integers(labels, size=(count, 3))
+        noise = random.normal(size=(count, width)).astype(np.float32)
+        sets = [sorted(set(row)) for row in drawn.tolist()]
+        return Documents.from_lists([[0]] * count, [0] * count, sets), centres[drawn].sum(1) + noise
+
+    (train, features), (valid, held_out) = draw(documents), draw(documents // 10)
+    names = tuple(map(str, range(labels)))
+    data = Dataset("modeling", SPECIAL_WORDS, 1, 1, names, True, train, valid, valid.take([]))
+    start = clock(cpu)
+    classify(features, held_out, data, seed=0)
+    cost = {"seconds": clock(cpu) - start, "megabytes": _peak_megabytes(cpu)}
+    return {"documents": documents, "labels": labels, **cost}
 
 
 def epoch_scaling(

@@ -119,6 +119,7 @@ def test_the_command_reports_every_measure(tiny_model, tmp_path, monkeypatch, ca
     text = capsys.readouterr().out
     assert f"{found['speedup']:.2f}x" in text
     assert f"{found['memory']['training']:,.0f}" in text
+    assert f"peak so far of {found['classifier']['megabytes']:,.0f} MB" in text
     assert f"{found['scaling']['ratio']:.1f} times" in text
 
 
