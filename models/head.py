@@ -24,6 +24,16 @@ def _rows_at_once(table: Tensor) -> int:
     return max(64, units // 2, min(wanted, LOGITS_AT_ONCE // words))
 
 
+def subtract_targets(probabilities: Tensor, targets: Tensor) -> Tensor:
+    """Take 1 off each row's target [rows, 1] in place, and give the probability that it had."""
+    chosen = probabilities.gather(1, targets)
+    if probabilities.is_cpu:  # where `scatter_` would copy all of bfloat16 to float32 and back
+        probabilities[torch.arange(len(targets))[:, None], targets] = chosen - 1
+    else:
+        probabilities.scatter_(1, targets, chosen - 1)
+    return chosen
+
+
 class SoftmaxLoss(torch.autograd.Function):
     """This is `cross_entropy(linear(hidden, weight, bias), targets)`, multiplied in `precision`.
 
@@ -52,11 +62,7 @@ class SoftmaxLoss(torch.autograd.Function):
             else:
                 errors = torch.addmm(bias, part, weight.T)
             torch.softmax(errors, dim=1, out=errors)
-            probabilities.append(errors.gather(1, wanted))
-            if part.is_cpu:  # where `scatter_` would copy all of bfloat16 to float32 and back
-                errors[torch.arange(len(part))[:, None], wanted] = probabilities[-1] - 1
-            else:
-                errors.scatter_(1, wanted, probabilities[-1] - 1)
+            probabilities.append(subtract_targets(errors, wanted))
             if needs_hidden:
                 by_hidden.append(errors @ weight)
             if needs_weight:

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from models.backbones.dropout import feature_dropout
 from models.batching.batches import Batch
-from models.head import LOGITS_AT_ONCE, SoftmaxHead
+from models.head import LOGITS_AT_ONCE, SoftmaxHead, subtract_targets
 from models.recipe import Recipe, output_width
 
 
@@ -45,8 +45,7 @@ class MixtureLoss(torch.autograd.Function):
             wanted = targets[span].repeat_interleave(components)[:, None]
             errors = part @ table.T  # [tokens * components, words]
             torch.softmax(errors, dim=1, out=errors)
-            probabilities = errors.gather(1, wanted)
-            errors.scatter_(1, wanted, probabilities - 1)
+            probabilities = subtract_targets(errors, wanted)
             logs = probabilities.to(full).clamp(min=torch.finfo(full).tiny).log()
             joint = log_priors[span] + logs.view(-1, components)
             losses.append(-joint.logsumexp(1))
