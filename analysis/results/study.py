@@ -101,13 +101,11 @@ class Results:
 
     def _analyse(self, setting: str) -> None:
         families: dict[str, dict[str, dict[str, Measurement]]] = {}  # by family, metric, model
-        perplexities = self.scores(setting, MICRO).measure(MICRO)
         for name, metric in METRICS.items():
             unpublished = metric.source.with_validation and self.corpus["builtin"] not in PUBLISHED
             wanted = setting in metric.settings and not unpublished
-            if not wanted or not (measured := self.scores(setting, metric).measure(metric)):
+            if not wanted or not (measured := self.measure(setting, metric)):
                 continue
-            measured = with_luck(measured, metric, self._luck_in(setting, metric), perplexities)
             if metric.scale is not SLOPE:  # a slope mixes a model's ageing with the text's change
                 self.levels[setting, name] = {m: level_of(measured[m], metric) for m in measured}
             if metric.source.tested:
@@ -115,6 +113,13 @@ class Results:
         for family, table in families.items():
             if comparisons := compare(table, self.baseline, self.counterparts[setting].items()):
                 self.comparisons[setting, family] = comparisons
+
+    def measure(self, setting: str, metric: Metric) -> dict[str, Measurement]:
+        """Measure every model on a setting's test text, with the luck of its search."""
+        if not (measured := self.scores(setting, metric).measure(metric)):
+            return {}
+        perplexities = self.scores(setting, MICRO).measure(MICRO)
+        return with_luck(measured, metric, self._luck_in(setting, metric), perplexities)
 
     def _luck_in(self, setting: str, metric: Metric) -> dict[str, float]:
         """Give the luck of the searches that bear on a metric. None bears on skip-gram vectors."""

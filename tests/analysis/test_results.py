@@ -143,6 +143,13 @@ def test_a_tie_is_not_told_as_a_win(small):
     assert "told apart" not in answer(small(models=models))
 
 
+def test_the_luck_of_their_searches_can_tie_two_winners(small):
+    study = small(models=["lstm", "drlm-id", "drlm"], effects={"drlm": -0.2, "drlm-id": -0.14})
+    assert "told apart" not in answer(study)
+    study.luck["prediction"] |= {"drlm": 0.04, "drlm-id": 0.04}
+    assert "DRLM-Id also beats LSTM, and cannot be told apart from DRLM" in answer(study)
+
+
 def test_labels_that_the_date_gives_away_are_flagged(whole):
     assert next(iter(dated_labels(whole).items())) == ("a", pytest.approx(1))
     assert "The date gives away 2 of the 4 labels" in said(whole)

@@ -142,7 +142,7 @@ def verdicts(study: Results, comparisons: list[Comparison]) -> list[str]:
 def _ties(study: Results, setting: str, best: Comparison, comparisons: list[Comparison]) -> str:
     """Name the other winners that the best was not shown to beat, in a sentence after a space."""
     others = [c for c in comparisons if c.outcome == BETTER and c is not best]
-    measured = study.scores(setting, best.metric).measure(best.metric)
+    measured = study.measure(setting, best.metric)
     close = [c.model for c in others if not gap_between(measured, best.model, c.model).p < ALPHA]
     if not close:
         return ""
