@@ -1,5 +1,6 @@
 """This module fits a table to a page, by estimating its columns' widths and splitting it."""
 
+import re
 from collections.abc import Callable, Sequence
 from itertools import groupby
 
@@ -25,9 +26,11 @@ def text_width(text: str) -> float:
 
 
 def pieces(word: str) -> list[str]:
-    """Cut a word that is too long for a column into pieces, between which a line may break."""
+    """Cut a word that is too long for a column where a line may break: at hyphens, if it can."""
     if len(word) <= _LONGEST_WORD:
         return [word]
+    if len(parts := re.split(r"(?<=\w-)(?=[^\W\d])", word)) > 1:
+        return [piece for part in parts for piece in pieces(part)]
     return [word[start : start + _PIECE] for start in range(0, len(word), _PIECE)]
 
 

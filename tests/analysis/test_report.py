@@ -15,6 +15,7 @@ from playwright.sync_api import expect
 from typer.testing import CliRunner
 
 from analysis.rendering.escaping import for_csv, for_latex
+from analysis.rendering.layout import pieces
 from analysis.report import app
 from study.subprocesses import report_frame
 from tests.analysis import reading, viewing
@@ -286,3 +287,8 @@ def test_bad_input_gets_one_message_and_loses_nothing(report, arguments, message
     assert (result.exit_code, len(result.output.splitlines())) == (2, 1)
     assert message in result.stderr
     assert [path.read_text() for path in Path("mine").iterdir()] == ["mine"]
+
+
+def test_a_long_name_breaks_at_its_hyphens():
+    assert pieces("transformer-drlm-id") == ["transformer-", "drlm-", "id"]
+    assert pieces("a" * 17 + "-model") == ["a" * 8, "a" * 8, "a-", "model"]
