@@ -1,5 +1,6 @@
-"""These functions make users' text safe to print in a message."""
+"""These functions make users' text safe to show in a message or a notebook."""
 
+import html
 import sys
 from collections.abc import Sequence
 
@@ -14,3 +15,11 @@ def printable(text: str) -> str:
 def listed(names: Sequence[str], most: int) -> str:
     """Join the first few names with commas, and count the rest."""
     return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if names[most:] else "")
+
+
+def framed(page: str) -> str:
+    """Put a web page in a frame, so that it and the page around it keep their own styles."""
+    # Without this base, a link to a section would load the surrounding page into the frame.
+    source = html.escape(page.replace("<head>", '<head><base href="about:srcdoc">', 1))
+    style = "width: 100%; height: 44rem; border: 1px solid #ddd"
+    return f'<iframe title="Report" style="{style}" srcdoc="{source}"></iframe>'

@@ -19,6 +19,7 @@ from typing import Any
 import pandas as pd
 
 from corpora.errors import InputError
+from corpora.printing import framed
 from corpora.readers.frames import save_frame
 from study.folder.files import write_whole
 
@@ -114,8 +115,4 @@ def report_frame(folder: Path) -> str:
             list(command_output("report", str(folder), f"--out={scratch}"))
         except InputError as error:
             return f"<p>There is no report: {html.escape(str(error))}</p>"
-        page = Path(scratch, "index.html").read_text(encoding="utf-8")
-    # Without this base, a link to a section would load the notebook into the frame.
-    source = html.escape(page.replace("<head>", '<head><base href="about:srcdoc">', 1))
-    style = "width: 100%; height: 44rem; border: 1px solid #ddd"
-    return f'<iframe title="Report" style="{style}" srcdoc="{source}"></iframe>'
+        return framed(Path(scratch, "index.html").read_text(encoding="utf-8"))

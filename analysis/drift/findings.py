@@ -18,7 +18,7 @@ from corpora.errors import InputError
 from corpora.loading import load_corpus
 from corpora.options import CorpusOptions
 from corpora.presets import is_running_text
-from corpora.printing import printable
+from corpora.printing import framed, printable
 from corpora.splits.sampling import generator
 
 _FEW_CLUSTERS = 30
@@ -36,9 +36,6 @@ class Drift(dict[str, Any]):
             raise InputError(f"Could not write {path}: {error.strerror}.") from None
 
     def _repr_html_(self) -> str:
-        # The report's modules are slow to import, and only a notebook needs this one.
-        from analysis.rendering.page import framed
-
         return framed(render(self))
 
     def __repr__(self) -> str:

@@ -1,7 +1,6 @@
 """This module writes the report as one web page that holds all its files."""
 
 import base64
-import html
 from collections.abc import Mapping
 
 from analysis.rendering.escaping import printable
@@ -57,11 +56,3 @@ def render(
         parts=_parts,
         pieces=lambda word: pieces(printable(word)),
     )
-
-
-def framed(page: str) -> str:
-    """Put the page in a frame, so that it and the page around it keep their own styles."""
-    # Without this base, a link to a section would load the surrounding page into the frame.
-    source = html.escape(page.replace("<head>", '<head><base href="about:srcdoc">', 1))
-    style = "width: 100%; height: 44rem; border: 1px solid #ddd"
-    return f'<iframe title="Report" style="{style}" srcdoc="{source}"></iframe>'

@@ -13,9 +13,10 @@ from analysis.rendering.table import BLANK, Cell, Column, Table, estimate_cell, 
 from analysis.results import Results
 from analysis.results.policies import Refits, policies_of
 from analysis.sections.common.leaks import caution
+from analysis.sections.common.tables import marked
 from analysis.sections.common.wording import amount, counted, verdict
 from analysis.sections.section import Findings, Section, Tables
-from analysis.statistics.comparisons import BETTER, WORSE, Comparison
+from analysis.statistics.comparisons import Comparison
 from analysis.statistics.metrics import MICRO
 from study.folder import NEVER, RETRAIN, STALENESS, TOLERANCE, TUNED_POLICIES, Course
 
@@ -29,7 +30,6 @@ _WAYS = {
     "retrain": "retraining",
 }
 _MARKERS, _COLOURS = "D^sovPX*<>", (0, 9, 2, 3, 4, 1, 5, 6, 7, 8)
-_MARKS = {BETTER: "*", WORSE: "†"}
 _MARKS_NOTE = "* better, † worse after Holm's correction. Brackets hold 95% intervals."
 
 _policies = lru_cache(maxsize=32)(policies_of)
@@ -94,10 +94,7 @@ def _findings(study: Results) -> Findings:
 
 
 def _gap_cell(gap: Comparison | None) -> Cell | str:
-    if gap is None:
-        return BLANK
-    shown = estimate_cell("{:+z.1f}".format, *gap.percents)
-    return Cell(shown.text, shown.interval, gap.significant, _MARKS.get(gap.significant, ""))
+    return marked(estimate_cell("{:+z.1f}".format, *gap.percents), gap) if gap else BLANK
 
 
 def policy_table(study: Results, brief: bool) -> Table | None:
