@@ -20,6 +20,12 @@ def fast_precision(device: torch.device) -> torch.dtype:
     return torch.bfloat16 if native else torch.float32
 
 
+def kernel_rows(rows: int, precision: torch.dtype) -> int:
+    """Round up the rows of a CPU's multiply. In bfloat16 each new shape compiles a kernel, which
+    takes milliseconds and stays in memory."""
+    return rows + -rows % 16 if precision == torch.bfloat16 else rows
+
+
 def upload(array: NDArray[Any], device: torch.device) -> Tensor:
     """Copy to the device without waiting for the work that is queued on it."""
     tensor = torch.from_numpy(array)

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from models.batching.batches import Batch
-from models.hardware import fast_precision
+from models.hardware import fast_precision, kernel_rows
 from models.heads.cpu_softmax import CpuSoftmaxLoss
 from models.recipe import Recipe, output_width
 
@@ -58,16 +58,19 @@ class SoftmaxLoss(torch.autograd.Function):
         for start in range(0, tokens, rows):
             part, wanted = hidden[start : start + rows], targets[start : start + rows, None]
             if part.is_cpu:
-                errors = (part @ weight.T).add_(bias)  # [rows, words]
+                spare = kernel_rows(len(part), precision) - len(part)
+                part = nn.functional.pad(part, (0, 0, 0, spare))
+                padded = part @ weight.T  # whose spare rows stay zero
+                errors = padded[: len(wanted)].add_(bias)  # [rows, words]
             else:
-                errors = torch.addmm(bias, part, weight.T)
+                errors = padded = torch.addmm(bias, part, weight.T)
             torch.softmax(errors, dim=1, out=errors)
             probabilities.append(subtract_targets(errors, wanted))
             if needs_hidden:
-                by_hidden.append(errors @ weight)
+                by_hidden.append((padded @ weight)[: len(wanted)])
             if needs_weight:
                 by_weight = (
-                    errors.T @ part if by_weight is None else by_weight.addmm_(errors.T, part)
+                    padded.T @ part if by_weight is None else by_weight.addmm_(padded.T, part)
                 )
             if needs_bias:
                 by_bias = errors.sum(0) if by_bias is None else by_bias.add_(errors.sum(0))

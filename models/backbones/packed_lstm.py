@@ -11,6 +11,7 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from models.backbones.packing import Packing
+from models.hardware import kernel_rows
 
 
 class Trace(NamedTuple):
@@ -43,9 +44,9 @@ class PackedLSTM(torch.autograd.Function):
         # An output of zero before the first position spares that position's multiplies.
         from_zero = not (state[0].requires_grad or state[0].any())
         with torch.inference_mode():
-            packed = inputs.index_select(0, packing.order)
-            sums = torch.addmm(bias.to(low), packed, input_weight.T)
-            shape = packing.documents + len(packed), hidden_weight.shape[1]
+            packed = _padded_rows(inputs, packing.order)
+            sums = torch.addmm(bias.to(low), packed, input_weight.T)[: len(inputs)]
+            shape = packing.documents + len(inputs), hidden_weight.shape[1]
             tables = packed.new_empty(shape), packed.new_empty(shape, dtype=full)
             for table, start in zip(tables, state, strict=True):
                 _copy_rows(table[: packing.documents].zero_(), start, *packing.entering)
@@ -76,18 +77,26 @@ class PackedLSTM(torch.autograd.Function):
                     by_table.index_add_(0, places, by_part[rows])
             errors = _run_back(packing, trace, hidden_weight, *by_tables, from_zero)
         skipped = documents if from_zero else 0
-        previous, (rows, places) = packing.previous[skipped:], packing.entering
+        previous = _padded_rows(trace.hiddens, packing.previous[skipped:])
+        errors, later_errors = errors[: len(packed)], errors[skipped:][: len(previous)]
+        rows, places = packing.entering
         return (
             None,
             (errors @ input_weight).index_select(0, packing.places) if wanted[1] else None,
             errors.T @ packed if wanted[2] else None,
-            errors[skipped:].T @ trace.hiddens.index_select(0, previous) if wanted[3] else None,
+            later_errors.T @ previous if wanted[3] else None,
             errors.sum(0) if wanted[4] else None,
             *(
                 _copy_rows(t.new_zeros(context.state_shape), t, places, rows) if wants else None
                 for t, wants in zip(by_tables, wanted[5:], strict=True)
             ),
         )
+
+
+def _padded_rows(source: Tensor, taken: Tensor) -> Tensor:
+    """Take rows of `source`, and then its first as often as a multiply needs spare rows."""
+    spare = kernel_rows(len(taken), source.dtype) - len(taken)
+    return source.index_select(0, torch.nn.functional.pad(taken, (0, spare)) if spare else taken)
 
 
 def _copy_rows(target: Tensor, source: Tensor, taken: Tensor, put: Tensor) -> Tensor:
@@ -138,12 +147,14 @@ def _run_back(
     from_zero: bool,
 ) -> Tensor:
     """Carry both tables' gradients back to their first rows, and give those of the gates' sums
-    [tokens, 4 * units]."""
+    [tokens, 4 * units], with zeros below for the spare rows of any multiply."""
     slopes, through = _slopes(packing, trace)
-    mixed = weight.dtype != slopes.dtype
-    errors = torch.empty_like(slopes, dtype=weight.dtype) if mixed else slopes
+    mixed, tokens = weight.dtype != slopes.dtype, len(slopes)
+    spare = kernel_rows(1, weight.dtype)
+    errors = weight.new_zeros(tokens + spare, len(weight)) if mixed else slopes
     by_gate, keeps = slopes.unflatten(1, (4, -1)), trace.gates.chunk(4, dim=1)[1]
-    views = packing.by_position(errors, slopes, by_gate[:, :3], by_gate[:, 3], through, keeps)
+    parts = errors[:tokens], slopes, by_gate[:, :3], by_gate[:, 3], through, keeps
+    views = packing.by_position(*parts)
     steps = zip(*views, *packing.around(by_hiddens), *packing.around(by_cells), strict=True)
     for position, step in reversed(list(enumerate(steps))):
         error, slope, inner, show, passed, keep = step[:6]

@@ -7,7 +7,7 @@ from torch.nn import functional
 from torch.testing import assert_close
 
 from models import hardware, head
-from models.backbones import dropout, stack
+from models.backbones import dropout, packed_lstm, stack
 from models.batching.batches import Epoch
 from models.hardware import seeded
 from models.optimisers.adam import Adam, scheduled
@@ -112,6 +112,28 @@ def test_bfloat16_stays_close_to_float32_and_keeps_float32_gradients(monkeypatch
     assert_close(mixed_loss, loss, rtol=0.01, atol=0)
     assert mixed.dtype == torch.float32
     assert 0 < (mixed - exact).norm() < 0.03 * exact.norm()
+
+
+@pytest.mark.parametrize("documents", [1, 7, len(DATA.train)])
+def test_in_bfloat16_spare_rows_round_each_multiply_and_change_no_gradient(documents, monkeypatch):
+    batch = Epoch(DATA.train, np.arange(documents), 10_000, CPU)[0]
+    model = scrambled("drlm", DATA, mixed_precision=True)
+    for module in (stack, head):
+        monkeypatch.setattr(module, "fast_precision", lambda _: torch.bfloat16)
+
+    def outcome():
+        with seeded(CPU, 0), torch.profiler.profile(record_shapes=True) as profile:
+            found = [loss := model.loss(batch)[0], *gradients(loss, model)]
+        multiplies = (e for e in profile.events() if e.name in ("aten::mm", "aten::addmm"))
+        return found, {size for e in multiplies for shape in e.input_shapes for size in shape}
+
+    padded, padded_sizes = outcome()
+    for module in (packed_lstm, head):
+        monkeypatch.setattr(module, "kernel_rows", lambda rows, _: rows)
+    exact, exact_sizes = outcome()
+    assert len(batch) in exact_sizes - padded_sizes
+    for found, expected in zip(padded, exact, strict=True):
+        assert (found - expected).norm() <= 0.005 * expected.norm()
 
 
 @pytest.mark.parametrize(
