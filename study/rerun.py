@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 # Another release or processor rounds differently. So much of a loss, and so many of a table's
 # predictions or texts, may then change.
 TOLERANCE, CHANGED_ROWS = 1e-3, 0.05
+# Training in bfloat16 drifts further, most of all in latent states, which the text barely fixes.
+MIXED_TOLERANCE, MIXED_LATENT_TOLERANCE = 0.01, 0.25
 
 
 def rerun(folder: StudyFolder, run: Run) -> "Work":
@@ -51,13 +53,20 @@ def _summary(record: Record) -> str:
     return record["state"] + ("" if loss is None else f", validation loss {loss!r}")
 
 
-def _is_near(recorded: "pd.DataFrame", again: "pd.DataFrame") -> bool:
+def _tolerance(run: Run, table: str = "scores") -> float:
+    """Give the share by which rounding may change the numbers in one of a run's tables."""
+    if not run.record.get("recipe", {}).get("mixed_precision"):
+        return TOLERANCE
+    return MIXED_LATENT_TOLERANCE if table == "latent" else MIXED_TOLERANCE
+
+
+def _is_near(recorded: "pd.DataFrame", again: "pd.DataFrame", tolerance: float) -> bool:
     """Say whether two tables differ by no more than rounding during training explains."""
     if recorded.shape != again.shape or list(recorded) != list(again):
         return False
     for name, column in recorded.items():
         if column.dtype.kind == "f":
-            near = (column - again[name]).abs().sum() <= TOLERANCE * column.abs().sum()
+            near = (column - again[name]).abs().sum() <= tolerance * column.abs().sum()
         else:  # a near tie may fall the other way
             near = (column.map(str) != again[name].map(str)).mean() <= CHANGED_ROWS
         if not near:
@@ -77,11 +86,13 @@ def compare(run: Run, again: "Work") -> dict[str, str]:
     chosen = [{**record.get("choice", {}), "tried": None} for record in (before, now)]
     near = before["state"] == now["state"] and chosen[0] == chosen[1]
     same = all(before.get(key) == now.get(key) for key in ("state", "valid_loss", "choice"))
-    verdicts = {"outcome": verdict(same, near and math.isclose(*losses, rel_tol=TOLERANCE))}
+    verdicts = {"outcome": verdict(same, near and math.isclose(*losses, rel_tol=_tolerance(run)))}
     for name, content in again.files.items():
         if run.has(table := name.removesuffix(".parquet")):
             pair = run.table(table), pd.read_parquet(io.BytesIO(content))
-            verdicts[name] = verdict(pair[0].equals(pair[1]), _is_near(*pair))
+            verdicts[name] = verdict(
+                pair[0].equals(pair[1]), _is_near(*pair, _tolerance(run, table))
+            )
     return verdicts
 
 
@@ -100,7 +111,7 @@ def main(
     for name in list(verdicts)[1:]:
         say(f"{name}: {verdicts[name]}")
     if "different" not in verdicts.values():
-        within = f" within {TOLERANCE:.1%}" * ("close" in verdicts.values())
+        within = f" within {_tolerance(run):.1%}" * ("close" in verdicts.values())
         return say(f"The rerun matches the record{within}.")
     say("The rerun differs from the record.")
     if run.record.get("hardware") != again.record["hardware"]:
