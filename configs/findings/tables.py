@@ -1,6 +1,8 @@
 """`make findings` rewrites the marked tables of docs/findings.md from the files beside it."""
 
 import re
+from collections.abc import Iterable, Sequence
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -9,42 +11,118 @@ from tabulate import tabulate
 from analysis.statistics.inference import ALPHA
 
 DOCS = Path(__file__).parents[2] / "docs"
-CORPORA = {"papers": "Paper titles", "news": "News"}
+CORPORA = {"papers": "Paper titles", "news": "News", "reddit": "Reddit"}
+STUDIES = {f"{corpus}-time": title for corpus, title in CORPORA.items()}
+PLACEBO = {"papers-placebo": "Paper titles, dates shuffled"}
+ALL_WORDS, KNOWN_WORDS = "micro_ppl", "micro_ppl_known"
+MARKS = {"better": r"\*", "worse": "†"}
 NETWORKS = {
-    "LSTM": ("lstm", "drlm"),
-    "Transformer": ("transformer", "transformer-drlm"),
-    "DistilGPT2 ‡": ("pretrained", "pretrained-drlm"),
+    "LSTM": ("drlm", "lstm"),
+    "Transformer": ("transformer-drlm", "transformer"),
+    "DistilGPT2 ‡": ("pretrained-drlm", "pretrained"),
 }
 
 
-def _perplexities(study: str, file: str) -> pd.DataFrame:
-    return pd.read_csv(DOCS / "findings" / study / file).query("metric == 'micro_ppl'")
+def _read(study: str, file: str, **options: object) -> pd.DataFrame:
+    return pd.read_csv(DOCS / "findings" / study / f"{file}.csv", **options)
 
 
-def _pair(study: str, baseline: str, model: str) -> list[str]:
-    """Give two models' perplexities, and their gap in percent of the first."""
-    means = _perplexities(study, "results.csv").set_index("model")["mean"]
-    gap = (
-        _perplexities(study, "comparisons.csv").set_index(["model", "baseline"]).T[model, baseline]
-    )
-    value, low, high = 100 * gap[["difference", "ci_low", "ci_high"]] / means[baseline]
-    mark = "" if gap["p_holm"] >= ALPHA else r"\*" if value < 0 else "†"
-    told = f"{value:+.1f}{mark} [{low:+.1f}, {high:+.1f}]".replace("-", "−")
-    return [f"{means[baseline]:,.0f}", f"{means[model]:,.0f}", told]
+def _markdown(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    alignment = ["left"] + ["right"] * (len(headers) - 1)
+    signed = [[re.sub(r"-(?=\d)", "−", cell) for cell in row] for row in rows]
+    return tabulate(signed, headers, "pipe", disable_numparse=True, colalign=alignment)
+
+
+def _level(study: str, model: str, metric: str = ALL_WORDS) -> float:
+    return _read(study, "results").set_index(["metric", "model"])["mean"][metric, model]
+
+
+def _gap(study: str, model: str, baseline: str, metric: str = ALL_WORDS) -> str:
+    """Give a gap in percent of the baseline's perplexity, or nothing if the study lacks it."""
+    gaps = _read(study, "comparisons").set_index(["metric", "model", "baseline"])
+    if (key := (metric, model.lower(), baseline.lower())) not in gaps.index:
+        return ""
+    gap, reference = gaps.T[key], _level(study, baseline.lower(), metric)
+    value, low, high = 100 * gap[["difference", "ci_low", "ci_high"]] / reference
+    mark = "" if gap["p_holm"] >= ALPHA else MARKS["better" if value < 0 else "worse"]
+    return f"{value:+z.1f}{mark} [{low:+z.1f}, {high:+z.1f}]"
+
+
+def _against(studies: Iterable[str], model: str, baseline: str) -> list[str]:
+    return [f"{model} against {baseline}", *(_gap(study, model, baseline) for study in studies)]
+
+
+def _on_known_words(studies: Iterable[str], model: str) -> list[str]:
+    return ["… on known words", *(_gap(study, model, "lstm", KNOWN_WORDS) for study in studies)]
+
+
+def time() -> str:
+    """Tabulate the models of time against the LSTM and each other."""
+    studies = STUDIES | PLACEBO
+    rows = [["The LSTM's perplexity", *(f"{_level(study, 'lstm'):.1f}" for study in studies)]]
+    for model in ("DRLM-Id", "DRLM", "Forecast"):
+        rows += [_against(studies, model, "LSTM"), _on_known_words(studies, model)]
+    rows += [_against(studies, "DRLM", "DRLM-Id"), _against(studies, "Forecast", "DRLM")]
+    return _markdown(["", *studies.values()], rows)
+
+
+def updating() -> str:
+    """Tabulate the -F models against their parents and each other."""
+    against = partial(_against, STUDIES)
+    rows = [against("LSTM-F", "LSTM"), _on_known_words(STUDIES, "LSTM-F")]
+    rows += [against("DRLM-F", "DRLM"), against("DRLM-F", "LSTM-F")]
+    return _markdown(["", *CORPORA.values()], rows)
+
+
+def staleness() -> str:
+    """Tabulate the LSTM's excess perplexity by age, and what each policy wins back."""
+
+    def excess(corpus: str, age: str, dates: str) -> str:
+        row = _read(f"{corpus}-staleness", "staleness-by-age", dtype=str, index_col=0).loc[age]
+        return f"{row[f'LSTM {dates}']} {row[f'LSTM {dates} 95% interval']}"
+
+    def gain(corpus: str, policy: str) -> str:
+        table = _read(f"{corpus}-staleness", "intervals-of-policies", dtype=str)
+        row = table.set_index(["Model", "Policy", "Every"]).T["LSTM", policy, "1"]
+        value, interval, verdict = row[row.index.str.startswith("% against never")]
+        return f"{value}{MARKS.get(verdict, '')} {interval}"
+
+    ages = {
+        "1 period old, against fresh": ("1", "true dates"),
+        "3 periods old": ("3", "true dates"),
+        "3 periods old, dates shuffled": ("3", "shuffled"),
+    }
+    rows = [[title, *(excess(corpus, *key) for corpus in CORPORA)] for title, key in ages.items()]
+    for policy in ("fine-tune", "keep-current", "retrain"):
+        title = f"`{policy}` every period, against never"
+        rows.append([title, *(gain(corpus, policy) for corpus in CORPORA)])
+    return _markdown(["The LSTM", *CORPORA.values()], rows)
 
 
 def backbones() -> str:
-    """Tabulate each network without time and with it."""
+    """Tabulate each network's perplexity without time, and its gap with time."""
+
+    def cells(study: str, timed: str, timeless: str) -> list[str]:
+        return [f"{_level(study, timeless):,.0f}", _gap(study, timed, timeless)]
+
     rows = [
-        [name, *(cell for corpus in CORPORA for cell in _pair(f"{corpus}-backbones", *pair))]
+        [name, *cells("papers-backbones", *pair), *cells("news-backbones", *pair)]
         for name, pair in NETWORKS.items()
     ]
-    headers = [cell for title in CORPORA.values() for cell in (title, "with time", "gap, %")]
-    alignment = ["left"] + ["right"] * len(headers)
-    return tabulate(rows, ["Network", *headers], "pipe", disable_numparse=True, colalign=alignment)
+    return _markdown(["", CORPORA["papers"], "with time", CORPORA["news"], "with time"], rows)
 
 
-TABLES = {"backbones": backbones}
+def rivals() -> str:
+    """Tabulate the other ways to use time, without verdicts: their search's luck is unknown."""
+    rows = [
+        [f"{model} against LSTM"]
+        + [re.sub(r"[\\† ].*", "", _gap(f"{corpus}-rivals", model, "lstm")) for corpus in CORPORA]
+        for model in ("DT", "DWE", "LSTM-Time", "LSTM-Recent")
+    ]
+    return _markdown(["", *CORPORA.values()], rows)
+
+
+TABLES = {table.__name__: table for table in (time, updating, staleness, backbones, rivals)}
 
 
 def regenerated(page: str) -> str:
