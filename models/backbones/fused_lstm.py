@@ -58,7 +58,7 @@ class Layer(nn.Module):
         return torch.addmm(self.bias, inputs, self.input_weight.T)
 
     def forward(self, inputs: Tensor, batch: Batch, state: State, weight_rate: float) -> Outputs:
-        hidden_weight = weight_dropout(self.hidden_weight, weight_rate)
+        hidden_weight = weight_dropout(self.hidden_weight.to(inputs.dtype), weight_rate)
         if not packing_pays(inputs, batch, self.units):
             return self._on_grid(inputs, batch, state, hidden_weight)
         weights = self.input_weight, hidden_weight, self.bias
