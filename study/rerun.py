@@ -20,8 +20,9 @@ if TYPE_CHECKING:
 # Another release or processor rounds differently. So much of a loss, and so many of a table's
 # predictions or texts, may then change.
 TOLERANCE, CHANGED_ROWS = 1e-3, 0.05
-# Training in bfloat16 drifts further, most of all in latent states, which the text barely fixes.
-MIXED_TOLERANCE, MIXED_LATENT_TOLERANCE = 0.01, 0.25
+# In bfloat16 another rounding soon takes training nearly as far as another seed, so only totals
+# can be held to a tolerance.
+MIXED_TOLERANCE = 5e-3
 
 
 def rerun(folder: StudyFolder, run: Run) -> "Work":
@@ -53,20 +54,23 @@ def _summary(record: Record) -> str:
     return record["state"] + ("" if loss is None else f", validation loss {loss!r}")
 
 
-def _tolerance(run: Run, table: str = "scores") -> float:
-    """Give the share by which rounding may change the numbers in one of a run's tables."""
-    if not run.record.get("recipe", {}).get("mixed_precision"):
-        return TOLERANCE
-    return MIXED_LATENT_TOLERANCE if table == "latent" else MIXED_TOLERANCE
+def _is_mixed(run: Run) -> bool:
+    return bool(run.record.get("recipe", {}).get("mixed_precision"))
 
 
-def _is_near(recorded: "pd.DataFrame", again: "pd.DataFrame", tolerance: float) -> bool:
+def _tolerance(run: Run) -> float:
+    return MIXED_TOLERANCE if _is_mixed(run) else TOLERANCE
+
+
+def _is_near(run: Run, recorded: "pd.DataFrame", again: "pd.DataFrame") -> bool:
     """Say whether two tables differ by no more than rounding during training explains."""
     if recorded.shape != again.shape or list(recorded) != list(again):
         return False
     for name, column in recorded.items():
         if column.dtype.kind == "f":
-            near = (column - again[name]).abs().sum() <= tolerance * column.abs().sum()
+            changes = column - again[name]
+            change = abs(changes.sum()) if _is_mixed(run) else changes.abs().sum()
+            near = change <= _tolerance(run) * column.abs().sum()
         else:  # a near tie may fall the other way
             near = (column.map(str) != again[name].map(str)).mean() <= CHANGED_ROWS
         if not near:
@@ -90,9 +94,9 @@ def compare(run: Run, again: "Work") -> dict[str, str]:
     for name, content in again.files.items():
         if run.has(table := name.removesuffix(".parquet")):
             pair = run.table(table), pd.read_parquet(io.BytesIO(content))
-            verdicts[name] = verdict(
-                pair[0].equals(pair[1]), _is_near(*pair, _tolerance(run, table))
-            )
+            identical = pair[0].equals(pair[1])
+            if identical or table != "latent" or not _is_mixed(run):  # states have no such total
+                verdicts[name] = verdict(identical, _is_near(run, *pair))
     return verdicts
 
 

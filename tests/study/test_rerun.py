@@ -8,9 +8,7 @@ from study.rerun import compare, rerun
 from tests.studies import run_here
 
 
-def test_mixed_precision_may_drift_further_but_not_as_far_as_another_seed(
-    planted_file, tmp_path, monkeypatch
-):
+def test_in_mixed_precision_only_total_losses_must_match(planted_file, tmp_path, monkeypatch):
     def multiply_in(precision):
         for module in (stack, head):
             monkeypatch.setattr(module, "fast_precision", lambda _: precision)
@@ -19,10 +17,14 @@ def test_mixed_precision_may_drift_further_but_not_as_far_as_another_seed(
     given = {"models": "drlm", "settings": "prediction", "trials": 1, "network": {"epochs": 8}}
     recipe = {"all": {"mixed_precision": True}}
     study = run_here(planted_file, tmp_path / "study", "finals", recipe=recipe, **given)
-    first, second = study.results("finals", "prediction", "drlm")
+    run = study.results("finals", "prediction", "drlm")[0]
+    assert set(compare(run, rerun(study, run)).values()) == {"identical"}
     multiply_in(torch.float32)
-    again = rerun(study, first)
-    assert set(compare(first, again).values()) == {"close"}
-    assert compare(second, again)["scores.parquet"] == "different"
-    first.record["recipe"]["mixed_precision"] = False
-    assert "different" in compare(first, again).values()
+    again = rerun(study, run)
+    assert compare(run, again) == {"outcome": "close", "scores.parquet": "close"}
+
+    scores = run.table("scores")
+    signs = (-1) ** scores.index.to_numpy()
+    for factor, verdict in [(1 + 0.03 * signs, "close"), (1.01, "different")]:
+        again.files["scores.parquet"] = scores.assign(loss=scores.loss * factor).to_parquet()
+        assert compare(run, again)["scores.parquet"] == verdict
