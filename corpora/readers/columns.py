@@ -33,6 +33,14 @@ def plain_name(name: str) -> str:
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold()) or name.strip()
 
 
+@lru_cache
+def _ranks(usual: str, taken: tuple[str, ...]) -> dict[str, int]:
+    """Number a role's usual names, best first, leaving out those given to other roles."""
+    others = set(map(plain_name, taken))
+    names = dict.fromkeys(map(plain_name, usual.split()))
+    return {name: rank for rank, name in enumerate(names) if name not in others}
+
+
 @dataclass(frozen=True)
 class Columns:
     """A reader looks for these roles, by the names that the user gave or by default ones."""
@@ -49,13 +57,12 @@ class Columns:
         """Return the columns that could play a role, best first."""
         if role in self.named and header.count(self.named[role]) == 1:
             return [header.index(self.named[role])]
-        names = [self.named[role]] if role in self.named else self.usual[role].split()
-        plain = [plain_name(name) for name in header]
-        taken = {plain_name(name) for other, name in self.named.items() if other != role}
-        wanted = dict.fromkeys(
-            name for name in map(plain_name, names) if role in self.named or name not in taken
-        )
-        return [index for name in wanted for index, found in enumerate(plain) if found == name]
+        if role in self.named:
+            ranks = {plain_name(self.named[role]): 0}
+        else:
+            ranks = _ranks(self.usual[role], taken=tuple(self.named.values()))
+        found = {i: ranks[name] for i, name in enumerate(map(plain_name, header)) if name in ranks}
+        return sorted(found, key=found.__getitem__)
 
     def matches(self, header: Sequence[str]) -> int:
         """Count the required roles that a row names."""

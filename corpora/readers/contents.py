@@ -44,16 +44,27 @@ class Contents:
     @cached_property
     def texts(self) -> list[str]:
         """Return the start of each cell as text, which is empty for what is no plain value."""
-        texts = (_plain_text(cell)[:_COUNTED_CHARACTERS].strip() for cell in self._cells)
-        return ["" if text.lower() in NO_VALUE else text for text in texts]
+        return list(map(_start_of_text, self._cells))
 
     @cached_property
     def distinct(self) -> list[str]:
         return list(dict.fromkeys(filter(None, self.texts)))
 
     @cached_property
+    def _first_distinct(self) -> list[str]:
+        """Return the start of `distinct`, without converting the cells after it."""
+        all_text = set(map(type, self._cells)) == {str}  # other cells may not be hashable
+        cells = dict.fromkeys(self._cells) if all_text else self._cells
+        found: dict[str, None] = {}
+        for text in filter(None, map(_start_of_text, cells)):
+            found[text] = None
+            if len(found) == _COUNTED_CELLS:
+                break
+        return list(found)
+
+    @cached_property
     def _word_counts(self) -> list[int]:
-        return [len(_WORD.findall(text)) for text in self.distinct[:_COUNTED_CELLS]]
+        return [len(_WORD.findall(text)) for text in self._first_distinct]
 
     @property
     def words(self) -> float:
@@ -121,14 +132,15 @@ class Contents:
         return 2 * int((self.years == other.years).sum()) >= int(both.sum())
 
     def _mostly(self, test: Callable[[str], object], share: float = 0.8) -> bool:
-        values = self.distinct[:_COUNTED_CELLS]
+        values = self._first_distinct
         return bool(values) and sum(bool(test(text)) for text in values) >= share * len(values)
 
 
-def _plain_text(cell: Any) -> str:
+def _start_of_text(cell: Any) -> str:
     if is_list_of_objects(cell):
         return ""
     try:
-        return time_text(cell)
+        text = time_text(cell)[:_COUNTED_CHARACTERS].strip()
     except UnicodeError:  # such as an image
         return ""
+    return "" if text.lower() in NO_VALUE else text

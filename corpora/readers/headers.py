@@ -18,11 +18,13 @@ Line = tuple[int, Sequence[Any]]  # its number in the file, and its cells
 
 def find_header(rows: Sequence[Line], columns: Columns) -> tuple[tuple[int, int], int]:
     """Return how many roles and cells the likeliest header by its names has, and its index."""
-    names = [[cell_text(cell)[:200] for cell in cells] for _, cells in rows]
-    fits = [(columns.matches(row), sum(map(is_filled, row))) for row in names]
-    complete = (index for index, fit in enumerate(fits) if fit[0] == len(columns.required))
-    index = next(complete, fits.index(max(fits)))
-    return fits[index], index
+    fits = []
+    for index, (_, cells) in enumerate(rows):
+        names = [cell_text(cell)[:200] for cell in cells]
+        fits.append((columns.matches(names), sum(map(is_filled, names))))
+        if fits[index][0] == len(columns.required):
+            return fits[index], index
+    return max(fits), fits.index(max(fits))
 
 
 def collect_below_header(rows: Iterable[Line], columns: Columns, place: str) -> Table:
