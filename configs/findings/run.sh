@@ -10,6 +10,8 @@ run time s2 papers --out studies/findings/papers-time --until recursive
 run time nyt news --out studies/findings/news-time "${fewer[@]}" --until recursive
 run time-reddit reddit reddit --out studies/findings/reddit-time "${fewer[@]}" --until recursive
 run time-placebo s2 papers --out studies/findings/papers-placebo "${fewer[@]}" --until finals
+run time-placebo nyt news --out studies/findings/news-placebo "${fewer[@]}" --until finals
+run time-reddit-placebo reddit reddit --out studies/findings/reddit-placebo "${fewer[@]}" --until finals
 run words s2 papers --out studies/findings/papers-rivals --models lstm,drlm,forecast,drlm-id
 run words s2 papers --out studies/findings/papers-rivals --models dt,dwe
 run words s2 papers --out studies/findings/papers-rivals --models lstm-recent,lstm-time,drlm-norm
