@@ -13,7 +13,7 @@ from analysis.statistics.inference import ALPHA
 DOCS = Path(__file__).parents[2] / "docs"
 CORPORA = {"papers": "Paper titles", "news": "News", "reddit": "Reddit"}
 STUDIES = {f"{corpus}-time": title for corpus, title in CORPORA.items()}
-PLACEBO = {"papers-placebo": "Paper titles, dates shuffled"}
+MODELS_OF_TIME = ("DRLM-Id", "DRLM", "Forecast")
 ALL_WORDS, KNOWN_WORDS = "micro_ppl", "micro_ppl_known"
 MARKS = {"better": r"\*", "worse": "†"}
 NETWORKS = {
@@ -58,12 +58,18 @@ def _on_known_words(studies: Iterable[str], model: str) -> list[str]:
 
 def time() -> str:
     """Tabulate the models of time against the LSTM and each other."""
-    studies = STUDIES | PLACEBO
-    rows = [["The LSTM's perplexity", *(f"{_level(study, 'lstm'):.1f}" for study in studies)]]
-    for model in ("DRLM-Id", "DRLM", "Forecast"):
-        rows += [_against(studies, model, "LSTM"), _on_known_words(studies, model)]
-    rows += [_against(studies, "DRLM", "DRLM-Id"), _against(studies, "Forecast", "DRLM")]
-    return _markdown(["", *studies.values()], rows)
+    rows = [["The LSTM's perplexity", *(f"{_level(study, 'lstm'):.1f}" for study in STUDIES)]]
+    for model in MODELS_OF_TIME:
+        rows += [_against(STUDIES, model, "LSTM"), _on_known_words(STUDIES, model)]
+    rows += [_against(STUDIES, "DRLM", "DRLM-Id"), _against(STUDIES, "Forecast", "DRLM")]
+    return _markdown(["", *CORPORA.values()], rows)
+
+
+def placebo() -> str:
+    """Tabulate the models of time against the LSTM when the dates are shuffled."""
+    studies = [f"{corpus}-placebo" for corpus in CORPORA]
+    rows = [_against(studies, model, "LSTM") for model in MODELS_OF_TIME]
+    return _markdown(["Dates shuffled", *CORPORA.values()], rows)
 
 
 def updating() -> str:
@@ -122,7 +128,9 @@ def rivals() -> str:
     return _markdown(["", *CORPORA.values()], rows)
 
 
-TABLES = {table.__name__: table for table in (time, updating, staleness, backbones, rivals)}
+TABLES = {
+    table.__name__: table for table in (time, placebo, updating, staleness, backbones, rivals)
+}
 
 
 def regenerated(page: str) -> str:
