@@ -31,7 +31,8 @@ LIMIT = "DRIFTSTUDY_CACHE_GB"
 USUAL_LIMIT_GB = 4
 FEWEST_BYTES = 5_000_000  # of files; less is read in a few seconds
 _LIBRARIES = ("numpy", "openpyxl", "pandas", "pyarrow", "python-dateutil", "scipy", "tokenizers")
-_ENTRY, _PARTIAL = ".npz", ".partial"
+# The user may keep other files in the folder. Only those with these endings are ever deleted.
+_ENTRY, _PARTIAL = ".driftstudy.npz", ".driftstudy.partial"
 
 Arrays = Mapping[str, Integers]
 Value = TypeVar("Value")
@@ -147,7 +148,7 @@ def _make_room(folder: Path, most: float) -> None:
     """Delete the entries that were used longest ago, and what killed commands left behind."""
     found = []
     for path in folder.iterdir():
-        if path.suffix in (_ENTRY, _PARTIAL):
+        if path.name.endswith((_ENTRY, _PARTIAL)):
             with suppress(FileNotFoundError):  # another command has just deleted it
                 found.append((path.stat(), path))
     for status, path in sorted(found, key=lambda pair: -pair[0].st_mtime_ns):

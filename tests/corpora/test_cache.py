@@ -6,10 +6,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from typer.testing import CliRunner
 
 from corpora import cache, rows
 from corpora.cache import Entry
 from corpora.errors import InputError
+from corpora.inspect import app
 from corpora.loading import load_corpus
 from corpora.measures.overview import examine
 from corpora.options import CorpusOptions
@@ -136,7 +138,7 @@ def test_no_damage_gives_another_value(tmp_path):
         assert not found or (found[0], list(found[1]["values"])) == ({"words": ["x"]}, [*range(20)])
     assert 0.5 < missed / len(whole) < 1  # a zip file has bytes that nothing reads
     path.write_bytes(whole)
-    path.rename(path.with_stem("b"))
+    path.rename(path.with_name("b.driftstudy.npz"))
     assert Entry("b").read() is None
 
 
@@ -174,13 +176,24 @@ def test_the_least_recently_used_entries_make_room(tmp_path, monkeypatch):
     arrays = {"values": np.zeros(100_000, np.int8)}
     for key in "abc":
         Entry(key).write(None, arrays)
-    entries(tmp_path)[0].with_name("killed.partial").write_bytes(b"x")
+    entries(tmp_path)[0].with_name("killed.driftstudy.partial").write_bytes(b"x")
     for age, path in enumerate(entries(tmp_path)):
         os.utime(path, (0, 0 if path.suffix == ".partial" else 1 + age))
     assert Entry("a").read()
     Entry("d").write(None, arrays)
     Entry("e").write(None, {"values": np.zeros(400_000, np.int8)})
-    assert [path.stem for path in entries(tmp_path)] == ["a", "c", "d"]
+    assert [path.name[0] for path in entries(tmp_path)] == ["a", "c", "d"]
+
+
+def test_the_users_own_files_are_never_evicted(folder, tmp_path, monkeypatch):
+    monkeypatch.setenv(cache.LIMIT, "1e-4")
+    prepared = tmp_path / "cache" / "prepared"
+    prepared.mkdir(parents=True)
+    own = {prepared / name for name in ("vectors.npz", f"{'0' * 64}.npz", "notes.partial")}
+    for path in own:
+        path.write_bytes(bytes(200_000))
+    assert CliRunner().invoke(app, [str(folder)]).exit_code == 0
+    assert own < set(entries(tmp_path))
 
 
 @pytest.mark.parametrize("typed", ["lots", "-1", "nan"])
