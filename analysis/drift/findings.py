@@ -10,7 +10,7 @@ from analysis.drift.archive import measure_archive, measure_marks
 from analysis.drift.boilerplate import find_boilerplate
 from analysis.drift.change_points import find_change_points
 from analysis.drift.distances import measure_distances
-from analysis.drift.page import render
+from analysis.drift.page import render, save
 from analysis.drift.terms import Texts, find_terms
 from analysis.drift.wording import terminal_lines
 from analysis.drift.words import find_label_trends, find_trends
@@ -28,12 +28,8 @@ class Drift(dict[str, Any]):
     """The findings are a dictionary, ready for JSON, that a notebook shows as a page."""
 
     def save(self, path: str | Path) -> None:
-        """Write the page, which needs no other file."""
-        try:
-            Path(path).parent.mkdir(parents=True, exist_ok=True)
-            Path(path).write_text(render(self), encoding="utf-8")
-        except OSError as error:
-            raise InputError(f"Could not write {path}: {error.strerror}.") from None
+        """Write the page, which needs no other file. Only an earlier such page is replaced."""
+        save(self, Path(path))
 
     def _repr_html_(self) -> str:
         return framed(render(self))

@@ -1,6 +1,8 @@
 """This module writes the findings as one self-contained web page."""
 
+import re
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 
@@ -8,9 +10,33 @@ from analysis.drift import wording
 from analysis.drift.counts import SHUFFLES, per
 from analysis.drift.scan import FALSE_DISCOVERY_RATE
 from analysis.drift.words import MIN_RATIO
+from analysis.rendering.saving import replace_whole
 from analysis.rendering.templating import fill
+from corpora.errors import InputError
 
 _TICK_CHARACTERS = 34  # that fit side by side below the heat map
+# Every page of drift has these two lines near its top.
+_OUR_HEAD = re.compile(rb"content=\"default-src 'none';.*\n<title>How did .* change\?</title>")
+_HEAD_BYTES = 4_000
+
+
+def save(found: wording.Found, path: Path) -> None:
+    """Write the page whole, unless that would replace a file of another kind."""
+    try:
+        if path.exists() and not _is_replaceable(path):
+            raise InputError(f"{path} is not an earlier page of drift; choose another --out.")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        replace_whole(path, render(found).encode())
+    except OSError as error:
+        raise InputError(f"Could not write {path}: {error.strerror}.") from None
+
+
+def _is_replaceable(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        head = file.read(_HEAD_BYTES)
+    return not head or bool(_OUR_HEAD.search(head))
 
 
 def render(found: wording.Found) -> str:

@@ -8,6 +8,7 @@ import pandas as pd
 from analysis.rendering.escaping import for_csv
 from analysis.rendering.latex import latex
 from analysis.rendering.page import render
+from analysis.rendering.saving import replace_whole
 from analysis.results import Results
 from analysis.sections.section import FilledSection
 from study.folder import FolderError
@@ -53,15 +54,13 @@ def write_report(out: Path, files: dict[str, bytes]) -> None:
             raise FolderError(f"{out / name} is not from an earlier report; choose another --out")
 
     def record(names: set[str]) -> None:
-        partial = listing.with_suffix(".partial")
-        partial.write_text(json.dumps({"report": sorted(names)}, indent=1))
-        partial.replace(listing)
+        replace_whole(listing, json.dumps({"report": sorted(names)}, indent=1).encode())
 
     for folder in ("tables", "figures"):
         (out / folder).mkdir(parents=True, exist_ok=True)
     record(earlier | set(files))  # first, so that an interrupted report can be replaced too
     for name, content in files.items():
-        (out / name).write_bytes(content)
+        replace_whole(out / name, content)
     for path in [*out.glob("tables/*"), *out.glob("figures/*"), *out.glob("*.csv")]:
         if (name := path.relative_to(out).as_posix()) in earlier and name not in files:
             path.unlink()

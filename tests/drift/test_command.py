@@ -50,6 +50,33 @@ def test_the_terminal_gives_the_answers(out, page):
     assert Path(page).exists()
 
 
+def test_only_an_earlier_page_is_replaced():
+    Path("site").mkdir()
+    for name in ("index.html", "index.html.partial"):
+        Path("site", name).write_text("<title>How did I change?</title>")
+    result = run("talk.csv", "--out", "site")
+    assert result.exit_code == 2
+    assert "site/index.html is not an earlier page" in result.stderr
+    assert Path("site/index.html").read_text() == "<title>How did I change?</title>"
+    Path("site/index.html").unlink()
+    drift(steady(texts=5)).save("site/index.html")
+    Path("site/index.html").chmod(0o600)
+    assert run("talk.csv", "--out", "site").exit_code == 0
+    assert "newcomer" in Path("site/index.html").read_text()
+    assert Path("site/index.html").stat().st_mode & 0o777 == 0o600
+    assert {path.name for path in Path("site").iterdir()} == {"index.html", "index.html.partial"}
+
+
+def test_a_write_that_fails_leaves_the_earlier_page_whole():
+    drift(steady(texts=5)).save("page.html")
+    earlier = Path("page.html").read_bytes()
+    command = f"ulimit -f 4; exec '{sys.executable}' -B -m analysis.drift talk.csv --out page.html"
+    result = subprocess.run(["sh", "-c", command], capture_output=True, text=True)
+    assert (result.returncode, result.stderr[:32]) == (2, "Error: Could not write page.html")
+    assert Path("page.html").read_bytes() == earlier
+    assert {path.name for path in Path().iterdir()} == {"page.html", "talk.csv"}
+
+
 def test_a_configurations_budget_samples_nothing():
     Path("a.toml").write_text('budget = "smoke"\n[corpus]\ncorpus = "talk.csv"\nperiod = "3y"')
     found = json.loads(run("--config", "a.toml", "--json").stdout)
