@@ -16,6 +16,7 @@ import torch
 
 from corpora.errors import InputError
 from study.folder import CORPUS, RECURSIVE, STALENESS, ModelName, Run, StudyFolder, followers
+from study.metrics import MACRO, MICRO
 from study.model_origin import origin_of
 from study.subprocesses import report_frame, run_study
 from study.trained_model import TrainedModel
@@ -181,9 +182,8 @@ class Study:
 
 
 def _perplexities(scores: pd.DataFrame) -> tuple[float, float]:
-    sums = scores[scores["split"] == "test"].groupby("timestep")[["loss", "tokens"]].sum()
-    micro = np.exp(sums["loss"].sum() / sums["tokens"].sum())
-    return float(micro), float(np.exp(sums["loss"] / sums["tokens"]).mean())
+    test = scores[scores["split"] == "test"]
+    return MICRO.of(test, test["timestep"]), MACRO.of(test, test["timestep"])
 
 
 def _listed(names: Iterable[Any]) -> str:

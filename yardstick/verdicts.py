@@ -8,8 +8,8 @@ import numpy as np
 
 from analysis.statistics.comparisons import BETTER, compare
 from analysis.statistics.luck import luck_of, with_luck
-from analysis.statistics.metrics import MICRO
 from analysis.statistics.sampling import Sample
+from study.metrics import MICRO
 from yardstick.design import CHECKS, FOLDS, MODELS
 from yardstick.replay import RECIPE, Player, Row, replay, rules_for
 from yardstick.surface import surface

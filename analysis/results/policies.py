@@ -9,7 +9,6 @@ from analysis.results.scores import Scores
 from analysis.results.study import Level, Results, level_of
 from analysis.statistics.comparisons import BASELINE, Comparison, Ratio
 from analysis.statistics.inference import difference, holm
-from analysis.statistics.metrics import MICRO, Metric, mean_rate
 from analysis.statistics.sampling import Measurement
 from study.folder import (
     NEVER,
@@ -22,6 +21,7 @@ from study.folder import (
     courses_of,
     interval_table,
 )
+from study.metrics import MICRO, Metric, mean_rate
 
 Key = TypeVar("Key")
 

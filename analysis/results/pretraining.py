@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from analysis.results.study import Level, Results, level_of
 from analysis.statistics.comparisons import Comparison, Ratio, gap_between
 from analysis.statistics.luck import with_luck
-from analysis.statistics.metrics import MICRO, mean_rate
 from study.folder import ModelName
+from study.metrics import MICRO, mean_rate
 
 
 def pretrained_models(study: Results) -> list[ModelName]:

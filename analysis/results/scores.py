@@ -6,9 +6,17 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from analysis.statistics.metrics import METRICS, SLOPE, TOP_K, Metric, mean_rate
-from analysis.statistics.sampling import Floats, Integers, Measurement, Sample
+from analysis.statistics.sampling import Measurement, Sample
 from study.folder import FLOORS, FolderError, ModelName, Run, StudyFolder, followers
+from study.metrics import (
+    METRICS,
+    SLOPE,
+    Floats,
+    Metric,
+    document_scores,
+    informative_scores,
+    mean_rate,
+)
 
 _SHARED = ["split", "document", "timestep", "cluster", "tokens", "known_tokens"]
 
@@ -72,41 +80,11 @@ def _values(frame: pd.DataFrame, table: str, corpus: dict) -> dict[str, Floats]:
     """Take from one run's table the columns that some metric sums."""
     if table == "predictions":
         labels, predicted = frame["labels"].tolist(), frame["predicted"].tolist()
-        return document_scores(labels, predicted, len(corpus["labels"]), corpus["multi_label"])
+        scores = document_scores(labels, predicted, corpus["multi_label"])
+        shown = informative_scores(len(corpus["labels"]), corpus["multi_label"])
+        return {name: scores[name] for name in shown}
     wanted = {metric.source.value for metric in METRICS.values()}
     return {column: frame[column].to_numpy(np.float64) for column in wanted & set(frame)}
-
-
-def _flatten(lists: Sequence[Sequence[int]]) -> tuple[Integers, Integers, Integers]:
-    """Return each list's length, and each item's list and value."""
-    lengths = np.fromiter(map(len, lists), np.int64, len(lists))
-    values = np.concatenate([np.zeros(0), *lists]).astype(np.int64)
-    return lengths, np.repeat(np.arange(len(lists)), lengths), values
-
-
-def document_scores(
-    labels: Sequence[Sequence[int]],
-    predicted: Sequence[Sequence[int]],
-    classes: int,
-    multi_label: bool,
-) -> dict[str, Floats]:
-    """Give each document's precision, recall and F1, or its hit at each k below `classes`."""
-    wanted, label_owners, truth = _flatten(labels)
-    given, owners, guesses = _flatten(predicted)
-    hits = np.isin(owners * classes + guesses, label_owners * classes + truth)  # [guesses]
-    if not multi_label:
-        ranks = np.arange(len(guesses)) - (np.cumsum(given) - given)[owners]
-        return {
-            f"top{k}": np.bincount(owners, hits & (ranks < k), len(labels)).astype(float)
-            for k in TOP_K
-            if k < classes
-        }
-    right = np.bincount(owners, hits, len(labels))
-    return {
-        "precision": right / np.maximum(given, 1),
-        "recall": right / np.maximum(wanted, 1),
-        "f1": 2 * right / np.maximum(wanted + given, 1),
-    }
 
 
 def model_names(folder: StudyFolder) -> list[ModelName]:

@@ -15,9 +15,9 @@ import pandas as pd
 
 from analysis.results.scores import Scores
 from analysis.statistics.inference import Estimate, level
-from analysis.statistics.metrics import Metric, mean_rate
 from analysis.statistics.sampling import Measurement, Sample
 from study.folder import STALENESS, Cutoff, Run, StudyFolder
+from study.metrics import Metric, mean_rate
 
 Stale = Mapping[int, Sequence[int]]  # for each period, the cut-offs that are scored on it
 

@@ -12,10 +12,10 @@ from analysis.results.text_bytes import scored_bytes
 from analysis.statistics.comparisons import Comparison, compare
 from analysis.statistics.inference import level
 from analysis.statistics.luck import search_luck, with_luck
-from analysis.statistics.metrics import METRICS, MICRO, SLOPE, Metric
 from analysis.statistics.sampling import Measurement
 from corpora.dataset import Dataset
 from study.folder import RECURSIVE, SETTINGS, STALENESS, FolderError, ModelName, StudyFolder
+from study.metrics import METRICS, MICRO, SLOPE, Metric
 
 RESULT_COLUMNS = ["corpus", "setting", "model", "metric", "mean", "ci_low", "ci_high", "seeds"]
 COMPARISON_COLUMNS = [

@@ -12,8 +12,8 @@ from analysis.sections.common.perplexity import credit_to_time
 from analysis.sections.common.tables import family_tables
 from analysis.sections.common.wording import contest, listing, verdicts
 from analysis.sections.section import Findings, Section
-from analysis.statistics.metrics import METRICS
 from study.folder import FLOORS, FolderError
+from study.metrics import METRICS
 
 _NAMED_LABELS = 5
 

@@ -6,7 +6,7 @@ from analysis.sections.common.perplexity import ON_KNOWN_WORDS, on_known_words, 
 from analysis.sections.common.wording import counted, leader, listing, power_statement, why_untested
 from analysis.sections.section import Findings, Section
 from analysis.statistics.comparisons import BASELINE, BETTER, UNTESTED, show_p
-from analysis.statistics.metrics import MICRO
+from study.metrics import MICRO
 
 
 def _answer(study: Results) -> str:

@@ -11,8 +11,8 @@ from analysis.results import Results
 from analysis.sections.common.wording import counted, listing
 from analysis.sections.section import Section, each
 from analysis.statistics.inference import level
-from analysis.statistics.metrics import mean_rate
 from analysis.statistics.sampling import Sample
+from study.metrics import mean_rate
 
 NEGLIGIBLE = 1.0  # percent of perplexity
 _TITLES = {

@@ -6,7 +6,7 @@ from analysis.sections.common.tables import family_tables
 from analysis.sections.common.wording import contest, listing, power_statement, verdict
 from analysis.sections.section import Findings, Section
 from analysis.statistics.comparisons import UNDETECTED
-from analysis.statistics.metrics import TREND
+from study.metrics import TREND
 
 
 def _answer(study: Results) -> str:

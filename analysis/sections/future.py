@@ -6,7 +6,7 @@ from analysis.sections.common.figures import time_figure
 from analysis.sections.common.perplexity import best_model, setting_findings
 from analysis.sections.common.tables import family_tables
 from analysis.sections.section import Section
-from analysis.statistics.metrics import MICRO
+from study.metrics import MICRO
 
 
 def _figures(studies: list[Results], styles: Styles) -> list[Plot | None]:

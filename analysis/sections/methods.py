@@ -10,8 +10,8 @@ from analysis.sections.common.leaks import exposed_settings
 from analysis.sections.common.names import ADAPTATIONS, corpus_name
 from analysis.sections.common.wording import counted, listing
 from analysis.sections.section import Section
-from analysis.statistics.metrics import MICRO
 from study.folder import FLOORS, RECURSIVE, STALENESS
+from study.metrics import MICRO
 
 _SPLITS = ("train", "valid", "test")
 _SIZE_KEYS = ("layers", "units", "epochs", "steps")

@@ -17,8 +17,8 @@ from analysis.sections.common.tables import marked
 from analysis.sections.common.wording import amount, counted, verdict
 from analysis.sections.section import Findings, Section, Tables
 from analysis.statistics.comparisons import Comparison
-from analysis.statistics.metrics import MICRO
 from study.folder import NEVER, RETRAIN, STALENESS, TOLERANCE, TUNED_POLICIES, Course
+from study.metrics import MICRO
 
 COLUMNS = ["corpus", "model", "policy", "every", "ppl", "ci_low", "ci_high", "seconds"]
 # How a policy is named after "by", if not by its own name

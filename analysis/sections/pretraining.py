@@ -21,8 +21,8 @@ from analysis.sections.common.names import TEST_TEXT
 from analysis.sections.common.tables import level_cell
 from analysis.sections.common.wording import amount, leader, listing
 from analysis.sections.section import Findings, Section, Tables
-from analysis.statistics.metrics import MICRO
 from study.folder import STALENESS
+from study.metrics import MICRO
 
 COLUMNS = ["corpus", "setting", "cutoff", "side", "first_period", "last_period", "model"]
 COLUMNS += ["ppl", "ci_low", "ci_high", "baseline", "gap_percent", "gap_ci_low", "gap_ci_high"]

@@ -7,7 +7,7 @@ from analysis.results import Results
 from analysis.sections.common import tables
 from analysis.sections.common.perplexity import best_model, pair_verdicts, setting_findings
 from analysis.sections.section import Findings, Section, Tables
-from analysis.statistics.metrics import KNOWN, MICRO
+from study.metrics import KNOWN, MICRO
 
 _PUBLISHED_GROUP = "Published, at full size"
 # On the Penn Treebank: parameters, validation and test perplexity
@@ -36,8 +36,12 @@ _RESERVATIONS = {
 def _validation(study: Results, model: str) -> str:
     scores = study.scores("static", MICRO)
     valid = ~scores.documents["test"].to_numpy()
-    losses = scores.values[model]["loss"][:, valid].sum(axis=1)  # [seeds]
-    return MICRO.show(np.exp(losses / scores.documents["tokens"][valid].sum()).mean())
+    documents = scores.documents[valid]
+    by_seed = [
+        MICRO.of(documents.assign(loss=losses[valid]), documents["timestep"])
+        for losses in scores.values[model]["loss"]
+    ]
+    return MICRO.show(float(np.mean(by_seed)))
 
 
 def _published(model: str) -> list[str]:

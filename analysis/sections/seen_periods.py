@@ -3,7 +3,7 @@
 from analysis.sections.common.perplexity import best_model, setting_findings
 from analysis.sections.common.tables import family_tables
 from analysis.sections.section import Section
-from analysis.statistics.metrics import MICRO
+from study.metrics import MICRO
 
 SECTION = Section(
     "seen-periods",

@@ -16,8 +16,8 @@ from analysis.sections.common.leaks import as_sentences, caution_on, scored_peri
 from analysis.sections.common.wording import counted, listing
 from analysis.sections.section import Findings, Section, Tables
 from analysis.statistics.inference import ALPHA
-from analysis.statistics.metrics import MICRO, Metric
 from study.folder import STALENESS
+from study.metrics import MICRO, Metric
 
 COLUMNS = ["corpus", "model", "trained_until", "period", "age", "ppl"]
 COLUMNS += ["excess_percent", "ci_low", "ci_high"]

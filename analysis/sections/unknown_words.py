@@ -10,7 +10,7 @@ from analysis.sections.common.perplexity import ON_KNOWN_WORDS, on_known_words, 
 from analysis.sections.common.tables import family_tables
 from analysis.sections.common.wording import amount
 from analysis.sections.section import Section
-from analysis.statistics.metrics import KNOWN
+from study.metrics import KNOWN
 
 
 def _answer(study: Results) -> str:

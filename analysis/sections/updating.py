@@ -8,7 +8,7 @@ from analysis.sections.common.perplexity import pair_verdicts, perplexity_verdic
 from analysis.sections.common.wording import amount, leader, lost_to_correction, why_untested
 from analysis.sections.section import Findings, Section
 from analysis.statistics.comparisons import BETTER, FINE_TUNED, UNTESTED, Comparison
-from analysis.statistics.metrics import MICRO
+from study.metrics import MICRO
 
 
 def _answer(study: Results) -> str:

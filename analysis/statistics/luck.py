@@ -10,9 +10,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from analysis.statistics.metrics import Metric
-from analysis.statistics.sampling import Floats, Measurement
+from analysis.statistics.sampling import Measurement
 from study.folder import ModelName, StudyFolder
+from study.metrics import Floats, Metric
 from study.search.space import Record
 from study.search.trials import final_losses, leader
 

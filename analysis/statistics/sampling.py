@@ -12,10 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-Floats = NDArray[np.floating[Any]]
-Integers = NDArray[np.integer[Any]]
-# (rates [seeds, timesteps], sample) -> the metric [seeds] and its gradient [seeds, timesteps]
-Summary = Callable[[Floats, "Sample"], tuple[Floats, Floats]]
+from study.metrics import Floats, Integers, Summary
 
 
 @dataclass(frozen=True)
@@ -77,7 +74,7 @@ class Sample:
     def measure(self, values: ArrayLike, summary: Summary, seeds: tuple[int, ...]) -> Measurement:
         """Summarise `values` [seeds, documents]: each document's summed loss, or its score."""
         sums = self._by_cell(np.asarray(values, dtype=np.float64))  # [seeds, cells]
-        metric, gradient = summary(self._by_step(sums) / self.weights, self)
+        metric, gradient = summary(self._by_step(sums) / self.weights, self.timesteps, self.weights)
         leverage = (gradient / self.weights)[:, self._step] * self._weights  # [seeds, cells]
         surprise = np.full_like(sums, np.nan)
         if self.clusters > 1:

@@ -8,14 +8,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from corpora.errors import InputError
+from study.metrics import METRICS, Direction, document_scores
 
 if TYPE_CHECKING:
     from corpora.dataset import Dataset
     from models.language_model import LanguageModel
 
-PERPLEXITIES = ("micro_ppl", "macro_ppl", "micro_ppl_known", "macro_ppl_known")
-RANKINGS = ("top1", "top3", "top5")
-OBJECTIVES = (*PERPLEXITIES, *RANKINGS, "precision", "recall", "f1")
+PERPLEXITIES = tuple(name for name, m in METRICS.items() if m.scale.relative and m.source.tested)
+SCORES = tuple(name for name, metric in METRICS.items() if metric.family == "classification")
+OBJECTIVES = (*PERPLEXITIES, *SCORES)
 LEAST_SCORE = 1e-3  # so that a classifier that gets nothing right has a finite loss
 
 
@@ -28,43 +29,31 @@ def check_objective(name: str, setting: str, data: Dataset) -> None:
             f"search.objective {name} needs labels on training and validation documents, "
             f"and the {setting} setting has none on one of them"
         )
-    if name in RANKINGS and data.multi_label:
+    if name.startswith("top") and data.multi_label:
         raise InputError(f"search.objective {name} needs one label a document: use f1")
 
 
 def objective_score(name: str, model: LanguageModel, data: Dataset, seed: int) -> float:
     """Measure a trained model on validation text, as the report does on test text."""
     if name in PERPLEXITIES:
-        return _perplexity(name, model, data)
+        from models.scoring import score
+
+        return METRICS[name].of(score(model, data.valid), data.valid.timesteps)
     return _classification_score(name, model, data.without_test(), seed)
 
 
 def as_loss(name: str, score: float) -> float:
     """Put a score on a log scale on which lower is better, as the validation loss is."""
-    return math.log(score) if name in PERPLEXITIES else -math.log(max(score, LEAST_SCORE))
-
-
-def _perplexity(name: str, model: LanguageModel, data: Dataset) -> float:
-    from models.scoring import score
-
-    scores, prefix = score(model, data.valid), "known_" * name.endswith("known")
-    groups = data.valid.timesteps * name.startswith("macro")
-    losses, tokens = (np.bincount(groups, scores[prefix + key]) for key in ("loss", "tokens"))
-    return float(np.exp(losses[tokens > 0] / tokens[tokens > 0]).mean())
+    if METRICS[name].direction is Direction.LOWER:
+        return math.log(score)
+    return -math.log(max(score, LEAST_SCORE))
 
 
 def _classification_score(name: str, model: LanguageModel, data: Dataset, seed: int) -> float:
     from models.tasks.classification import classify
 
     guesses = classify(model.features(data.train), model.features(data.valid), data, seed).predicted
-    if not data.multi_label:  # the guesses are a ranking
-        guesses = [ranking[: int(name[-1]) if name in RANKINGS else 1] for ranking in guesses]
     labels = np.split(data.valid.labels, data.valid.label_offsets[1:-1])
-    counts = [
-        (np.isin(guessed, wanted).sum(), len(guessed), len(wanted))
-        for guessed, wanted in zip(guesses, labels, strict=True)
-        if len(wanted)
-    ]
-    right, given, wanted = np.transpose(counts)
-    out_of = {"precision": given, "f1": (given + wanted) / 2}.get(name, wanted)
-    return float(np.mean(right / out_of))
+    labelled = np.diff(data.valid.label_offsets) > 0
+    scores = document_scores(labels, guesses, data.multi_label)[name]
+    return METRICS[name].of({name: scores[labelled]}, data.valid.timesteps[labelled])

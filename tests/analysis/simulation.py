@@ -7,8 +7,8 @@ from scipy import special, stats
 from tabulate import tabulate
 
 from analysis.statistics.inference import ALPHA, difference
-from analysis.statistics.metrics import METRICS
 from analysis.statistics.sampling import Sample
+from study.metrics import METRICS
 
 STUDIES = 2000
 

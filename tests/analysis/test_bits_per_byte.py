@@ -10,8 +10,8 @@ import pytest
 from analysis.results import Results
 from analysis.results.scores import Scores
 from analysis.statistics.inference import level
-from analysis.statistics.metrics import BITS_PER_BYTE, METRICS
 from study.folder import StudyFolder
+from study.metrics import BITS_PER_BYTE, METRICS
 from tests.analysis.folders import DOCUMENTS, STEPS, PlantedStudy, pieces_of
 from tests.analysis.reading import prose, tables
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from analysis.statistics.inference import level
-from analysis.statistics.metrics import METRICS
 from analysis.statistics.sampling import Sample
+from study.metrics import METRICS
 from tests.analysis.simulation import MIXES, Simulation, false_alarms, power
 
 MOST_FALSE_ALARMS = 0.065

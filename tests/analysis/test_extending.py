@@ -1,7 +1,5 @@
 """A metric and a section are each one entry in one table, and a new stage needs none."""
 
-import importlib
-
 import pandas as pd
 import pytest
 
@@ -9,8 +7,8 @@ import analysis.sections
 from analysis.rendering.table import Table, text_columns
 from analysis.results import Results
 from analysis.sections.section import Section, each
-from analysis.statistics.metrics import METRICS, Direction, Metric, Scale, Source
 from study.folder import Run, RunId, StudyFolder
+from study.metrics import METRICS, Direction, Metric, Scale, Source
 from tests.analysis.folders import EFFECTS, PlantedStudy
 from tests.analysis.reading import report, said, tables
 
@@ -69,9 +67,3 @@ def test_runs_of_an_unknown_stage_are_costed_and_missed(tmp_path, monkeypatch):
     cost = tables(study)["cost"]
     assert (cost.columns[-2].title, cost.rows[0][-2]) == ("Toy", "7.0")
     assert "toy (LSTM 1)" in said(study)
-
-
-@pytest.mark.parametrize(("module", "name"), [("sampling", "Sample"), ("inference", "holm")])
-def test_the_released_import_paths_lead_to_the_same_objects(module, name):
-    old, new = (importlib.import_module(f"analysis.{p}{module}") for p in ("", "statistics."))
-    assert getattr(old, name) is getattr(new, name)

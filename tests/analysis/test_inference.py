@@ -6,10 +6,9 @@ from scipy import optimize, stats
 from sklearn import metrics as sklearn_metrics
 from sklearn.preprocessing import MultiLabelBinarizer
 
-from analysis.results.scores import document_scores
 from analysis.statistics.inference import difference, holm, level
-from analysis.statistics.metrics import METRICS, mean_rate
 from analysis.statistics.sampling import Sample
+from study.metrics import METRICS, document_scores, informative_scores, mean_rate
 
 
 @pytest.fixture
@@ -68,7 +67,9 @@ def test_metrics_and_their_gradients_match_their_definitions(random, name):
     }[name]
     sample, summary = Sample(steps, np.arange(40), tokens), METRICS[name].summary
     assert sample.measure([loss], summary, ()).values[0] == pytest.approx(definition(rates))
-    gradient = summary(rates[None], sample)[1][0]
+    columns = {"loss": loss, "tokens": tokens}
+    assert METRICS[name].of(columns, steps) == pytest.approx(definition(rates))
+    gradient = summary(rates[None], sample.timesteps, sample.weights)[1][0]
     assert gradient == pytest.approx(optimize.approx_fprime(rates, definition), rel=1e-4)
 
 
@@ -107,10 +108,8 @@ def test_holm_steps_down_and_passes_over_tests_not_made():
 @pytest.mark.parametrize(("classes", "ks"), [(2, [1]), (5, [1, 3]), (8, [1, 3, 5])])
 def test_top_k_agrees_with_scikit_learn(random, classes, ks):
     truth, logits = random.integers(0, classes, 200), random.normal(size=(200, classes))
-    scores = document_scores(
-        truth[:, None].tolist(), np.argsort(-logits)[:, :5].tolist(), classes, False
-    )
-    assert list(scores) == [f"top{k}" for k in ks]
+    scores = document_scores(truth[:, None].tolist(), np.argsort(-logits)[:, :5].tolist(), False)
+    assert informative_scores(classes, False) == [f"top{k}" for k in ks]
     for k in ks:
         expected = (
             sklearn_metrics.top_k_accuracy_score(truth, logits, k=k)
@@ -127,7 +126,7 @@ def test_precision_recall_and_f1_agree_with_scikit_learn(random):
     expected = sklearn_metrics.precision_recall_fscore_support(
         binary(labels), binary(guesses), average="samples", zero_division=0
     )
-    scores = document_scores(labels, guesses, 6, True)
+    scores = document_scores(labels, guesses, True)
     assert [scores[key].mean() for key in ("precision", "recall", "f1")] == pytest.approx(
         expected[:3]
     )

@@ -12,8 +12,8 @@ from analysis.results.searches import searches
 from analysis.sections.common import search_figure
 from analysis.sections.search import SECTION, configurations_table
 from analysis.statistics.luck import luck_of
-from analysis.statistics.metrics import METRICS, MICRO
 from study.folder import StudyFolder
+from study.metrics import METRICS, MICRO
 from tests.analysis.folders import PlantedStudy
 
 

@@ -19,8 +19,8 @@ from analysis.sections.common.wording import amount
 from analysis.sections.methods import methods
 from analysis.statistics.comparisons import untested
 from analysis.statistics.inference import LUCK_DEGREES
-from analysis.statistics.metrics import MICRO
 from study.folder import StudyFolder
+from study.metrics import MICRO
 from tests.analysis.folders import DOCUMENTS, STEPS, PlantedStudy, pieces_of
 from tests.analysis.reading import findings, prose, said, tables
 

@@ -20,8 +20,8 @@ from analysis.sections.search import search_warnings
 from analysis.sections.summary import answer
 from analysis.statistics.comparisons import Comparison
 from analysis.statistics.inference import Estimate, holm
-from analysis.statistics.metrics import METRICS
 from study.folder import FolderError, StudyFolder
+from study.metrics import METRICS
 from tests.analysis.folders import PlantedStudy
 from tests.analysis.reading import findings, prose, said, tables
 

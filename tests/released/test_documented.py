@@ -29,7 +29,7 @@ FROZEN = Path(__file__).with_name("frozen")
 COMMANDS = (FROZEN / "commands.txt").read_text().splitlines()
 
 PATHS = """
-    analysis.inference analysis.report analysis.sampling corpora.bench corpora.inspect
+    analysis.report corpora.bench corpora.inspect
     models.cells:scan models.conditioning:Conditioned models.conditioning:Conditioning
     models.conformance:CHECKS models.descent:Descent models.descent:Pace models.head:SoftmaxHead
     models.language_model:LanguageModel models.recipe:DROPOUT models.recipe:Range

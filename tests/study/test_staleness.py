@@ -13,9 +13,9 @@ from analysis.results import Results
 from analysis.results.policies import policies_of
 from analysis.results.staleness import Matrix
 from analysis.sections import fill_sections
-from analysis.statistics.metrics import MICRO
 from study.api import load_model, open_study
 from study.folder import StudyFolder, advised_course, best_course, courses_of
+from study.metrics import MICRO
 from study.rerun import rerun
 from tests.analysis import viewing
 from tests.planted import planted_records

@@ -6,7 +6,7 @@ from analysis.sections.common.leaks import leak_warnings
 from analysis.sections.common.perplexity import SUBWORDS
 from analysis.sections.common.wording import counted, listing
 from analysis.sections.search import STILL_FALLING
-from analysis.statistics.metrics import MICRO
+from study.metrics import MICRO
 
 FEW_SOURCES = 30
 _NAMED_PROBLEMS = 10

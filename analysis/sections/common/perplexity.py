@@ -7,7 +7,7 @@ from analysis.sections.common.leaks import as_sentences, caution, sides_of
 from analysis.sections.common.names import TEST_TEXT
 from analysis.sections.common.wording import amount, contest, leader, named, verdicts
 from analysis.statistics.comparisons import BETTER, RIVALS, WORSE, Comparison
-from analysis.statistics.metrics import MACRO, METRICS, MICRO
+from study.metrics import MACRO, METRICS, MICRO
 
 SUBWORDS = (
     "With subwords, perplexity is per word and every rare word must be spelt out. It cannot be "

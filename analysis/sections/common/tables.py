@@ -15,8 +15,8 @@ from analysis.sections.common.perplexity import SUBWORDS
 from analysis.sections.common.wording import counted, listing, verdict
 from analysis.sections.section import Tables
 from analysis.statistics.comparisons import BETTER, WORSE, Comparison, show_p
-from analysis.statistics.metrics import DATED, METRICS, SLOPE, Metric
 from study.folder import FLOORS, RECURSIVE, ModelName
+from study.metrics import DATED, METRICS, SLOPE, Metric
 
 PAPER_TABLES = {
     ("modeling", "perplexity"): 1,

@@ -13,7 +13,7 @@ from analysis.statistics.comparisons import (
     gap_between,
 )
 from analysis.statistics.inference import ALPHA
-from analysis.statistics.metrics import SLOPE
+from study.metrics import SLOPE
 
 
 def listing(items: Iterable[str], last: str = "and") -> str:

@@ -1,14 +1,26 @@
-"""This module defines the metrics. A new one is a line in `METRICS`."""
+"""Every metric is defined here once, for the search, the Python API and the report alike.
+
+A metric sums a column of per-document values into a rate for each timestep, and then combines
+those rates. A new one is a line in `METRICS`.
+"""
 
 import math
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum
+from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
-from analysis.statistics.sampling import Floats, Sample, Summary
+Floats = NDArray[np.floating[Any]]
+Integers = NDArray[np.integer[Any]]
+# (rates [seeds, timesteps], timesteps, their weights) -> the metric [seeds], and its gradient by
+# rate [seeds, timesteps], from which the report finds its noise
+Summary = Callable[[Floats, Integers, Floats], tuple[Floats, Floats]]
 
 TOP_K = (1, 3, 5)
+DOCUMENTS = "documents"  # as a weight: every document counts the same
 DATED = ("modeling", "prediction")
 
 
@@ -44,7 +56,7 @@ class Source:
 
     table: str  # of a run: "scores" or "predictions"
     value: str
-    weight: str = "documents"
+    weight: str = DOCUMENTS
     with_validation: bool = False  # as in the paper; such a metric is shown, and never tested
     per_byte: bool = False  # the rate is divided by the bytes a word; shown, and never tested
 
@@ -53,34 +65,34 @@ class Source:
         return not (self.with_validation or self.per_byte)
 
 
-def mean_rate(rates: Floats, sample: Sample) -> tuple[Floats, Floats]:
-    """Pool the timesteps' rates. Like every summary, it also gives its gradient by rate."""
-    shares = sample.weights / sample.weights.sum()
+def mean_rate(rates: Floats, timesteps: Integers, weights: Floats) -> tuple[Floats, Floats]:
+    """Pool the timesteps' rates."""
+    shares = weights / weights.sum()
     return rates @ shares, np.broadcast_to(shares, rates.shape)
 
 
-def mean_bits(rates: Floats, sample: Sample) -> tuple[Floats, Floats]:
+def mean_bits(rates: Floats, timesteps: Integers, weights: Floats) -> tuple[Floats, Floats]:
     """Pool the timesteps' losses, in bits instead of nats."""
-    loss, shares = mean_rate(rates, sample)
+    loss, shares = mean_rate(rates, timesteps, weights)
     return loss / math.log(2), shares / math.log(2)
 
 
-def micro_perplexity(rates: Floats, sample: Sample) -> tuple[Floats, Floats]:
+def micro_perplexity(rates: Floats, timesteps: Integers, weights: Floats) -> tuple[Floats, Floats]:
     """Give the perplexity of all tokens together."""
-    loss, shares = mean_rate(rates, sample)
+    loss, shares = mean_rate(rates, timesteps, weights)
     return np.exp(loss), np.exp(loss)[:, None] * shares
 
 
-def macro_perplexity(rates: Floats, sample: Sample) -> tuple[Floats, Floats]:
+def macro_perplexity(rates: Floats, timesteps: Integers, weights: Floats) -> tuple[Floats, Floats]:
     """Average the timesteps' perplexities."""
-    terms = np.exp(rates) / len(sample.timesteps)
+    terms = np.exp(rates) / len(timesteps)
     return terms.sum(axis=1), terms
 
 
-def trend(rates: Floats, sample: Sample) -> tuple[Floats, Floats]:
+def trend(rates: Floats, timesteps: Integers, weights: Floats) -> tuple[Floats, Floats]:
     """Fit the token-weighted slope of log perplexity, in percent a timestep."""
-    centred = sample.timesteps - np.average(sample.timesteps, weights=sample.weights)
-    contrast = 100 * sample.weights * centred / (sample.weights @ np.square(centred))
+    centred = timesteps - np.average(timesteps, weights=weights)
+    contrast = 100 * weights * centred / (weights @ np.square(centred))
     return rates @ contrast, np.broadcast_to(contrast, rates.shape)
 
 
@@ -90,7 +102,7 @@ class Metric:
 
     name: str
     title: str
-    family: str  # metrics of one family share a table, and a Holm correction
+    family: str  # metrics of one family share a table
     direction: Direction
     scale: Scale
     source: Source
@@ -99,7 +111,20 @@ class Metric:
 
     @property
     def heading(self) -> str:
-        return self.title + " %" * self.scale.percent
+        return f"{self.title} %" if self.scale.percent else self.title
+
+    def of(self, columns: Mapping[str, ArrayLike], timesteps: ArrayLike) -> float:
+        """Measure one run, given its per-document columns and each document's timestep."""
+        steps, step_of = np.unique(np.asarray(timesteps), return_inverse=True)
+        sums = np.bincount(step_of, columns[self.source.value])
+        if self.source.weight == DOCUMENTS:
+            weights = np.bincount(step_of).astype(np.float64)
+        else:
+            weights = np.bincount(step_of, columns[self.source.weight]).astype(np.float64)
+        scored = weights > 0
+        rates = sums[scored] / weights[scored]
+        values, _ = self.summary(rates[None], steps[scored], weights[scored])
+        return float(values[0])
 
     def show(self, value: float, sign: str = "", extra_digits: int = 0) -> str:
         """Write a value to the digits of its scale."""
@@ -145,3 +170,43 @@ METRICS = {
         *map(_as_published, (MICRO, MACRO, *_CLASSIFICATION)),
     )
 }
+
+
+def document_scores(
+    labels: Sequence[ArrayLike], predicted: Sequence[ArrayLike], multi_label: bool
+) -> dict[str, Floats]:
+    """Give each document's precision, recall and F1, and with single labels its hit at each k.
+
+    With single labels, `predicted` holds rankings, and the three scores judge the first guess.
+    """
+    wanted, label_owners, truth = _flatten(labels)
+    given, owners, guesses = _flatten(predicted)
+    classes = 1 + max(truth.max(initial=0), guesses.max(initial=0))
+    hits = np.isin(owners * classes + guesses, label_owners * classes + truth)  # [guesses]
+    if multi_label:
+        right = np.bincount(owners, hits, len(labels))
+        return {
+            "precision": right / np.maximum(given, 1),
+            "recall": right / np.maximum(wanted, 1),
+            "f1": 2 * right / np.maximum(wanted + given, 1),
+        }
+    ranks = np.arange(len(guesses)) - (np.cumsum(given) - given)[owners]
+    scores: dict[str, Floats] = {
+        f"top{k}": np.bincount(owners, hits & (ranks < k), len(labels)).astype(np.float64)
+        for k in TOP_K
+    }
+    return scores | dict.fromkeys(("precision", "recall", "f1"), scores["top1"])
+
+
+def informative_scores(classes: int, multi_label: bool) -> list[str]:
+    """Name the scores that say something of their own about a corpus's labels, the main first."""
+    if multi_label:
+        return ["f1", "precision", "recall"]
+    return [f"top{k}" for k in TOP_K if k < classes]
+
+
+def _flatten(lists: Sequence[Any]) -> tuple[Integers, Integers, Integers]:
+    """Return each list's length, and each item's list and value."""
+    lengths = np.fromiter(map(len, lists), np.int64, len(lists))
+    values = np.concatenate([np.zeros(0), *lists]).astype(np.int64)
+    return lengths, np.repeat(np.arange(len(lists)), lengths), values
