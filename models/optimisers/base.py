@@ -34,7 +34,7 @@ class Optimiser:
 
     def __init__(self, recipe: Recipe, groups: list[Group], length: RunLength) -> None:
         self.recipe, self.groups = recipe, groups
-        self.length = self.pace = length  # `pace` is its name in release 0.1
+        self.length = length
         self.parameters = [parameter for group in groups for parameter in group.parameters]
         self.reviews: list[float] = []  # validation losses
         self._means: list[Tensor] = []  # averaged weights, which are evaluated if there are any

@@ -9,9 +9,6 @@ from typing import Any, ClassVar, Self
 from corpora.dataset import Dataset
 from models.batching.batches import SCORING_TOKENS
 from models.conditioning import Conditioning
-from models.drlm import DRLM
-from models.drlm_id import DRLMId
-from models.forecast import Forecast
 from models.language_model import LanguageModel
 from models.lstm import LSTM
 from models.optimisers.base import Group, Optimiser, RunLength
@@ -34,6 +31,8 @@ from models.recipe import (
     Scale,
 )
 from models.spec import ModelSpec
+from models.temporal.drlm import DRLM, DRLMId
+from models.temporal.forecast import Forecast
 
 CONDITIONINGS: dict[str, ModelSpec] = {
     "none": LSTM(),

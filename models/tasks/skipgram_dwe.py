@@ -7,11 +7,11 @@ import torch
 from torch import Tensor
 
 from corpora.dataset import Dataset, Documents
-from models.gaussian import diffuse, kl_divergence, sample
 from models.optimisers.adam import Adam, scheduled
 from models.optimisers.base import Group
 from models.recipe import Scale
 from models.tasks.skipgram_pairs import Pairs, step_count
+from models.temporal.gaussian import diffuse, kl_divergence, sample
 
 WINDOW = (1.0, 0.75, 0.5, 0.25)
 NEGATIVES = 1.0

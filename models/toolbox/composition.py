@@ -12,20 +12,17 @@ from corpora.errors import InputError
 from models.backbones.fused_lstm import Layer
 from models.batching.batches import Weights
 from models.conditioning import Conditioning
-from models.drlm import DRLM
-from models.drlm_id import DRLMId
-from models.drlm_norm import DRLMNorm
-from models.dt import DT
-from models.dwe import DWE
-from models.forecast import Forecast
 from models.head import SoftmaxHead
 from models.language_model import LanguageModel
-from models.lstm import LSTM
-from models.lstm_recent import LSTMRecent
+from models.lstm import LSTM, LSTMRecent
 from models.lstm_time import LSTMTime
 from models.optimisers.base import Group, Optimiser, RunLength
 from models.recipe import SHARED_RULES, Range, Recipe, Rule, Scale, dropout_range, output_width
 from models.spec import ModelSpec, lstm_memory, target_counts
+from models.temporal.drlm import DRLM, DRLMId, DRLMNorm
+from models.temporal.dt import DT
+from models.temporal.dwe import DWE
+from models.temporal.forecast import Forecast
 from models.toolbox.counting import count_parameters, nearest_size
 from models.toolbox.parts import COMMON, PARTS, Part
 from models.toolbox.published import Published

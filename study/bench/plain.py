@@ -10,13 +10,13 @@ from torch import Tensor, nn
 
 from corpora.dataset import Dataset, Documents
 from models.batching.batches import scored_tokens
-from models.drlm import LatentChain
-from models.gaussian import sample
 from models.hardware import seeded
 from models.optimisers.adam import scheduled
 from models.recipe import Recipe, Scale, total_steps
 from models.registry import find_model
 from models.spec import ModelSpec
+from models.temporal.drlm import LatentChain
+from models.temporal.gaussian import sample
 from models.training import check_count
 
 PADDING = -100  # the target that cross_entropy ignores

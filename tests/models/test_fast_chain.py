@@ -5,9 +5,9 @@ import torch
 from torch import nn
 from torch.testing import assert_close
 
-from models.drlm import LatentChain
-from models.gaussian import sample
 from models.hardware import seeded
+from models.temporal.drlm import LatentChain
+from models.temporal.gaussian import sample
 from tests.models.building import CPU
 from tests.models.test_fast_path import BATCH, DATA
 

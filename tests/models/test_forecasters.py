@@ -10,10 +10,10 @@ import torch
 
 from corpora.errors import InputError
 from models.batching.batches import batch_count, ordered_batches, shuffled_batches
-from models.drlm_norm import SIZE
 from models.recipe import Scale
 from models.registry import find_model
 from models.scoring import mean_loss
+from models.temporal.drlm import NORM_SIZE
 from tests.models.building import CPU, assert_identical, finish, scrambled, start
 from tests.planted import planted_dataset
 
@@ -88,5 +88,5 @@ def test_the_state_sets_the_scale_and_shift_of_a_layer_norm():
     model, batch = scrambled("drlm-norm", DATA).eval(), batch_at(3)
     norm = model.conditioning
     scale, shift = (0.3 * norm.affine.weight @ norm.chain.mean[3]).chunk(2)
-    expected = torch.layer_norm(model.embedding[batch.words], [12], SIZE * (1 + scale), shift)
+    expected = torch.layer_norm(model.embedding[batch.words], [12], NORM_SIZE * (1 + scale), shift)
     torch.testing.assert_close(norm(batch, model.embedding).vectors, expected)

@@ -7,9 +7,9 @@ from torch.distributions import Normal, kl_divergence
 from torch.testing import assert_close
 
 from corpora.dataset import Documents
-from models import drlm, dwe, gaussian
 from models.batching.batches import Epoch, scored_tokens
 from models.hardware import seeded
+from models.temporal import drlm, dwe, gaussian
 from tests.models.building import CPU, assert_identical, scrambled, start
 from tests.planted import planted_dataset
 

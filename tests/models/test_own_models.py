@@ -5,14 +5,13 @@ import torch
 from torch import nn
 
 from corpora.errors import InputError
-from models.dt import DT
-from models.dwe import DWE
-from models.forecast import Forecast
-from models.lstm import LSTM
-from models.lstm_recent import LSTMRecent
+from models.lstm import LSTM, LSTMRecent
 from models.recipe import PUBLISHED_DROPOUTS
 from models.registry import MODELS, find_model
 from models.spec import ModelSpec
+from models.temporal.dt import DT
+from models.temporal.dwe import DWE
+from models.temporal.forecast import Forecast
 from models.toolbox.parts import COMMON
 from models.toolbox.sizing import configure
 from tests.models.building import TINY, finish

@@ -15,8 +15,6 @@ import typer.core
 
 from models.conformance import CHECKS
 from models.recipe import Scale
-from models.registry import MODELS
-from models.spec import ModelSpec
 from models.tasks.classification import classify
 from models.tasks.floors import floor_predictions
 from models.tasks.skipgram import skip_gram_features
@@ -31,25 +29,13 @@ COMMANDS = (FROZEN / "commands.txt").read_text().splitlines()
 PATHS = """
     analysis.report corpora.bench corpora.inspect
     models.cells:scan models.conditioning:Conditioned models.conditioning:Conditioning
-    models.conformance:CHECKS models.descent:Descent models.descent:Pace models.head:SoftmaxHead
+    models.conformance:CHECKS models.head:SoftmaxHead
     models.language_model:LanguageModel models.recipe:DROPOUT models.recipe:Range
     models.recipe:Scale models.scoring:score models.spec:ModelSpec models.training:Training
     study.api:Study study.api:TrainedModel study.api:open_study study.bench study.rerun
     study.scaling study.search_bench study.status study.tune
     tests.analysis.simulation tests.corpora.mirror tests.faults
 """.split()  # noqa: SIM905
-
-CLASSES = {
-    "lstm": "models.lstm:LSTM",
-    "dt": "models.dt:DT",
-    "dwe": "models.dwe:DWE",
-    "drlm-id": "models.drlm_id:DRLMId",
-    "drlm": "models.drlm:DRLM",
-    "drlm-norm": "models.drlm_norm:DRLMNorm",
-    "forecast": "models.forecast:Forecast",
-    "lstm-recent": "models.lstm_recent:LSTMRecent",
-    "lstm-time": "models.lstm_time:LSTMTime",
-}
 
 
 def run_example(name, replacements=(), **names):
@@ -64,11 +50,6 @@ def run_example(name, replacements=(), **names):
 @pytest.mark.parametrize("path", PATHS)
 def test_a_documented_path_can_be_imported(path):
     assert pkgutil.resolve_name(path)
-
-
-@pytest.mark.parametrize(("name", "path"), CLASSES.items())
-def test_a_built_in_models_class_is_where_it_was(name, path):
-    assert pkgutil.resolve_name(path) is type(MODELS[name])
 
 
 @pytest.mark.filterwarnings("ignore:.*found in sys.modules")
@@ -122,17 +103,3 @@ def test_the_example_of_an_own_model_passes_its_test(tmp_path, monkeypatch):
         sys.modules.pop("mypackage", None)
     for check in CHECKS:
         names["test_my_model"](check)
-
-
-def test_an_own_optimiser_is_written_as_it_was():
-    from models.descent import Descent
-
-    class Falling(Descent):
-        def rate(self, done):
-            return 5 * (1 - done / self.pace.steps)
-
-    class Mine(ModelSpec):
-        def optimiser(self, recipe, groups, pace):
-            return Falling(recipe, groups, pace)
-
-    next(check for check in CHECKS if check.__name__ == "resumes_exactly")(Mine())

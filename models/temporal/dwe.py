@@ -16,12 +16,12 @@ from torch import Tensor, nn
 from corpora.dataset import END, Dataset, Documents, Integers
 from models.batching.batches import Batch, batch_count, scored_tokens
 from models.conditioning import Conditioned, Conditioning, Filtering, copy_timesteps
-from models.gaussian import diffuse, kl_divergence, sample
 from models.hardware import upload
 from models.optimisers.base import Group
 from models.recipe import POSITIVE, WEIGHT, Recipe, Scale, between
 from models.spec import ModelSpec
 from models.tasks.skipgram_dwe import dwe_vectors
+from models.temporal.gaussian import diffuse, kl_divergence, sample
 
 Floats = NDArray[np.float32]
 

@@ -2,9 +2,13 @@
 
 In the paper's notation `mean` and `log_variance` are μ and log s², `origin` is z_0,
 `prior_log_variance` is log σ², and the transition is g(z) = z + r(z), r being `drift`.
+
+It has two variants. DRLM-Id has no transition: its state takes a random walk, and is then held.
+DRLM-Norm lets the state set the scale and shift of normalised word vectors, instead of appending it
+to them. The paper suggests this without trying it.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, ClassVar
 
 import torch
@@ -12,15 +16,17 @@ from torch import Tensor, nn
 
 from corpora.dataset import Dataset, Documents
 from models.batching.batches import Batch, scored_tokens
-from models.chain_draw import ChainDraw, PenaltyWeights
 from models.conditioning import Conditioned, Conditioning, Filtering
-from models.gaussian import kl_divergence, sample
 from models.optimisers.base import Group
 from models.recipe import COUNT, POSITIVE, WEIGHT, Recipe, Scale, between
 from models.spec import ModelSpec
+from models.temporal.chain_draw import ChainDraw, PenaltyWeights
+from models.temporal.gaussian import kl_divergence, sample
 
 # The authors' weights on mean(μ²), mean(r²) and mean((r_{t+1} - r_t)²).
 MEAN_PENALTY, DRIFT_PENALTY, BEND_PENALTY = 1e-3, 1e-3, 2.0
+# About the size of a trained embedding's entries, so that the shared rates suit DRLM-Norm too.
+NORM_SIZE = 0.3
 
 
 class DRLM(ModelSpec):
@@ -54,6 +60,34 @@ class DRLM(ModelSpec):
             nn.init.orthogonal_(layer.weight, gain=0.02)
             nn.init.zeros_(layer.bias)
         return LatentChain(recipe, data, nn.Sequential(inner, nn.ReLU(), outer))
+
+
+def _without_drift(settings: Mapping[str, Any]) -> dict[str, Any]:
+    return {k: v for k, v in settings.items() if k not in ("drift_units", "drift_rate")}
+
+
+class DRLMId(DRLM):
+    name, title = "drlm-id", "DRLM-Id"
+    adaptation_rate = None
+    rules: ClassVar = _without_drift(DRLM.rules)
+
+    def recipe(self, scale: Scale, data: Dataset) -> dict[str, Any]:
+        return {**_without_drift(super().recipe(scale, data)), "kl_weight": 1.0}
+
+    def conditioning(self, recipe: Recipe, data: Dataset) -> Conditioning:
+        return LatentChain(recipe, data, drift=None)
+
+
+class DRLMNorm(DRLM):
+    name, title = "drlm-norm", "DRLM-Norm"
+    adaptation_rate = None
+    rules: ClassVar = {**DRLM.rules, "modulation": WEIGHT}
+
+    def recipe(self, scale: Scale, data: Dataset) -> dict[str, Any]:
+        return {**super().recipe(scale, data), "modulation": 0.3}
+
+    def conditioning(self, recipe: Recipe, data: Dataset) -> Conditioning:
+        return AdaptiveNorm(recipe, super().conditioning(recipe, data))
 
 
 def _usual_weights(drift: nn.Module | None) -> list[Tensor] | None:
@@ -167,3 +201,24 @@ class NextState(Conditioning):
         context = sample(mean, log_variance).expand(len(batch), -1)
         penalty = self.kl_scale * kl_divergence(mean, log_variance, *self.draw_prior()).sum()
         return Conditioned(embedding.index_select(0, batch.words), context, penalty)
+
+
+class AdaptiveNorm(Conditioning):
+    """This gives NORM_SIZE · norm(E[w]) · (1 + m A z_t) + m B z_t, where m is the `modulation`."""
+
+    def __init__(self, recipe: Recipe, chain: Conditioning) -> None:
+        super().__init__()
+        self.chain, self.modulation = chain, recipe["modulation"]
+        self.affine = nn.Linear(chain.context_width, 2 * recipe["units"], bias=False)
+
+    def groups(self) -> list[Group]:
+        return [*self.chain.groups(), Group([self.affine.weight], decays=True)]
+
+    def forward(self, batch: Batch, embedding: Tensor) -> Conditioned:
+        vectors, states, penalty = self.chain(batch, embedding)
+        scale, shift = (self.modulation * self.affine(states)).chunk(2, dim=1)
+        normalised = NORM_SIZE * nn.functional.layer_norm(vectors, vectors.shape[1:])
+        return Conditioned(normalised * (1 + scale) + shift, None, penalty)
+
+    def trajectory(self, timesteps: int) -> tuple[Tensor, Tensor] | None:
+        return self.chain.trajectory(timesteps)
