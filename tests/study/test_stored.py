@@ -12,8 +12,7 @@ from study.config.file import read_config_file
 from study.folder import FORMAT, StudyFolder
 from study.rerun import compare, rerun
 from tests.studies import run_here
-
-STORED = Path(__file__).with_name("stored")
+from tests.study.stored import KINDS, STORED, unpack
 
 
 @pytest.fixture(params=range(1, FORMAT + 1))
@@ -102,3 +101,38 @@ def test_a_saved_model_scores_as_it_did_and_goes_on_learning(tmp_path):
     assert list(model.update(then.text, 2007).loss) == pytest.approx(list(then.loss), rel=1e-4)
     assert model.learnt_until == "2007"
     assert list(model.score(then.text, 2008).loss) != pytest.approx(list(then.loss), rel=1e-4)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_study_of_each_kind_opens_whole_with_the_same_results(kind, tmp_path, monkeypatch):
+    expected = pd.DataFrame(unpack(kind, tmp_path, monkeypatch)["results"])
+    finished, unfinished = (StudyFolder(name, thorough=True) for name in ("finished", "unfinished"))
+    assert not finished.damaged + unfinished.damaged
+    assert not finished.missing()
+    assert unfinished.missing()
+    assert len(finished.finished) == len(list(tmp_path.glob("finished/runs/*/*/*/*")))
+    pd.testing.assert_frame_equal(open_study("finished").results(), expected, rtol=1e-6)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_saved_models_of_each_kind_do_what_they_did(kind, tmp_path, monkeypatch):
+    expected = unpack(kind, tmp_path, monkeypatch)
+    assert {path.name for path in tmp_path.glob("models/*")} == set(expected["models"])
+    for file, then in expected["models"].items():
+        assert_does_what_it_did(load_model(f"models/{file}"), then, expected)
+
+
+def assert_does_what_it_did(model, then, expected):
+    texts, date = expected["texts"], then["date"]
+    assert (model.policy, model.learnt_until) == (then["policy"], then["learnt_until"])
+    assert list(model.score(texts, date).loss) == pytest.approx(then["loss"], rel=1e-4)
+    if "generated" in then:
+        assert model.generate("the", date).text[0] == then["generated"]
+    if "probability" in then:
+        found = model.classify(texts, date).probability
+        assert list(found) == pytest.approx(then["probability"], abs=0.01)
+    if "loss_after_update" in then:
+        model.update(expected["new_texts"], date)
+        found = model.score(texts, date + 1).loss
+        assert list(found) == pytest.approx(then["loss_after_update"], rel=1e-3)
