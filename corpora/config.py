@@ -9,6 +9,7 @@ import re
 import tomllib
 from collections.abc import Callable, Mapping
 from dataclasses import fields
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -23,6 +24,9 @@ BUDGET_LIMITS: dict[str, dict[str, int]] = {
     "standard": {},
     "paper": {},
 }
+MAX_DEPTH = 20
+_KEY_PART = r"""[ \t]*+(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+')[ \t]*+"""
+_LONG_DOTTED_KEY = re.compile(rf"(?m)(?:^\[*|[{{,])(?:{_KEY_PART}\.){{{MAX_DEPTH + 1}}}")
 _PATH_KEYS = ("corpus", "data", "label_file")
 
 
@@ -35,7 +39,7 @@ def read_config(path: Path) -> dict[str, Any]:
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8, which TOML requires: save it as UTF-8") from None
     try:
-        values = tidy_keys(tomllib.loads(text))
+        values = tidy_keys(_parse(text, path))
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path} is not valid TOML: {error}{_hint(text, error)}") from None
     if isinstance(values.get("corpus"), str):
@@ -45,6 +49,25 @@ def read_config(path: Path) -> dict[str, Any]:
         for key in _PATH_KEYS:
             if isinstance(corpus.get(key), str):
                 corpus[key] = _beside(path, corpus[key])
+    return values
+
+
+def _parse(text: str, path: Path) -> dict[str, Any]:
+    too_deep = InputError(f"{path} nests tables or lists deeper than the limit of {MAX_DEPTH}")
+    # The parser takes quadratic time over a dotted key, so a long one is refused before it starts.
+    if _LONG_DOTTED_KEY.search(text):
+        raise too_deep
+    try:
+        values = tomllib.loads(text)
+    except RecursionError:
+        raise too_deep from None
+    level: list[Any] = [values]
+    for _ in range(MAX_DEPTH + 1):
+        tables = (value.values() for value in level if isinstance(value, dict))
+        lists = (value for value in level if isinstance(value, list))
+        level = list(chain(*tables, *lists))
+    if level:
+        raise too_deep
     return values
 
 

@@ -8,20 +8,12 @@ from typing import Any
 import numpy as np
 
 from corpora.cache import Entry
-from corpora.dataset import SPECIAL_WORDS, SPLITS, Dataset, Documents, Integers
+from corpora.dataset import SPECIAL_WORDS, SPLITS, TRAIN, VALID, Dataset, Documents, Integers, Split
 from corpora.errors import InputError
 from corpora.fingerprint import row_hashes
 from corpora.measures.summary import summarise
 from corpora.ragged import Ragged, Strings
-from corpora.splits.assignment import (
-    RUNNING_TEXT,
-    SETTINGS,
-    SPLIT_NAMES,
-    STALENESS,
-    TRAIN,
-    VALID,
-    Split,
-)
+from corpora.splits.assignment import RUNNING_TEXT, SETTINGS, SPLIT_NAMES, STALENESS
 from corpora.splits.staleness import is_held_out, staleness_split
 from corpora.text.encoding import as_documents, build_vocabulary, ended_tokens, token_table
 from corpora.text.subwords import Merges, learn_merges, split_words

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 UNKNOWN, END = 0, 1
 SPECIAL_WORDS = ("<unk>", "<eos>")
 SPLITS = ("train", "valid", "test")
+UNUSED, TRAIN, VALID, TEST = -1, 0, 1, 2  # the codes of the splits
 BLOCK = 2**17  # values
 _SPACE = "Ġ"  # as a subword piece writes it
 
@@ -48,6 +49,14 @@ def take_rows(values: Integers, offsets: Integers, rows: Integers) -> tuple[Inte
         shift = np.repeat(offsets[rows[block]] - edges[:-1], np.diff(edges))
         taken[edges[0] : edges[-1]] = values[np.arange(edges[0], edges[-1]) + shift]
     return taken, new_offsets
+
+
+@dataclass(frozen=True)
+class Split:
+    """A split assigns each row to training, validation, test or none of them."""
+
+    codes: Integers  # [rows]
+    train_timesteps: int
 
 
 @dataclass(frozen=True)

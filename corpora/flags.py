@@ -22,6 +22,11 @@ TimeColumn = Annotated[
 LabelColumn = Annotated[
     str | None, _flag("--label-column", "NAME", "The column of labels, or 'none'.")
 ]
+ClusterColumn = Annotated[
+    str | None,
+    _flag("--cluster-column", "NAME", "The column of threads or sources, or 'none'."),
+]
+Name = Annotated[str | None, _flag("--name", "NAME", "What tables call the corpus.")]
 Period = Annotated[
     str | None,
     _flag("--period", "PERIOD", "A timestep: day, week, month, quarter, year, 5y, decade or step."),

@@ -31,6 +31,8 @@ def inspect(
     text_column: flags.TextColumn = None,
     time_column: flags.TimeColumn = None,
     label_column: flags.LabelColumn = None,
+    cluster_column: flags.ClusterColumn = None,
+    name: flags.Name = None,
     period: flags.Period = None,
     train_until: flags.TrainUntil = None,
     encoding: flags.Encoding = None,
@@ -54,7 +56,7 @@ def inspect(
     from corpora.loading import load_corpus
     from corpora.measures.overview import examine, overview_lines
 
-    given = {name: value for name, value in context.params.items() if name not in _OWN_FLAGS}
+    given = {key: value for key, value in context.params.items() if key not in _OWN_FLAGS}
     try:
         values = read_config(config) if config else {}
         found = examine(load_corpus(resolve_options(given, budget, values)))

@@ -9,6 +9,7 @@ import pandas as pd
 
 from corpora.cache import Entry
 from corpora.corpus import Corpus
+from corpora.dataset import UNUSED, Split
 from corpora.options import CorpusOptions
 from corpora.presets import Preset, find_preset
 from corpora.ragged import Strings
@@ -16,7 +17,6 @@ from corpora.readers.labels import no_labels
 from corpora.readers.source import read_data_frame
 from corpora.rows import cached_rows, read_rows, trained_rows
 from corpora.running_text import load_running_text
-from corpora.splits.assignment import UNUSED, Split
 from corpora.splits.sampling import subsample
 from corpora.text.encoding import split_long
 
@@ -68,6 +68,7 @@ def read_corpus(
 
         labels = _usable_labels(whole.labels.take(taken))
         facts = whole.facts | {
+            "name": options.name or preset.name,
             "documents_read": len(chunks.rows),
             "no_labels_reason": None if labels.names else whole.no_labels_reason,
             **{key: value for key in ("rewind", "subwords") if (value := getattr(options, key))},

@@ -1,17 +1,36 @@
-"""The options say which corpus to read and how to prepare it."""
+"""The options say which corpus to read and how to prepare it.
+
+Commands import this module to start up, so it needs nothing but the standard library.
+"""
 
 import io
+import re
 from dataclasses import dataclass, fields
 from pathlib import Path
 
 from corpora.errors import InputError
-from corpora.time.periods import Period
-from corpora.time.spelled import DATE_ORDERS
 
-READER_VERSION = 2
-_MINIMUM = {"min_count": 1, "max_vocabulary": 3, "max_tokens": 100, "max_length": 2, "seed": 0}
-_MINIMUM |= {"rewind": 1, "subwords": 300, "reader_version": 1}
-_MAXIMUM = {"max_length": 10_000, "subwords": 1_000_000, "reader_version": READER_VERSION}
+DATE_ORDERS = ("dmy", "mdy", "ymd")
+_PERIOD_SPELLINGS = {
+    "step": ("steps",),
+    "day": ("daily", "days", "d"),
+    "week": ("weekly", "weeks", "w"),
+    "month": ("monthly", "months", "m"),
+    "quarter": ("quarterly", "quarters", "q"),
+    "year": ("yearly", "years", "annual", "y"),
+}
+_MINIMUM = {
+    "min_count": 1,
+    "max_vocabulary": 3,
+    "max_tokens": 100,
+    "max_length": 2,
+    "seed": 0,
+    "rewind": 1,
+    "reader_version": 1,
+    "subwords": 300,
+}
+_MAXIMUM = {"max_length": 10_000, "subwords": 1_000_000}
+_NAME = re.compile(r"(?!\.)[^/\\\x00-\x1f\x7f]{1,60}")
 _SWITCHES = ("pretokenised", "shuffle_dates", "equal_timesteps")
 
 
@@ -24,7 +43,7 @@ class CorpusOptions:
     text_column: str | None = None
     time_column: str | None = None
     label_column: str | None = None  # "none" reads no labels
-    cluster_column: str | None = None
+    cluster_column: str | None = None  # "none" makes each text a cluster of its own
     split_column: str | None = None
     id_column: str | None = None
     label_file: str | None = None  # joined by id
@@ -43,8 +62,8 @@ class CorpusOptions:
     seed: int = 0
     rewind: int | None = None  # timesteps by which the cut moves back; the test text is left out
     subwords: int | None = None  # the size of a vocabulary of byte-pair pieces, in place of words
-    # A study keeps the version that it began with, so that its text stays the same.
-    reader_version: int = READER_VERSION
+    name: str | None = None  # in tables and in the name of a study's folder
+    reader_version: int = 2  # 1 leaves links as they are
 
     def __post_init__(self) -> None:
         for field in fields(self):
@@ -54,8 +73,13 @@ class CorpusOptions:
         for name, limit in _MAXIMUM.items():
             if (value := getattr(self, name) or 0) > limit:
                 raise InputError(f"{name} is {value:,}; the limit is {limit:,}.")
+        if self.name is not None and not _NAME.fullmatch(self.name):
+            raise InputError(
+                f"--name {self.name[:100]!r} must suit a folder too: give at most 60 characters, "
+                "without a slash or a leading dot."
+            )
         if self.period is not None:
-            Period.parse(self.period)
+            parse_period(self.period)
         if self.date_order is not None and self.date_order.lower() not in DATE_ORDERS:
             choices = ", ".join(DATE_ORDERS)
             raise InputError(f"--date-order must be one of {choices}, not {self.date_order!r}.")
@@ -72,20 +96,37 @@ class CorpusOptions:
         return user_path(self.data or self.corpus)
 
     @property
-    def legacy(self) -> bool:
-        """Say whether to read by the rules of version 1, which docs/corpora.md lists."""
-        return self.reader_version == 1
-
-    @property
     def declines_labels(self) -> bool:
         return (self.label_column or "").lower() == "none"
+
+    @property
+    def declines_clusters(self) -> bool:
+        return (self.cluster_column or "").lower() == "none"
 
     def named_columns(self) -> dict[str, str]:
         """Return the columns of the corpus's own files that the user has named, by role."""
         roles = ["text", "time", "label", "cluster", "split", "id"]
         if self.label_file or self.declines_labels:
             roles.remove("label")
+        if self.declines_clusters:
+            roles.remove("cluster")
         return {role: name for role in roles if (name := getattr(self, f"{role}_column"))}
+
+
+def parse_period(text: str) -> tuple[str, int]:
+    """Return the unit of a typed period, and how many of them it lasts."""
+    name = text.strip().lower()
+    if name in ("decade", "decades"):
+        return "year", 10
+    if years := re.fullmatch(r"([1-9]\d{0,2})[ -]?(?:y|yr|years?|yearly)?", name):
+        return "year", int(years[1])
+    for unit, spellings in _PERIOD_SPELLINGS.items():
+        if name == unit or name in spellings:
+            return unit, 1
+    raise InputError(
+        f"--period {text!r} is unknown. Use day, week, month, quarter, year, "
+        "a number of years such as 5y, decade, or step."
+    )
 
 
 def user_path(text: str) -> Path:

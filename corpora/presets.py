@@ -36,7 +36,7 @@ class Preset:
     def facts(self, source: Source, tokeniser: Tokeniser, options: CorpusOptions) -> dict[str, Any]:
         """Return the part of a corpus's description that says where its text came from."""
         return {
-            "name": self.name,
+            "name": options.name or self.name,
             "builtin": self.name if BUILTINS.get(self.name) is self else None,
             "source": source.name,
             "original_source": source.original,

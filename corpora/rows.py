@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from corpora.cache import Arrays, Entry
-from corpora.dataset import Integers
+from corpora.dataset import TRAIN, Integers, Split
 from corpora.fingerprint import corpus_fingerprint
 from corpora.options import CorpusOptions
 from corpora.packed import release_memory
@@ -15,7 +15,7 @@ from corpora.presets import Preset
 from corpora.ragged import Ragged, Strings
 from corpora.readers.labels import check_label_count, join_label_file, read_labels
 from corpora.readers.source import Source
-from corpora.splits.assignment import TRAIN, Split, choose_splits
+from corpora.splits.assignment import choose_splits
 from corpora.splits.sampling import equal_rows, shuffled_timesteps
 from corpora.text.tokeniser import Tokeniser
 from corpora.time.dating import date_rows
@@ -23,7 +23,7 @@ from corpora.time.periods import Period
 from corpora.time.timeline import Timeline
 
 # These options act after the rows are read, so commands that differ in them share an entry.
-_LATER = ("min_count", "max_vocabulary", "max_tokens", "max_length", "subwords")
+_LATER = ("name", "min_count", "max_vocabulary", "max_tokens", "max_length", "subwords")
 
 
 @dataclass(frozen=True)
@@ -92,6 +92,8 @@ def read_rows(preset: Preset, options: CorpusOptions) -> Rows:
     source = preset.read(options)
     if options.label_file and not options.declines_labels:
         join_label_file(source, options)
+    if options.declines_clusters:
+        source.rows = source.rows.drop(columns="cluster", errors="ignore")
     timeline = date_rows(source, options, preset.period)
     labels, no_labels_reason = read_labels(source, options), _no_labels_reason(source, options)
     if not preset.max_labels:
@@ -101,7 +103,7 @@ def read_rows(preset: Preset, options: CorpusOptions) -> Rows:
         bool(options.pretokenised),
         numbers_as_n=source.authors_format,
         digit_words_as_n=source.authors_format and not source.pretokenised,
-        links=not (options.legacy or source.authors_format),
+        links=not source.authors_format and options.reader_version > 1,
     )
     stored = Tokeniser(pretokenised=True) if source.pretokenised else tokeniser
     source.rows = source.rows.drop(columns=["time", "label", "surplus"], errors="ignore")

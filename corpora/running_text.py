@@ -3,13 +3,13 @@
 import numpy as np
 
 from corpora.corpus import Corpus
-from corpora.dataset import SPECIAL_WORDS, SPLITS, UNKNOWN, Integers
+from corpora.dataset import SPECIAL_WORDS, SPLITS, TRAIN, UNKNOWN, Integers, Split
 from corpora.errors import InputError
 from corpora.fingerprint import corpus_fingerprint
 from corpora.options import CorpusOptions
 from corpora.presets import Preset
 from corpora.readers.labels import no_labels
-from corpora.splits.assignment import RUNNING_TEXT, TRAIN, Split
+from corpora.splits.assignment import RUNNING_TEXT
 from corpora.text.encoding import split_long
 from corpora.text.tokeniser import Tokeniser
 from corpora.time.periods import Period
@@ -37,7 +37,7 @@ def load_running_text(options: CorpusOptions, preset: Preset) -> Corpus:
         pretokenised = any(SPECIAL_WORDS[UNKNOWN] in line for line in texts[codes == TRAIN])
         if pretokenised:
             source.notes.append("The training text holds <unk>, so it is taken as pre-tokenised.")
-    tokeniser = Tokeniser(pretokenised, links=not options.legacy)
+    tokeniser = Tokeniser(pretokenised, links=True)
     words = tokeniser(texts)
     source.drop(empty := words.rows.lengths == 0, "empty line")
     words, codes = words.take(np.flatnonzero(~empty)), codes[~empty]
@@ -69,8 +69,12 @@ def load_running_text(options: CorpusOptions, preset: Preset) -> Corpus:
 
 
 def _refuse_dated_options(options: CorpusOptions) -> None:
+    declined = {
+        "label_column": options.declines_labels,
+        "cluster_column": options.declines_clusters,
+    }
     for key in _FOR_DATED_TEXT:
-        if getattr(options, key) and not (key == "label_column" and options.declines_labels):
+        if getattr(options, key) and not declined.get(key):
             raise InputError(
                 f"{options.corpus} is running text, without columns, dates or labels, "
                 f"so {key} does not apply."

@@ -27,14 +27,8 @@ def drift(
     text_column: flags.TextColumn = None,
     time_column: flags.TimeColumn = None,
     label_column: flags.LabelColumn = None,
-    cluster_column: Annotated[
-        str | None,
-        typer.Option(
-            metavar="NAME",
-            help="The column that names related texts, such as a thread or a speech.",
-            rich_help_panel="Corpus",
-        ),
-    ] = None,
+    cluster_column: flags.ClusterColumn = None,
+    name: flags.Name = None,
     period: flags.Period = None,
     encoding: flags.Encoding = None,
     date_order: flags.DateOrder = None,

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from corpora.builtin.downloads import Published, fetch
+from corpora.dataset import TEST, TRAIN, UNUSED, VALID
 from corpora.errors import InputError
 from corpora.options import CorpusOptions
 from corpora.readers.columns import Columns
@@ -20,7 +21,6 @@ from corpora.readers.source import (
     read_source,
     refuse_column_options,
 )
-from corpora.splits.assignment import TEST, TRAIN, UNUSED, VALID
 
 _GITHUB = "https://raw.githubusercontent.com/edouardelasalles"
 S2 = Published(
@@ -74,7 +74,7 @@ def read_nyt(options: CorpusOptions) -> Source:
     if not options.data:
         folder, address = fetch(NYT)
         archive, name = folder / "nyt.tar.gz", f"{address}/nyt.tar.gz"
-    return replace(_read_archive(archive, name), pretokenised=options.legacy)
+    return _read_archive(archive, name)
 
 
 def _read_archive(archive: Path, name: str) -> Source:

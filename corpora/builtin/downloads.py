@@ -1,9 +1,13 @@
 """This module fetches a built-in corpus's files once, and checks that they are the right ones."""
 
+import atexit
 import hashlib
 import os
+import shutil
+import tempfile
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -47,6 +51,9 @@ def fetch(published: Published) -> tuple[Path, str]:
         # Unchecked files are kept apart, so they can never pass for the published ones.
         folder /= f"mirror-{hashlib.sha256(mirror.encode()).hexdigest()[:12]}"
     folder /= published.corpus
+    is_whole = all(os.path.isfile(folder / name) for name in published.blob_ids)
+    if not is_whole and not _is_writable(folder):
+        folder = _scratch_folder() / folder.relative_to(cache_folder())
     address = mirror or published.address
     for name, expected in published.blob_ids.items():
         expected = None if trusted else expected
@@ -58,6 +65,23 @@ def fetch(published: Published) -> tuple[Path, str]:
                 "to download it again, or read other contents with --data."
             )
     return folder, address
+
+
+def _is_writable(folder: Path) -> bool:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError:
+        return False
+    return True
+
+
+@cache
+def _scratch_folder() -> Path:
+    """Make a folder that stands in for a read-only cache until this process ends."""
+    folder = tempfile.mkdtemp(prefix="driftstudy-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return Path(folder)
 
 
 def _download(url: str, target: Path, expected: str | None, published: Published) -> None:
@@ -82,9 +106,12 @@ def _download(url: str, target: Path, expected: str | None, published: Published
         if isinstance(error, ValueError):
             cause = f"{MIRROR} must be an http or https address"
         missing = [name for name in published.blob_ids if not (target.parent / name).exists()]
+        remedy = f"put {'them' if missing[1:] else 'it'} in {target.parent}"
+        if not target.is_relative_to(cache_folder()):
+            remedy = "name the folder with --data"
         raise InputError(
-            f"Could not download {url} ({cause}). Fetch {listed(missing, 7)} elsewhere and put "
-            f"{'them' if missing[1:] else 'it'} in {target.parent}, set {MIRROR}, or use "
+            f"Could not download {url} ({cause}). Fetch {listed(missing, 7)} elsewhere and "
+            f"{remedy}, set {MIRROR}, or use "
             "--corpus sotu, which needs no network."
         ) from None
     except OSError as error:

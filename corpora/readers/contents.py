@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from corpora.errors import InputError
+from corpora.options import DATE_ORDERS
 from corpora.readers.cells import (
     NO_VALUE,
     Several,
@@ -19,7 +20,6 @@ from corpora.readers.cells import (
 )
 from corpora.time.dates import read_times
 from corpora.time.periods import Floats, this_year, years_of
-from corpora.time.spelled import DATE_ORDERS
 
 _PARSED_CELLS, _COUNTED_CELLS, _COUNTED_CHARACTERS = 100, 200, 2_000
 # Scripts without spaces, such as Chinese and Thai, count by the character.

@@ -8,10 +8,12 @@ from itertools import islice
 
 from corpora.errors import InputError
 from corpora.readers.columns import Columns
+from corpora.readers.files import MAX_CHARACTERS, bounded_lines, too_long
 from corpora.readers.headers import HEADER_ROWS, Line, collect_below_header, find_header
-from corpora.readers.tables import MAX_CHARACTERS, EmptyFile, Table, too_long
+from corpora.readers.tables import EmptyFile, Table
 
 SEPARATORS = ",\t;|"
+_MOST_STRAY_RETURNS = 1_000  # in one row
 
 
 class _BadQuotes(InputError):
@@ -20,7 +22,9 @@ class _BadQuotes(InputError):
 
 def read_delimited(file: io.TextIOWrapper, columns: Columns, place: str) -> Table:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_CHARACTERS))
-    top = [line[:10_000] for line in islice(filter(str.strip, file), HEADER_ROWS)]
+    top = [
+        line[:10_000] for line in islice(filter(str.strip, bounded_lines(file, place)), HEADER_ROWS)
+    ]
     if not top:
         raise EmptyFile(place)
     if "\0" in top[0]:
@@ -30,10 +34,8 @@ def read_delimited(file: io.TextIOWrapper, columns: Columns, place: str) -> Tabl
 
     def lines() -> Iterable[str]:
         file.seek(0)
-        if not columns.by_contents:
-            return file
         file.reconfigure(newline="")
-        return _whole_lines(file, separator, fits[separator][3])
+        return _whole_lines(bounded_lines(file, place), separator, fits[separator][3])
 
     try:
         return collect_below_header(_rows(lines(), separator, place), columns, place)
@@ -61,7 +63,7 @@ def _whole_lines(lines: Iterable[str], separator: str, width: int) -> Iterator[s
     pieces: list[str] = []
     for line in lines:
         pieces.append(line.rstrip("\r\n"))
-        if not line.endswith("\r"):
+        if not line.endswith("\r") or len(pieces) > _MOST_STRAY_RETURNS:
             whole = " ".join(filter(None, pieces))
             if len(pieces) > 1 and width > 1 and len(whole) < MAX_CHARACTERS:
                 pieces = [whole] if len(_split(whole, separator)) == width else pieces
@@ -86,7 +88,7 @@ def _rows(lines: Iterable[str], separator: str, place: str) -> Iterator[Line]:
                 return
         except csv.Error as error:
             if "field limit" in str(error):
-                raise InputError(too_long(place, number)) from None
+                raise too_long(place, number) from None
             within_line = reader.line_num == number and "expected after" in str(error)
             mendable = within_line and separator != "\t"
             if not (cells := _with_inner_quotes(last, separator, width) if mendable else None):

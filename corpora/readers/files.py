@@ -30,6 +30,9 @@ _OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, "
 _OPENERS |= {".zst": _open_zstd, ".zstd": _open_zstd}
 _DAMAGE = (zlib.error, lzma.LZMAError, zstd.ZstdError, zipfile.BadZipFile, tarfile.TarError)
 _ARCHIVES = (".zip", ".tar", ".tgz")
+MAX_CHARACTERS = 5_000_000  # in one value
+# No value within the limit fills this much of a file: JSON takes 12 characters for an emoji.
+LONGEST_STRETCH = 12 * MAX_CHARACTERS + 1
 _UNDECODED = re.compile("[\udc80-\udcff]")
 
 
@@ -73,7 +76,8 @@ class File:
 
     def _undecoded_row(self, encoding: str | None) -> str:
         with suppress(UnicodeError), self.open() as stream:
-            lines = enumerate(as_text(stream, encoding, "surrogateescape"), 1)
+            text = as_text(stream, encoding, "surrogateescape")
+            lines = enumerate(iter(partial(text.readline, LONGEST_STRETCH), ""), 1)
             return next((f", row {n}" for n, line in lines if _UNDECODED.search(line)), "")
         return ""
 
@@ -128,6 +132,20 @@ def as_text(stream: IO[bytes], encoding: str | None, errors: str = "strict") -> 
     return io.TextIOWrapper(stream, "utf-8-sig" if is_utf8 else encoding, errors)
 
 
+def bounded_lines(file: IO[str], place: str) -> Iterator[str]:
+    """Yield a file's lines, and refuse an endless one before it fills the memory."""
+    for number, line in enumerate(iter(partial(file.readline, LONGEST_STRETCH), ""), 1):
+        if len(line) == LONGEST_STRETCH:
+            raise too_long(place, number)
+        yield line
+
+
+def too_long(place: str, row: int) -> InputError:
+    return InputError(
+        f"{place}, row {row}: a value is longer than the limit of {MAX_CHARACTERS:,} characters."
+    )
+
+
 @contextmanager
 def reading(place: Path | str) -> Iterator[None]:
     """Turn the ways in which reading a file fails into messages."""
@@ -137,6 +155,8 @@ def reading(place: Path | str) -> Iterator[None]:
         raise
     except UnicodeError:
         raise _not_text(str(place), None) from None
+    except MemoryError:
+        raise InputError(f"{place} does not fit into this machine's memory.") from None
     # A zip file that is encrypted, or compressed by an unknown method, raises a RuntimeError.
     except (OSError, EOFError, ValueError, RuntimeError, *_DAMAGE) as error:
         raise InputError(f"{place} cannot be read: {error}") from None

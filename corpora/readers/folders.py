@@ -12,9 +12,16 @@ from corpora.errors import InputError
 from corpora.printing import listed
 from corpora.readers.choice import PATH_DATE
 from corpora.readers.columns import Columns, NoCorpus, plain_name
-from corpora.readers.files import File, archive_files, folder_files, reading
+from corpora.readers.files import (
+    MAX_CHARACTERS,
+    File,
+    archive_files,
+    folder_files,
+    reading,
+    too_long,
+)
 from corpora.readers.formats import FORMATS, JSON, TABLES, TEXTS, read_tables, starts_a_table
-from corpora.readers.tables import MAX_CHARACTERS, Table, as_rows, too_long
+from corpora.readers.tables import Table, as_rows
 from corpora.time.paths import path_dates
 
 _REASONS_SHOWN = 3
@@ -67,7 +74,7 @@ def _read_files(files: Sequence[File], columns: Columns, encoding: str | None) -
     """Read the tables or the text files, trying first the kind that holds more."""
     tables = [f for f in files if f.suffix in TABLES or (not f.suffix and f.name.suffix)]
     if not columns.by_contents:
-        return _read_each([f for f in tables if "zst" not in f.name.suffix], columns, encoding)
+        return _read_each(tables, columns, encoding)
     taken = {file.place for file in tables}
     texts = [file for file in files if file.suffix in TEXTS and file.place not in taken]
     dated = [file for file, date in zip(texts, _dates(texts), strict=True) if date]
@@ -122,7 +129,7 @@ def _read_text(file: File, date: str, columns: Columns, encoding: str | None) ->
     with file.text(encoding) as opened:
         text = opened.read(MAX_CHARACTERS + 1)
     if len(text) > MAX_CHARACTERS:
-        raise InputError(too_long(file.place, 1))
+        raise too_long(file.place, 1)
     if 10 * text.count("\0") > len(text):
         raise NoCorpus(f"{file.place} is not text, or needs --encoding, for example utf-16.")
     for role, name in columns.named.items():

@@ -3,12 +3,14 @@
 import json
 import re
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import chain, islice
 from typing import IO, Any
 
 from corpora.errors import InputError
 from corpora.readers.cells import Record, nested_keys
 from corpora.readers.columns import Columns, NoCorpus
+from corpora.readers.files import LONGEST_STRETCH, too_long
 from corpora.readers.json_lists import find_wrapping, table_records
 from corpora.readers.tables import SAMPLE_ROWS, EmptyFile, Table, collect
 
@@ -55,15 +57,32 @@ def collect_records(records: Callable[[], Numbered], columns: Columns, place: st
 
 
 def _top_values(file: IO[str], place: str) -> Numbered:
-    top = list(islice(filter(str.strip, file), 2))
+    top = list(islice(filter(str.strip, _lines(file, place)), 2))
     one_a_line = len(top) == 2 and top[0].strip()[0] == "{" and top[0].strip()[-1] == "}"
+    del top
     file.seek(0)
     if one_a_line:
-        for number, line in enumerate(file, 1):
+        for number, line in enumerate(_lines(file, place), 1):
             for value in _values(line, number, place):
                 yield number, value
     else:
-        yield from enumerate(_values(file.read(), 1, place), 1)
+        text = _completed(file.read(LONGEST_STRETCH), file.read, place, 1)
+        yield from enumerate(_values(text, 1, place), 1)
+
+
+def _lines(file: IO[str], place: str) -> Iterator[str]:
+    for number, line in enumerate(iter(partial(file.readline, LONGEST_STRETCH), ""), 1):
+        yield line if line[-1] == "\n" else _completed(line, file.readline, place, number)
+
+
+def _completed(start: str, read: Callable[[int], str], place: str, line: int) -> str:
+    """Read the rest of a line or file. It may be very long, unless one value makes it so."""
+    stretches = [start]
+    while len(last := stretches[-1]) == LONGEST_STRETCH:
+        if last.count('"') == last.count('\\"'):
+            raise too_long(place, line)
+        stretches.append(read(LONGEST_STRETCH))
+    return "".join(stretches)
 
 
 def _unwrapped(values: Numbered, columns: Columns) -> Numbered:

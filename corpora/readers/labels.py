@@ -57,18 +57,16 @@ def _split_cells(
     cells = [_as_list(cell) if isinstance(cell, str) else cell for cell in cells]
     if (separator := options.label_separator) is None:
         texts = [cell for cell in cells if isinstance(cell, str)]
-        separator = _find_separator(texts) or (
-            " " if not options.legacy and _are_spaced(texts) else ""
-        )
+        separator = _find_separator(texts)
         if separator:
             notes.append(f"Labels were split at {separator!r}; label_separator changes that.")
-    lists = (
-        cell if isinstance(cell, tuple) else cell.split(separator) if separator else (cell,)
-        for cell in cells
-    )
-    if not options.legacy:
-        lists = (tuple(_CONTROLS.sub("", name) for name in labels) for labels in lists)
-    return [[name for name in map(_tidy, labels) if name] for labels in lists]
+    lists = []
+    for cell in cells:
+        if isinstance(cell, str):
+            cell = tuple(cell.split(separator)) if separator else (cell,)
+        names = (_tidy(_CONTROLS.sub("", name)) for name in cell)
+        lists.append([name for name in names if name])
+    return lists
 
 
 def _tidy(name: str) -> str:
@@ -95,7 +93,9 @@ def _find_separator(cells: Sequence[str]) -> str:
     # A comma may belong to a name. It separates only if some part turns up in other company.
     company = {frozenset(label_key(_tidy(part)) for part in cell.split(",")) for cell in cells}
     parts = Counter(part for parts in company for part in parts if part)
-    return "," if any(count > 1 for count in parts.values()) else ""
+    if any(count > 1 for count in parts.values()):
+        return ","
+    return " " if _are_spaced(cells) else ""
 
 
 def _are_spaced(cells: Sequence[str]) -> bool:

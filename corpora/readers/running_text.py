@@ -8,7 +8,7 @@ import pandas as pd
 
 from corpora.dataset import SPLITS
 from corpora.errors import InputError
-from corpora.readers.files import File, format_suffix, reading
+from corpora.readers.files import File, bounded_lines, format_suffix, reading
 from corpora.readers.formats import TABLES
 from corpora.splits.assignment import SPLIT_CODES, SPLIT_NAMES
 from corpora.time.paths import path_dates
@@ -62,7 +62,7 @@ def read_lines(files: Sequence[Path], encoding: str | None) -> pd.DataFrame:
     tables = []
     for code, file in enumerate(files):
         with File.at(file).text(encoding) as text:
-            lines = text.readlines()
+            lines = list(bounded_lines(text, str(file)))
         if not any(map(str.strip, lines)):
             raise InputError(f"{file} holds no text.")
         if any("\0" in line for line in lines[:100]):

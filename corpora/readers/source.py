@@ -124,8 +124,10 @@ def _wanted_columns(options: CorpusOptions, labels: str = "") -> Columns:
         optional.insert(0, "label")
     usual = DEFAULT_NAMES | {"label": f"labels {labels} {DEFAULT_NAMES['label']}"}
     # Naming the column of years asks for years, unless a shorter period is asked for too.
-    joins_parts = not options.legacy and bool(options.period or not options.time_column)
-    return Columns(required, tuple(optional), named, usual, not options.legacy, joins_parts)
+    joins_parts = bool(options.period or not options.time_column)
+    return Columns(
+        required, tuple(optional), named, usual, by_contents=True, joins_parts=joins_parts
+    )
 
 
 def refuse_column_options(options: CorpusOptions) -> None:

@@ -9,15 +9,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from corpora.errors import InputError
 from corpora.packed import BLOCK_ROWS, joined, pack, pack_block, unpacked
 from corpora.readers.cells import NO_VALUE, Record, cell_text, is_filled, label_items, time_text
 from corpora.readers.choice import NEARLY_ALL, choose_columns, date_parts
 from corpora.readers.columns import Columns, NoCorpus
 from corpora.readers.contents import Contents
+from corpora.readers.files import MAX_CHARACTERS, too_long
 from corpora.time.parts import PARTS, join_parts
 
-MAX_CHARACTERS = 5_000_000
 SAMPLE_ROWS = 1_000
 _PACKED = ("text", "time")  # the roles whose cells are mostly distinct
 
@@ -121,7 +120,7 @@ def _gather(
         for append, index, read in readers:
             value = read(cells[index]) if index < length else ""
             if len(value) > MAX_CHARACTERS:
-                raise InputError(too_long(place, number))
+                raise too_long(place, number)
             append(value)
         if not len(numbers) % BLOCK_ROWS:
             pack_values()
@@ -132,7 +131,3 @@ def _gather(
 
 def _count_values(cells: pd.Series) -> int:
     return sum(cell.strip().lower() not in NO_VALUE for cell in unpacked(cells))
-
-
-def too_long(place: str, row: int) -> str:
-    return f"{place}, row {row}: a value is longer than the limit of {MAX_CHARACTERS:,} characters."

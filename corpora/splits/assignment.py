@@ -1,10 +1,8 @@
 """Dates, clusters and the seed decide which rows train, validate and test. Texts never do."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
-from corpora.dataset import Integers
+from corpora.dataset import TEST, TRAIN, UNUSED, VALID, Integers, Split
 from corpora.errors import InputError
 from corpora.options import CorpusOptions
 from corpora.readers.source import Source
@@ -15,20 +13,11 @@ SETTINGS = ("prediction", "modeling")  # of dated text
 STALENESS = "staleness"  # of dated text too, but only when asked for
 RUNNING_TEXT = "static"  # the stored name of running text's one setting
 SPLIT_NAMES = ("training", "validation", "test")
-UNUSED, TRAIN, VALID, TEST = -1, 0, 1, 2
 
 # Any ten clusters in a row split 60/10/30, and one of any two trains.
 _SPLIT_CYCLE = np.array([TRAIN, TEST, TRAIN, VALID, TRAIN, TEST, TRAIN, TRAIN, TEST, TRAIN])
 SPLIT_CODES = {"": UNUSED, "train": TRAIN, "training": TRAIN, "test": TEST, "testing": TEST}
 SPLIT_CODES |= dict.fromkeys(("valid", "val", "validation", "dev"), VALID)
-
-
-@dataclass(frozen=True)
-class Split:
-    """A split assigns each row to training, validation, test or none of them."""
-
-    codes: Integers  # [rows]
-    train_timesteps: int
 
 
 def choose_splits(

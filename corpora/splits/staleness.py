@@ -8,9 +8,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from corpora.dataset import Dataset, Documents, Flags, Integers
+from corpora.dataset import TEST, TRAIN, UNUSED, VALID, Dataset, Documents, Flags, Integers, Split
 from corpora.errors import InputError
-from corpora.splits.assignment import TEST, TRAIN, UNUSED, VALID, Split
 from corpora.splits.sampling import GOLDEN, generator, shuffled_timesteps
 from corpora.splits.schedule import Schedule
 

@@ -46,10 +46,13 @@ def date_rows(source: Source, options: CorpusOptions, preset_period: str | None)
             source.notes.append(f"The times are step numbers, so --period {asked} does not apply.")
         period = _STEP
     else:
-        period = asked or (Period.parse(preset_period) if preset_period else default_period(times))
-        if not options.legacy:
-            _refuse_future(source, times)
-            period = period if asked or preset_period else round_period(times, period)
+        _refuse_future(source, times)
+        if asked:
+            period = asked
+        elif preset_period:
+            period = Period.parse(preset_period)
+        else:
+            period = round_period(times, default_period(times))
         if period.unit != "year":
             _check_precision(source, times, period)
     source.note_repeated_files(times)

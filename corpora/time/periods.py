@@ -1,6 +1,5 @@
 """A period is the length of a timestep. Times are days since 1970, or plain step numbers."""
 
-import re
 from dataclasses import dataclass
 from datetime import date
 from typing import Self
@@ -10,21 +9,13 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from corpora.dataset import Integers
-from corpora.errors import InputError
+from corpora.options import parse_period
 
 Floats = NDArray[np.float64]
 
 _MONTHS = {"month": 1, "quarter": 3, "year": 12}
 _DAYS = {"day": 1, "week": 7}
 _MONDAY = 3  # days from a Monday to 1 January 1970
-_SPELLINGS = {
-    "step": ("steps",),
-    "day": ("daily", "days", "d"),
-    "week": ("weekly", "weeks", "w"),
-    "month": ("monthly", "months", "m"),
-    "quarter": ("quarterly", "quarters", "q"),
-    "year": ("yearly", "years", "annual", "y"),
-}
 
 
 def this_year() -> int:
@@ -59,18 +50,7 @@ class Period:
 
     @classmethod
     def parse(cls, text: str) -> Self:
-        name = text.strip().lower()
-        if name in ("decade", "decades"):
-            return cls("year", 10)
-        if years := re.fullmatch(r"([1-9]\d{0,2})[ -]?(?:y|yr|years?|yearly)?", name):
-            return cls("year", int(years[1]))
-        for unit, spellings in _SPELLINGS.items():
-            if name == unit or name in spellings:
-                return cls(unit)
-        raise InputError(
-            f"--period {text!r} is unknown. Use day, week, month, quarter, year, "
-            "a number of years such as 5y, decade, or step."
-        )
+        return cls(*parse_period(text))
 
     def __str__(self) -> str:
         if self.count == 1:

@@ -9,10 +9,10 @@ import pandas as pd
 from dateutil import parser
 
 from corpora.errors import InputError
+from corpora.options import DATE_ORDERS
 from corpora.packed import blocks
 from corpora.time.periods import Floats, days_of, this_year, years_of
 
-DATE_ORDERS = ("dmy", "mdy", "ymd")
 PARSED_ROWS = 250_000  # at a time, since pandas first makes each a Python string
 MONTH_NAME = (
     "(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"

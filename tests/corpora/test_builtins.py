@@ -216,3 +216,8 @@ def test_real_paper_titles():
     found = load("s2", data=str(SHARED / "papers" / "papers.jsonl.gz")).describe([])
     assert (found["documents"], found["timesteps"][:2]) == (59_921, [405, 466])
     assert (len(found["labels"]), found["multi_label"]) == (39, True)
+
+
+def test_a_cache_that_cannot_be_written_does_not_stop_a_download(published, tmp_path):
+    (tmp_path / "cache").write_text("a file is in the way, which stops even the superuser")
+    assert load("s2").describe([])["original_source"]

@@ -1,3 +1,4 @@
+import gzip
 import json
 import subprocess
 import sys
@@ -166,3 +167,63 @@ def test_the_benchmark_prepares_every_title_twice(capsys):
     bench(1_000)
     found = json.loads(capsys.readouterr().out)
     assert found["documents"] == found["again"]["documents"] == 1_000
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a = " + "[" * 5_000 + "]" * 5_000,
+        "a = " + "[" * 30 + "]" * 30,
+        "a = " + "{b = " * 5_000 + "1" + "}" * 5_000,
+        "a." * 5_000 + "b = 1",
+        "[" + "'a' . " * 5_000 + "b]",
+    ],
+    ids=range(5),
+)
+def test_a_deeply_nested_configuration_is_refused(tmp_path, text):
+    (tmp_path / "a.toml").write_text(text)
+    result = inspect("sotu", "--config", tmp_path / "a.toml")
+    assert (result.exit_code, result.stderr.count("\n")) == (2, 1)
+    assert "limit of 20" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("name", "start", "filler"),
+    [
+        ("a.csv", "date,text\n2001,a\n2002,", "word "),
+        ("a.csv", 'date,text\n2001,a\n2002,"', "word " * 40 + "\r"),
+        ("a.jsonl", '{"date": 2001, "text": "a"}\n{"date": 2002, "text": "', 'a \\"b\\" '),
+        ("a.json", '[{"date": 2002,\n"text": "', "word " * 40 + "\n"),
+    ],
+    ids=range(4),
+)
+def test_an_endless_value_is_refused_before_its_end(tmp_path, monkeypatch, name, start, filler):
+    for module in ("files", "json_records"):
+        monkeypatch.setattr(f"corpora.readers.{module}.LONGEST_STRETCH", 100_000)
+    endless = gzip.compress((start + filler * (8_000_000 // len(filler))).encode(), 1)
+    # Whatever reads to the end of this file finds it damaged, and says so instead.
+    (tmp_path / f"{name}.gz").write_bytes(endless[:-20])
+    result = inspect(tmp_path / f"{name}.gz")
+    assert result.exit_code == 2
+    assert "limit of 5,000,000 characters" in result.stderr
+
+
+def test_a_corpus_can_be_named(tmp_path):
+    path = write_csv(tmp_path / "a.csv", records())
+    assert (
+        json.loads(inspect(path, "--name", "Club notes", "--json").stdout)["name"] == "Club notes"
+    )
+    assert "--name '../up' must suit a folder" in inspect(path, "--name", "../up").stderr
+
+
+@pytest.mark.parametrize(
+    ("module", "unwanted"),
+    [
+        ("corpora.options", {"numpy", "pandas", "pydantic"}),
+        ("corpora.splits.staleness", {"backports.zstd", "pandas", "pyarrow", "pydantic"}),
+    ],
+)
+def test_what_models_and_commands_import_needs_no_reader(module, unwanted):
+    command = [sys.executable, "-c", f"import sys, {module}; print(*sys.modules)"]
+    loaded = subprocess.check_output(command, cwd=Path(__file__).parents[2], text=True)
+    assert not unwanted.intersection(loaded.split())

@@ -394,14 +394,6 @@ def test_refusals_name_their_cause(tmp_path, files, flags, message):
     assert message in result.stderr
 
 
-def test_reader_version_1_goes_by_names_alone(tmp_path):
-    table = {"title": "Questions", "year": [2001, 2002] * 4, "month": 5, "said": TEXTS[:8]}
-    path = write(tmp_path, {"a.csv": csv(table | {"tags": ["a.b c.d", "a.b"] * 4})})
-    corpus = load(path, reader_version=1)
-    assert read(corpus) == [("questions", "2001")] * 4 + [("questions", "2002")] * 4
-    assert corpus.labels.names == ["a.b", "a.b c.d"]
-
-
 FRAME = pd.DataFrame(
     {"text": TEXTS, "date": pd.to_datetime(ISO), "tags": [["a"], ["a", "b"], []] * 3}
 )

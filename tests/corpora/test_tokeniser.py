@@ -46,9 +46,7 @@ def test_a_link_is_one_word(tmp_path, text, words):
     assert texts(load_rows(tmp_path, [{"text": text, "date": 2000}])) == [words]
 
 
-def test_an_earlier_study_keeps_its_tokens(tmp_path):
-    corpus = load_rows(tmp_path, [{"text": "http://a.b", "date": 2000}], reader_version=1)
-    assert texts(corpus) == ["http : / / a . b"]
+def test_a_stored_model_keeps_its_tokeniser():
     stored = {"tokeniser": {"pretokenised": False, "numbers_as_n": False}}
     assert len(encode_texts(["http://a.b"], 0, ("<unk>", "<eos>"), stored).tokens) == 8
 
