@@ -1,6 +1,6 @@
 """A language model is a conditioning on time, then a backbone, then a head."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -61,6 +61,18 @@ class LanguageModel(nn.Module):
     def groups(self) -> list[Group]:
         network = [self.embedding, *self.backbone.parameters(), *self.head.parameters()]
         return [Group(list(network), decays=True), *self.conditioning.groups()]
+
+    def text_buffers(self) -> dict[str, Tensor]:
+        """Give the buffers that may have been computed from the training text, and that the state
+        dict leaves out. Only the conditioning and the head are shown that text."""
+        stored = self.state_dict()
+        buffers = *self.conditioning.named_buffers("conditioning"), *self.head.named_buffers("head")
+        return {name: buffer for name, buffer in buffers if name not in stored}
+
+    @torch.no_grad()
+    def load_text_buffers(self, buffers: Mapping[str, Tensor]) -> None:
+        for name, buffer in buffers.items():
+            self.get_buffer(name).copy_(buffer)
 
     @contextmanager
     def evaluating(self) -> Iterator[None]:

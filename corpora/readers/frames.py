@@ -45,7 +45,11 @@ def _plain(cell: Any) -> Any:
     """Turn a cell into what JSON can hold."""
     if isinstance(cell, dict):
         return {str(key): _plain(value) for key, value in cell.items()}
-    if isinstance(cell, list | tuple | set | np.ndarray):
+    if isinstance(cell, np.ndarray) and cell.ndim == 0:
+        return _plain(cell[()])
+    if isinstance(cell, set | frozenset):  # sorted, since their order differs between processes
+        return sorted(map(_plain, cell), key=str)
+    if isinstance(cell, list | tuple | np.ndarray):
         return list(map(_plain, cell))
     if cell is pd.NA or cell is pd.NaT:
         return ""

@@ -1,7 +1,8 @@
 """This predicts documents' labels from frozen features, with L2 chosen on validation documents."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -85,6 +86,18 @@ class Classifier:
             "valid_loss": losses[chosen.l2],
             "tried": [{"l2": l2, "valid_loss": loss} for l2, loss in losses.items()],
         }
+
+    def state_dict(self) -> dict[str, Any]:
+        """Give the fitted classifier as tensors and plain values."""
+        return {"labels": self.labels.tolist(), "fitted": self._fitted.state_dict()}
+
+    @classmethod
+    def from_state_dict(cls, state: Mapping[str, Any]) -> Self:
+        """Restore a fitted classifier, without its `details`."""
+        classifier = cls.__new__(cls)
+        classifier.labels = np.array(state["labels"])
+        classifier._fitted = LogisticRegression.from_state_dict(state["fitted"])
+        return classifier
 
     def predict(self, features: Features) -> list[list[int]]:
         """Give each document's labels, as `Predictions` holds them."""

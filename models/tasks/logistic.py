@@ -2,8 +2,8 @@
 
 import copy
 import math
-from collections.abc import Iterator
-from typing import Self
+from collections.abc import Iterator, Mapping
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -17,6 +17,7 @@ LOSS_ROWS = 256
 ITERATIONS = 30  # of L-BFGS, before the curvature is measured again
 ROUNDS = 20
 TOLERANCE = 2e-5  # nats a document: how far above its minimum the loss may be estimated to be
+_SOLUTION = ("multi_label", "_mean", "_range", "_projection", "_weights")
 
 
 class LogisticRegression:
@@ -52,6 +53,17 @@ class LogisticRegression:
             if fitted.converged:
                 break
         return fitted
+
+    def state_dict(self) -> dict[str, Any]:
+        """Give all that `logits` needs, and nothing about any one training document."""
+        return {name: getattr(self, name) for name in _SOLUTION}
+
+    @classmethod
+    def from_state_dict(cls, state: Mapping[str, Any]) -> Self:
+        """Restore a solution, which can predict but not be fitted further."""
+        solution = cls.__new__(cls)
+        vars(solution).update(state)
+        return solution
 
     def logits(self, features: Tensor) -> Iterator[Tensor]:
         """Yield logits [documents, labels], a block of documents at a time."""

@@ -17,7 +17,16 @@ from models.updating.policy import Policy
 from models.updating.recursive import RecursiveInference
 from models.updating.retraining import KeepCurrent, Retraining
 
-__all__ = ["METHODS", "POLICIES", "Choice", "Followed", "UpdateMethod", "choose", "follow"]
+__all__ = [
+    "METHODS",
+    "POLICIES",
+    "Choice",
+    "Followed",
+    "Policy",
+    "UpdateMethod",
+    "choose",
+    "follow",
+]
 
 METHODS: dict[str, type[UpdateMethod]] = {
     "recursive": RecursiveInference,

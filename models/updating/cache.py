@@ -47,6 +47,10 @@ class CachePointer(UpdateMethod):
     def forget(self) -> None:
         self._cache = None
 
+    @property
+    def holds_text(self) -> bool:
+        return self._cache is not None
+
     def state_dict(self) -> dict[str, Any]:
         return {"cache": list(self._cache or ())}
 

@@ -6,7 +6,8 @@ Here η is `learning_rate` and λ is `decay`. Dropout is off, and a model's stat
 """
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from functools import cached_property
 from itertools import islice
 from typing import Any
 
@@ -31,20 +32,46 @@ FIRST_RATE, FIRST_DECAY = 1e-4, 2e-3
 _FACTORS, _MOST_MOVES, _LEAST_GAIN = {"learning_rate": 2.0, "decay": 4.0}, 4, 0.002
 
 
+def _moving_weights(model: LanguageModel) -> list[Tensor]:
+    fixed = set(model.conditioning.parameters())
+    return [weight for weight in model.parameters() if weight.requires_grad and weight not in fixed]
+
+
+def _gradients(
+    model: LanguageModel, batches: Iterator[Batch]
+) -> Iterator[tuple[Tensor, list[Tensor]]]:
+    """Yield each batch's losses and their mean's gradients, at the weights of that moment."""
+    state, weights = None, _moving_weights(model)
+    for batch in batches:
+        with torch.enable_grad():
+            _, losses, carried = model.read(batch, state)
+            gradients = torch.autograd.grad(losses.mean(), weights, materialize_grads=True)
+        state = carried if model.reads_running_text else None
+        yield losses.detach(), list(gradients)
+
+
 class DynamicEvaluation(UpdateMethod):
     def __init__(self, spec: ModelSpec, model: LanguageModel, data: Dataset, seed: int) -> None:
         super().__init__(spec, model, data, seed)
         self.model = copy.deepcopy(model, {id(model.conditioning): model.conditioning}).eval()
-        fixed = set(model.conditioning.parameters())
-        self._weights: list[Tensor] = [
-            p for p in self.model.parameters() if p.requires_grad and p not in fixed
-        ]
+        self._weights = _moving_weights(self.model)
         self._origins = [weight.detach().clone() for weight in self._weights]
+
+    @cached_property
+    def rms(self) -> list[Tensor]:
+        """Measure R, at the trained weights."""
         squares, count = [torch.zeros_like(weight) for weight in self._origins], 0
-        for _, gradients in self._gradients(self._training_batches(data.train)):
+        for _, gradients in _gradients(self.trained, self._training_batches(self.data.train)):
             torch._foreach_addcmul_(squares, gradients, gradients)
             count += 1
-        self.rms = [(total / count).sqrt() for total in squares]  # R
+        return [(total / count).sqrt() for total in squares]
+
+    def text_statistics(self) -> dict[str, Any]:
+        return super().text_statistics() | {"rms": self.rms}
+
+    def load_text_statistics(self, statistics: Mapping[str, Any]) -> None:
+        super().load_text_statistics(statistics)
+        self.rms = [part.to(self.model.device) for part in statistics["rms"]]
 
     def _training_batches(self, train: Documents) -> Iterator[Batch]:
         if not self.model.reads_running_text:
@@ -58,25 +85,13 @@ class DynamicEvaluation(UpdateMethod):
             order = np.random.default_rng(self.seed).permutation(len(documents))
             yield from Epoch(documents, order, tokens, self.model.device)
 
-    def _gradients(self, batches: Iterator[Batch]) -> Iterator[tuple[Tensor, list[Tensor]]]:
-        """Yield each batch's losses and their mean's gradients, at the weights of that moment."""
-        state = None
-        for batch in batches:
-            with torch.enable_grad():
-                _, losses, carried = self.model.read(batch, state)
-                gradients = torch.autograd.grad(
-                    losses.mean(), self._weights, materialize_grads=True
-                )
-            state = carried if self.model.reads_running_text else None
-            yield losses.detach(), list(gradients)
-
     def _adapt(self, batches: Iterator[Batch], choice: Choice) -> list[Tensor]:
         """Learn from each batch in turn, and return the losses from before each update."""
         mean = torch.stack([rms.mean() for rms in self.rms]).mean()
         pulls = [(choice["decay"] * rms / mean).clamp(max=1) for rms in self.rms]
         steps = [-choice["learning_rate"] / (rms + EPSILON) for rms in self.rms]
         parts = []
-        for losses, gradients in self._gradients(batches):
+        for losses, gradients in _gradients(self.model, batches):
             parts.append(losses)
             with torch.no_grad():
                 torch._foreach_lerp_(self._weights, self._origins, pulls)

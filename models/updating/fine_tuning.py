@@ -50,6 +50,7 @@ class BiasOnly(FineTuning):
 class Replay(FineTuning):
     """The new text is mixed with `replay` times as many documents, drawn from all the past."""
 
+    rereads_text = True
     starts: ClassVar = {**FineTuning.starts, "replay": 1.0}
 
     def text(self, new: Documents, choice: Choice) -> Documents:
@@ -62,6 +63,7 @@ class Replay(FineTuning):
 class SlidingWindow(FineTuning):
     """The network learns from the new text and from that of `periods` periods before it."""
 
+    rereads_text = True
     starts: ClassVar = {**FineTuning.starts, "periods": 2.0}
 
     def text(self, new: Documents, choice: Choice) -> Documents:

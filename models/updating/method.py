@@ -4,7 +4,7 @@ import copy
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,6 +37,10 @@ class UpdateMethod(ABC):
     tuning_tokens: ClassVar[int] = 20_000
     # A run has diverged if its loss is this many times that of a uniform guess.
     divergence_factor: ClassVar[float] = 2
+    # Whether an update reads earlier text again.
+    rereads_text: ClassVar[bool] = False
+    # Whether an update discards the model, so that only the last of several matters.
+    starts_afresh: ClassVar[bool] = False
 
     def __init__(self, spec: ModelSpec, model: LanguageModel, data: Dataset, seed: int) -> None:
         self.spec, self.trained, self.data, self.seed = spec, model, data, seed
@@ -57,6 +61,25 @@ class UpdateMethod(ABC):
     def score(self, documents: Documents, choice: Choice) -> Scores:
         """Score documents with what has been learnt so far."""
         return score(self.model, documents)
+
+    def copy(self) -> Self:
+        """Give a twin that can go on learning while this one stays as it is."""
+        shared = self.spec, self.data, self.trained, *self.trained.parameters()
+        return copy.deepcopy(self, {id(part): part for part in shared})
+
+    @property
+    def holds_text(self) -> bool:
+        """Say whether text could be read back from `state_dict`."""
+        return False
+
+    def text_statistics(self) -> dict[str, Any]:
+        """Give what was computed from the training text, and is in no state dict."""
+        return {"trained": self.trained.text_buffers(), "model": self.model.text_buffers()}
+
+    def load_text_statistics(self, statistics: Mapping[str, Any]) -> None:
+        """Take over those of another, if this one was built on a stand-in for the text."""
+        self.trained.load_text_buffers(statistics["trained"])
+        self.model.load_text_buffers(statistics["model"])
 
     def state_dict(self) -> dict[str, Any]:
         """Give all that has been learnt, as tensors and plain values."""

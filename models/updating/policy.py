@@ -5,11 +5,9 @@ import math
 import time
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping
-from dataclasses import asdict
 from typing import Any, ClassVar
 
 import numpy as np
-import torch
 
 from corpora.dataset import Dataset, Documents
 from corpora.splits.schedule import is_update_due
@@ -103,15 +101,20 @@ class Policy(UpdateMethod):
                 if choice[key] != start:
                     break
 
+    def later_text(self) -> Documents:
+        """Give the text that the updates have learnt from."""
+        return self.seen.take(np.arange(len(self.data.train), len(self.seen)))
+
+    def recall(self, later: Documents) -> None:
+        """Take over another's `later_text`, which its state dict leaves out."""
+        self.seen = self.data.train.followed_by(later)
+
     def state_dict(self) -> dict[str, Any]:
-        later = self.seen.take(np.arange(len(self.data.train), len(self.seen)))
-        text = {name: torch.tensor(array) for name, array in asdict(later).items()}
-        return super().state_dict() | {"text": text, "timestep": self.timestep}
+        return super().state_dict() | {"timestep": self.timestep}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        later = Documents(**{name: tensor.numpy() for name, tensor in state["text"].items()})
-        self.seen, self.timestep = self.data.train.followed_by(later), state["timestep"]
-        if len(later):
+        self.timestep = state["timestep"]
+        if self.timestep >= self.data.train_timesteps:
             with seeded(self.model.device, self.seed):
                 self.model = self.rebuilt().eval()
         super().load_state_dict(state)

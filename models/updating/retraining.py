@@ -21,6 +21,8 @@ WARM_UP_SHARE = 0.1  # of an update's steps, since the optimiser starts without 
 class Retraining(Policy):
     """A new model is trained on all the past, with the same recipe and seed."""
 
+    rereads_text = starts_afresh = True
+
     def _data(self) -> Dataset:
         return training_data(self.data, self.seen, self.timestep, self.seed)
 
@@ -43,6 +45,7 @@ class KeepCurrent(Policy):
     every `half_life` periods of its age. `trained_epochs` is the length of the model's training.
     """
 
+    rereads_text = True
     starts: ClassVar = {"rate_factor": 0.5, "half_life": 4.0}
 
     def rebuilt(self) -> LanguageModel:

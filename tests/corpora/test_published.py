@@ -408,8 +408,10 @@ GAP = pd.DataFrame({"text": [pd.NA, "undated"], "date": [FRAME.date[0], pd.NaT]}
         FRAME.assign(date=FRAME.date.dt.to_period("Q")).set_index(["date", "text"]),
         pd.concat([FRAME, GAP]),
         FRAME.rename(columns={"text": 0, "date": 1}),
+        FRAME.assign(tags=FRAME.tags.map(frozenset)),
+        FRAME.assign(text=pd.Series([np.array(text) for text in TEXTS], dtype=object)),
     ],
-    ids=range(5),
+    ids=range(7),
 )
 def test_a_data_frame_reads_as_its_file_does(tmp_path, frame):
     clean = lines(objects(text=TEXTS, date=ISO, tags=FRAME.tags))

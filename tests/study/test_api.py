@@ -173,10 +173,10 @@ def test_mistakes_are_named(study, call, message):
 def test_a_period_is_learnt_once_and_a_refused_update_does_not_count(study):
     model = study.model("lstm")
     with pytest.raises(ValueError, match="no words"):
-        model.update([""], 2010)
-    model.update(TEXTS, 2010)
-    with pytest.raises(ValueError, match="up to 2010, and 2010Q4 is not in a later period"):
-        model.update(TEXTS, "2010Q4")
+        model.update([""], 2009)
+    model.update(TEXTS, 2009)
+    with pytest.raises(ValueError, match="up to 2009, and 2009Q4 is not in a later period"):
+        model.update(TEXTS, "2009Q4")
 
 
 @pytest.mark.parametrize("table", [pd.DataFrame({"text": TEXTS}), {"text": TEXTS}])
@@ -285,11 +285,9 @@ def test_an_updated_model_is_saved_and_goes_on_without_its_study(name, variants,
     shutil.rmtree(tmp_path / "study")
     untaught = list(model.score(TEXTS, 2010)["loss"])
     model.update(TEXTS * 20, 2009)
-    model.save(tmp_path / "model.pt")
+    model.save(tmp_path / "model.pt", with_text=name == "lstm+cache")
     loaded = load_model(tmp_path / "model.pt")
     assert loaded.learnt_until == "2009"
     for year in (2010, 2011):
         losses = [list(one.update(TEXTS * 20, year)["loss"][:2]) for one in (model, loaded)]
         assert losses[0] == losses[1] != untaught
-    with pytest.raises(ValueError, match="can catch up"):
-        loaded.catch_up()

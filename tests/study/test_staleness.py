@@ -175,7 +175,7 @@ def test_the_api_follows_a_policy_as_the_study_did_across_a_save(study, policy, 
         texts = [record.text for record in RECORDS if record.year == year]
         losses += list(model.update(texts, year)["loss"])
         if year == 2006:
-            model.save(tmp_path / "model.pt")
+            model.save(tmp_path / "model.pt", with_text=True)
             model = load_model(tmp_path / "model.pt")
     [course] = [c for c in courses_of(study, "forecast") if (c.policy, c.every) == (policy, 1)]
     assert losses == pytest.approx(list(course.losses[0]), rel=1e-3)

@@ -15,11 +15,13 @@ import pandas as pd
 import torch
 
 from corpora.errors import InputError
+from study.api.model_file import read_model
+from study.api.model_state import ModelState
+from study.api.origin import origin_of, study_text
+from study.api.trained_model import Date, TrainedModel
 from study.folder import CORPUS, RECURSIVE, STALENESS, ModelName, Run, StudyFolder, followers
 from study.metrics import MACRO, MICRO
-from study.model_origin import origin_of
 from study.subprocesses import report_frame, run_study
-from study.trained_model import TrainedModel
 
 __all__ = ["Study", "TrainedModel", "load_model", "open_study", "tune"]
 
@@ -45,9 +47,27 @@ def open_study(path: str | os.PathLike[str]) -> "Study":
     return Study(StudyFolder(Path(path).expanduser().absolute()))
 
 
-def load_model(path: str | os.PathLike[str], *, device: str = "cpu") -> TrainedModel:
-    """Open a model that `TrainedModel.save` wrote, with all that it had learnt."""
-    return TrainedModel._load(Path(path).expanduser(), torch.device(device))
+def load_model(
+    path: str | os.PathLike[str],
+    *,
+    device: str = "cpu",
+    study: "str | os.PathLike[str] | Study | None" = None,
+    updates: Mapping[Date, Iterable[str]] | None = None,
+) -> TrainedModel:
+    """Open a model that `TrainedModel.save` wrote, with all that it had learnt.
+
+    `catch_up`, and the policies that read earlier text again, need the text that `save` leaves out.
+    For those, name the model's `study`, and give any texts of its `updates` again, by their date.
+    """
+    content = read_model(Path(path).expanduser())
+    model = TrainedModel(ModelState.from_plain(content, _usable_device(device)))
+    if study is None:
+        if updates:
+            raise InputError("The texts of updates follow the study's text: give study= too.")
+        return model
+    folder = (study if isinstance(study, Study) else open_study(study))._folder
+    text = study_text(folder, content["origin"]["facts"]["setting"])
+    return model._with_text(text, updates or {})
 
 
 class Study:
@@ -134,8 +154,8 @@ class Study:
             raise InputError(f"{name} has no weights of its own: load {parent} and call update().")
         if seed not in runs:
             raise InputError(f"{name} has no finished seed {seed!r}. It has: {_listed(runs)}.")
-        origin = origin_of(self._folder, runs[seed], ModelName(name), policy)
-        return TrainedModel(origin, torch.device(device))
+        origin, text = origin_of(self._folder, runs[seed], ModelName(name), policy)
+        return TrainedModel(ModelState.start(origin, text, _usable_device(device)))
 
     def context(self, name: str) -> pd.DataFrame:
         """Give a model's context probe, in a row for each change, distance and target."""
@@ -184,6 +204,15 @@ class Study:
 def _perplexities(scores: pd.DataFrame) -> tuple[float, float]:
     test = scores[scores["split"] == "test"]
     return MICRO.of(test, test["timestep"]), MACRO.of(test, test["timestep"])
+
+
+def _usable_device(name: str) -> torch.device:
+    try:
+        torch.zeros(1, device=name).item()
+    except Exception as error:  # torch raises many kinds for a device that it lacks
+        why = str(error).strip().partition("\n")[0][:200]
+        raise InputError(f'The device {name!r} cannot be used, unlike "cpu": {why}') from None
+    return torch.device(name)
 
 
 def _listed(names: Iterable[Any]) -> str:

@@ -14,21 +14,17 @@ import pandas as pd
 import torch
 from scipy.special import softmax
 
-from corpora.dataset import END, UNKNOWN, Documents
+from corpora.dataset import END, UNKNOWN, Dataset, Documents
 from corpora.errors import InputError
 from corpora.text.encoding import encode_texts
 from corpora.text.subwords import spell
 from corpora.time.timeline import timestep_of
-from models.hardware import seeded
 from models.language_model import LanguageModel
-from models.registry import find_model
 from models.tasks.classification import Classifier
 from models.tasks.generation import completed_texts, real_words
-from models.updating import METHODS, POLICIES, Choice
-from study.config.own_code import code_change
-from study.folder import RECURSIVE, RETRAIN, STALENESS, ModelName
-from study.model_origin import Origin, read_model, write_model
-from study.records.stored import base_model
+from study.api.model_file import write_model
+from study.api.model_state import ModelState
+from study.folder import ModelName
 
 Date = str | int | datetime.date
 
@@ -41,20 +37,11 @@ class TrainedModel:
     """This is a model from `Study.model`. A date is written like 2013, "2013Q2" or "2013-03-31", or
     is a `datetime.date`, and stands for the timestep that holds it. Running text has none."""
 
-    def __init__(self, origin: Origin, device: torch.device) -> None:
-        data, name = origin.dataset(), ModelName(origin.name)
-        spec = find_model(base_model(origin.definition, name), origin.recipe)
-        if change := code_change(origin.definition, name):
-            warnings.warn(f"{change}; `study.tune --changed-code` settles this", stacklevel=3)
-        with seeded(device, origin.seed):  # leaves the caller's random numbers alone
-            model = spec.build(origin.recipe, data.without_test())
-        model.load_state_dict(origin.weights)
-        self._origin, self._data, self._name = origin, data, name
-        self._running_text = model.reads_running_text
-        method = POLICIES[origin.policy] if origin.policy else METHODS[name.update or RECURSIVE]
-        self._method = method(spec, model.to(device).eval(), data.without_test(), origin.seed)
-        self._seen = data.train_timesteps - 1
-        self._seen_date = self._label(self._seen)
+    def __init__(self, state: ModelState) -> None:
+        self._state, self._origin = state, state.origin
+        self._name = ModelName(state.origin.name)
+        self._data = state.method.data  # whose text may be a stand-in
+        self._running_text = state.method.model.reads_running_text
 
     @property
     def policy(self) -> str | None:
@@ -64,7 +51,7 @@ class TrainedModel:
     @property
     def learnt_until(self) -> str:
         """Name the last period that the model has learnt from."""
-        return self._seen_date
+        return self._state.date
 
     def score(
         self, texts: str | Iterable[str], date: Date | Iterable[Date] | None = None
@@ -123,9 +110,7 @@ class TrainedModel:
         if not isinstance(count, int | np.integer) or count < 1:
             raise InputError(f"count must be a whole number, at least 1, not {count!r}.")
         query, data = self._word(word, date), self._data
-        tokens, ends = data.train.tokens, data.word_ends
-        whole = tokens if ends is None else tokens[np.roll(ends[tokens], 1)]  # not a later piece
-        seen = np.intersect1d(whole, np.flatnonzero(real_words(data)))
+        seen = np.intersect1d(self._state.summary.word_starts, np.flatnonzero(real_words(data)))
         others = [[token] for token in seen.tolist() if [token, END] != query.tokens.tolist()]
         vectors = self._vectors(Documents.from_lists(others, query.timesteps.repeat(len(others))))
         cosines = torch.cosine_similarity(vectors, self._vectors(query)).numpy()
@@ -139,7 +124,7 @@ class TrainedModel:
         Those periods start equally likely, and are weighted by the text's probability in each.
         `period` is the median of the result, and `earliest` to `latest` holds 90% of it.
         """
-        texts, timesteps = _many(texts), np.unique(self._data.train.timesteps)
+        texts, timesteps = _many(texts), self._state.summary.trained_timesteps
         documents = self._encode(texts, 0)
         dated = (replace(documents, timesteps=np.full(len(texts), step)) for step in timesteps)
         losses = np.stack([self._score(each)["loss"] for each in dated], axis=1)  # [texts, periods]
@@ -149,75 +134,87 @@ class TrainedModel:
                 "Use a model of time, such as drlm."
             )
         below = softmax(-losses, axis=1).cumsum(axis=1)
-        labels = np.array([step["label"] for step in self._origin.corpus["timeline"]])[timesteps]
+        labels = np.array([self._origin.label(timestep) for timestep in timesteps])
         periods = {key: labels[(below < share).sum(1)] for key, share in _DATE_QUANTILES.items()}
         return pd.DataFrame({"text": texts, **periods})
 
     def update(self, texts: str | Iterable[str], date: Date) -> pd.DataFrame:
         """Learn, in place, from all the text of one new period, as the study does.
 
-        Returns the texts' scores from before the update.
+        Returns the texts' scores from before the update. A model that follows a policy first
+        catches up with the study's text of any periods in between. If the call is interrupted or
+        fails, the model stays as it was.
         """
-        if self._running_text:
-            raise InputError("Running text has no periods: score it with a +dynamic model instead.")
-        choice = self._choice()
+        self._require_periods()
+        state = self._state
+        state.choice()
         if len(dates := _many(date)) != 1:
             raise InputError("An update takes one date: call it once for each period, in order.")
         [timestep], texts = self._timesteps(dates), _many(texts)
-        if timestep <= self._seen:
+        if timestep <= state.timestep:
             raise InputError(
-                f"The model has learnt from text up to {self._seen_date}, "
+                f"The model has learnt from text up to {state.date}, "
                 f"and {dates[0]} is not in a later period."
             )
         if not texts:
             raise InputError("An update needs at least one text.")
         before, documents = self.score(texts, dates), self._encode(texts, timestep)
-        self._method.learn(documents, timestep, choice)
-        self._seen, self._seen_date = timestep, str(dates[0])
+        skipped = state.skipped(timestep)
+        if self.policy:
+            state = state.caught_up(skipped)
+        elif skipped:
+            first, last = (self._origin.label(skipped[end]) for end in (0, -1))
+            warnings.warn(
+                f"This update passes over the study's text from {first} to {last}. "
+                "To learn that too, call catch_up() before the first update.",
+                stacklevel=2,
+            )
+        self._state = state.updated(documents, timestep, str(dates[0]))
         return before
 
     def catch_up(self) -> None:
-        """Learn, in place and by the model's policy, from the periods left in the study's text."""
-        if self._data.setting != STALENESS:
-            raise InputError(f'Only a model of setting="{STALENESS}" can catch up; use update().')
-        choice, later = self._choice(), self._data.valid.followed_by(self._data.test)
-        ends = np.unique(later.timesteps[later.timesteps > self._seen]).tolist()
-        for end in ends[-1:] if self.policy == RETRAIN else ends:  # one retraining covers them all
-            new = later.take((later.timesteps > self._seen) & (later.timesteps <= end))
-            self._method.learn(new, end, choice)
-            self._seen, self._seen_date = end, self._label(end)
+        """Learn, in place, from the periods of the study's text that follow `learnt_until`."""
+        self._require_periods()
+        self._state.choice()
+        self._state = self._state.caught_up(self._state.skipped(self._data.timesteps))
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(self, path: str | os.PathLike[str], *, with_text: bool = False) -> None:
         """Write the model, with its updates, to one file that `load_model` opens without the study.
 
-        The file also holds the study's text as tokens, which policies and `classify` need.
+        The file holds the vocabulary but no text. `with_text` adds the study's text and the texts
+        given to `update`, for `catch_up` and for the policies that read earlier text again.
         """
-        learnt = {"seen": self._seen, "date": self._seen_date, "method": self._method.state_dict()}
-        write_model(Path(path).expanduser(), self._origin, learnt)
+        if with_text:
+            content = self._state.plain_with_text()
+        else:
+            classifies = not self._name.update and len(self._data.train.labels) > 0
+            classifier = self._classifier if classifies else self._state.classifier
+            content = self._state.plain_without_text(classifier)
+        write_model(Path(path).expanduser(), content)
 
-    @classmethod
-    def _load(cls, path: Path, device: torch.device) -> Self:
-        origin, learnt = read_model(path)
-        model = cls(origin, device)
-        model._seen, model._seen_date = learnt["seen"], learnt["date"]
-        if model._seen >= model._data.train_timesteps:
-            model._method.load_state_dict(learnt["method"])
-        return model
+    def _with_text(self, text: Dataset, updates: Mapping[Date, Iterable[str]]) -> Self:
+        """Give a saved model back its study's text, and the texts of its updates by date."""
+        dated = zip(self._timesteps(list(updates)), updates.values(), strict=True)
+        given = {timestep: self._encode(_many(texts), timestep) for timestep, texts in dated}
+        return type(self)(self._state.with_text(text, given))
+
+    def _require_periods(self) -> None:
+        if self._running_text:
+            raise InputError("Running text has no periods: score it with a +dynamic model instead.")
 
     def _own_model(self, use: str) -> LanguageModel:
         if self._name.update:
             raise InputError(f"{self._name} only scores: {use} with {self._name.parent}.")
-        return self._method.model
+        return self._state.method.model
 
     def _score(self, documents: Documents) -> dict[str, np.ndarray]:
-        return self._method.score(documents, self._choice() if self._name.update else {})
+        return self._state.method.score(
+            documents, self._state.choice() if self._name.update else {}
+        )
 
     @cached_property
     def _classifier(self) -> Classifier:
-        """Fit on the weights from before any update, as the study does for a -F model."""
-        data, method = self._data, self._method
-        train, valid = map(method.trained.features, (data.train, data.valid))
-        return Classifier(train, valid, data, method.seed)
+        return self._state.fitted_classifier()
 
     def _word(self, word: str, date: Date | None) -> Documents:
         """Make a document of one word, which with subwords may be several tokens."""
@@ -244,25 +241,6 @@ class TrainedModel:
         documents = self._encode(texts, timesteps := self._timesteps(dates))
         return pd.DataFrame({"text": texts, "date": dates, "timestep": timesteps}), documents
 
-    def _choice(self) -> Choice:
-        name, models = self._name, self._origin.definition["models"]
-        if self._origin.choice is not None:
-            return self._origin.choice
-        if self._data.setting == STALENESS:
-            raise InputError(f"This study has followed no policy for {name} yet: finish it first.")
-        if not (name.update or models[name]["adapts"]):
-            able = [other for other, traits in models.items() if traits["adapts"]]
-            others = f" In this study these can: {', '.join(able)}." if able else ""
-            raise InputError(f"{name} cannot learn from a new period.{others}")
-        raise InputError(
-            f"This study has not chosen a step size for "
-            f"{name if name.update else name.updated_by(RECURSIVE)}. "
-            "Run it with the prediction setting, through the recursive stage."
-        )
-
-    def _label(self, timestep: int) -> str:
-        return self._origin.corpus["timeline"][timestep]["label"]
-
     def _timesteps(self, dates: list[Date]) -> list[int]:
         if any((date is None) != self._running_text for date in dates):
             running = "This model is of running text, which has no dates: give none."
@@ -271,7 +249,7 @@ class TrainedModel:
             return [0] * len(dates)
         corpus = self._origin.corpus
         length = len(corpus["timeline"])
-        limit = max(self._seen, length - 1) + (horizon := max(_LEAST_HORIZON, length))
+        limit = max(self._state.timestep, length - 1) + (horizon := max(_LEAST_HORIZON, length))
         found = {text: timestep_of(text, corpus) for text in dict.fromkeys(map(str, dates))}
         for text, timestep in found.items():
             if timestep > limit:
