@@ -6,6 +6,7 @@ from functools import cache, partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from corpora.cache import Entry
 from corpora.dataset import SPECIAL_WORDS, SPLITS, TRAIN, VALID, Dataset, Documents, Integers, Split
@@ -42,6 +43,9 @@ class Corpus:
     max_vocabulary: int | None
     facts: dict[str, Any]  # the part of the description that is known on loading
     entry: Entry = field(default_factory=Entry)  # the cache's place for what all of these decide
+    # With `whole_texts`: each `text` as it was written, its `file`, how many dropped `copies` it
+    # stands for and, unless the dates are shuffled, its `time` in days since 1970 or in steps.
+    written: pd.DataFrame | None = None
     _datasets: dict[str, Dataset] = field(default_factory=dict, repr=False)
     _lexicons: dict[str, _Lexicon] = field(default_factory=dict, repr=False)
 

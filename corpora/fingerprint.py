@@ -18,16 +18,16 @@ def row_hashes(strings: Strings) -> Hashes:
     """Hash each row's strings, in their order, to one number."""
     of_name, hashes = _name_hashes(strings.names), np.empty(len(strings.rows), dtype=np.uint64)
     for place, rows in strings.rows.blocks():
-        terms = _mix(of_name[rows.values] + rows.positions.astype(np.uint64))
+        terms = scramble(of_name[rows.values] + rows.positions.astype(np.uint64))
         hashes[place] = np.diff(np.append(np.uint64(0), np.cumsum(terms))[rows.offsets])
     return hashes
 
 
-def corpus_fingerprint(words: Strings, timesteps: Integers, labels: Strings) -> str:
-    """Hash each row's words, timestep and labels, whatever order the rows are in."""
+def corpus_fingerprint(texts: Hashes, timesteps: Integers, labels: Strings) -> str:
+    """Hash each row's text, timestep and labels, whatever order the rows are in."""
     keys = Strings(labels.rows, [label_key(name) for name in labels.names])
-    rows = _mix(_mix(row_hashes(words)) + timesteps.astype(np.uint64)) + row_hashes(keys)
-    return hashlib.sha256(np.sort(_mix(rows)).astype("<u8").tobytes()).hexdigest()
+    rows = scramble(scramble(texts) + timesteps.astype(np.uint64)) + row_hashes(keys)
+    return hashlib.sha256(np.sort(scramble(rows)).astype("<u8").tobytes()).hexdigest()
 
 
 def dataset_fingerprint(dataset: Dataset) -> str:
@@ -47,7 +47,7 @@ def _name_hashes(names: Sequence[str]) -> Hashes:
     return np.fromiter(digests, "S8", len(names)).view("<u8")
 
 
-def _mix(values: Hashes) -> Hashes:
+def scramble(values: Hashes) -> Hashes:
     """Scramble with SplitMix64's finaliser, without which sums of hashes would ignore order."""
     values = (values ^ (values >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     values = (values ^ (values >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)

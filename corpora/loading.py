@@ -1,8 +1,9 @@
 """Loading takes a corpus's rows, cuts the long ones into documents and subsamples those."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,33 +20,48 @@ from corpora.rows import cached_rows, read_rows, trained_rows
 from corpora.running_text import load_running_text
 from corpora.splits.sampling import subsample
 from corpora.text.encoding import split_long
+from corpora.text.tokeniser import Tokeniser
 
 
 def load_corpus(
-    options: CorpusOptions, frame: pd.DataFrame | None = None, *, whole_texts: bool = False
+    options: CorpusOptions,
+    frame: pd.DataFrame | None = None,
+    *,
+    whole_texts: bool = False,
+    like: Mapping[str, Any] | None = None,
 ) -> Corpus:
     """Read the corpus that the options name, and prepare it as they say.
 
     With a `frame`, its rows are the corpus, and `options.corpus` is only a name for it.
-    With `whole_texts`, no text is cut at `max_length`, which only a model needs.
+    `whole_texts` prepares it for counting and quoting, and not for a model: no text is cut at
+    `max_length`, and `Corpus.written` is filled in.
+    `like` is a stored description of the corpus. Its tokeniser and period are used, so that the
+    same texts give its fingerprint.
     """
-    return read_corpus(options, frame, whole_texts=whole_texts)(options)
+    return read_corpus(options, frame, whole_texts=whole_texts, like=like)(options)
 
 
 def read_corpus(
-    options: CorpusOptions, frame: pd.DataFrame | None = None, *, whole_texts: bool = False
+    options: CorpusOptions,
+    frame: pd.DataFrame | None = None,
+    *,
+    whole_texts: bool = False,
+    like: Mapping[str, Any] | None = None,
 ) -> Callable[[CorpusOptions], Corpus]:
     """Do the slow part of `load_corpus`, and return a function that does the rest.
 
     That function takes these options, with any `max_tokens` and `max_vocabulary`.
     """
+    tokeniser = Tokeniser(**like["tokeniser"]) if like else None
+    if like and not options.period:
+        options = replace(options, period=like["period"])
     if frame is not None:
         preset = Preset(options.corpus, partial(read_data_frame, frame))
-        whole, entry = read_rows(preset, options), Entry()
+        whole, entry = read_rows(preset, options, whole_texts, tokeniser), Entry()
     elif (preset := find_preset(options)).running_text:
-        return partial(load_running_text, preset=preset)
+        return partial(load_running_text, preset=preset, tokeniser=tokeniser)
     else:
-        whole, entry = cached_rows(preset, options)
+        whole, entry = cached_rows(preset, options, whole_texts, tokeniser)
     words, timesteps, clusters, splits = whole.words, whole.timesteps, whole.clusters, whole.splits
     longest = len(words.rows.values) if whole_texts else options.max_length or preset.max_length
     chunks, rows, numbers = split_long(words, longest, whole.facts["notes"])
@@ -86,6 +102,9 @@ def read_corpus(
             max_vocabulary=options.max_vocabulary,
             facts=facts,
             entry=entry.below([asdict(options), longest]),
+            written=None
+            if whole.written is None
+            else whole.written.take(taken).reset_index(drop=True),
         )
 
     return sample

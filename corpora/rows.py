@@ -1,5 +1,6 @@
 """The slow part of loading reads a corpus, then dates, tokenises and splits its rows."""
 
+import io
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
 
@@ -7,16 +8,23 @@ import numpy as np
 import pandas as pd
 
 from corpora.cache import Arrays, Entry
-from corpora.dataset import TRAIN, Integers, Split
-from corpora.fingerprint import corpus_fingerprint
+from corpora.clusters import ALONE, cluster_keys, number_clusters
+from corpora.copies import COPIES, find_originals
+from corpora.dataset import TEST, TRAIN, Integers, Split
+from corpora.fingerprint import corpus_fingerprint, row_hashes
 from corpora.options import CorpusOptions
 from corpora.packed import release_memory
 from corpora.presets import Preset
 from corpora.ragged import Ragged, Strings
 from corpora.readers.labels import check_label_count, join_label_file, read_labels
 from corpora.readers.source import Source
-from corpora.splits.assignment import choose_splits
-from corpora.splits.sampling import equal_rows, shuffled_timesteps
+from corpora.splits.assignment import (
+    choose_splits,
+    parted_clusters,
+    prediction_split,
+    take_given_splits,
+)
+from corpora.splits.sampling import equal_rows, generator, shuffled_timesteps
 from corpora.text.tokeniser import Tokeniser
 from corpora.time.dating import date_rows
 from corpora.time.periods import Period
@@ -38,6 +46,7 @@ class Rows:
     timeline: Timeline
     facts: dict[str, Any]
     no_labels_reason: str  # in case fewer than two labels are left in a sample
+    written: pd.DataFrame | None  # see `Corpus.written`
 
     def to_plain(self) -> tuple[dict[str, Any], Arrays]:
         """Return JSON-ready values and named arrays."""
@@ -52,6 +61,9 @@ class Rows:
         for name, strings in (("words", self.words), ("labels", self.labels)):
             values[name] = strings.names
             arrays |= {name: strings.rows.values, f"{name}.offsets": strings.rows.offsets}
+        if self.written is not None:
+            self.written.to_feather(file := io.BytesIO())
+            arrays["written"] = np.frombuffer(file.getbuffer(), np.uint8)
         return values, arrays
 
     @classmethod
@@ -69,60 +81,152 @@ class Rows:
             Timeline(**values["timeline"] | {"period": Period(**values["timeline"]["period"])}),
             values["facts"],
             values["no_labels_reason"],
+            pd.read_feather(io.BytesIO(arrays["written"].data)) if "written" in arrays else None,
         )
 
 
-def cached_rows(preset: Preset, options: CorpusOptions) -> tuple[Rows, Entry]:
+def cached_rows(
+    preset: Preset, options: CorpusOptions, whole_texts: bool, tokeniser: Tokeniser | None
+) -> tuple[Rows, Entry]:
     """Take a corpus's rows from the cache or read them, and return them with their entry."""
     unset: dict[str, Any] = dict.fromkeys(_LATER)
     options = replace(options, **unset)
-    paths = preset.inputs(options)
-    entry = Entry.of_files(paths, asdict(options))
+    paths, settings = preset.inputs(options), [asdict(options), whole_texts, repr(tokeniser)]
+    entry = Entry.of_files(paths, settings)
     if stored := entry.read():
         return Rows.from_plain(*stored), entry
-    rows = read_rows(preset, options)
-    if entry.key and Entry.of_files(paths, asdict(options)) != entry:
+    rows = read_rows(preset, options, whole_texts, tokeniser)
+    if entry.key and Entry.of_files(paths, settings) != entry:
         entry = Entry()  # the files changed while they were read
-    entry.write(*rows.to_plain())
+    if entry.key:
+        entry.write(*rows.to_plain())
     return rows, entry
 
 
-def read_rows(preset: Preset, options: CorpusOptions) -> Rows:
-    """Read a corpus's files."""
+def read_rows(
+    preset: Preset, options: CorpusOptions, whole_texts: bool, tokeniser: Tokeniser | None
+) -> Rows:
+    """Read a corpus's files. `load_corpus` explains the last two arguments."""
     source = preset.read(options)
     if options.label_file and not options.declines_labels:
         join_label_file(source, options)
-    if options.declines_clusters:
-        source.rows = source.rows.drop(columns="cluster", errors="ignore")
     timeline = date_rows(source, options, preset.period)
     labels, no_labels_reason = read_labels(source, options), _no_labels_reason(source, options)
     if not preset.max_labels:
         check_label_count(labels)
+    keys, is_guessed = cluster_keys(source, options)
 
-    tokeniser = Tokeniser(
+    tokeniser = tokeniser or _tokeniser(source, options)
+    texts = source.rows["text"]
+    source.rows = source.rows.drop(columns=["text", "time", "label", "surplus"], errors="ignore")
+    release_memory()
+    words = (Tokeniser(pretokenised=True) if source.pretokenised else tokeniser)(texts)
+    if not whole_texts:
+        del texts
+    release_memory()
+
+    # From here on, a row's position leads to its words and labels.
+    source.rows = source.rows.assign(
+        position=np.arange(len(keys)), cluster=keys, hash=row_hashes(words), copies=np.int32(0)
+    )
+    source.drop(words.rows.lengths == 0, "no text")
+    source.rows = source.rows.sort_values("timestep", kind="stable", ignore_index=True)
+    fingerprint = _fingerprint(source.rows, labels, options, is_guessed)
+    take_given_splits(source, options)
+    copies_by_period = {}
+    if whole_texts:
+        copies_by_period = _drop_copies(source, words, timeline, options, whole_texts)
+
+    rows = _arranged(source.rows, options)
+    if left_out := len(source.rows) - len(rows):
+        source.dropped["to make timesteps equal"] = left_out
+    first, last = map(int, rows["timestep"].iloc[[0, -1]])
+    timeline = replace(timeline, first=timeline.first + first, length=last - first + 1)
+    rows["timestep"] -= first
+    positions, clusters = rows["position"].to_numpy(), number_clusters(rows["cluster"].to_numpy())
+    splits = choose_splits(rows, clusters, timeline, options)
+    if parted := parted_clusters(splits["modeling"].codes, clusters):
+        source.notes.append(f"The given modeling split parts {parted:,} clusters.")
+    words, labels = words.take(positions), labels.take(positions)
+    if preset.max_labels:
+        labels = _commonest_labels(labels, trained_rows(splits), preset.max_labels, source.notes)
+    facts = preset.facts(source, tokeniser, options)
+    return Rows(
+        words,
+        labels,
+        rows["timestep"].to_numpy(),
+        clusters,
+        splits,
+        timeline,
+        facts | {"fingerprint": fingerprint, "copies_by_period": copies_by_period},
+        no_labels_reason,
+        _as_written(rows, texts, options) if whole_texts else None,
+    )
+
+
+def _tokeniser(source: Source, options: CorpusOptions) -> Tokeniser:
+    return Tokeniser(
         bool(options.pretokenised),
         numbers_as_n=source.authors_format,
         digit_words_as_n=source.authors_format and not source.pretokenised,
         links=not source.authors_format and options.reader_version > 1,
     )
-    stored = Tokeniser(pretokenised=True) if source.pretokenised else tokeniser
-    source.rows = source.rows.drop(columns=["time", "label", "surplus"], errors="ignore")
-    release_memory()
-    words = stored(source.rows.pop("text"))
-    release_memory()
-    source.rows["position"] = np.arange(len(source.rows))
-    source.drop(words.rows.lengths == 0, "no text")
 
-    timeline = _arrange(source, timeline, options)
-    positions, timesteps = source.rows["position"].to_numpy(), source.rows["timestep"].to_numpy()
-    words, labels, clusters = words.take(positions), labels.take(positions), _clusters(source)
-    fingerprint = corpus_fingerprint(words, timesteps, labels)
-    splits = choose_splits(source, timesteps, clusters, timeline, options)
-    splits = {name: replace(s, codes=s.codes.astype(np.int8)) for name, s in splits.items()}
-    if preset.max_labels:
-        labels = _commonest_labels(labels, trained_rows(splits), preset.max_labels, source.notes)
-    facts = preset.facts(source, tokeniser, options) | {"fingerprint": fingerprint}
-    return Rows(words, labels, timesteps, clusters, splits, timeline, facts, no_labels_reason)
+
+def _fingerprint(
+    rows: pd.DataFrame, labels: Strings, options: CorpusOptions, guessed_clusters: bool
+) -> str:
+    """Hash the rows as they were read, so that no better guess at copies or clusters changes it."""
+    rows = rows[["position", "hash", "timestep", "cluster"]]
+    rows = _arranged(rows.assign(cluster=ALONE) if guessed_clusters else rows, options)
+    timesteps = rows["timestep"].to_numpy()
+    labels = labels.take(rows["position"].to_numpy())
+    return corpus_fingerprint(rows["hash"].to_numpy(), timesteps - timesteps[0], labels)
+
+
+def _drop_copies(
+    source: Source, words: Strings, timeline: Timeline, options: CorpusOptions, at_random: bool
+) -> dict[str, int]:
+    """Keep one text of each family of copies, and count the dropped ones of each period.
+
+    A model meets the earliest. For a test of change that would put every popular text into the
+    first period, so one is kept `at_random`.
+    """
+    rows = source.rows
+    untested = len(rows)
+    if not at_random and (split := prediction_split(rows, timeline, options)):
+        untested = int(np.argmax(np.append(split.codes, TEST) == TEST))
+    words = words.take(rows["position"].to_numpy())
+    kept = find_originals(words, rows["hash"].to_numpy(), untested)
+    if at_random:
+        shuffled = generator(options.seed, "copies").permutation(len(rows))
+        _, firsts, families = np.unique(kept[shuffled], return_index=True, return_inverse=True)
+        kept[shuffled] = shuffled[firsts][families]
+    is_copy = kept != np.arange(len(rows))
+    if not is_copy.any():
+        return {}
+    rows["copies"] = np.bincount(kept[is_copy], minlength=len(rows)).astype(np.int32)
+    commonest = int(rows["copies"].argmax())
+    start = " ".join(words.row(commonest)[:12])[:80]
+    source.notes.append(
+        f"Copies and near copies count once. The text with the most ({rows['copies'].max():,}) is "
+        f"that of {source.where(commonest)}: {start!r}."
+    )
+    source.drop(is_copy, COPIES)
+    counts = rows["timestep"][is_copy].value_counts().sort_index()
+    return {timeline.label(timestep): count for timestep, count in counts.items()}
+
+
+def _as_written(rows: pd.DataFrame, texts: pd.Series, options: CorpusOptions) -> pd.DataFrame:
+    written = pd.DataFrame(
+        {
+            "text": texts.array.take(rows["position"].to_numpy()),
+            "file": pd.Categorical(rows["place"]),
+            "time": rows["moment"].to_numpy(),
+            "copies": rows["copies"].to_numpy(),
+        }
+    )
+    return written.drop(columns="time") if options.shuffle_dates else written
 
 
 def trained_rows(splits: dict[str, Split]) -> Integers:
@@ -140,28 +244,16 @@ def _no_labels_reason(source: Source, options: CorpusOptions) -> str:
     return "No label column was found; --label-column names one."
 
 
-def _clusters(source: Source) -> Integers:
-    """Number the clusters by first appearance. A row without a cluster is its own."""
-    own = np.arange(len(source.rows))
-    if "cluster" not in source.rows:
-        return own
-    names = np.array([name.strip() for name in source.rows["cluster"]], dtype=object)
-    return pd.factorize(np.where(names == "", -1 - own, pd.factorize(names)[0]))[0]
-
-
-def _arrange(source: Source, timeline: Timeline, options: CorpusOptions) -> Timeline:
-    """Apply the controls, put the rows in order of time, and trim empty ends off the timeline."""
-    source.rows = source.rows.sort_values("timestep", kind="stable")
+def _arranged(rows: pd.DataFrame, options: CorpusOptions) -> pd.DataFrame:
+    """Apply the controls to rows that are in order of time, and keep them so."""
     if options.equal_timesteps:
-        kept = equal_rows(source.rows["timestep"].to_numpy(), _clusters(source), options.seed)
-        source.drop(~kept, "to make timesteps equal")
-    timesteps = source.rows["timestep"].to_numpy()
+        clusters = number_clusters(rows["cluster"].to_numpy())
+        rows = rows[equal_rows(rows["timestep"].to_numpy(), clusters, options.seed)]
     if options.shuffle_dates:
-        timesteps = shuffled_timesteps(timesteps, _clusters(source), options.seed)
-    first, last = int(timesteps.min()), int(timesteps.max())
-    source.rows = source.rows.assign(timestep=timesteps - first)
-    source.rows = source.rows.sort_values("timestep", kind="stable")
-    return replace(timeline, first=timeline.first + first, length=last - first + 1)
+        clusters = number_clusters(rows["cluster"].to_numpy())
+        shuffled = shuffled_timesteps(rows["timestep"].to_numpy(), clusters, options.seed)
+        rows = rows.assign(timestep=shuffled).sort_values("timestep", kind="stable")
+    return rows.reset_index(drop=True)
 
 
 def _commonest_labels(labels: Strings, trained: Integers, most: int, notes: list[str]) -> Strings:

@@ -5,7 +5,7 @@ import numpy as np
 from corpora.corpus import Corpus
 from corpora.dataset import SPECIAL_WORDS, SPLITS, TRAIN, UNKNOWN, Integers, Split
 from corpora.errors import InputError
-from corpora.fingerprint import corpus_fingerprint
+from corpora.fingerprint import corpus_fingerprint, row_hashes
 from corpora.options import CorpusOptions
 from corpora.presets import Preset
 from corpora.readers.labels import no_labels
@@ -25,7 +25,9 @@ _FOR_DATED_TEXT = (
 )
 
 
-def load_running_text(options: CorpusOptions, preset: Preset) -> Corpus:
+def load_running_text(
+    options: CorpusOptions, preset: Preset, tokeniser: Tokeniser | None
+) -> Corpus:
     """Read and tokenise running text, keeping the order of its lines."""
     _refuse_dated_options(options)
     if options.subwords:
@@ -37,11 +39,13 @@ def load_running_text(options: CorpusOptions, preset: Preset) -> Corpus:
         pretokenised = any(SPECIAL_WORDS[UNKNOWN] in line for line in texts[codes == TRAIN])
         if pretokenised:
             source.notes.append("The training text holds <unk>, so it is taken as pre-tokenised.")
-    tokeniser = Tokeniser(pretokenised, links=True)
+    tokeniser = tokeniser or Tokeniser(pretokenised, links=True)
     words = tokeniser(texts)
     source.drop(empty := words.rows.lengths == 0, "empty line")
     words, codes = words.take(np.flatnonzero(~empty)), codes[~empty]
-    fingerprint = corpus_fingerprint(words, np.arange(len(codes)), no_labels(len(codes)))
+    fingerprint = corpus_fingerprint(
+        row_hashes(words), np.arange(len(codes)), no_labels(len(codes))
+    )
 
     chunks, rows, _ = split_long(words, options.max_length or preset.max_length, source.notes)
     codes, lengths = codes[rows], chunks.rows.lengths + 1

@@ -21,12 +21,13 @@ def measure_archive(
     texts: Texts, boilerplate: Flags, random: np.random.Generator
 ) -> dict[str, Measure]:
     """Measure the volume, length, punctuation, boilerplate and duplicates of each period."""
+    assert texts.corpus.written is not None
     ones = np.ones(len(texts.rows))
     fractions = {
         "length": (texts.lengths, ones),
         "punctuation": (texts.count(texts.is_mark), texts.rows.lengths),
         "boilerplate": (texts.count(boilerplate) > 0, ones),
-        "duplicates": (np.bincount(texts.kinds)[texts.kinds] > 1, ones),
+        "duplicates": (texts.corpus.written["copies"].to_numpy() > 0, ones),
     }
     measures = {"volume": _volume(texts)}
     for name, (values, sizes) in fractions.items():

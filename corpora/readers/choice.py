@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from corpora.errors import InputError
 from corpora.printing import listed
-from corpora.readers.columns import Columns, plain_name
+from corpora.readers.columns import SOURCE_NAMES, THREAD_NAMES, Columns, plain_name
 from corpora.readers.contents import Contents
 from corpora.time.parts import PARTS, lacks_day, read_part
 
@@ -25,6 +25,7 @@ class Choice:
 
     roles: dict[str, int] = field(default_factory=dict)
     spare_times: list[int] = field(default_factory=list)  # for when the time column has many gaps
+    clusters: list[int] = field(default_factory=list)  # candidates, of which all rows are needed
     notes: list[str] = field(default_factory=list)
 
 
@@ -46,7 +47,18 @@ def choose_columns(columns: Columns, table: Sequence[Contents], place: str) -> C
             raise columns.missing(role, [name for name in header if name != PATH_DATE], place)
     roles = (*columns.required, *columns.optional)
     choice.roles = {role: choice.roles[role] for role in roles if role in choice.roles}
+    if columns.seeks_clusters:
+        choice.clusters = _cluster_candidates(table, choice)
     return choice
+
+
+def _cluster_candidates(table: Sequence[Contents], choice: Choice) -> list[int]:
+    """List the columns with a usual name for clusters, and two more whose values look the part."""
+    taken = {*choice.roles.values(), *choice.spare_times}
+    free = [i for i, column in enumerate(table) if i not in taken and column.name != PATH_DATE]
+    usual = [i for i in free if plain_name(table[i].name) in (*THREAD_NAMES, *SOURCE_NAMES)]
+    others = [i for i in free if i not in usual and table[i].could_name_groups]
+    return usual + sorted(others, key=lambda i: -len(table[i].distinct))[:2]
 
 
 def date_parts(table: Sequence[Contents], time: int) -> dict[str, int]:

@@ -9,7 +9,7 @@ from functools import lru_cache
 from corpora.errors import InputError
 from corpora.printing import listed
 
-# Best first. A cluster or split column changes the study, so it is read only when named.
+# Best first. A split column changes the study, so it is read only when named.
 DEFAULT_NAMES = {
     "text": "text title headline headline.main sentence content body abstract tweet full_text "
     "message document comment review description",
@@ -20,7 +20,21 @@ DEFAULT_NAMES = {
     "tags tag entities keywords subjects subject",
     "id": "id _id doc_id document_id paper_id",
 }
-_FLAGS = {"text": "--text-column", "time": "--time-column", "label": "--label-column"}
+_FLAGS = {role: f"--{role}-column" for role in ("text", "time", "label", "cluster")}
+
+
+def _with_endings(stems: str) -> list[str]:
+    return [stem + ending for stem in stems.split() for ending in ("id", "", "name", "idstr")]
+
+
+# The plain names of columns that give clusters, best first.
+THREAD_NAMES = [
+    *_with_endings("cluster thread conversation discussion dialog dialogue"),
+    *("threadts", "linkid", "rootid", "storyid", "submissionid", "postid", "articleid", "speechid"),
+    *("documentid", "docid", "sessionid", "meetingid", "debateid", "episodeid", "groupid"),
+]
+SOURCE_NAMES = _with_endings("source author user userscreen account speaker sender outlet group")
+CANDIDATE = "cluster? "  # starts the heading of a column that is read in case it gives clusters
 
 
 class NoCorpus(InputError):
@@ -51,6 +65,7 @@ class Columns:
     usual: Mapping[str, str] = field(default_factory=lambda: DEFAULT_NAMES)
     by_contents: bool = False  # contents may overrule a usual name, or stand in for one
     joins_parts: bool = False  # a year is completed from columns of months and days
+    seeks_clusters: bool = False
     constants: Mapping[str, str] = field(default_factory=dict)  # columns that the file's path gives
 
     def candidates(self, role: str, header: Sequence[str]) -> list[int]:

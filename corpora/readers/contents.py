@@ -1,5 +1,6 @@
 """A column's first cells show what it holds: prose, dates, step numbers or something else."""
 
+import operator
 import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -29,6 +30,7 @@ _NUMBER = re.compile(r"-?\d+(?:\.\d+)?")
 _STEP = re.compile(r"-?\d{1,3}(?:\.0)?")
 _CALENDAR_NUMBER = re.compile(r"(?:1[5-9]|20)\d\d(?:\.0|[01]\d[0-3]\d)?")
 _TIME_WORD = re.compile(r"(?i)date|time|year|decade|created|publi|posted|stamp|epoch|utc|\bts\b")
+_ID_NAME = re.compile(r"(?i)(id|key|no|nr|number)$")
 
 
 class Contents:
@@ -126,6 +128,17 @@ class Contents:
         years = self.years[np.isfinite(self.years)]
         return self.readable >= 0.8 and 1000 <= float(np.median(years)) <= this_year() + 1
 
+    @property
+    def could_name_groups(self) -> bool:
+        """Say whether several values recur that are neither dates nor, as it seems, amounts."""
+        if not set(map(type, self._cells)) <= {str, int, float, type(None)}:
+            return False
+        values = [cell for cell in self._cells if cell not in ("", None)]
+        if not 5 <= len(set(values)) <= 0.95 * len(values) or self._mostly(_is_spelled_date):
+            return False
+        in_runs = 2 * sum(map(operator.eq, values, values[1:])) > len(values)
+        return in_runs or not self.is_numbers or bool(_ID_NAME.search(self.name))
+
     def agrees_with(self, other: "Contents") -> bool:
         """Say whether two columns give the same year in most of the rows where both give one."""
         both = np.isfinite(self.years) & np.isfinite(other.years)
@@ -134,6 +147,10 @@ class Contents:
     def _mostly(self, test: Callable[[str], object], share: float = 0.8) -> bool:
         values = self._first_distinct
         return bool(values) and sum(bool(test(text)) for text in values) >= share * len(values)
+
+
+def _is_spelled_date(text: str) -> bool:
+    return bool(re.search(r"\d[-/.: ]", text)) and resembles_date(text)
 
 
 def _start_of_text(cell: Any) -> str:

@@ -125,8 +125,15 @@ def _wanted_columns(options: CorpusOptions, labels: str = "") -> Columns:
     usual = DEFAULT_NAMES | {"label": f"labels {labels} {DEFAULT_NAMES['label']}"}
     # Naming the column of years asks for years, unless a shorter period is asked for too.
     joins_parts = bool(options.period or not options.time_column)
+    seeks_clusters = options.cluster_column is None
     return Columns(
-        required, tuple(optional), named, usual, by_contents=True, joins_parts=joins_parts
+        required,
+        tuple(optional),
+        named,
+        usual,
+        by_contents=True,
+        joins_parts=joins_parts,
+        seeks_clusters=seeks_clusters,
     )
 
 

@@ -12,13 +12,13 @@ import pandas as pd
 from corpora.packed import BLOCK_ROWS, joined, pack, pack_block, unpacked
 from corpora.readers.cells import NO_VALUE, Record, cell_text, is_filled, label_items, time_text
 from corpora.readers.choice import NEARLY_ALL, choose_columns, date_parts
-from corpora.readers.columns import Columns, NoCorpus
+from corpora.readers.columns import CANDIDATE, Columns, NoCorpus
 from corpora.readers.contents import Contents
 from corpora.readers.files import MAX_CHARACTERS, too_long
 from corpora.time.parts import PARTS, join_parts
 
 SAMPLE_ROWS = 1_000
-_PACKED = ("text", "time")  # the roles whose cells are mostly distinct
+_PACKED = ("text", "time", "cluster")  # the roles whose cells are mostly distinct
 
 Row = tuple[int, Sequence[Any] | Record]  # its number in the file, and its cells
 
@@ -53,6 +53,7 @@ def collect(header: Sequence[str], rows: Iterable[Row], columns: Columns, place:
 
     wanted = {(role, index) for role, index in choice.roles.items()}
     wanted |= {("time", index) for time in times for index in (time, *parts[time].values())}
+    wanted |= {("cluster", index) for index in choice.clusters}
     values, numbers, surplus = _gather(
         chain(sample, rows), [key for key in wanted if key[1] < width], width, place
     )
@@ -70,6 +71,7 @@ def collect(header: Sequence[str], rows: Iterable[Row], columns: Columns, place:
             )
     names = {role: table[index].name for role, index in choice.roles.items()}
     cells = {role: values[role, index] for role, index in choice.roles.items()}
+    cells |= {CANDIDATE + table[i].name: values["cluster", i] for i in choice.clusters}
     if found := parts.get(choice.roles.get("time", -1)):
         others = (unpacked(values["time", found[p]]) if p in found else repeat("") for p in PARTS)
         cells["time"] = pack(map(join_parts, unpacked(cells["time"]), *others))

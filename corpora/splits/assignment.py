@@ -1,6 +1,7 @@
 """Dates, clusters and the seed decide which rows train, validate and test. Texts never do."""
 
 import numpy as np
+import pandas as pd
 
 from corpora.dataset import TEST, TRAIN, UNUSED, VALID, Integers, Split
 from corpora.errors import InputError
@@ -20,47 +21,50 @@ SPLIT_CODES = {"": UNUSED, "train": TRAIN, "training": TRAIN, "test": TEST, "tes
 SPLIT_CODES |= dict.fromkeys(("valid", "val", "validation", "dev"), VALID)
 
 
-def choose_splits(
-    source: Source,
-    timesteps: Integers,
-    clusters: Integers,
-    timeline: Timeline,
-    options: CorpusOptions,
-) -> dict[str, Split]:
-    """Split the rows for each setting that the corpus has enough timesteps for."""
-    given = {name: source.rows[name].to_numpy() for name in SETTINGS if name in source.rows}
+def take_given_splits(source: Source, options: CorpusOptions) -> None:
+    """Turn a split column into a column of codes, named after the setting that it suits."""
     if "split" in source.rows:
-        codes = _column_codes(source)
+        codes, timesteps = _column_codes(source), source.rows["timestep"].to_numpy()
         setting = "prediction" if _is_chronological(codes, timesteps) else "modeling"
         source.notes.append(f"The split column gives the {setting} setting's split.")
-        given[setting] = codes
-    if "prediction" in given and (
-        options.train_until or options.shuffle_dates or options.equal_timesteps
-    ):
-        del given["prediction"]
+        source.rows[setting] = codes
+    changed = options.train_until or options.shuffle_dates or options.equal_timesteps
+    if "prediction" in source.rows and changed:
+        del source.rows["prediction"]
         source.notes.append("The given prediction split does not apply: the cut or dates changed.")
 
-    modeling = given.get("modeling")
-    if modeling is None:
-        modeling = _assign_clusters(timesteps, clusters, options.seed)
-    splits = {"modeling": Split(modeling, timeline.length)}
+
+def choose_splits(
+    rows: pd.DataFrame, clusters: Integers, timeline: Timeline, options: CorpusOptions
+) -> dict[str, Split]:
+    """Split the rows for each setting that the corpus has enough timesteps for."""
+    if "modeling" in rows:
+        codes = rows["modeling"].to_numpy()
+    else:
+        codes = _assign_clusters(rows["timestep"].to_numpy(), clusters, options.seed)
+    splits = {"modeling": Split(codes, timeline.length)}
+    if prediction := prediction_split(rows, timeline, options):
+        splits["prediction"] = prediction
+    return {name: Split(s.codes.astype(np.int8), s.train_timesteps) for name, s in splits.items()}
+
+
+def prediction_split(
+    rows: pd.DataFrame, timeline: Timeline, options: CorpusOptions
+) -> Split | None:
+    """Split the rows by date, if they have text in three timesteps."""
+    timesteps = rows["timestep"].to_numpy()
     counts = np.bincount(timesteps)
     if np.count_nonzero(counts) < 3:
-        return splits
-    if "prediction" in given:
-        codes = given["prediction"]
-        splits["prediction"] = Split(codes, int(timesteps[codes == TRAIN].max(initial=0)) + 1)
+        return None
+    if "prediction" in rows:
+        codes = rows["prediction"].to_numpy()
+        split = Split(codes, int(timesteps[codes == TRAIN].max(initial=0)) + 1)
     else:
         cut = (
             _chosen_cut(counts, timeline, options) if options.train_until else _default_cut(counts)
         )
-        splits["prediction"] = Split(np.sign(timesteps - cut) + VALID, cut)
-    if options.rewind:
-        splits["prediction"] = _rewound(splits["prediction"], timesteps, options.rewind)
-    for setting, split in splits.items():
-        if leaking := _leaking_clusters(split.codes, clusters):
-            source.notes.append(f"In the {setting} setting, {leaking:,} clusters span two splits.")
-    return splits
+        split = Split(np.sign(timesteps - cut) + VALID, cut)
+    return _rewound(split, timesteps, options.rewind) if options.rewind else split
 
 
 def _assign_clusters(timesteps: Integers, clusters: Integers, seed: int) -> Integers:
@@ -122,7 +126,8 @@ def _is_chronological(codes: Integers, timesteps: Integers) -> bool:
     return bool(len(trained) and len(held_out) and trained.max() < held_out.min())
 
 
-def _leaking_clusters(codes: Integers, clusters: Integers) -> int:
+def parted_clusters(codes: Integers, clusters: Integers) -> int:
+    """Count the clusters that have rows in two splits."""
     seen = np.zeros((clusters.max() + 1, 3), dtype=bool)
     seen[clusters[codes != UNUSED], codes[codes != UNUSED]] = True
     return int((seen.sum(axis=1) > 1).sum())

@@ -22,7 +22,7 @@ _STEP = Period("step")
 
 
 def date_rows(source: Source, options: CorpusOptions, preset_period: str | None) -> Timeline:
-    """Add the column `timestep` to the source's rows."""
+    """Add the columns `moment`, a day or a step, and `timestep` to the source's rows."""
     if "surplus" in source.rows:
         source.check_row_lengths()
     source.drop(np.array([not text.strip() for text in unpacked(source.rows["text"])]), "no text")
@@ -57,7 +57,7 @@ def date_rows(source: Source, options: CorpusOptions, preset_period: str | None)
             _check_precision(source, times, period)
     source.note_repeated_files(times)
     timeline = Timeline.spanning(times, period)
-    source.rows = source.rows.assign(timestep=timeline.timesteps(times))
+    source.rows = source.rows.assign(moment=times, timestep=timeline.timesteps(times))
     return timeline
 
 

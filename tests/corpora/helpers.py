@@ -53,3 +53,11 @@ def strings(coded):
 
 def texts(corpus):
     return [" ".join(words) for words in strings(corpus.words)]
+
+
+def prose(count, words=(6, 14), seed=0):
+    """Unrelated texts of made-up words, whose frequencies follow Zipf's law as real ones do."""
+    random, weights = np.random.default_rng(seed), 1 / np.arange(1, 20_001)
+    lengths = random.integers(*words, size=count)
+    drawn = random.choice(len(weights), lengths.sum(), p=weights / weights.sum())
+    return [" ".join(f"w{n}" for n in row) for row in np.split(drawn, np.cumsum(lengths)[:-1])]

@@ -105,7 +105,7 @@ def test_bad_input_names_its_cause(arguments, message):
     ("texts", "years"),
     [
         (["one", "two"], [2000, 2001]),
-        (["same"] * 40, [2000, 2001] * 20),
+        (["same " * n for n in range(1, 41)], [2000, 2001] * 20),
         (["some words here"] * 60 + ["42"], [2000, 2001] * 30 + [2002]),
         ([*steady(years=1).text, "alone"], [2000] * 100 + [2001]),
     ],

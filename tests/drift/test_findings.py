@@ -96,23 +96,18 @@ def test_shuffled_dates_seldom_show_drift():
 
 def test_a_thread_counts_once():
     assert sum(shows_drift(drift(threads(s), cluster_column="thread")) for s in range(8)) <= 1
-    assert all(shows_drift(drift(threads(s))) for s in range(4))
+    assert all(shows_drift(drift(threads(s), cluster_column="none")) for s in range(4))
 
 
 def test_copies_are_no_drift():
     found = drift(pd.concat([steady(texts=30)] * 5))
     assert not shows_drift(found)
-    assert "(1,440)" in found["notes"][-1]
-
-
-def test_texts_that_recur_through_time_are_no_copies():
-    frame = steady()
-    common = frame.index % 100 < np.where(frame.year < 2005, 5, 50)
-    assert drift(frame.assign(text=frame.text.mask(common, "thanks")))["change_points"] == ["2005"]
+    assert "Dropped 1,440 rows" in found["notes"][-1]
 
 
 def test_distances_are_those_of_the_planted_distributions():
-    frame = pd.DataFrame({"text": ["a a", "a b", "c c"] * 50, "year": [2000, 2001, 2002] * 50})
+    texts = [text * n for n in range(1, 9) for text in ("a a ", "a b ", "c c ")]
+    frame = pd.DataFrame({"text": texts, "year": [2000, 2001, 2002] * 8})
     half = stats.entropy([0.75, 0.25], base=2) - 0.5
     expected = np.array([[0, half, 1], [half, 0, 1], [1, 1, 0]])
     assert np.array(drift(frame)["distances"]["divergence"]) == pytest.approx(expected, abs=1e-5)
