@@ -140,6 +140,9 @@ class ModelSpec:
         """Fetch and check the files that workers need to build it, by a name for their content."""
         return {}
 
+    def check_text(self, recipe: Recipe, data: Dataset) -> None:
+        """Raise `InputError`, before a study begins, if the model could not read all its text."""
+
     def all_rules(self) -> dict[str, Rule]:
         return {**SHARED_RULES, **self.rules}
 

@@ -18,6 +18,7 @@ ARCHITECTURES = {
     "granite": {**NARROW, "logits_scaling": 3.0, "embedding_multiplier": 2.0},
     "phi": NARROW,
     "bloom": {},
+    "mamba": {"state_size": 4},
     "bert": {"intermediate_size": 32, "is_decoder": True},  # has more in its head than we allow
 }
 

@@ -39,6 +39,8 @@ class OwnBatch(Batch):
         self.host_targets = whole.host_targets[scored]
         arrays = np.stack([scored, places[scored], self.host_targets])
         self.scored, self.places, self.targets = upload(arrays, whole.device)
+        # Where, among the scored tokens, each document's first one is [documents].
+        self.host_firsts = np.searchsorted(whole.host_owners[scored], np.arange(whole.documents))
 
 
 class Translation:
@@ -52,7 +54,7 @@ class Translation:
     def __deepcopy__(self, memo: Any) -> Self:
         return self  # it only remembers spellings
 
-    def _words(self, tokens: list[int]) -> Iterator[tuple[int, Sequence[int]]]:
+    def words(self, tokens: list[int]) -> Iterator[tuple[int, Sequence[int]]]:
         """Yield the index of each word's last piece, with the word's own tokens."""
         first = 0
         for last, token in enumerate(tokens):
@@ -64,7 +66,7 @@ class Translation:
 
     def tokens(self, tokens: list[int]) -> list[int]:
         """Translate some text."""
-        return [token for _, word in self._words(tokens) for token in word]
+        return [token for _, word in self.words(tokens) for token in word]
 
     def opening(self, prefix: str) -> list[int]:
         """Give the tokens that come before a document which has this prefix."""
@@ -93,7 +95,7 @@ class Translation:
         openings = {t: self.opening(prefix(t)) for t in set(timesteps.tolist())}
         for first, end, timestep in zip(edges, edges[1:], timesteps, strict=False):
             pieces = [int(batch.host_words[first]), *batch.host_targets[first:end].tolist()]
-            (_, given), *words = self._words(pieces)
+            (_, given), *words = self.words(pieces)
             text = [*openings[timestep], *given]
             places += [-1] * (len(text) - 1)
             for last, word in words:

@@ -1,9 +1,9 @@
 """This module loads a snapshot through `transformers`, which may never run the model's own code."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 import torch
@@ -13,17 +13,20 @@ from models.own_tokens import Tokeniser
 from models.pretrained.source import locate
 
 _SAFE: dict[str, Any] = {"trust_remote_code": False, "local_files_only": True}
+_KEYS_SHOWN = 3
 _DROPOUT_KEY = re.compile(r"(dropout|pdrop|dropout_prob|dropout_rate)$")
 
 
 @contextmanager
 def _loading(snapshot: str) -> Iterator[Any]:
-    """Yield `transformers` without its progress bars, and word whatever goes wrong."""
+    """Yield `transformers` without its progress bars and reports, and word whatever goes wrong."""
     locate(snapshot)
     import transformers
 
     had_bars = transformers.logging.is_progress_bar_enabled()
+    verbosity = transformers.logging.get_verbosity()
     transformers.logging.disable_progress_bar()
+    transformers.logging.set_verbosity_error()
     try:
         yield transformers
     except (InputError, MemoryError):
@@ -35,6 +38,7 @@ def _loading(snapshot: str) -> Iterator[Any]:
         name = snapshot.rpartition("@")[0]
         raise InputError(f"{name} cannot be loaded as a causal language model: {why}") from None
     finally:
+        transformers.logging.set_verbosity(verbosity)
         if had_bars:
             transformers.logging.enable_progress_bar()
 
@@ -44,6 +48,7 @@ class Sizes(NamedTuple):
     layers: int
     words: int
     parameters: int
+    context: int | None  # the most tokens that it can read, if there is a limit
 
 
 @cache
@@ -51,11 +56,17 @@ def sizes_of(snapshot: str) -> Sizes:
     """Measure a model without its weights."""
     with _loading(snapshot) as transformers:
         config = transformers.AutoConfig.from_pretrained(locate(snapshot), **_SAFE)
+        if getattr(config.get_text_config(), "hidden_size_per_layer_input", None):
+            raise InputError(
+                f"{snapshot.rpartition('@')[0]} cannot be used: it has embeddings for each layer, "
+                "and a study gives a model only its first layer's input vectors."
+            )
         with torch.device("meta"):
             model = transformers.AutoModelForCausalLM.from_config(config, trust_remote_code=False)
         words, units = model.get_input_embeddings().weight.shape
         layers = config.get_text_config().num_hidden_layers
-        return Sizes(units, layers, words, model.num_parameters())
+        context = getattr(config.get_text_config(), "max_position_embeddings", None) or None
+        return Sizes(units, layers, words, model.num_parameters(), context)
 
 
 def load_network(snapshot: str, dropout: float = 0.0) -> Any:
@@ -68,8 +79,28 @@ def load_network(snapshot: str, dropout: float = 0.0) -> Any:
                 setattr(config, key, float(dropout))
             elif value == "gelu_new":  # the same function, in one kernel
                 setattr(config, key, "gelu_pytorch_tanh")
-        load = transformers.AutoModelForCausalLM.from_pretrained
-        return load(folder, config=config, dtype=torch.float32, **_SAFE)
+        network, report = transformers.AutoModelForCausalLM.from_pretrained(
+            folder,
+            config=config,
+            dtype=torch.float32,
+            use_kernels=False,  # which are code from the Hub
+            output_loading_info=True,
+            **_SAFE,
+        )
+    if missing := report["missing_keys"]:
+        unused = report["unexpected_keys"]
+        instead = f" It has {_some(unused)}, which the model does not use." if unused else ""
+        raise InputError(
+            f"{snapshot.rpartition('@')[0]} cannot be used: its checkpoint lacks {_some(missing)}, "
+            f"which would be left random.{instead} Save the whole model with save_pretrained, "
+            "outside any wrapper such as torch.compile's or DistributedDataParallel."
+        )
+    return network
+
+
+def _some(keys: Collection[str]) -> str:
+    more = f" and {len(keys) - _KEYS_SHOWN} more" if len(keys) > _KEYS_SHOWN else ""
+    return ", ".join(sorted(keys)[:_KEYS_SHOWN]) + more
 
 
 class HubTokeniser(Tokeniser):
@@ -82,6 +113,16 @@ class HubTokeniser(Tokeniser):
         # Without a token of its own, a text starts after the end of another.
         self.start = [self.end if self.inner.bos_token_id is None else self.inner.bos_token_id]
         self._anchor = len(self.plain("a"))
+
+    @cached_property
+    def word_starts(self) -> list[int]:
+        """List the tokens that begin with a space, and the end of a text."""
+        anchor = self.plain("a")
+        before = len(self.decode(anchor))
+        pairs = [[*anchor, token] for token in range(min(self.size, len(self.inner)))]
+        texts = self.inner.batch_decode(pairs, clean_up_tokenization_spaces=False)
+        spaced = (token for token, text in enumerate(texts) if text[before:].startswith(" "))
+        return sorted({self.end, *spaced})
 
     def plain(self, text: str) -> list[int]:
         """Tokenise some text whole, as text even where it spells a special token."""

@@ -77,7 +77,7 @@ class PretrainedBackbone(nn.Module):
         if rows.shape[1] > self.longest:
             raise InputError(
                 f"A text has {rows.shape[1]:,} of the pretrained model's tokens, and it can read "
-                f"{self.longest:,}. In a study, lower max_length under [corpus]."
+                f"{self.longest:,}. Split it into shorter texts."
             )
         mixed = self.training and self.mixed and fast_precision(rows.device) == torch.bfloat16
         with torch.autocast(rows.device.type, torch.bfloat16, mixed):

@@ -24,6 +24,7 @@ CUTOFFS = {
 SUPPLIED: dict[str, Path] = {}
 
 _DESCRIPTIONS = ("*.json", "*.txt", "*.model", "*.tiktoken")
+_TOKENISERS = ("tokenizer*.json", "vocab*", "*.model", "*.tiktoken")
 _WEIGHTS = ("*.safetensors", "pytorch_model*.bin")  # the first kind that a model has is used
 
 
@@ -45,10 +46,24 @@ def _files(folder: Path) -> list[Path]:
     return _matching(folder, *_DESCRIPTIONS) + weights
 
 
+def _require_descriptions(folder: Path, name: str) -> None:
+    """Refuse files without a configuration or a tokeniser. `transformers` would make one up."""
+    if not (folder / "config.json").is_file():
+        if (folder / "adapter_config.json").is_file():
+            raise InputError(
+                f"{name} holds only an adapter. Merge it into its base model with peft's "
+                "merge_and_unload, and save that and its tokeniser with save_pretrained."
+            )
+        raise InputError(f"{name} holds no Hugging Face model: it has no config.json.")
+    if not _matching(folder, *_TOKENISERS):
+        raise InputError(
+            f"{name} has no tokeniser. Save it into the same folder with its save_pretrained."
+        )
+
+
 @cache
 def _checksum(folder: Path) -> str:
-    if not (folder / "config.json").is_file():
-        raise InputError(f"{folder} holds no Hugging Face model: it has no config.json.")
+    _require_descriptions(folder, str(folder))
     total = hashlib.sha256()
     for path in _files(folder):
         with path.open("rb") as file:
@@ -79,6 +94,8 @@ def find_snapshot(source: str, revision: str) -> str:
     require_libraries()
     if (folder := user_path(source)).is_dir():
         return f"{folder.resolve()}@{_checksum(folder.resolve())}"
+    if folder.is_absolute() or source.startswith(".") or len(folder.parts) > 2:  # no Hub name is
+        raise InputError(f"There is no folder {source}, where the pretrained model should be.")
     return f"{source}@{_download(source, revision, *_DESCRIPTIONS).name}"
 
 
@@ -90,10 +107,16 @@ def locate(snapshot: str, weights: bool = False) -> Path:
         return SUPPLIED[snapshot]
     place, _, version = snapshot.rpartition("@")
     if Path(place).is_absolute():
-        if _checksum(folder := Path(place)) != version:
+        if not (folder := Path(place)).is_dir():
+            raise InputError(
+                f"The pretrained model's folder {place} is gone. If you have moved it, move it "
+                "back or leave a symbolic link there: only the weights that change are stored."
+            )
+        if _checksum(folder) != version:
             raise InputError(f"The files in {place} have changed since the study began with them.")
     else:
         folder = _download(place, version, *_DESCRIPTIONS)
+        _require_descriptions(folder, place)
         for kind in _WEIGHTS if weights else ():
             if _matching(_download(place, version, kind), kind):
                 break

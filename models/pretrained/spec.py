@@ -6,6 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
+import numpy as np
+
 from corpora.dataset import Dataset
 from models.batching.batches import SCORING_TOKENS
 from models.conditioning import Conditioning
@@ -13,8 +15,8 @@ from models.language_model import LanguageModel
 from models.lstm import LSTM
 from models.optimisers.base import Group, Optimiser, RunLength
 from models.own_tokens.translation import Tokeniser, Translation
-from models.pretrained.checking import check_snapshot
-from models.pretrained.date_prefix import Dated
+from models.pretrained.checking import check_lengths, check_snapshot
+from models.pretrained.date_prefix import Dated, DatePrefix
 from models.pretrained.loading import load_tokeniser, sizes_of
 from models.pretrained.model import RATE_SHARES, SMALL_RATE, AdaptingAdam, PretrainedModel
 from models.pretrained.source import CUTOFFS, files_of, find_snapshot
@@ -24,6 +26,7 @@ from models.recipe import (
     SHARE,
     SHARED_RULES,
     SMALL_UNITS,
+    SWITCH,
     TEXT,
     Range,
     Recipe,
@@ -69,6 +72,7 @@ class Pretrained(ModelSpec):
         "rank": COUNT,
         "dropout": DROPOUT,
         "warm_up_share": SHARE,
+        "whole_first_word": SWITCH,
     }
 
     def given(self, chosen: Recipe) -> Self:
@@ -109,6 +113,7 @@ class Pretrained(ModelSpec):
             "warm_up_share": 0.05,
             "decay_share": 0.9,
             "mixed_precision": True,
+            "whole_first_word": True,
         }
         return recipe | ({"epochs": 0, "steps": 1} if self._learns_nothing else {})
 
@@ -128,6 +133,9 @@ class Pretrained(ModelSpec):
     def all_rules(self) -> dict[str, Rule]:
         return {**SHARED_RULES, **self._time.rules, **self.rules}
 
+    def check(self, recipe: Recipe) -> None:
+        super().check({"whole_first_word": False, **recipe})  # a stored recipe may lack it
+
     def tokeniser(self, recipe: Recipe) -> Tokeniser:
         return load_tokeniser(recipe["snapshot"])
 
@@ -142,14 +150,21 @@ class Pretrained(ModelSpec):
         conditioning = self.conditioning(recipe, translation.training_data())
         model = PretrainedModel({**recipe, **self.choices}, conditioning)
         model.translation, model.word_ends = translation, data.word_ends
+        if recipe.get("whole_first_word"):
+            model.word_starts = np.array(load_tokeniser(recipe["snapshot"]).word_starts)
         return model
 
     def supplies(self, recipe: Recipe) -> dict[str, list[Path]]:
-        check_snapshot(snapshot := recipe["snapshot"])
+        check_snapshot(snapshot := recipe["snapshot"], self.choices["adaptation"] == "lora")
         return {snapshot: files_of(snapshot)}
 
+    def check_text(self, recipe: Recipe, data: Dataset) -> None:
+        dates = recipe["dates"].split(",") if self.choices["conditioning"] == "date" else []
+        prefixes = [DatePrefix(dates).prefix(timestep) for timestep in range(len(dates))]
+        check_lengths(recipe["snapshot"], data, prefixes or [""])
+
     def memory(self, recipe: Recipe, data: Dataset) -> int:
-        units, layers, words, weights = sizes_of(recipe["snapshot"])
+        units, layers, words, weights, _ = sizes_of(recipe["snapshot"])
         adapters = {"none": 0, "lora": 20 * layers * units * recipe["rank"], "full": weights}
         tokens = max(recipe["tokens_per_step"], SCORING_TOKENS) + int(data.train.lengths.max())
         activations = 50 * layers * tokens * units + 2 * words * units

@@ -103,6 +103,8 @@ def beam_search(
     times, end = torch.tensor(timesteps), model.end_token
     searches, device = torch.arange(len(times), device=model.device), model.device
     following, state = model.next_words(torch.tensor(prompt).repeat(len(times), 1), times)
+    if isinstance(model, TranslatingModel):
+        following = model.after_given_words(following)
     scores = torch.zeros(len(times), 1, device=device)  # [searches, beams]
     texts = torch.zeros(len(times), 0, dtype=torch.int64, device=device)  # [rows, length]
     best = [Completion([], -np.inf)] * len(times)

@@ -1,12 +1,15 @@
 """A pretrained model is scored as `transformers` scores it, and stores only what it learns."""
 
 import json
+import re
+import shutil
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 import torch
+from safetensors.torch import load_file, save_file
 from torch.testing import assert_close
 
 from corpora.errors import InputError
@@ -55,12 +58,14 @@ def encoded(corpus, texts, timestep=0):
     return encode_texts(texts, timestep, data.vocabulary, corpus.describe([]), data.merges)
 
 
-def plain_losses(source, texts, prefix=""):
-    """Each text's loss after its first word, from `transformers` alone."""
+def plain_losses(source, texts, prefix="", whole_first_word=True):
+    """Each text's loss after its first word and that word's end, from `transformers` alone."""
     from transformers import AutoModelForCausalLM, AutoTokenizer
 
     network = AutoModelForCausalLM.from_pretrained(source)
     tokeniser, losses = AutoTokenizer.from_pretrained(source), []
+    starts = [token for piece, token in tokeniser.get_vocab().items() if piece.startswith("Ġ")]
+    starts.append(tokeniser.eos_token_id)
     for text in texts:
         whole, given = (
             tokeniser.encode(f"{prefix} {part}", split_special_tokens=True)
@@ -68,7 +73,9 @@ def plain_losses(source, texts, prefix=""):
         )
         ids = torch.tensor([[tokeniser.eos_token_id, *whole, tokeniser.eos_token_id]])
         labels = ids.masked_fill(torch.arange(ids.shape[1]) <= len(given), -100)
-        losses.append(network(ids, labels=labels).loss.item() * (labels >= 0).sum().item())
+        output = network(ids, labels=labels)
+        ended = output.logits[0, len(given)].softmax(0)[starts].sum().log().item()
+        losses.append(output.loss.item() * (labels >= 0).sum().item() + ended * whole_first_word)
     return np.array(losses)
 
 
@@ -81,6 +88,9 @@ def test_the_loss_a_word_equals_a_plain_forward_pass(kind, corpus, data, tmp_pat
     scores, expected = score(model, documents), plain_losses(source, TEXTS)
     assert_close(scores["loss"], expected, rtol=1e-4, atol=1e-4)
     assert scores["tokens"].tolist() == [len(text.split()) for text in TEXTS]
+    model = start(data, source=source, whole_first_word=False).model
+    expected = plain_losses(source, TEXTS, whole_first_word=False)
+    assert_close(score(model, documents)["loss"], expected, rtol=1e-4, atol=1e-4)
     [batch] = ordered_batches(documents, CPU)
     trained_on = model.eval().loss(batch)[0].item() * len(model.translated(batch).targets)
     assert trained_on == pytest.approx(expected.sum(), rel=1e-4)
@@ -190,3 +200,81 @@ def test_a_folder_whose_files_have_changed_is_refused(tiny_model):
 def test_a_text_longer_than_the_model_can_read_is_refused(tiny_model, corpus, data):
     with pytest.raises(InputError, match="it can read 128"):
         score(start(data, source=tiny_model).model, encoded(corpus, ["a " * 200]))
+
+
+@pytest.mark.parametrize("conditioning", ["none", "date"])
+def test_a_long_test_text_is_found_beforehand_and_the_advice_works(conditioning, tiny_model):
+    def dataset(last_text, **options):
+        rows = [(r.text, r.year) for r in planted_records((10,) * 6)] + [(last_text, 2005)]
+        frame = pd.DataFrame(rows, columns=["text", "year"])
+        options = CorpusOptions("planted", subwords=300, **options)
+        return load_corpus(options, frame).dataset("prediction")
+
+    def check(data):
+        spec.check_text(spec.recipe(SCALE, data), data)
+
+    spec = find_model("pretrained", chosen := {"source": tiny_model, "conditioning": conditioning})
+    long = " ".join(f"zq{number}x" for number in range(60))
+    with pytest.raises(InputError, match=r"can read 128. Set max_length") as refusal:
+        check(dataset(long))
+    advised = int(re.search(r"max_length = (\d+)", str(refusal.value))[1])
+    check(split := dataset(long, max_length=advised))
+    assert advised > 15
+    # The check and the network agree to the token on what fits.
+    model = start(split, **chosen).model
+    room = 128 - len(model.prompt([], 0))
+    fits, too_long = (dataset("z" * (room - 1 + more)) for more in (0, 1))
+    check(fits)
+    score(start(fits, **chosen).model, fits.test)
+    with pytest.raises(InputError, match=r"has 129 of the tokens.*longest words"):
+        check(too_long)
+    with pytest.raises(InputError, match="has 129 of the pretrained"):
+        score(start(too_long, **chosen).model, too_long.test)
+
+
+@pytest.mark.parametrize(
+    ("renamed", "message"),
+    [
+        (lambda key: f"_orig_mod.{key}", r"lacks lm_head.weight, .* It has _orig_mod.lm_head"),
+        (lambda key: f"module.{key}", r"lacks lm_head.weight, .* It has module.lm_head"),
+        (lambda key: None if "lm_head" in key else key, r"lacks lm_head.weight, which would be"),
+    ],
+)
+def test_a_checkpoint_that_would_leave_weights_random_is_refused(renamed, message, tmp_path):
+    file = Path(write_tiny_model(tmp_path, "llama"), "model.safetensors")
+    save_file({renamed(k): v for k, v in load_file(file).items() if renamed(k)}, file)
+    with pytest.raises(InputError, match=message):
+        check_snapshot(find_snapshot(str(tmp_path), "main"))
+
+
+def test_mamba_takes_adapters_that_all_learn(tmp_path, data):
+    source = write_tiny_model(tmp_path, "mamba")
+    check_snapshot(find_snapshot(source, "main"), with_lora=True)
+    weights = finish(start(data, source=source)).model.state_dict()
+    learnt = [bool(weight.any()) for name, weight in weights.items() if "lora_B" in name]
+    assert learnt == [True, True]  # B starts at zero
+
+
+def test_embeddings_for_each_layer_are_refused_before_any_weight_is_read(
+    tiny_model, tmp_path, data
+):
+    source = shutil.copytree(tiny_model, tmp_path / "gemma")
+    (source / "config.json").write_text(json.dumps({"model_type": "gemma3n_text"}))
+    with pytest.raises(InputError, match="embeddings for each layer"):
+        start(data, source=str(source))
+
+
+def test_an_incomplete_or_moved_folder_is_refused_with_the_cause(tiny_model, tmp_path):
+    bare, adapter, moved = (shutil.copytree(tiny_model, tmp_path / name) for name in "abc")
+    for file in bare.glob("tokenizer*"):
+        file.unlink()
+    (adapter / "config.json").rename(adapter / "adapter_config.json")
+    causes = {bare: "no tokeniser", adapter: "only an adapter", tmp_path / "d": "no folder"}
+    for source, cause in causes.items():
+        with pytest.raises(InputError, match=cause):
+            find_snapshot(str(source), "main")
+    snapshot, elsewhere = find_snapshot(str(moved), "main"), moved.rename(tmp_path / "elsewhere")
+    with pytest.raises(InputError, match=r"is gone. If you have moved it"):
+        locate(snapshot)
+    moved.symlink_to(elsewhere)
+    check_snapshot(snapshot)
