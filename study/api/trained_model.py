@@ -18,8 +18,10 @@ from corpora.dataset import END, UNKNOWN, Dataset, Documents
 from corpora.errors import InputError
 from corpora.text.encoding import encode_texts
 from corpora.text.subwords import spell
+from corpora.text.tokeniser import Tokeniser
 from corpora.time.timeline import timestep_of
 from models.language_model import LanguageModel
+from models.spelling import Spelling
 from models.tasks.classification import Classifier
 from models.tasks.generation import completed_texts, real_words
 from study.api.model_file import write_model
@@ -30,6 +32,8 @@ Date = str | int | datetime.date
 
 # A model steps through every timestep up to a date, so a mistyped year could cost hours.
 _LEAST_HORIZON = 100
+# Above this cosine with itself, a word keeps about nine of its ten nearest neighbours.
+_UNMOVED_COSINE = 0.99
 _DATE_QUANTILES = {"period": 0.5, "earliest": 0.05, "latest": 0.95}
 
 
@@ -57,10 +61,15 @@ class TrainedModel:
         self, texts: str | Iterable[str], date: Date | Iterable[Date] | None = None
     ) -> pd.DataFrame:
         """Give each text's loss, at one date or at one date for each. A model of running text reads
-        the texts as consecutive lines."""
+        the texts as consecutive lines.
+
+        An unknown word also pays for its spelling. That part of `loss` is `spelling_loss`.
+        """
         rows, documents = self._dated(texts, date)
-        scores = self._score(documents)
-        return rows.assign(**scores, ppl=np.exp(scores["loss"] / scores["tokens"]))
+        scores, spelling = self._score(documents), self._spelling_losses(list(rows["text"]))
+        scores["loss"] += spelling
+        ppl = np.exp(scores["loss"] / scores["tokens"])
+        return rows.assign(**scores, ppl=ppl, spelling_loss=spelling)
 
     def generate(
         self, prompt: str, date: Date | Iterable[Date] | None = None, *, normalise: bool = False
@@ -106,7 +115,11 @@ class TrainedModel:
         return self._vectors(self._word(word, date))[0].numpy()
 
     def neighbours(self, word: str, date: Date | None = None, *, count: int = 10) -> pd.DataFrame:
-        """List the `count` words whose vectors at a date have the highest cosine with a word's."""
+        """List the `count` words whose vectors at a date have the highest cosine with a word's.
+
+        `moved` says whether the word's own vector differs between periods. If not, the list says
+        nothing about the date.
+        """
         if not isinstance(count, int | np.integer) or count < 1:
             raise InputError(f"count must be a whole number, at least 1, not {count!r}.")
         query, data = self._word(word, date), self._data
@@ -116,7 +129,8 @@ class TrainedModel:
         cosines = torch.cosine_similarity(vectors, self._vectors(query)).numpy()
         order = np.argsort(-cosines, kind="stable")[:count]
         words = [spell(data, others[row]) for row in order]
-        return pd.DataFrame({"word": words, "similarity": cosines[order]})
+        moved = self._has_moved(word, query)
+        return pd.DataFrame({"word": words, "similarity": cosines[order], "moved": moved})
 
     def estimate_date(self, texts: str | Iterable[str]) -> pd.DataFrame:
         """Estimate when each text was written, among the periods that the model was trained on.
@@ -212,6 +226,16 @@ class TrainedModel:
             documents, self._state.choice() if self._name.update else {}
         )
 
+    def _spelling_losses(self, texts: list[str]) -> np.ndarray:
+        if self._data.merges is not None or not texts:  # subwords spell every word themselves
+            return np.zeros(len(texts))
+        words = Tokeniser(**self._origin.corpus["tokeniser"])(texts)
+        return self._spelling.unknown_losses(words, given=0 if self._running_text else 1)
+
+    @cached_property
+    def _spelling(self) -> Spelling:
+        return Spelling(self._data.vocabulary)
+
     @cached_property
     def _classifier(self) -> Classifier:
         return self._state.fitted_classifier()
@@ -228,6 +252,21 @@ class TrainedModel:
             known = len(self._data.vocabulary)
             raise InputError(f"{word!r} is not among the {known:,} words that the model knows.")
         return document
+
+    def _has_moved(self, word: str, query: Documents) -> bool:
+        """Say whether a word's vector differs in any period of training, and warn if it should."""
+        timesteps = np.array(self._state.summary.trained_timesteps)
+        others = self._vectors(replace(query.take([0] * len(timesteps)), timesteps=timesteps))
+        vector = self._vectors(query)
+        least = float(torch.cosine_similarity(others, vector).min())
+        if least > _UNMOVED_COSINE and not torch.allclose(others, vector):
+            warnings.warn(
+                f"In this {self._name}, the vector of {word!r} has not moved: its cosine with "
+                f"itself is at least {least:.3f} in every period. So its neighbours show no change "
+                "of meaning, whether or not there was one. More text or training may move it.",
+                stacklevel=3,
+            )
+        return least <= _UNMOVED_COSINE
 
     def _vectors(self, words: Documents) -> torch.Tensor:
         model = self._own_model("look at words")
