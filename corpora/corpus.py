@@ -154,6 +154,8 @@ class Corpus:
             test,
             merges,
             tuple(map(self.timeline.label, range(self.timeline.length))),
+            # Subwords give no figure that could be held against a published one.
+            scores_ends=self.facts["scores_ends"] or merges is not None,
         )
 
     def _documents(self, rows: Integers, tokens: Ragged, label_ids: Integers) -> Documents:

@@ -142,6 +142,7 @@ class Dataset:
     merges: tuple[str, ...] | None = None  # if the vocabulary is of subword pieces
     # Each timestep's label. It is not stored: a model that reads dates copies it into its recipe.
     periods: tuple[str, ...] = field(default=(), compare=False)
+    scores_ends: bool = True  # False where published figures leave the end token out
 
     @property
     def word_ends(self) -> Flags | None:
@@ -160,6 +161,8 @@ class Dataset:
         del facts["periods"]
         if self.merges is None:
             del facts["merges"]
+        if self.scores_ends:
+            del facts["scores_ends"]
         arrays = {
             f"{split}.{f.name}": getattr(getattr(self, split), f.name)
             for split in SPLITS

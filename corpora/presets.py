@@ -41,6 +41,7 @@ class Preset:
             "source": source.name,
             "original_source": source.original,
             "credit": source.credit,
+            "scores_ends": source.scores_ends,
             "columns": source.columns,
             "dropped": dict(source.dropped),
             "notes": source.notes,

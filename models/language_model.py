@@ -39,6 +39,7 @@ class LanguageModel(nn.Module):
         super().__init__()
         self.recipe, self.reads_running_text = dict(recipe), reads_running_text
         self.word_ends: Flags | None = None  # with subwords, by which scores count words
+        self.scores_ends = True
         self.embedding = nn.Parameter(embedding)  # [words, units]
         self.conditioning, self.backbone, self.head = conditioning, backbone, head
 
@@ -130,6 +131,11 @@ class LanguageModel(nn.Module):
         """Go on from `state`, in the model's present mode and with gradients if they are on."""
         hidden, carried, _ = self(batch, state)
         losses = self.head.token_losses(hidden, self._table, batch.targets)
+        if not self.scores_ends:
+            # Each word's probability given that the text goes on, as in a model without the token.
+            ends = self.head.token_losses(hidden, self._table, torch.full_like(batch.targets, END))
+            going_on = torch.log(-torch.expm1(-ends.clamp(min=1e-6)))
+            losses = losses + going_on * (batch.targets != END)
         return Reading(hidden, losses, tuple(part.detach() for part in carried))
 
     def token_losses(self, batch: Batch) -> Tensor:

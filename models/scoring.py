@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor
 
-from corpora.dataset import UNKNOWN, Documents
+from corpora.dataset import END, UNKNOWN, Documents
 from models.batching.batches import GPU_SCORING_TOKENS, Batch, ordered_batches
 from models.batching.running_text import segments, tokens_after_end, window
 from models.language_model import LanguageModel
@@ -55,6 +55,9 @@ def sum_by_document(model: LanguageModel, documents: Documents, runs: Iterable[T
         known, counted = documents.tokens[places] != UNKNOWN, np.ones(len(run), dtype=bool)
         if by_word:
             losses, counted = losses * by_word[0][places], by_word[1][places]
+        if not model.scores_ends:
+            counted = documents.tokens[places] != END
+            losses = losses * counted
         columns = losses, counted, losses * known, counted * known
         for total, weights in zip(totals, columns, strict=True):
             total[owners[0] : owners[-1] + 1] += np.bincount(owners - owners[0], weights)

@@ -131,7 +131,7 @@ class ModelSpec:
         backbone = self.backbone(recipe, units + conditioning.context_width, len(embedding))
         head = self.head(recipe, data)
         model = kind(recipe, embedding, conditioning, backbone, head, is_running_text(data))
-        model.word_ends = word_ends
+        model.word_ends, model.scores_ends = word_ends, data.scores_ends
         if isinstance(model, TranslatingModel):
             model.translation = translation
         return model

@@ -162,8 +162,9 @@ def _selection(study: Results, settings: list[str]) -> list[str]:
 
 
 def _scoring(study: Results, settings: list[str]) -> list[str]:
+    end_token = "an end token and " if study.corpus.get("scores_ends", True) else ""
     sentences = [
-        "Perplexity scores an end token and every word but the first; micro perplexity pools "
+        f"Perplexity scores {end_token}every word but the first; micro perplexity pools "
         "tokens, and macro perplexity averages periods."
         if study.dated
         else "The state was carried along each stream, and every word and line end was scored."

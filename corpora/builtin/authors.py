@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from corpora.builtin.downloads import Published, fetch
-from corpora.dataset import TEST, TRAIN, UNUSED, VALID
+from corpora.dataset import END, SPECIAL_WORDS, TEST, TRAIN, UNUSED, VALID
 from corpora.errors import InputError
 from corpora.options import CorpusOptions
 from corpora.readers.columns import Columns
@@ -59,6 +59,14 @@ def read_s2(options: CorpusOptions) -> Source:
     for setting, prefix in (("prediction", "pred"), ("modeling", "model")):
         source.rows[setting] = _listed_splits(source, folder, prefix, setting)
     source.notes.append("The splits follow the lists that came with corpus.json.")
+    # The authors' loader appends no end token, so their figures count one only if the file has it.
+    source.scores_ends = bool(
+        source.rows["text"].str.strip().str.endswith(SPECIAL_WORDS[END]).any()
+    )
+    if not source.scores_ends:
+        source.notes.append(
+            "The titles hold no end token, so none is scored, as in the authors' own evaluation."
+        )
     original = S2.matches((folder / name).read_bytes() for name in S2.blob_ids)
     return _finish(source, original, 1985, "Semantic Scholar")
 

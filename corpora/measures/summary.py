@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from corpora.dataset import SPLITS, UNKNOWN, Dataset, Documents, Integers, count_values
+from corpora.dataset import END, SPLITS, UNKNOWN, Dataset, Documents, Integers, count_values
 from corpora.fingerprint import Hashes, dataset_fingerprint
 from corpora.ragged import Ragged
 from corpora.splits.assignment import RUNNING_TEXT
@@ -53,7 +53,9 @@ def _by_timestep(data: Dataset, documents: Documents) -> Integers:
         before = np.append(0, np.cumsum(rows.values == UNKNOWN))
         unknown = before[rows.offsets[1:]] - before[rows.offsets[:-1] + given]
         np.add.at(counts[0], documents.timesteps[place], unknown)
-        np.add.at(counts[1], documents.timesteps[place], rows.lengths - given)
+        np.add.at(
+            counts[1], documents.timesteps[place], rows.lengths - given - (not data.scores_ends)
+        )
     return counts
 
 
@@ -65,7 +67,10 @@ def _unknown_rates(counts: Mapping[str, Integers]) -> list[float | None]:
 
 def _target_counts(data: Dataset, documents: Documents) -> Integers:
     size = len(data.vocabulary)
-    return count_values(documents.tokens, size) - count_values(_given(data, documents), size)
+    counts = count_values(documents.tokens, size) - count_values(_given(data, documents), size)
+    if not data.scores_ends:
+        counts[END] = 0
+    return counts
 
 
 def _unigram_perplexity(data: Dataset) -> float:

@@ -30,6 +30,7 @@ class Source:
     original: bool = False  # the paper's authors' own data
     authors_format: bool = False  # numbers are written N, and there are no labels
     pretokenised: bool = False
+    scores_ends: bool = True  # whether the token that ends a text counts in its score
     credit: str | None = None
     years: tuple[int, int] | None = None  # rows outside them are dropped
     dropped: Counter[str] = field(default_factory=Counter)

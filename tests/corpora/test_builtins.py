@@ -5,15 +5,18 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 
 from corpora.builtin.authors import S2
 from corpora.builtin.downloads import blob_id
 from corpora.builtin.sotu import sentences
-from corpora.dataset import SPLITS
+from corpora.dataset import END, SPLITS, Dataset, Documents
 from corpora.errors import InputError
 from corpora.text.encoding import encode_texts
+from models.scoring import score
 from tests.corpora import mirror
 from tests.corpora.helpers import load, records, strings, texts, write_csv, write_jsonl
+from tests.models import building
 
 SHARED = Path(__file__).parents[3] / "shared" / "data"
 needs_real_data = pytest.mark.skipif(not SHARED.is_dir(), reason="no real corpora here")
@@ -221,3 +224,20 @@ def test_real_paper_titles():
 def test_a_cache_that_cannot_be_written_does_not_stop_a_download(published, tmp_path):
     (tmp_path / "cache").write_text("a file is in the way, which stops even the superuser")
     assert load("s2").describe([])["original_source"]
+
+
+@pytest.mark.parametrize("ending", ["", " <eos>"])
+def test_s2_scores_an_end_token_only_if_its_titles_hold_one(tmp_path, ending):
+    rows = [row | {"text": row["text"] + ending} for row in mirror.made_up_records()]
+    corpus = load("s2", data=str(mirror.write_s2(tmp_path / "s2", rows)))
+    data = Dataset.from_plain(*corpus.dataset("modeling").to_plain())
+    assert data.scores_ends == corpus.describe([])["scores_ends"] == bool(ending)
+
+    model, title = building.scrambled("lstm", data), data.test.take([0])
+    chances = model.next_words(torch.tensor(title.tokens[None, :1]), [0])[0][0].exp()
+    found = score(model, title)
+    assert found["tokens"] == title.lengths - (1 if ending else 2)
+    if not ending:
+        two_words = Documents.from_lists([title.tokens[:2].tolist()], [0])
+        expected = -torch.log(chances[title.tokens[1]] / (1 - chances[END]))
+        assert score(model, two_words)["loss"][0] == pytest.approx(float(expected), rel=1e-4)
