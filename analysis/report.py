@@ -38,7 +38,7 @@ def report(
     from analysis.rendering.terminal import print_answers, print_everything
     from analysis.results.discovery import STUDIES, analyse, open_studies
     from analysis.sections import fill_sections
-    from study.folder import FolderError
+    from study.view import FolderError
 
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")

@@ -4,7 +4,7 @@ import math
 import time
 from itertools import accumulate
 from statistics import median
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 import optuna
 import torch
@@ -16,22 +16,24 @@ from models.recipe import Scale
 from models.registry import find_model
 from models.training import Diverged, Training
 from study.bench.plain import train_plain
-from study.config.definition import define
-from study.config.schema import overlay, resolve
 from study.console.terminal import console, run_command, say, table
+from study.define.configuration import overlay, resolve
+from study.define.draft import new_draft
 from study.search.optuna_study import distributions
 from study.search.proposals import propose
 from study.search.pruning import is_hopeless, pruning_limits
-from study.search.rules import VERSION, Rules
-from study.search.space import Record, trial_recipe
+from study.search.rules import Rules
+from study.search.space import trial_recipe
+from study.store.definition import Range, Search, Space
+from study.store.runs import Check
 
 PLAIN_TRIALS = 20
 NEAR = math.log(1.005)  # a perplexity within 0.5%
 # What a tuner that knows neither the corpus nor the network's size would be given.
-PLAIN_SPACE = {
-    "input_dropout": {"low": 0.0, "high": 0.8, "log": False},
-    "weight_decay": {"low": 1e-7, "high": 1e-3, "log": True},
-    "learning_rate": {"low": 1e-4, "high": 1e-1, "log": True},
+PLAIN_SPACE: Space = {
+    "input_dropout": Range(low=0.0, high=0.8, log=False),
+    "weight_decay": Range(low=1e-7, high=1e-3, log=True),
+    "learning_rate": Range(low=1e-4, high=1e-1, log=True),
 }
 
 
@@ -45,9 +47,9 @@ def plain_search(model: str, scale: Scale, data: Dataset, seed: int) -> tuple[fl
     return study.best_value, time.process_time() - start
 
 
-def our_search(model: str, search: Record, data: Dataset, rules: Rules) -> list[Record]:
+def our_search(model: str, search: Search, data: Dataset, rules: Rules) -> list[Any]:
     """Run trials as a study would. Pruned ones run on, unseen and untimed, to give `final_loss`."""
-    trials: list[Record] = []
+    trials: list[Any] = []
     for number in range(PLAIN_TRIALS):
         start, history = time.process_time(), trials[: rules.known(number)]
         params = propose(rules, search, number, history)
@@ -56,7 +58,7 @@ def our_search(model: str, search: Record, data: Dataset, rules: Rules) -> list[
         stopped = None
         try:
             for _ in training.run():
-                if not stopped and is_hopeless(training.curve, limits):
+                if not stopped and is_hopeless(cast(list[Check], training.curve), limits):
                     stopped = _record("pruned", training, start)
             ended = _record("complete", training, start)
         except Diverged:
@@ -71,7 +73,7 @@ def _record(state: str, training: Training, start: float) -> dict[str, Any]:
     return {"state": state, **seen, "seconds": time.process_time() - start}
 
 
-def compare(trials: list[Record], plain_loss: float, plain_seconds: float) -> list[float]:
+def compare(trials: list[Any], plain_loss: float, plain_seconds: float) -> list[float]:
     """Give the columns of the table for one search of ours and one plain one."""
     best = min(trial["valid_loss"] for trial in trials if trial["state"] == "complete")
     spent = list(accumulate(trial["seconds"] for trial in trials))
@@ -103,14 +105,14 @@ def main(
     reading = {"corpus": corpus, "data": data, "max_tokens": max_tokens}
     given = overlay({"models": model, "settings": "modeling"}, {"corpus": reading})
     config = resolve(given, budget)
-    definition, model = define(config), config.models[0]
-    search = definition.study["searches"][f"modeling/{model}"]
-    known = definition.datasets["modeling"].without_test()
+    draft, model = new_draft(config), config.models[0]
+    search = draft.definition.search("modeling", model)
+    known = draft.datasets["modeling"].without_test()
     scale = Scale(**config.network.model_dump())
     results: dict[int, list[list[float]]] = {config.trials: [], PLAIN_TRIALS: []}
     for seed in range(repeats):
         loss, seconds = plain_search(model, scale, known, seed)
-        trials = our_search(model, search, known, Rules(seed, config.search.lag, version=VERSION))
+        trials = our_search(model, search, known, Rules(seed, config.search.lag))
         say(f"Repeat {seed}: the plain search reached {math.exp(loss):.2f} in {seconds:.0f} s")
         for length, rows in results.items():
             rows.append(compare(trials[:length], loss, seconds))

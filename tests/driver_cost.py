@@ -12,7 +12,7 @@ from pathlib import Path
 
 import psutil
 
-from study.execution.cluster import kill
+from study.execution.stopping import kill
 from tests.studies import run, write_corpus
 
 WARM_UP, MEASURED = 20, 120

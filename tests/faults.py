@@ -16,7 +16,8 @@ import psutil
 import typer
 
 from models.registry import PAPER_MODELS
-from study.folder import STAGES, StudyFolder
+from study.plan.stages import STAGES
+from study.plan.study import Study
 from tests.studies import command, environment, finished_runs, run, run_here, wait_for, write_corpus
 
 POSITION = list(STAGES).index
@@ -79,7 +80,7 @@ class Victim:
 def disturb(arguments, study, reference, kills, seed):
     """Kills at moments spread over every stage; returns (whom, stage) for each kill."""
     chance, victim, log = random.Random(seed), Victim(arguments, study), []
-    order = sorted(POSITION(run_id.stage) for run_id in reference.plan())
+    order = sorted(POSITION(run_id.stage) for run_id in reference.plan)
     stages = sorted(set(order))
     # The number of finished runs after which each kill comes, a little before the very end.
     moments = sorted(
@@ -94,7 +95,7 @@ def disturb(arguments, study, reference, kills, seed):
             wait_for(lambda moment=moment: victim.finished() >= moment, f"{moment} finished runs")
             time.sleep(chance.uniform(0, 0.03))
             workers = workers_of(victim.driver)
-            missing = StudyFolder(study).missing()
+            missing = Study(study).missing()
             stage = min((run_id.stage for run_id in missing), key=POSITION, default="the end")
             if number % 2 == 0 or not workers:
                 victim.kill_driver()

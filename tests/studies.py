@@ -16,12 +16,14 @@ from unittest.mock import patch
 import pytest
 import torch
 
-from study.config.schema import overlay
 from study.console.terminal import console
-from study.execution.assignment import Request, assign
-from study.execution.driver import open_study
-from study.folder import FolderWriter, StudyFolder
-from study.stages.work import Work
+from study.define.configuration import overlay
+from study.define.request import Request
+from study.execution.driver import begin
+from study.plan.study import Study
+from study.runs.stages import finish
+from study.runs.work import Work
+from study.store.writer import FolderWriter
 from tests.planted import planted_records
 
 ROOT = Path(__file__).parents[1]
@@ -107,29 +109,43 @@ def finished_runs(study):
 
 
 def request(path, out, until=None, changed_code=None, **given):
-    base = {"budget": "smoke", "corpus": {"corpus": str(path)}}
+    """Without a `path`, the request names no corpus and no budget, as `tune --out` does."""
+    base = {"budget": "smoke", "corpus": {"corpus": str(path)}} if path else {}
     return Request(overlay(base, given), out, None, until, changed_code)
 
 
-def open_dispatcher(writer, assignment, warnings):
-    with patch("study.execution.driver.warn", warnings.append), console.capture():
-        return open_study(writer, assignment)
+def drafted(path, out, **given):
+    return request(path, out, **given).draft()
+
+
+@contextmanager
+def opened(asked, warnings=None):
+    """Stores the study that is asked for, and yields its dispatcher and its datasets."""
+    draft, warnings = asked.draft(), [] if warnings is None else warnings
+    with FolderWriter(draft.path) as writer:
+        with patch("study.execution.driver.warn", warnings.append), console.capture():
+            dispatcher = begin(writer, draft, asked.scope(draft.definition))
+        yield dispatcher, draft.datasets
+
+
+def store(asked):
+    """Stores a study without doing any of its runs."""
+    with opened(asked) as (dispatcher, _):
+        return dispatcher.study
 
 
 def run_here(path, out, until=None, slots=1, order=0, warnings=None, device="cpu", **given):
     """The real dispatcher and work without Ray: `slots` runs at once, finishing in random order."""
     torch.set_num_threads(1)
-    assignment, chance = assign(request(path, out, until, **given), gpu=False), random.Random(order)
-    with FolderWriter(out) as writer:
-        dispatcher = open_dispatcher(writer, assignment, [] if warnings is None else warnings)
+    chance = random.Random(order)
+    with opened(request(path, out, until, **given), warnings) as (dispatcher, datasets):
         while dispatcher.has_work():
             while len(dispatcher.claimed) < slots and dispatcher.claim():
                 pass
             job = dispatcher.load(chance.choice(list(dispatcher.claimed.values())))
-            data = assignment.definition.datasets[job.id.setting]
-            work = Work(job, data, torch.device(device)).finish()
+            work = finish(Work(job, datasets[job.id.setting], torch.device(device)))
             dispatcher.finish(job.id, work.record, work.files)
-    return StudyFolder(out)
+    return Study(out)
 
 
 def outcomes(folder, stages=None):
@@ -140,6 +156,6 @@ def outcomes(folder, stages=None):
             [run.record.get(key) for key in keys],
             {name: entry["sha256"] for name, entry in run.record["files"].items()},
         )
-        for run in map(folder.finished.get, folder.plan())
+        for run in map(folder.finished.get, folder.plan)
         if run and (stages is None or run.id.stage in stages)
     }

@@ -5,11 +5,14 @@ import subprocess
 import sys
 
 import pytest
+import typer.main
 
 from models.registry import MODELS
-from study.cli import VERBS
-from study.stages import STAGES
+from study.cli.app import app
+from study.plan.stages import STAGES
 from tests.studies import ROOT, environment
+
+VERBS = list(typer.main.get_command(app).commands)
 
 
 def help_of(verb):

@@ -7,14 +7,14 @@ from dataclasses import replace
 import numpy as np
 
 from models.registry import PAPER_MODELS
-from study.config.budgets import BUDGETS
-from study.config.names import describe_models
-from study.execution import schedule
-from study.records import RunId, StudyEntry
-from study.search.rules import VERSION, Rules
-from study.stages import STAGES
-from study.stages.plan import make_plan
-from study.stages.stage import Outline
+from study.define.budgets import BUDGETS
+from study.define.configuration import resolve
+from study.define.models import describe_models
+from study.plan import schedule
+from study.plan.stages import STAGES, Planner
+from study.search.rules import Rules
+from study.store.definition import Definition
+from study.store.ids import RunId, SearchId
 from yardstick.design import CHECKS
 from yardstick.replay import Player, Row, replay
 from yardstick.searches import player
@@ -29,7 +29,7 @@ def busy_share(corpus: str, seed: int, lag: int) -> tuple[float, float]:
 
     Each trial takes as long as its replayed curve, and later stages take their usual share.
     """
-    budget, rules = BUDGETS["paper"], Rules(seed, lag, version=VERSION)
+    budget, rules = BUDGETS["paper"], Rules(seed, lag)
     players: dict[tuple[str, str], Player] = {}
     for number, setting in enumerate(SETTINGS):
         rivals = {(setting, model): player(corpus, n) for n, model in enumerate(PAPER_MODELS)}
@@ -42,11 +42,12 @@ def busy_share(corpus: str, seed: int, lag: int) -> tuple[float, float]:
         trial = players[run.setting, run.model].trials[run.trial or 0]
         return RUN_SECONDS * len(trial["curve"]) / CHECKS
 
-    search = {"lag": lag, "version": VERSION}
-    config = budget | {"seed": seed, "search": search, "models": PAPER_MODELS, "settings": SETTINGS}
-    models = describe_models(list(PAPER_MODELS), {})
-    study = StudyEntry(name="", config=config, models=models, searches={})
-    plan = make_plan(Outline(study, labelled=True, finished={}, winner_of=lambda *_: 0))
+    given = {"corpus": {"corpus": "s2"}, "seed": seed, "search": {"lag": lag}}
+    config = resolve(given | {"models": list(PAPER_MODELS), "settings": SETTINGS}, "paper")
+    models = describe_models(config.models, {})
+    definition = Definition(name="", config=config, models=models, searches={})
+    winners = {SearchId(*search): 0 for search in players}
+    plan = Planner(definition, labelled=True, winners=winners).plan()
     share = sum(map(seconds, plan)) / (WORKERS * schedule.replay(plan, seconds, WORKERS))
     regret = np.mean([one.regret(budget["trials"]) for one in players.values()])
     return 100 * share, 100 * math.expm1(regret)

@@ -1,19 +1,20 @@
 """This module replays searches on a surface, through the product's own proposals and pruning."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from models.recipe import PUBLISHED_DROPOUTS, Range, shared_space
-from study.config.budgets import BUDGETS
+from study.define.budgets import BUDGETS
+from study.define.ranges import as_searched, widened
 from study.search.proposals import propose
 from study.search.pruning import is_hopeless, pruning_limits
-from study.search.ranges import widened
-from study.search.rules import VERSION, Rules
-from study.search.space import DROPOUT_STRENGTH, Params, Record, recipe_params
+from study.search.rules import Rules
+from study.search.space import DROPOUT_STRENGTH, recipe_params
 from study.search.trials import leader
+from study.store.definition import Params, Search, Space
 from yardstick.design import CHECKS
 from yardstick.surface import Surface
 
@@ -33,16 +34,17 @@ class Player:
     surface: Surface
     recipe: Mapping[str, float]
     suffix: str = ""
-    trials: list[Record] = field(default_factory=list)
+    trials: list[Any] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         recipe = {**self.recipe, **dict.fromkeys(PUBLISHED_DROPOUTS, 0.0), "layers": 1}
         ranges = shared_space(recipe)
         if "kl_weight" in self.surface.keys:
             ranges["kl_weight"] = Range.around(recipe["kl_weight"], 10)
-        search = widened({"recipe": recipe, "space": {k: asdict(r) for k, r in ranges.items()}})
-        start, space = recipe_params(search), search["space"]
-        self.search = {"recipe": self._renamed(start), "space": self._renamed(space)}
+        space: Space = {key: as_searched(bounds) for key, bounds in ranges.items()}
+        search = widened(Search(recipe=recipe, space=space))
+        start, space = recipe_params(search), search.space
+        self.search = Search(recipe=self._renamed(start), space=self._renamed(space))
 
     def _renamed(self, table: Mapping[str, Any]) -> dict[str, Any]:
         return {key + self.suffix: value for key, value in table.items()}
@@ -55,7 +57,7 @@ class Player:
     def train(self, params: Params, limits: Sequence[float], random: np.random.Generator) -> None:
         """Add a trial. Its record also says where it would have ended without pruning."""
         losses = self.surface.draw(self.values(params), random, 1)[0, :CHECKS].tolist()
-        curve: list[Record] = []
+        curve: list[Any] = []
         while len(curve) < CHECKS and not is_hopeless(curve, limits):
             curve.append({"step": len(curve) + 1, "valid_loss": losses[len(curve)]})
         self.trials.append(
@@ -85,9 +87,7 @@ class Player:
 
 def rules_for(seed: int, trials: int) -> Rules:
     """Give the rules of the budget that is nearest in trials: `quick` or `standard`."""
-    return Rules(
-        seed, BUDGETS["quick" if trials < 12 else "standard"]["search"]["lag"], version=VERSION
-    )
+    return Rules(seed, BUDGETS["quick" if trials < 12 else "standard"]["search"]["lag"])
 
 
 def replay(players: Sequence[Player], rules: Rules, trials: int) -> None:

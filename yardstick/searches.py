@@ -51,7 +51,7 @@ def optuna_time_to_near(theirs: Player, seed: int) -> float:
     study.enqueue_trial(recipe_params(theirs.search))
     random, checks = np.random.default_rng(seed), 0
     for _ in range(PATIENCE):
-        trial = study.ask(distributions(theirs.search["space"]))
+        trial = study.ask(distributions(theirs.search.space))
         curve = theirs.surface.draw(theirs.values(trial.params), random, 1)[0, :CHECKS]
         for check, loss in enumerate(curve, start=1):
             checks += 1

@@ -19,7 +19,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter
 
 from analysis.rendering.escaping import printable
 from analysis.results import Results
-from study.folder import FLOORS, RECURSIVE, ModelName
+from study.view import FLOORS, RECURSIVE, ModelName
 
 INK, FAINT = "#2b2b2b", "#8a8a8a"
 WIDTH = 5.6  # inches: a figure of this width can be read on a phone and fits a page

@@ -11,7 +11,7 @@ from analysis.rendering.page import render
 from analysis.rendering.saving import replace_whole
 from analysis.results import Results
 from analysis.sections.section import FilledSection
-from study.folder import FolderError
+from study.view import FolderError
 
 LISTING = "files.json"
 

@@ -39,7 +39,7 @@ def explained_by_date(labelled: pd.DataFrame) -> dict[str, float]:
 
 def dated_labels(study: Results) -> dict[str, float]:
     """Find such labels in the whole corpus, the most predictable first."""
-    facts, arrays = study.folder.dataset(study.settings[0])
+    facts, arrays = study.folder.plain_dataset(study.settings[0])
     splits = []
     for split in ("train", "valid", "test"):
         counts = np.diff(arrays[f"{split}.label_offsets"])  # [documents]

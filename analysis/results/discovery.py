@@ -7,7 +7,7 @@ from pathlib import Path
 from analysis.results.scores import model_names
 from analysis.results.study import Results
 from analysis.statistics.comparisons import BASELINE
-from study.folder import FolderError, StudyFolder
+from study.view import FolderError, Study
 
 STUDIES = Path("studies")
 
@@ -16,9 +16,9 @@ def _is_study(path: Path) -> bool:
     return any(path.glob("study*.json"))
 
 
-def open_studies(paths: list[Path]) -> tuple[list[StudyFolder], list[str]]:
+def open_studies(paths: list[Path]) -> tuple[list[Study], list[str]]:
     """Open studies, or folders of studies, and say why any were passed over."""
-    folders: dict[Path, StudyFolder] = {}
+    folders: dict[Path, Study] = {}
     problems = []
     for path in paths or [STUDIES]:
         if paths and not path.is_dir():
@@ -31,7 +31,7 @@ def open_studies(paths: list[Path]) -> tuple[list[StudyFolder], list[str]]:
             )
         for study in inside or [path]:
             try:
-                folders.setdefault(study.resolve(), StudyFolder(study))
+                folders.setdefault(study.resolve(), Study(study))
             except FolderError as error:
                 if not inside:
                     raise
@@ -41,7 +41,7 @@ def open_studies(paths: list[Path]) -> tuple[list[StudyFolder], list[str]]:
     return list(folders.values()), problems
 
 
-def _labels(folders: list[StudyFolder]) -> list[str]:
+def _labels(folders: list[Study]) -> list[str]:
     """Name each study after its corpus or, beside another of that corpus, after its folder."""
     names = [folder.corpus["name"] for folder in folders]
     counts = Counter(names)
@@ -54,7 +54,7 @@ def _labels(folders: list[StudyFolder]) -> list[str]:
     return names
 
 
-def find_baseline(name: str, folders: list[StudyFolder]) -> str:
+def find_baseline(name: str, folders: list[Study]) -> str:
     """Find the model that `name` spells, in any letter case. A study may lack the default one."""
     choices = list(dict.fromkeys(model for folder in folders for model in model_names(folder)))
     for model in [*choices, BASELINE]:
@@ -63,7 +63,7 @@ def find_baseline(name: str, folders: list[StudyFolder]) -> str:
     raise FolderError(f"the baseline {name!r} is not among the models: {', '.join(choices)}")
 
 
-def analyse(folders: list[StudyFolder], baseline: str = BASELINE) -> list[Results]:
+def analyse(folders: list[Study], baseline: str = BASELINE) -> list[Results]:
     """Measure the studies, and give each of several a suffix that is safe in a file's name."""
     baseline = find_baseline(baseline, folders)
     studies = [Results(f, baseline, n) for f, n in zip(folders, _labels(folders), strict=True)]

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from study.folder import StudyFolder
+from study.view import Study
 
 TRANSFORMER, PRETRAINED = "transformer", "pretrained"
 _NONE = "none"
@@ -44,17 +44,17 @@ def _part(recipe: Mapping[str, Any], slot: str) -> str:
     return str(recipe.get(slot, _NONE)).strip().lower().replace("_", "-")
 
 
-def networks(folder: StudyFolder, setting: str) -> dict[str, Network]:
+def networks(folder: Study, setting: str) -> dict[str, Network]:
     """Find such models by their recipes, as a name such as `drlm` may stand for a Transformer."""
     found = {}
-    for model in folder.config["models"]:
-        recipe = folder.searches[f"{setting}/{model}"]["recipe"]
+    for model in folder.config.models:
+        recipe = folder.definition.search(setting, model).recipe
         if winner := folder.winner(setting, model):  # a search may choose parts
             recipe = recipe | winner.record["params"]
-        pretraining = folder.models[model].get("pretrained")
+        pretraining = folder.models[model].pretrained
         if pretraining or _part(recipe, "backbone") == TRANSFORMER:
-            kind, source = (PRETRAINED, pretraining["source"]) if pretraining else (TRANSFORMER, "")
-            chosen = frozenset(folder.config["recipe"].get(model, ()))
+            kind, source = (PRETRAINED, pretraining.source) if pretraining else (TRANSFORMER, "")
+            chosen = frozenset(folder.config.recipe.get(model, ()))
             found[model] = Network(kind, source, _part(recipe, "conditioning"), recipe, chosen)
     return found
 

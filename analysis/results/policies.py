@@ -10,7 +10,8 @@ from analysis.results.study import Level, Results, level_of
 from analysis.statistics.comparisons import BASELINE, Comparison, Ratio
 from analysis.statistics.inference import difference, holm
 from analysis.statistics.sampling import Measurement
-from study.folder import (
+from study.metrics import MICRO, Metric, mean_rate
+from study.view import (
     NEVER,
     REFIT,
     RETRAIN,
@@ -21,7 +22,6 @@ from study.folder import (
     courses_of,
     interval_table,
 )
-from study.metrics import MICRO, Metric, mean_rate
 
 Key = TypeVar("Key")
 
@@ -104,7 +104,7 @@ class Refits:
         for model in study.trained:
             runs = [r for r in folder.results("policies", STALENESS, model) if r.id.part == REFIT]
             scores = Scores()
-            for every in (0, *folder.definition["schedule"]["intervals"]) if runs else ():
+            for every in (0, *folder.definition.staleness_schedule.intervals) if runs else ():
                 scores.add(runs, "predictions", study.corpus, str(every), interval_table(every))
             measured |= {(model, int(key)): one for key, one in scores.measure(metric).items()}
         self.levels = {key: level_of(one, metric) for key, one in measured.items()}

@@ -7,18 +7,18 @@ from dataclasses import dataclass, replace
 from analysis.results.study import Level, Results, level_of
 from analysis.statistics.comparisons import Comparison, Ratio, gap_between
 from analysis.statistics.luck import with_luck
-from study.folder import ModelName
 from study.metrics import MICRO, mean_rate
+from study.view import ModelName
 
 
 def pretrained_models(study: Results) -> list[ModelName]:
     """List the trained models that start from pretrained weights."""
-    return [model for model in study.trained if "pretrained" in study.folder.models[model]]
+    return [model for model in study.trained if study.folder.models[model].pretrained]
 
 
 def cutoff_of(study: Results, model: str) -> str | None:
     """Give the last day of the pretraining text of a model or of its parent, if that is known."""
-    return study.folder.models[ModelName(model).parent]["pretrained"]["cutoff"]
+    return study.folder.definition.pretraining(model).cutoff
 
 
 def has_calendar(study: Results) -> bool:

@@ -3,7 +3,8 @@
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from study.folder import RECURSIVE, ModelName
+from corpora.options import CorpusOptions
+from study.view import RECURSIVE, ModelName
 
 LATENT_MODELS = ("drlm", "drlm-id")  # the paper illustrates these, in this order
 _DWE_F = ModelName("dwe").updated_by(RECURSIVE)
@@ -89,7 +90,7 @@ def published_figures(corpus: str, setting: str, metric: str) -> dict[str, float
 
 def departures(
     corpus: Mapping[str, Any],
-    options: Mapping[str, Any],
+    options: CorpusOptions,
     recipes: Collection[Mapping[str, Any]],
     overridden: Collection[str],
     classification: bool,
@@ -100,7 +101,7 @@ def departures(
     that the study's configuration set in them.
     """
     other_text = corpus["builtin"] != "s2" or not corpus["original_source"]
-    prepared = [key for key in _PREPARATION if options.get(key) is not None]
+    prepared = [key for key in _PREPARATION if getattr(options, key) is not None]
     sizes = sorted({(recipe["layers"], recipe["units"]) for recipe in recipes} - {(2, 400)})
     lengths = {(recipe["epochs"], recipe["steps"]) for recipe in recipes} - {(0, 47_500)}
     changed = sorted(set(overridden) - {"layers", "units", "epochs", "steps"})
@@ -108,7 +109,7 @@ def departures(
     reasons = {
         _OTHER_TEXT[corpus["builtin"]]: other_text,
         "the authors' labels were not released": classification,
-        "the corpus is subsampled": options.get("max_tokens") is not None,
+        "the corpus is subsampled": options.max_tokens is not None,
         f"the corpus is prepared with its own {', '.join(prepared)}": prepared,
         "dates are shuffled": corpus["shuffle_dates"],
         "periods are of equal size": corpus["equal_timesteps"],

@@ -3,8 +3,8 @@
 from typing import Any
 
 from analysis.results.study import Results
+from study.view import EVERY_MODEL
 
-_EVERY_MODEL = "all"  # the configuration's `[recipe.all]`
 _DATES = "dates"  # the label of every period, which is too long to show
 
 
@@ -16,7 +16,7 @@ def trained_recipes(study: Results, setting: str) -> dict[str, dict[str, Any]]:
 
 def overrides(study: Results, model: str) -> dict[str, Any]:
     """Give the values of a model's recipe that the study's configuration fixed."""
-    tables = study.config["recipe"]
-    recipe = study.folder.searches[f"{study.all_settings[0]}/{model}"]["recipe"]
-    given = tables.get(_EVERY_MODEL, {}) | tables.get(model, {})
+    tables = study.config.recipe
+    recipe = study.folder.definition.search(study.all_settings[0], model).recipe
+    given = tables.get(EVERY_MODEL, {}) | tables.get(model, {})
     return {key: value for key, value in given.items() if key in recipe and key != _DATES}

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from analysis.statistics.sampling import Measurement, Sample
-from study.folder import FLOORS, FolderError, ModelName, Run, StudyFolder, followers
 from study.metrics import (
     METRICS,
     SLOPE,
@@ -17,6 +16,7 @@ from study.metrics import (
     informative_scores,
     mean_rate,
 )
+from study.view import FLOORS, FolderError, ModelName, Run, Study
 
 _SHARED = ["split", "document", "timestep", "cluster", "tokens", "known_tokens"]
 
@@ -87,19 +87,19 @@ def _values(frame: pd.DataFrame, table: str, corpus: dict) -> dict[str, Floats]:
     return {column: frame[column].to_numpy(np.float64) for column in wanted & set(frame)}
 
 
-def model_names(folder: StudyFolder) -> list[ModelName]:
+def model_names(folder: Study) -> list[ModelName]:
     """List the trained models, then the updated ones, then the classifiers that read no text."""
-    trained = folder.config["models"]
+    trained = folder.config.models
     updated = [
         follower
-        for setting in folder.config["settings"]
+        for setting in folder.config.settings
         for name in trained
-        for follower in followers(folder.definition, setting, name)
+        for follower in folder.definition.followers(setting, name)
     ]
     return list(map(ModelName, [*trained, *updated, *(FLOORS if folder.corpus["labels"] else ())]))
 
 
-def load_scores(folder: StudyFolder, setting: str, table: str) -> Scores:
+def load_scores(folder: Study, setting: str, table: str) -> Scores:
     """Read one table, of scores or of predictions, from every model's runs in a setting."""
     scores = Scores()
     for model in model_names(folder):

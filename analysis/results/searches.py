@@ -3,14 +3,11 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from analysis.results.study import Results
-from study.folder import Run
-from study.search.space import Cube, is_discrete
-from study.search.trials import final_losses, objective_loss
+from study.view import Choices, Cube, Run, Space, final_losses, importances, objective_loss
 
 EDGE = 0.05  # of a range
 TRIALS_FOR_IMPORTANCE = 10
@@ -23,7 +20,7 @@ class Search:
     model: str
     trials: list[Run]
     winner: Run
-    space: dict[str, dict[str, Any]]
+    space: Space
 
     def position(self, trial: Run, key: str) -> float:
         """Place a trial's value from 0 to 1 in its range, on the scale that was searched."""
@@ -32,12 +29,12 @@ class Search:
     def edge(self, key: str) -> str:
         """Name the end of its range that the winner lies at, unless nothing lies beyond it."""
         bounds, value = self.space[key], self.winner.record["params"][key]
-        if "choices" in bounds:
+        if isinstance(bounds, Choices):
             return ""
-        position, least = self.position(self.winner, key), int(is_discrete(bounds))
-        if (position <= EDGE or value == bounds["low"]) and bounds["low"] not in (0, least):
+        position, least = self.position(self.winner, key), int(bounds.whole)
+        if (position <= EDGE or value == bounds.low) and bounds.low not in (0, least):
             return "low"
-        return "high" if position >= 1 - EDGE or value == bounds["high"] else ""
+        return "high" if position >= 1 - EDGE or value == bounds.high else ""
 
     @cached_property
     def scored(self) -> list[tuple[Run, float]]:
@@ -51,13 +48,7 @@ class Search:
         losses = np.array([loss for _, loss in self.scored])
         if len(records) < TRIALS_FOR_IMPORTANCE or np.median(losses) == losses.max():
             return {}
-        # Optuna is slow to import, and a report on a small study does not need it.
-        from optuna.importance import PedAnovaImportanceEvaluator, get_param_importances
-
-        from study.search.optuna_study import study_of
-
-        evaluator = PedAnovaImportanceEvaluator(target_quantile=0.5)
-        return get_param_importances(study_of(self.space, records, losses), evaluator=evaluator)
+        return importances(self.space, records, losses)
 
     def importance(self, key: str) -> float:
         """Give a key's share in what sets the better half of the trials apart, or else NaN."""
@@ -96,7 +87,7 @@ def searches(study: Results, setting: str) -> list[Search]:
     """List a setting's searches that have at least one complete trial."""
     folder = study.folder
     return [
-        Search(m, folder.trials(setting, m), winner, folder.searches[f"{setting}/{m}"]["space"])
+        Search(m, folder.trials(setting, m), winner, folder.definition.search(setting, m).space)
         for m in study.trained
         if (winner := folder.winner(setting, m))
     ]

@@ -16,8 +16,8 @@ import pandas as pd
 from analysis.results.scores import Scores
 from analysis.statistics.inference import Estimate, level
 from analysis.statistics.sampling import Measurement, Sample
-from study.folder import STALENESS, Cutoff, Run, StudyFolder
 from study.metrics import Metric, mean_rate
+from study.view import STALENESS, Cutoff, Run, Study
 
 Stale = Mapping[int, Sequence[int]]  # for each period, the cut-offs that are scored on it
 
@@ -25,9 +25,7 @@ Stale = Mapping[int, Sequence[int]]  # for each period, the cut-offs that are sc
 class Matrix:
     """This holds one model's values on every held-out document, at each finished cut-off."""
 
-    def __init__(
-        self, folder: StudyFolder, model: str, metric: Metric, shuffled: bool = False
-    ) -> None:
+    def __init__(self, folder: Study, model: str, metric: Metric, shuffled: bool = False) -> None:
         self.metric, self._scores = metric, Scores()
         by_cutoff: dict[int, dict[int | None, Run]] = defaultdict(dict)
         for run in folder.results("cutoffs", STALENESS, model):
@@ -35,9 +33,7 @@ class Matrix:
             if cutoff.shuffled == shuffled and run.has(metric.source.table):
                 by_cutoff[cutoff.timestep][run.id.seed] = run
         # Gaps are paired by seed, so a seed counts only if it has every cut-off.
-        shared = [
-            s for s in range(folder.config["seeds"]) if all(s in r for r in by_cutoff.values())
-        ]
+        shared = [s for s in range(folder.config.seeds) if all(s in r for r in by_cutoff.values())]
         self.seeds, self.cutoffs = tuple(shared), sorted(by_cutoff) if shared else []
         self._runs = {t: [by_cutoff[t][seed] for seed in shared] for t in self.cutoffs}
         for timestep, runs in self._runs.items():
@@ -112,10 +108,10 @@ class Matrix:
         return sums.sort_values("gap", ascending=False, kind="stable")
 
 
-def matrices(folder: StudyFolder, metric: Metric) -> dict[str, Matrix]:
+def matrices(folder: Study, metric: Metric) -> dict[str, Matrix]:
     """Give the matrix of each model that has finished all its cut-offs on some seed."""
-    found = {model: Matrix(folder, model, metric) for model in folder.config["models"]}
-    planned = folder.definition["schedule"]["cutoffs"]
+    found = {model: Matrix(folder, model, metric) for model in folder.config.models}
+    planned = folder.definition.staleness_schedule.cutoffs
     # A cut-off whose text has no labels has no classifier.
     whole = (lambda m: m.cutoffs == planned) if metric.source.table == "scores" else bool
     return {model: matrix for model, matrix in found.items() if whole(matrix) and matrix.ages}

@@ -13,9 +13,8 @@ from analysis.statistics.comparisons import Comparison, compare
 from analysis.statistics.inference import level
 from analysis.statistics.luck import search_luck, with_luck
 from analysis.statistics.sampling import Measurement
-from corpora.dataset import Dataset
-from study.folder import RECURSIVE, SETTINGS, STALENESS, FolderError, ModelName, StudyFolder
 from study.metrics import METRICS, MICRO, SLOPE, Metric
+from study.view import RECURSIVE, SETTINGS, STALENESS, FolderError, ModelName, Study
 
 RESULT_COLUMNS = ["corpus", "setting", "model", "metric", "mean", "ci_low", "ci_high", "seeds"]
 COMPARISON_COLUMNS = [
@@ -52,7 +51,7 @@ class Results:
     Among the studies of a report, `label` names it and `suffix` ends the names of its own files.
     """
 
-    def __init__(self, folder: StudyFolder, baseline: str, label: str | None = None) -> None:
+    def __init__(self, folder: Study, baseline: str, label: str | None = None) -> None:
         self.folder, self.baseline, self.suffix = folder, ModelName(baseline), ""
         self.corpus, self.config = folder.corpus, folder.config
         self.label: str = label or self.corpus["name"]
@@ -61,9 +60,9 @@ class Results:
         marks = [mark for key, mark in _MARKS.items() if self.corpus.get(key)]
         self.heading = self.label + (f" ({', '.join(marks)})" if marks else "")
         self.models = model_names(folder)
-        self.trained = [model for model in self.models if model in self.config["models"]]
+        self.trained = [model for model in self.models if model in self.config.models]
         self.updated = [model for model in self.models if model.update]
-        self.all_settings = [setting for setting in SETTINGS if setting in self.config["settings"]]
+        self.all_settings = [setting for setting in SETTINGS if setting in self.config.settings]
         # These set models against each other. Staleness has sections of its own.
         self.settings = [setting for setting in self.all_settings if setting != STALENESS]
         self.dated = "static" not in self.settings  # running text has no dates
@@ -93,7 +92,7 @@ class Results:
         documents = self.scores(setting, MICRO).documents
         if self.has_open_vocabulary(setting) and len(documents):
             try:
-                counts = scored_bytes(Dataset.from_plain(*self.folder.dataset(setting)))
+                counts = scored_bytes(self.folder.dataset(setting))
             except FolderError as error:
                 self.uncounted.append(str(error))
             else:
@@ -127,7 +126,7 @@ class Results:
         return {
             model: luck
             for model, luck in self.luck[setting].items()
-            if not (classified and self.folder.models[model]["skip_gram"])
+            if not (classified and self.folder.models[model].skip_gram)
         }
 
     def scores(self, setting: str, metric: Metric) -> Scores:
@@ -167,7 +166,7 @@ class Results:
         if name.parent not in self.folder.models:
             return _FLOOR_TITLES.get(model, model.upper())
         ending = {None: "", RECURSIVE: "-F"}.get(name.update, f" + {name.update}")
-        return self.folder.models[name.parent]["title"] + ending
+        return self.folder.models[name.parent].title + ending
 
     def period(self, timestep: int) -> str:
         """Name a timestep by its dates, such as 2013Q2."""

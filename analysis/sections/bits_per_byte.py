@@ -5,8 +5,8 @@ from analysis.results import Results
 from analysis.sections.common.leaks import as_sentences, caution
 from analysis.sections.common.tables import level_cell
 from analysis.sections.section import Section, each
-from study.folder import STALENESS
 from study.metrics import BITS_PER_BYTE, MICRO
+from study.view import STALENESS
 
 
 def bits_table(study: Results) -> Table | None:

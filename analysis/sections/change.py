@@ -12,7 +12,7 @@ from analysis.results import Results
 from analysis.results.published import LATENT_MODELS
 from analysis.sections.common.wording import listing
 from analysis.sections.section import Section, each
-from study.folder import RECURSIVE, ModelName, Run
+from study.view import RECURSIVE, ModelName, Run
 
 _WORDS_EACH_WAY = 3
 _COMPONENTS = 2

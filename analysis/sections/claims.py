@@ -13,8 +13,8 @@ from analysis.sections.common.tables import marked
 from analysis.sections.common.wording import counted, listing
 from analysis.sections.section import Section
 from analysis.statistics.comparisons import BETTER, FINE_TUNED, WORSE, Comparison, show_p
-from study.folder import RECURSIVE, ModelName
 from study.metrics import METRICS, MICRO, Metric
+from study.view import RECURSIVE, ModelName
 
 _SCORE = "score"  # F1 or top-1 accuracy, as the corpus's labels require
 _ALL_AND_KNOWN = ("micro_ppl", "micro_ppl_known")

@@ -12,8 +12,8 @@ from analysis.sections.common.perplexity import credit_to_time
 from analysis.sections.common.tables import family_tables
 from analysis.sections.common.wording import contest, listing, verdicts
 from analysis.sections.section import Findings, Section
-from study.folder import FLOORS, FolderError
 from study.metrics import METRICS
+from study.view import FLOORS, FolderError
 
 _NAMED_LABELS = 5
 
@@ -28,7 +28,7 @@ def _skipped(study: Results, setting: str) -> str | None:
     """Give the reason why a setting has no classification, if it has none by design."""
     if not study.corpus["labels"]:
         return study.corpus["no_labels_reason"] or "the corpus has no labels"
-    return study.folder.classification_skipped(setting)
+    return study.folder.definition.unlabelled.get(setting)
 
 
 def _answer(study: Results) -> str:

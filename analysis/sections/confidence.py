@@ -73,7 +73,7 @@ def _findings(study: Results) -> Findings:
     yield "Placebo", _placebo(study) + _placebo_of_networks(study)
     if _answer(study):
         scope = [f"Intervals and tests cover the noise of {study.noise}."]
-        if study.config["trials"] and "search" not in study.noise:
+        if study.config.trials and "search" not in study.noise:
             scope.append("They leave out the luck of the hyperparameter search.")
         yield "What is covered", [*scope, "They speak of the text tested, not of other text."]
 

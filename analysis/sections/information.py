@@ -20,7 +20,7 @@ from analysis.rendering.table import Column, Table
 from analysis.results import Results
 from analysis.sections.section import Section, each
 from analysis.statistics.sampling import Floats
-from study.folder import CORPUS
+from study.view import CORPUS
 
 _FEWEST_POINTS = 4
 

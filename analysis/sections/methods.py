@@ -10,8 +10,8 @@ from analysis.sections.common.leaks import exposed_settings
 from analysis.sections.common.names import ADAPTATIONS, corpus_name
 from analysis.sections.common.wording import counted, listing
 from analysis.sections.section import Section
-from study.folder import FLOORS, RECURSIVE, STALENESS
 from study.metrics import MICRO
+from study.view import FLOORS, RECURSIVE, STALENESS
 
 _SPLITS = ("train", "valid", "test")
 _SIZE_KEYS = ("layers", "units", "epochs", "steps")
@@ -108,11 +108,11 @@ def _networks(study: Results, settings: list[str]) -> list[str]:
         for text, names in groups[setting].items()
         if text
     ]
-    if parameters := study.config["network"].get("parameters"):
+    if parameters := study.config.network.parameters:
         sentences.append(f"Default widths were chosen to give about {parameters:,} parameters.")
     for model in (model for model in _models(study, settings) if model in study.trained):
         changes = [f"{k} = {v}" for k, v in overrides(study, model).items() if k not in _SIZE_KEYS]
-        if base := study.folder.models[model].get("base"):
+        if base := study.folder.models[model].base:
             sentences.append(f"{study.title(model)} was a variant of {base}.")
         if changes:
             sentences.append(f"The recipe of {study.title(model)} set {listing(changes)}.")
@@ -122,13 +122,13 @@ def _networks(study: Results, settings: list[str]) -> list[str]:
 def _pretraining(study: Results, settings: list[str]) -> list[str]:
     sentences = []
     for model in (m for m in pretrained_models(study) if m in _models(study, settings)):
-        entry = study.folder.models[model]["pretrained"]
+        entry = study.folder.definition.pretraining(model)
         adaptation = study.networks[settings[0]][model].adaptation
-        revision = f" (revision {entry['revision']})" if entry["revision"] else ""
+        revision = f" (revision {entry.revision})" if entry.revision else ""
         leak = "may include" if exposed_settings(study, model) else "precedes all"
         sentences.append(
-            f"{study.title(model)} was {entry['source']}{revision}, {ADAPTATIONS[adaptation]}; its "
-            f"pretraining (cut-off: {entry['cutoff'] or 'unknown'}) {leak} test text."
+            f"{study.title(model)} was {entry.source}{revision}, {ADAPTATIONS[adaptation]}; its "
+            f"pretraining (cut-off: {entry.cutoff or 'unknown'}) {leak} test text."
         )
     if sentences:
         sentences.append("A pretrained model read the same words with its own tokeniser.")
@@ -143,13 +143,13 @@ def _span(counts: list[int], noun: str) -> str:
 def _selection(study: Results, settings: list[str]) -> list[str]:
     trained = [(s, model) for s in settings for model in trained_recipes(study, s)]
     seeds = [study.levels[setting, MICRO.name][model].seeds for setting, model in trained]
-    if not study.config["trials"]:
+    if not study.config.trials:
         return [
             f"Without a search, each model's recipe was trained on {_span(seeds, 'seed')} and "
             "scored once on test text."
         ]
     trials = [study.folder.trials(*search) for search in trained]
-    objective = study.config["search"].get("objective", MICRO.name)
+    objective = study.config.search.objective
     pruned = any(trial.record["state"] == "pruned" for search in trials for trial in search)
     return [
         f"Each model had {_span(list(map(len, trials)), 'search trial')}"
@@ -189,11 +189,11 @@ def _scoring(study: Results, settings: list[str]) -> list[str]:
 def _staleness(study: Results, settings: list[str]) -> list[str]:
     if STALENESS not in settings:
         return []
-    schedule = study.folder.definition["schedule"]
-    first, *_, last = map(study.period, schedule["cutoffs"])
+    schedule = study.folder.definition.staleness_schedule
+    first, *_, last = map(study.period, schedule.cutoffs)
     return [
-        f"For staleness, each winner was trained at {len(schedule['cutoffs'])} cut-offs from "
-        f"{first} to {last} on the latest {schedule['cutoff_tokens']:,} pieces, and compared with "
+        f"For staleness, each winner was trained at {len(schedule.cutoffs)} cut-offs from "
+        f"{first} to {last} on the latest {schedule.cutoff_tokens:,} pieces, and compared with "
         "the freshest on the same held-out text; a control shuffled the training dates.",
         "Update policies were tuned and chosen on the validation periods, and scored each test "
         "period before learning from it.",
@@ -209,7 +209,7 @@ def _classification(study: Results, settings: list[str]) -> list[str]:
         f"{counted(len(study.corpus['labels']), 'label')}, fitted by L-BFGS with an L2 penalty "
         "chosen on validation text."
     ]
-    own = [m for m in study.trained if m in scored and study.folder.models[m]["skip_gram"]]
+    own = [m for m in study.trained if m in scored and study.folder.models[m].skip_gram]
     if own:
         sentences.append(f"For this, {listing(map(study.title, own))} used skip-gram vectors.")
     return sentences
@@ -226,9 +226,9 @@ def _statistics(study: Results, settings: list[str]) -> list[str]:
         f"{units}, paired between models.",
         "P-values were corrected by Holm's method within each table of comparisons, at 5%.",
     ]
-    if study.config["trials"] and "search" not in study.noise:
+    if study.config.trials and "search" not in study.noise:
         sentences.append("They do not cover the variability of the hyperparameter search.")
-    elif study.config["trials"]:
+    elif study.config.trials:
         sentences.append("The variance includes an empirical estimate of that between searches.")
     return sentences
 

@@ -17,8 +17,8 @@ from analysis.sections.common.tables import marked
 from analysis.sections.common.wording import amount, counted, verdict
 from analysis.sections.section import Findings, Section, Tables
 from analysis.statistics.comparisons import Comparison
-from study.folder import NEVER, RETRAIN, STALENESS, TOLERANCE, TUNED_POLICIES, Course
 from study.metrics import MICRO
+from study.view import NEVER, RETRAIN, STALENESS, TOLERANCE, TUNED_POLICIES, Course
 
 COLUMNS = ["corpus", "model", "policy", "every", "ppl", "ci_low", "ci_high", "seconds"]
 # How a policy is named after "by", if not by its own name
@@ -83,7 +83,7 @@ def _findings(study: Results) -> Findings:
             f"{verdict(gap)}.{caution(study, STALENESS, [ours.model])}"
         )
     yield "Keep-current", sentences
-    every, metric = study.folder.definition["schedule"]["intervals"][0], study.main_score
+    every, metric = study.folder.definition.staleness_schedule.intervals[0], study.main_score
     refits = [
         f"Refitting the classifier of {study.title(model)} {_interval(every)} makes its "
         f"{metric.title} {amount(gap)}: {verdict(gap)}.{caution(study, STALENESS, [model])}"
@@ -101,7 +101,7 @@ def policy_table(study: Results, brief: bool) -> Table | None:
     """Tabulate every course, or if `brief` only those at the advised interval."""
     if not (found := _policies(study)):
         return None
-    every = found.advised.every or study.folder.definition["schedule"]["intervals"][0]
+    every = found.advised.every or study.folder.definition.staleness_schedule.intervals[0]
     rows = [
         [
             study.title(course.model),

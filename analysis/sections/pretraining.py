@@ -21,8 +21,8 @@ from analysis.sections.common.names import TEST_TEXT
 from analysis.sections.common.tables import level_cell
 from analysis.sections.common.wording import amount, leader, listing
 from analysis.sections.section import Findings, Section, Tables
-from study.folder import STALENESS
 from study.metrics import MICRO
+from study.view import STALENESS
 
 COLUMNS = ["corpus", "setting", "cutoff", "side", "first_period", "last_period", "model"]
 COLUMNS += ["ppl", "ci_low", "ci_high", "baseline", "gap_percent", "gap_ci_low", "gap_ci_high"]
@@ -80,9 +80,9 @@ def sources_table(study: Results) -> Table:
     """Tabulate each model's source, revision and cut-off, and the periods that it may have seen."""
     rows = []
     for model in pretrained_models(study):
-        entry = study.folder.models[model]["pretrained"]
-        row = [study.title(model), entry["source"], entry["revision"] or BLANK]
-        row.append(entry["cutoff"] or "unknown")
+        entry = study.folder.definition.pretraining(model)
+        row = [study.title(model), entry.source, entry.revision or BLANK]
+        row.append(entry.cutoff or "unknown")
         for setting in study.all_settings:
             periods = scored_periods(study, setting)
             seen = seen_periods(study, model, periods)

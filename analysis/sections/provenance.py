@@ -8,10 +8,10 @@ def _provenance(study: Results) -> Findings:
     corpus, folder = study.corpus, study.folder
     dropped = "; ".join(f"{reason}: {count:,}" for reason, count in corpus["dropped"].items())
     machines = {f"{r.record['hardware']}" for r in folder.runs if r.record.get("hardware")}
-    limit = study.config.get("time_limit")
-    sizing = f"sized for {limit}" if limit else f"{study.config['budget']} budget"
+    limit = study.config.time_limit
+    sizing = f"sized for {limit}" if limit else f"{study.config.budget} budget"
     facts = [
-        ("Study", f"{folder.name}, {sizing}, seed {study.config['seed']}"),
+        ("Study", f"{folder.name}, {sizing}, seed {study.config.seed}"),
         ("Source", corpus["source"]),
         ("Credit", corpus["credit"]),
         ("Fingerprint", corpus["fingerprint"]),

@@ -11,6 +11,7 @@ from analysis.results.searches import TRIALS_FOR_IMPORTANCE, searches
 from analysis.sections.common.search_figure import search_figure
 from analysis.sections.common.tables import choice_notes, parameter_count
 from analysis.sections.section import Section, Tables
+from study.view import Choices, Range
 
 STILL_FALLING = 0.01  # of validation perplexity, over the last fifth of training
 
@@ -42,10 +43,10 @@ def _shown(value: Any) -> str:
     return f"{value:.3g}" if isinstance(value, float) else str(value)
 
 
-def _ends(bounds: dict[str, Any]) -> tuple[str, str]:
-    if "choices" in bounds:
-        return ", ".join(map(_shown, bounds["choices"])), BLANK
-    return _shown(bounds["low"]), _shown(bounds["high"])
+def _ends(bounds: Range | Choices) -> tuple[str, str]:
+    if isinstance(bounds, Choices):
+        return ", ".join(map(_shown, bounds.choices)), BLANK
+    return _shown(bounds.low), _shown(bounds.high)
 
 
 def configurations_table(study: Results, setting: str) -> Table:
@@ -70,7 +71,7 @@ def configurations_table(study: Results, setting: str) -> Table:
             "Luck estimates how far another search would move the model's perplexity, as a "
             "standard deviation. Intervals include it, and more trials shrink it."
         )
-    if not study.config["trials"]:
+    if not study.config.trials:
         columns, notes = columns[:2], ["There was no search: each model used its recipe."]
         rows = [[study.title(m), parameter_count(study, setting, m)] for m in study.trained]
     if pretrained_models(study):
@@ -104,7 +105,7 @@ def importance_table(study: Results, setting: str) -> Table:
 
 
 def _answer(study: Results) -> str:
-    if not (trials := study.config["trials"]):
+    if not (trials := study.config.trials):
         return "There was no search: each model used its recipe."
     text = f"Each model had {trials} trial{'s' * (trials > 1)} in each setting."
     if luck := max((n for by_model in study.luck.values() for n in by_model.values()), default=0):
@@ -112,8 +113,6 @@ def _answer(study: Results) -> str:
             f" Another search could move a perplexity by about {luck:.1%}, which the intervals "
             "cover. To tell closer models apart, raise --trials."
         )
-    elif trials > 1 and "version" not in study.config["search"]:
-        text += " The intervals leave out the luck of these searches; a new study's cover it."
     return text
 
 

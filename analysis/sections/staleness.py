@@ -16,8 +16,8 @@ from analysis.sections.common.leaks import as_sentences, caution_on, scored_peri
 from analysis.sections.common.wording import counted, listing
 from analysis.sections.section import Findings, Section, Tables
 from analysis.statistics.inference import ALPHA
-from study.folder import STALENESS
 from study.metrics import MICRO, Metric
+from study.view import STALENESS
 
 COLUMNS = ["corpus", "model", "trained_until", "period", "age", "ppl"]
 COLUMNS += ["excess_percent", "ci_low", "ci_high"]
@@ -122,7 +122,7 @@ def age_table(study: Results, metric: Metric) -> Table:
     what = "Excess perplexity in percent" if metric is MICRO else f"Points of {metric.title}"
     note = (
         "A model of that age less a fresh one, on the same held-out text, with a 95% interval. "
-        f"Each trained on {study.folder.definition['schedule']['cutoff_tokens']:,} subwords."
+        f"Each trained on {study.folder.definition.staleness_schedule.cutoff_tokens:,} subwords."
     )
     name = "staleness-by-age" if metric is MICRO else "staleness-classifier"
     columns = [*text_columns("Age, periods"), *(column for column, _ in shown)]

@@ -13,8 +13,8 @@ from analysis.sections.common.perplexity import best_model, reservation
 from analysis.sections.common.wording import amount, counted
 from analysis.sections.section import Findings, Section
 from analysis.statistics.comparisons import BETTER
-from study.folder import FLOORS, STALENESS
 from study.metrics import KNOWN, MICRO
+from study.view import FLOORS, STALENESS
 
 _MOST_ACROSS = 3
 _SETTINGS = {"prediction": "future text", "modeling": "periods of training", "static": ""}

@@ -8,8 +8,8 @@ from analysis.sections.common.perplexity import pair_verdicts, reservation
 from analysis.sections.common.wording import amount, listing, verdict
 from analysis.sections.section import Findings, Section, each
 from analysis.statistics.comparisons import BETTER, Comparison, show_p
-from study.folder import STALENESS
 from study.metrics import MICRO
+from study.view import STALENESS
 
 
 def _gaps(study: Results, setting: str) -> list[Comparison]:

@@ -9,8 +9,8 @@ from scipy.special import exprel
 
 from analysis.statistics.inference import ALPHA, Estimate, difference, holm
 from analysis.statistics.sampling import Measurement
-from study.folder import RECURSIVE, ModelName
 from study.metrics import METRICS, Metric
+from study.view import RECURSIVE, ModelName
 
 BETTER, WORSE, UNDETECTED, UNTESTED = "better", "worse", "no difference detected", "no verdict"
 BASELINE = ModelName("lstm")  # the default, which ignores dates

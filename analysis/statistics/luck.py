@@ -11,10 +11,8 @@ from dataclasses import replace
 import numpy as np
 
 from analysis.statistics.sampling import Measurement
-from study.folder import ModelName, StudyFolder
 from study.metrics import Floats, Metric
-from study.search.space import Record
-from study.search.trials import final_losses, leader
+from study.view import ModelName, Record, Study, final_losses, leader
 
 LEAD_WEIGHT = 0.2  # of the best trial's lead over the third best
 # These two are divided by the number of trials.
@@ -30,7 +28,7 @@ def luck_of(trials: Sequence[Record]) -> float:
     """
     if len(trials) < 2 or not (winner := leader(trials)):
         return 0
-    by_loss = [{**trial, "objective_loss": trial["valid_loss"]} for trial in trials]
+    by_loss: list[Record] = [{**trial, "objective_loss": trial["valid_loss"]} for trial in trials]
     losses, count = final_losses(by_loss), len(trials)
     lead = np.sort(losses)[:3][-1] - losses.min()
     progress = losses[: max(1, count // 4)].min() - losses.min()
@@ -39,12 +37,12 @@ def luck_of(trials: Sequence[Record]) -> float:
     return math.hypot(LEAD_WEIGHT * lead, unsettled, given_up)
 
 
-def search_luck(folder: StudyFolder, setting: str) -> dict[str, float]:
+def search_luck(folder: Study, setting: str) -> dict[str, float]:
     """Estimate each model's luck. A study whose search has no version keeps its intervals."""
     return {
         model: luck_of([trial.record for trial in folder.trials(setting, model)])
-        for model in folder.config["models"]
-        if "version" in folder.config["search"] and folder.searches[f"{setting}/{model}"]["space"]
+        for model in folder.config.models
+        if folder.definition.search(setting, model).space
     }
 
 

@@ -1,11 +1,12 @@
 """This module says when the models of a staleness study are updated."""
 
-from typing import TypedDict
+from dataclasses import dataclass
 
 from corpora.dataset import Integers
 
 
-class Schedule(TypedDict):
+@dataclass(frozen=True)
+class Schedule:
     """A schedule says when a staleness study updates and retrains. Its numbers are timesteps."""
 
     intervals: list[int]

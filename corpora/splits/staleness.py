@@ -65,12 +65,12 @@ def schedule_of(data: Dataset) -> Schedule:
             "The staleness setting holds out whole clusters of every period, and this corpus has "
             "too few documents or clusters for that."
         )
-    return {
-        "intervals": [shortest * n for n in MULTIPLES if shortest * n <= last - first],
-        "updates": list(range(first + shortest - 1, data.timesteps - 1, shortest)),
-        "cutoffs": cutoffs,
-        "cutoff_tokens": int(CUTOFF_SHARE * trainable.sum()),
-    }
+    return Schedule(
+        intervals=[shortest * n for n in MULTIPLES if shortest * n <= last - first],
+        updates=list(range(first + shortest - 1, data.timesteps - 1, shortest)),
+        cutoffs=cutoffs,
+        cutoff_tokens=int(CUTOFF_SHARE * trainable.sum()),
+    )
 
 
 def training_data(data: Dataset, documents: Documents, last: int, seed: int) -> Dataset:

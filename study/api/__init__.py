@@ -18,16 +18,18 @@ from corpora.errors import InputError
 from study.api.model_file import read_model
 from study.api.model_state import ModelState
 from study.api.origin import origin_of, study_text
+from study.api.subprocesses import report_frame, run_study
 from study.api.trained_model import Date, TrainedModel
-from study.folder import CORPUS, RECURSIVE, STALENESS, ModelName, Run, StudyFolder, followers
 from study.metrics import MACRO, MICRO
-from study.subprocesses import report_frame, run_study
+from study.plan.study import Study as PlannedStudy
+from study.store.ids import CORPUS, RECURSIVE, STALENESS, ModelName
+from study.store.runs import Run
 
 __all__ = ["Study", "TrainedModel", "load_model", "open_study", "tune"]
 
 
 def tune(
-    corpus: str | os.PathLike[str] | pd.DataFrame,
+    corpus: str | os.PathLike[str] | pd.DataFrame | None = None,
     *,
     out: str | os.PathLike[str] | None = None,
     config: str | os.PathLike[str] | Mapping[str, Any] | None = None,
@@ -35,16 +37,17 @@ def tune(
 ) -> "Study":
     """Run, resume or extend a study as `driftstudy tune` does, printing its progress, and open it.
 
-    `corpus` is a DataFrame, a file, a folder or a built-in name. `config` is a TOML file, or a dict
-    with the same keys. The options are the command's flags, such as `budget="quick"`,
-    `models=["lstm", "drlm"]` and `text_column="title"`. A run that fails raises `RuntimeError`.
+    `corpus` is a DataFrame, a file, a folder or a built-in name; a study that `out` already holds
+    needs none. `config` is a TOML file, or a dict with the same keys. The options are the command's
+    flags, such as `budget="quick"`, `models=["lstm", "drlm"]` and `text_column="title"`. A run that
+    fails raises `RuntimeError`.
     """
     return open_study(run_study(corpus, out, config, options))
 
 
 def open_study(path: str | os.PathLike[str]) -> "Study":
     """Read the study folder at `path`, finished or not. Nothing is ever written to it."""
-    return Study(StudyFolder(Path(path).expanduser().absolute()))
+    return Study(PlannedStudy(Path(path).expanduser().absolute()))
 
 
 def load_model(
@@ -74,7 +77,7 @@ class Study:
     """This is a study as it stood when it was opened. A notebook shows it as its report. Where a
     method takes a `setting`, the default is "prediction" if the study has it."""
 
-    def __init__(self, folder: StudyFolder) -> None:
+    def __init__(self, folder: PlannedStudy) -> None:
         self._folder = folder
 
     def __repr__(self) -> str:
@@ -95,8 +98,8 @@ class Study:
     def trials(self) -> pd.DataFrame:
         """Give a row for each finished trial of each search, with the values that it tried."""
         folder, rows = self._folder, []
-        for setting in folder.config["settings"]:
-            for model in folder.config["models"]:
+        for setting in folder.config.settings:
+            for model in folder.config.models:
                 winner = folder.winner(setting, model)
                 for run in folder.trials(setting, model):
                     loss = run.record.get("valid_loss")
@@ -118,7 +121,7 @@ class Study:
         """Give the test perplexities, in a row for each setting, model and finished seed."""
         rows = [
             (setting, model, run.id.seed, *_perplexities(run.table("scores")))
-            for setting in self._folder.config["settings"]
+            for setting in self._folder.config.settings
             for model in self._names(setting)
             for run in self._runs(setting, model)
         ]
@@ -166,7 +169,7 @@ class Study:
         return self._probed(CORPUS, "information")
 
     def _probed(self, name: str, table: str) -> pd.DataFrame:
-        for setting in self._folder.config["settings"]:
+        for setting in self._folder.config.settings:
             for run in self._folder.results("probes", setting, name):
                 if run.has(table):
                     return run.table(table)
@@ -176,15 +179,15 @@ class Study:
         )
 
     def _names(self, setting: str) -> list[str]:
-        study, names = self._folder.definition, self._folder.config["models"]
-        return names + [follower for name in names for follower in followers(study, setting, name)]
+        followers, names = self._folder.definition.followers, self._folder.config.models
+        return [*names, *(follower for name in names for follower in followers(setting, name))]
 
     def _runs(self, setting: str, name: str) -> list[Run]:
         stage = "recursive" if ModelName(name).update else "finals"
         return self._folder.results(stage, setting, name)
 
     def _finished(self, name: str, setting: str | None) -> list[Run]:
-        settings = self._folder.config["settings"]
+        settings = self._folder.config.settings
         if setting is None:
             setting = "prediction" if "prediction" in settings else settings[0]
         if setting not in settings:

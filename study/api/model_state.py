@@ -21,8 +21,8 @@ from models.scoring import score
 from models.tasks.classification import Classifier
 from models.updating import METHODS, POLICIES, Choice, Policy, UpdateMethod
 from study.api.origin import Origin
-from study.config.own_code import fingerprint
-from study.folder import RECURSIVE, STALENESS, ModelName
+from study.define.own_code import fingerprint
+from study.store.ids import RECURSIVE, STALENESS, ModelName
 
 _CHECKED_DOCUMENTS = 32
 

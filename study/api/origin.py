@@ -13,18 +13,11 @@ from corpora.dataset import Dataset
 from corpora.errors import InputError
 from corpora.time.periods import Period
 from corpora.time.timeline import Timeline
-from study.folder import (
-    RECURSIVE,
-    RETRAIN,
-    STALENESS,
-    ModelName,
-    Run,
-    StudyFolder,
-    advised_course,
-    courses_of,
-)
-from study.records.stored import base_model
-from study.stages.payloads import load_tensors
+from study.plan.courses import advised_course, courses_of
+from study.plan.study import Study
+from study.runs.payloads import load_tensors
+from study.store.ids import RECURSIVE, RETRAIN, STALENESS, ModelName
+from study.store.runs import Run
 
 
 @dataclass(frozen=True)
@@ -53,7 +46,7 @@ class Origin:
 
 
 def origin_of(
-    folder: StudyFolder, final: Run, name: ModelName, policy: str | None
+    folder: Study, final: Run, name: ModelName, policy: str | None
 ) -> tuple[Origin, Dataset]:
     """Describe a final run's model, and give its setting's text. Staleness takes a policy."""
     setting = final.id.setting
@@ -64,11 +57,11 @@ def origin_of(
     else:
         run = folder.choice(name if name.update else name.updated_by(RECURSIVE))
         choice = run.record["choice"] if run else None
-    facts, arrays = folder.dataset(setting)
+    facts, arrays = folder.plain_dataset(setting)
     origin = Origin(
         name=str(name),
-        base=str(base_model(folder.definition, name)),
-        code=folder.models[name.parent].get("code"),
+        base=str(folder.definition.base_model(name)),
+        code=folder.models[name.parent].code,
         recipe=final.record["recipe"],
         seed=final.record["random_seed"],
         weights=load_tensors(final.read("weights.pt")),
@@ -76,19 +69,19 @@ def origin_of(
         corpus={key: folder.corpus[key] for key in ("tokeniser", "period", "timeline")},
         policy=policy,
         choice=choice,
-        adapting=[model for model, traits in folder.models.items() if traits["adapts"]],
+        adapting=[model for model, traits in folder.models.items() if traits.adapts],
     )
     return origin, Dataset.from_plain(facts, arrays)
 
 
-def study_text(folder: StudyFolder, setting: str) -> Dataset:
+def study_text(folder: Study, setting: str) -> Dataset:
     """Read the text of a setting, for a saved model that lacks it."""
-    if setting not in folder.config["settings"]:
+    if setting not in folder.config.settings:
         raise InputError(f"{folder.path} is not the model's study: it has no {setting} setting.")
-    return Dataset.from_plain(*folder.dataset(setting))
+    return folder.dataset(setting)
 
 
-def _policy(folder: StudyFolder, model: str, asked: str | None) -> tuple[str | None, Any]:
+def _policy(folder: Study, model: str, asked: str | None) -> tuple[str | None, Any]:
     """Give a policy and its settings: by default the one that validation text advises."""
     runs = folder.results("policies", STALENESS, model)
     tuned = {run.id.part: run.record["choice"] for run in runs if run.id.seed is None}

@@ -26,7 +26,7 @@ from models.tasks.classification import Classifier
 from models.tasks.generation import completed_texts, real_words
 from study.api.model_file import write_model
 from study.api.model_state import ModelState
-from study.folder import ModelName
+from study.store.ids import ModelName
 
 Date = str | int | datetime.date
 

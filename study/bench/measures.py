@@ -14,8 +14,8 @@ from models.pretrained.source import find_snapshot
 from models.recipe import Scale
 from study.bench.runs import classifier_memory, epoch_scaling, final_perplexities, peak_memory
 from study.bench.steps import against_padding, model_ratios, step_speed
-from study.config.budgets import BUDGETS
-from study.execution.devices import hardware
+from study.define.budgets import BUDGETS
+from study.hardware import device_name
 
 SIZES = ("paper", "standard", "quick")
 # The authors' batch, and the size of their smallest vocabulary.
@@ -45,7 +45,7 @@ def measure(options: CorpusOptions, wanted: set[str], quick: bool, source: str) 
         step = round(DOCUMENTS_PER_STEP * scored_tokens(data.train) / len(data.train))
         return step_speed(replace(scale, tokens_per_step=step), data, seconds, device)
 
-    found: dict[str, Any] = {"hardware": hardware(device), "corpus": options.corpus}
+    found: dict[str, Any] = {"hardware": device_name(device), "corpus": options.corpus}
     if "memory" in wanted:  # first, because a peak never falls
         found["memory"] = peak_memory(*size("paper"), tokens, device)
     if "classifier" in wanted:

@@ -4,6 +4,7 @@ import shlex
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from functools import wraps
+from pathlib import Path
 from typing import Any
 
 import typer
@@ -13,7 +14,6 @@ from rich.table import Table
 
 from corpora.errors import InputError
 from corpora.printing import printable
-from study.folder import FolderError
 
 _PLAIN: dict[str, Any] = {"markup": False, "emoji": False, "highlight": False}
 
@@ -65,28 +65,45 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def _is_run_as_module() -> bool:
+    """Say whether the user typed one of our `python -m` forms, and not `driftstudy`."""
+    spec = getattr(sys.modules["__main__"], "__spec__", None)
+    return spec is not None and spec.name.startswith("study.")
+
+
 def command(module: str) -> str:
     """Write one of our commands in the form that the user has chosen."""
-    short = sys.argv[0].startswith("driftstudy ")
-    return f"driftstudy {module.rpartition('.')[2]}" if short else f"python -m {module}"
+    return f"python -m {module}" if _is_run_as_module() else f"driftstudy {module.split('.')[-1]}"
 
 
 def command_line() -> str:
-    """Write the `study.tune` command that is running."""
-    return f"{command('study.tune')} {shlex.join(sys.argv[1:])}"
+    """Write the `tune` command that is running."""
+    arguments = sys.argv[1:] if _is_run_as_module() else sys.argv[2:]
+    return f"{command('study.tune')} {shlex.join(arguments)}"
 
 
-def run_command(main: Callable[..., None]) -> None:
-    """Run `main` as a command, with one line in place of a traceback for a known failure."""
+def resume_command(study: Path, address: str | None = None) -> str:
+    """Write the command that goes on with a study."""
+    arguments = ["--out", str(study), *(["--address", address] if address else [])]
+    return f"{command('study.tune')} {shlex.join(arguments)}"
+
+
+def with_plain_errors(main: Callable[..., None]) -> Callable[..., None]:
+    """Let a command end with one line, in place of a traceback, for a failure that we know."""
 
     @wraps(main)
-    def guarded(**options: Any) -> None:
+    def guarded(*arguments: Any, **options: Any) -> None:
         try:
-            main(**options)
-        except (InputError, FolderError, CommandFailed) as error:
+            main(*arguments, **options)
+        except (InputError, CommandFailed) as error:
             complain(str(error))
             raise typer.Exit(1 if isinstance(error, CommandFailed) else 2) from None
 
+    return guarded
+
+
+def run_command(main: Callable[..., None]) -> None:
+    """Run one command by itself, for its `python -m` form."""
     app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
-    app.command()(guarded)
-    app(prog_name=sys.argv[0] if sys.argv[0].startswith("driftstudy ") else None)
+    app.command()(with_plain_errors(main))
+    app()

@@ -6,11 +6,12 @@ from typing import Any
 
 from rich.table import Table
 
+from study.console.activity import RunningRun
 from study.console.terminal import duration, table
-from study.execution.activity import RunningRun
-from study.folder import Run, StudyFolder
-from study.records import RunId
+from study.plan.study import Study
 from study.search.trials import leader
+from study.store.ids import SearchId
+from study.store.runs import Run
 
 LATEST_TRIALS = 10
 _LARGEST_LOSS = 700  # beyond it the exponential overflows
@@ -40,22 +41,22 @@ def state(run: RunningRun) -> str:
     return f"stalled for {duration(run.silence)}" if run.stalled else f"running, {run.progress:.0%}"
 
 
-def _score_and_values(folder: StudyFolder, run: Run) -> str:
+def _score_and_values(study: Study, run: Run) -> str:
     """Write a trial's values, after its score if the search has an objective of its own."""
     score, shown = run.record.get("objective_score"), values(run.record["params"])
     if score is None:
         return shown
-    return f"{folder.config['search']['objective']} {score:.4g} with {shown}"
+    return f"{study.config.search.objective} {score:.4g} with {shown}"
 
 
-def trial_line(folder: StudyFolder, run: Run) -> str:
+def trial_line(study: Study, run: Run) -> str:
     """Describe a finished trial beside the best of its search so far."""
-    winner = folder.winner(run.id.setting, run.id.model)
+    winner = study.winner(run.id.setting, run.id.model)
     best = perplexity(winner.record["valid_loss"] if winner else None)
     return (
         f"{run.id.search} trial {run.id.trial}: {run.record['state']} at epoch {_last_epoch(run)}, "
         f"validation perplexity {perplexity(run.record['valid_loss'])}, best so far {best}; "
-        + _score_and_values(folder, run)
+        + _score_and_values(study, run)
     )
 
 
@@ -69,17 +70,16 @@ def running_table(runs: Mapping[str, RunningRun]) -> Table:
 
 
 def search_table(
-    folder: StudyFolder, search: str, running: Mapping[str, RunningRun], whole: bool
+    study: Study, search: SearchId, running: Mapping[str, RunningRun], whole: bool
 ) -> Table:
     """Tabulate a search's trials: all if `whole`, or else its winner and the latest few."""
-    setting, model = search.split("/")
-    winner, rows, leading = folder.winner(setting, model), [], None
-    for number in range(folder.config["trials"]):
-        run_id = RunId("search", setting, model, number)
-        if run := folder.finished.get(run_id):
+    winner, rows, leading = study.winner(*search), [], None
+    for number in range(study.config.trials):
+        run_id = search.trial(number)
+        if run := study.finished.get(run_id):
             leading = leader([leading, run.record] if leading else [run.record])
             facts = ["best" if run is winner else run.record["state"], _last_epoch(run)]
-            loss, shown = run.record["valid_loss"], _score_and_values(folder, run)
+            loss, shown = run.record["valid_loss"], _score_and_values(study, run)
         elif live := running.get(str(run_id)):
             facts = [state(live), _epoch(live.epoch)]
             loss, shown = live.valid_loss, values(live.params)

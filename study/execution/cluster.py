@@ -1,5 +1,6 @@
 """This module starts or joins Ray. Ray reads its settings on import, so only this may begin it."""
 
+import atexit
 import logging
 import os
 import secrets
@@ -10,7 +11,7 @@ import socket
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import chdir, contextmanager, suppress
+from contextlib import chdir, contextmanager
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -20,8 +21,9 @@ import psutil
 
 from corpora.builtin.downloads import cache_folder
 from corpora.errors import InputError
-from study.config.own_code import OUR_PACKAGES
 from study.console.terminal import CommandFailed
+from study.define.own_code import OUR_PACKAGES
+from study.execution.stopping import kill
 
 _LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
 _QUIET = {
@@ -30,8 +32,19 @@ _QUIET = {
     "RAY_GRAFANA_HOST": "DISABLED",
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
 }
+_TUNE = {
+    "RAY_AIR_NEW_OUTPUT": "0",  # the new output prints a banner however quiet it is told to be
+    "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
+    "TUNE_DISABLE_SIGINT_HANDLER": "1",
+    "TUNE_DISABLE_STRICT_METRIC_CHECKING": "1",
+    "TUNE_GLOBAL_CHECKPOINT_S": "1000000000",  # the folder is the record, not Tune's state
+    "TUNE_MAX_PENDING_TRIALS_PG": "100000",  # the searcher sets the limit
+    "TUNE_PRINT_ALL_TRIAL_ERRORS": "0",
+}
 # Lets the dashboard show each run's own part of a reused worker's log.
 _TASK_LOGS = {"RAY_ENABLE_RECORD_ACTOR_TASK_LOGGING": "1"}
+# The driver keeps its own of these: a callback such as W&B's looks for its key in the real home.
+_RAYS_OWN = ["HOME", "TMPDIR"]
 _TOKEN = Path(".ray", "auth_token")
 _LONGEST_TMPDIR = 36  # Ray puts sockets below it, and their paths are limited to 107 bytes
 _LEAST_TMP_BYTES = 20 * 2**20
@@ -88,18 +101,29 @@ def import_ray(address: str | None) -> dict[str, str]:
         raise RuntimeError("Ray was imported before its settings were made")
     if address is None:
         os.environ.pop("RAY_AUTH_TOKEN", None)
-        settings = private_environment(cache_folder().absolute() / "ray") | _TASK_LOGS
-        if len(os.fsencode(os.environ.get("TMPDIR", ""))) > _LONGEST_TMPDIR:
-            os.environ.setdefault("RAY_TMPDIR", "/tmp")
+        settings = _local_settings()
     else:
         check_address(address)
         settings = _QUIET | (_LOOPBACK if address.startswith(("127.", "localhost")) else {})
-    # A callback such as W&B's looks for its key in the user's real home.
-    private = {"HOME": settings.pop("HOME")} if "HOME" in settings else {}
-    os.environ.update(settings)
+    private = {name: settings.pop(name) for name in _RAYS_OWN if name in settings}
+    # Once Ray's threads read the environment, adding a variable to it can crash the process.
+    os.environ.update(settings | _TUNE)
     with _environment(private):
         import ray  # noqa: F401
     return private
+
+
+def _local_settings() -> dict[str, str]:
+    try:
+        settings = private_environment(cache_folder().absolute() / "ray")
+    except OSError:  # the cache is read-only, so the token lasts for this command only
+        home = tempfile.mkdtemp(prefix="driftstudy-")
+        atexit.register(shutil.rmtree, home, ignore_errors=True)
+        settings = private_environment(Path(home))
+    if len(os.fsencode(os.environ.get("TMPDIR", ""))) > _LONGEST_TMPDIR:
+        # The dashboard's processes make sockets in TMPDIR itself, whatever RAY_TMPDIR says.
+        settings |= {"TMPDIR": "/tmp", "RAY_TMPDIR": os.environ.get("RAY_TMPDIR", "/tmp")}
+    return settings | _TASK_LOGS
 
 
 @contextmanager
@@ -109,7 +133,7 @@ def _environment(variables: dict[str, str]) -> Iterator[None]:
     try:
         yield
     finally:
-        for name in variables:
+        for name in variables.keys() - before.keys():
             del os.environ[name]
         os.environ.update(before)
 
@@ -122,7 +146,7 @@ def connect(
     private = import_ray(address)
     import ray
 
-    from study.execution.machine import cores
+    from study.hardware import cores
 
     root = Path(__file__).parents[2]
     options: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": False}
@@ -173,10 +197,3 @@ def _start_failure(address: str | None, error: Exception) -> Exception:
         f"Ray did not start ({cause}). If the machine is busy, run the command again, or set "
         f"dashboard = false under [resources]. Ray's logs are under {folder}/ray"
     )
-
-
-def kill(processes: list[psutil.Process]) -> None:
-    """End these processes. Ray's agents would otherwise outlive it by many seconds."""
-    for process in processes:
-        with suppress(psutil.NoSuchProcess):
-            process.kill()

@@ -5,16 +5,19 @@ It knows nothing of Ray, and its work for one run does not grow with the plan.
 
 import heapq
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from enum import Enum
 
-from study.folder import FolderError, FolderWriter, Run
-from study.records import UNDECIDED, Record, RunId
+from study.plan.stages import is_dead_end, priority
+from study.plan.study import Scope, Study
+from study.runs.briefing import files_for, job_for
+from study.runs.job import Job
 from study.search.journal import Journal
-from study.stages import STAGES
-from study.stages.plan import is_dead_end_if_diverged, priority
-from study.stages.stage import Job
+from study.store.files import FolderError
+from study.store.ids import UNDECIDED, RunId, SearchId
+from study.store.runs import Record, Run
+from study.store.writer import FolderWriter
 
 
 class Failure(Enum):
@@ -25,39 +28,25 @@ class Failure(Enum):
     LOST = 6  # its worker died or ran out of memory, which says little about the run
 
 
-@dataclass(frozen=True)
-class Scope:
-    """A scope is the part of a study that one command works on."""
-
-    models: Collection[str]
-    settings: Collection[str]
-    stages: Collection[str]
-
-    def covers_model(self, run_id: RunId) -> bool:
-        """Say whether the run's model and setting are in the scope, whatever its stage."""
-        return run_id.setting in self.settings and run_id.model in self.models
-
-    def __contains__(self, run_id: RunId) -> bool:
-        return run_id.stage in self.stages and self.covers_model(run_id)
-
-
 class Dispatcher:
     """This hands out the runs whose needs are met, and records them as they finish."""
 
-    def __init__(self, writer: FolderWriter, scope: Scope, warn: Callable[[str], None]) -> None:
-        self.writer, self.folder, self.scope, self.warn = writer, writer.folder, scope, warn
+    def __init__(
+        self, study: Study, writer: FolderWriter, scope: Scope, warn: Callable[[str], None]
+    ) -> None:
+        self.study, self.writer, self.scope, self.warn = study, writer, scope, warn
         self.claimed: dict[RunId, Job] = {}
         self.given_up: dict[RunId, str] = {}
         self._failures: dict[RunId, Counter[Failure]] = {}
-        self._journal = Journal(self.folder)
+        self._journal = Journal(self.study)
         if self._journal.rebuilt:
-            warn(f"{self.folder.path / 'journal.log'} did not match the runs and was written anew")
+            warn(f"{self.study.path / 'journal.log'} did not match the runs and was written anew")
         self._replan()
 
     def _replan(self) -> None:
-        self.plan = self.folder.plan()
+        self.plan = self.study.plan
         self.planned = [run_id for run_id in self.plan if run_id in self.scope]
-        self.missing = {run_id for run_id in self.planned if run_id not in self.folder.finished}
+        self.missing = {run_id for run_id in self.planned if run_id not in self.study.finished}
         self._ready: list[tuple[tuple[int, int], int, RunId]] = []
         self._place = {run_id: place for place, run_id in enumerate(self.plan)}
         self._stopped = self._stopped_searches()
@@ -71,7 +60,7 @@ class Dispatcher:
         self._release([run_id for run_id, count in self._unmet.items() if not count])
         self._replan_if_a_search_stopped()
 
-    def _stopped_searches(self) -> set[str]:
+    def _stopped_searches(self) -> set[SearchId]:
         return {run_id.search for run_id in self.given_up if run_id.stage == "search"}
 
     def _is_absent_rival(self, need: RunId, run_id: RunId) -> bool:
@@ -91,7 +80,7 @@ class Dispatcher:
         """
         to_do = []
         for run_id in run_ids:  # the list grows as it is read
-            if run_id not in self.folder.finished:
+            if run_id not in self.study.finished:
                 to_do.append(run_id)
                 self._offer(run_id)
                 continue
@@ -104,7 +93,7 @@ class Dispatcher:
     def _offer(self, run_id: RunId) -> None:
         if run_id in self.claimed or run_id in self.given_up or not self.scope.covers_model(run_id):
             return
-        if reason := STAGES[run_id.stage].gives_up(self.folder, run_id):
+        if run_id.stage in ("search", "finals") and (reason := self.study.hopeless(run_id.search)):
             if reason not in self.given_up.values():
                 self.given_up[run_id] = reason
         elif run_id in self.scope and run_id.trial != UNDECIDED:
@@ -124,16 +113,14 @@ class Dispatcher:
         if not self._ready:
             return None
         run_id = heapq.heappop(self._ready)[-1]
-        job = self.claimed[run_id] = STAGES[run_id.stage].job(
-            self.folder, run_id, self.plan[run_id]
-        )
+        job = self.claimed[run_id] = job_for(self.study, run_id, self.plan[run_id])
         errors = self._failures.get(run_id, Counter())[Failure.ERROR]
         job.last_attempt = errors == Failure.ERROR.value - 1
         return job
 
     def load(self, job: Job) -> Job:
         """Add the files and the checkpoint that a job needs. They are read only as it starts."""
-        job = replace(job, files=STAGES[job.id.stage].files(self.folder, self.plan[job.id]))
+        job = replace(job, files=files_for(self.study, job.id, self.plan[job.id]))
         try:
             job.checkpoint = self.writer.load_checkpoint(job.id)
         except FolderError as error:
@@ -143,6 +130,7 @@ class Dispatcher:
     def finish(self, run_id: RunId, record: Record, files: Mapping[str, bytes]) -> Run:
         """Record a claimed run, and release those that waited for it."""
         run = self.writer.add_run(run_id, record, files)
+        self.study.add(run)
         del self.claimed[run_id]
         self._failures.pop(run_id, None)
         self.missing.discard(run_id)
@@ -151,7 +139,7 @@ class Dispatcher:
         if "error" in record:
             self.warn(f"{run_id} {record['state']}: {record['error'].splitlines()[-1]}")
         decided = any(ready.trial == UNDECIDED for ready in self._release([run_id]))
-        if decided or (not run.complete and is_dead_end_if_diverged(run_id)):
+        if decided or is_dead_end(run):
             self._replan()
         self._replan_if_a_search_stopped()
         return run

@@ -1,4 +1,5 @@
-"""The driver carries out one `study.tune`: it defines the study, then runs what is missing.
+"""The driver carries out one `study.tune`: it stores the study's definition, then runs what is
+missing.
 
 Ray reads its settings on import, so the modules that import it are imported once those are made.
 """
@@ -7,26 +8,27 @@ import math
 import shlex
 import time
 from contextlib import ExitStack
-from dataclasses import replace
+from typing import Any
 
-from study.config.definition import Definition
-from study.config.earlier import inherited
-from study.config.file import as_toml
-from study.config.names import named_models
-from study.config.own_code import own_packages
-from study.config.pretraining import record_revisions
-from study.config.schema import resolve
-from study.console import overview
-from study.console.progress import Progress
-from study.console.terminal import command, count, duration, say, warn
-from study.execution import cluster, machine, provenance, supplies
-from study.execution.activity import Activity
-from study.execution.assignment import Assignment, Request, assign, stored_definition
-from study.execution.devices import card_memory, has_usable_gpu
+import tomli_w
+
+from study import hardware
+from study.console.activity import Activity
+from study.console.terminal import command, count, duration, resume_command, say, warn
+from study.define import estimate, memory
+from study.define.draft import Draft
+from study.define.own_code import own_packages
+from study.define.request import Request
+from study.execution import cluster, overview, provenance, supplies
 from study.execution.dispatcher import Dispatcher
-from study.execution.estimate import show_estimate, warn_if_long
-from study.folder import FolderError, FolderWriter, StudyFolder
-from study.folder.files import write_whole
+from study.execution.progress import Progress
+from study.execution.stopping import Stopper
+from study.plan.stages import Plan, Planner
+from study.plan.study import Scope, Study
+from study.store.definition import Definition
+from study.store.files import FolderError
+from study.store.folder import holds_study, read_definition
+from study.store.writer import FolderWriter
 
 REPEAT = "repeat.toml"
 
@@ -34,124 +36,184 @@ REPEAT = "repeat.toml"
 class Driver(ExitStack):
     """Use this as a context manager, which releases the folder and Ray at its end."""
 
-    def __init__(self, request: Request) -> None:
+    def __init__(self, request: Request, stopper: Stopper | None = None) -> None:
         super().__init__()
-        self._request, self._local = request, request.address is None
+        self._request, self._stopper = request, stopper or Stopper()
+        self._local, self._resources = request.address is None, request.running.resources
         self._connection: cluster.Connection | None = None
+        self.advice = "run the same command again"  # on how to go on, should the work stop now
 
     def dry_run(self) -> None:
         """Print the plan and its estimated time, and write nothing."""
-        self._assign()
-        overview.show_study(self._assignment.definition, self._assignment.path)
-        show_estimate(self._assignment, self._room)
-        if self._assignment.config.time_limit:
-            say(f"This --config gives the same study:\n\n{_repeating(self._assignment.definition)}")
+        self._prepare()
+        draft, scope = self._draft, self._request.scope(self._draft.definition)
+        overview.show_study(draft)
+        planner = _planner(draft)
+        planned = {run_id: needs for run_id, needs in planner.plan().items() if run_id in scope}
+        missing = {run_id: planned[run_id] for run_id in planned if run_id not in planner.finished}
+        overview.show_work(planned, missing)
+        seconds, workers = estimate.estimate(draft, missing, self._resources, self._room)
+        say(
+            f"Estimated time: {duration(seconds)} on {count(workers, 'worker')} like this machine's"
+        )
+        self._warn_of_days(seconds)
+        if draft.config.time_limit:
+            say(f"This --config gives the same study:\n\n{_repeating(draft.definition)}")
 
     def run(self) -> bool:
         """Do all that is missing, and say whether the folder now holds what was asked for."""
-        self._assign()
-        path, resources = self._assignment.path, self._assignment.config.resources
-        if self._assignment.config.tracking.is_on:
-            cluster.import_ray(self._request.address)
-            from study.execution.tracking import make_callbacks
-
-            self._callbacks = make_callbacks(self._assignment.config.tracking, path.absolute())
-        else:
-            self._callbacks = []
-        dispatcher = open_study(self.enter_context(FolderWriter(path)), self._assignment)
-        if dispatcher.has_work():
-            if self._local:
-                missing = {run_id: dispatcher.plan[run_id] for run_id in dispatcher.missing}
-                warn_if_long(self._assignment, missing, self._room)
-            with Progress(dispatcher) as progress:
-                connection = self._connect(resources.dashboard)
-                progress.dashboard = connection.dashboard
-                overview.show_dashboard(connection.dashboard, connection.token_file)
-                self._work(dispatcher, progress)
+        self._prepare()
+        writer = FolderWriter(self._draft.path)
+        callbacks = self._callbacks(writer)
+        self.enter_context(writer)
+        try:
+            dispatcher = begin(writer, self._draft, self._request.scope(self._draft.definition))
+            self._advise()
+            if dispatcher.has_work():
+                self._work(dispatcher, callbacks)
+        except (OSError, FolderError):
+            writer.check_in_place()  # then that is the cause
+            raise
         overview.show_failures(dispatcher.given_up)
         if not dispatcher.given_up:
-            say(f"Next: {command('analysis.report')} {shlex.quote(str(path))}")
+            say(f"Next: {command('analysis.report')} {shlex.quote(str(writer.path))}")
         return not dispatcher.given_up
 
-    def _assign(self) -> None:
-        """Work out the request for the hardware that its runs will have."""
-        if earlier := self._request.earlier:
-            given = inherited(StudyFolder(earlier), self._request.given)
-            self._request = replace(self._request, given=given)
-        request, resources = self._request, resolve(self._request.given, "quick").resources
+    def _prepare(self) -> None:
+        """Draft the study for the hardware that its runs will have, and see that they fit it."""
+        request, resources = self._request, self._resources
         wants_gpu = resources.gpus_per_run != 0
-        self._assignment = assign(request, wants_gpu and self._local and has_usable_gpu())
-        settled = "budget" in request.given or (request.out and self._assignment.stored)
-        if wants_gpu and not self._local and not settled:
+        self._draft = request.draft(gpu=wants_gpu and self._local and hardware.has_usable_gpu())
+        if wants_gpu and not self._local and not request.fixes_budget:
             self._connect(dashboard=False)
             from study.execution.preflight import cluster_has_gpu
             from study.execution.resources import wait_for_node
 
             wait_for_node(resources)
             if cluster_has_gpu():
-                self._assignment = assign(request, gpu=True)
-        definition = self._assignment.definition
+                self._draft = request.draft(gpu=True)
         on_card = self._local and wants_gpu and resources.gpus_per_large_run != 0
-        card = card_memory() if on_card and machine.large_searches(definition.study) else math.inf
-        self._room = machine.runs_in_memory(definition, self._local, card)
-        self._files = supplies.fetch(definition.study)
+        has_large = bool(memory.large_searches(self._draft.definition))
+        card = hardware.card_memory() if on_card and has_large else math.inf
+        self._room = memory.runs_in_memory(self._draft, self._local, card)
+        self._files = supplies.fetch(self._draft.definition)
+
+    def _callbacks(self, writer: FolderWriter) -> list[Any]:
+        """Make the user's Tune callbacks, so that a wrong one is refused before any writing."""
+        if not self._request.running.tracking.is_on:
+            return []
+        cluster.import_ray(self._request.address)
+        from study.execution.tracking import make_callbacks
+
+        return make_callbacks(self._request.running, writer)
+
+    def _advise(self) -> None:
+        """Say from now on that the folder alone is enough to go on."""
+        self.advice = f"go on with:\n  {resume_command(self._draft.path, self._request.address)}"
+        if own := [f"[{name}]" for name in sorted(self._request.running.model_fields_set)]:
+            self.advice += f"\nTo keep {' and '.join(own)}, run the same command again instead."
+        self._stopper.farewell = f"Stopped. Finished runs are kept; {self.advice}"
 
     def _connect(self, dashboard: bool) -> cluster.Connection:
         if not self._connection:
-            packages = own_packages(self._assignment.definition.study)
+            packages = own_packages(self._draft.definition)
             connecting = cluster.connect(self._request.address, dashboard, packages)
             self._connection = self.enter_context(connecting)
         return self._connection
 
-    def _work(self, dispatcher: Dispatcher, progress: Progress) -> None:
+    def _warn_of_days(self, seconds: float) -> None:
+        if seconds > estimate.DAY and not self._draft.config.time_limit:
+            warn(
+                f"this study would take about {seconds / estimate.DAY:,.1f} days on this machine. "
+                "To size a new one for the time that you have, give --time-limit, such as 8h, in "
+                "place of --budget"
+            )
+
+    def _work(self, dispatcher: Dispatcher, callbacks: list[Any]) -> None:
+        missing: Plan = {run_id: dispatcher.plan[run_id] for run_id in dispatcher.missing}
+        if self._local and estimate.may_take_days(self._draft, missing):
+            seconds, _ = estimate.estimate(self._draft, missing, self._resources, self._room)
+            self._warn_of_days(seconds)
+        with Progress(dispatcher) as progress:
+            connection = self._connect(self._resources.dashboard)
+            progress.dashboard = connection.dashboard
+            overview.show_dashboard(connection.dashboard, connection.token_file)
+            self._run_on_ray(dispatcher, progress, callbacks)
+
+    def _run_on_ray(self, dispatcher: Dispatcher, progress: Progress, callbacks: list[Any]) -> None:
         from study.execution.preflight import own_model_problems
         from study.execution.resources import Pool, wait_for_node
-        from study.execution.tuner import run_trials
+        from study.execution.tuner import Recorder, run_trials
 
-        start, before = time.monotonic(), len(dispatcher.folder.finished)
-        definition, resources = self._assignment.definition, self._assignment.config.resources
+        draft, resources, study = self._draft, self._resources, dispatcher.study
+        start, before = time.monotonic(), len(study.finished)
         if not self._local:
             wait_for_node(resources, lambda: progress.show(workers=0))
         offered = supplies.offer(self._files, on_cluster=not self._local)
-        pool = Pool(resources, definition, self._room, offered)
+        pool = Pool(resources, draft, self._room, offered)
         models = {run_id.parent for run_id in dispatcher.missing}
-        for problem in own_model_problems(definition.study, models, resources.timeout_seconds):
+        for problem in own_model_problems(draft.definition, models, resources.timeout_seconds):
             warn(problem)
         say(f"Each run gets {pool}")
-        dispatcher.writer.add_provenance(provenance.invocation(pool.workers))
-        run_trials(dispatcher, definition, pool, progress, self._callbacks)
-        dispatcher.writer.amend_provenance(progress.usage())
-        finished = len(dispatcher.folder.finished) - before
+        study.provenance.append(invocation := provenance.invocation(pool.workers))
+        dispatcher.writer.write_provenance(study.provenance)
+        recorder = Recorder(dispatcher, draft.datasets, pool, progress, self._stopper)
+        with self._stopper.waiting_for_runs():
+            run_trials(dispatcher, pool, recorder, callbacks)
+        invocation["seconds"], invocation["busy_seconds"] = progress.usage()
+        dispatcher.writer.write_provenance(study.provenance)
+        finished = len(study.finished) - before
         say(f"Finished {count(finished, 'run')} in {duration(time.monotonic() - start)}")
 
 
-def open_study(writer: FolderWriter, assignment: Assignment) -> Dispatcher:
-    """Write the study's definition, repair what is damaged, and plan what is left."""
-    definition, path = assignment.definition, assignment.path
-    if stored_definition(path) != assignment.stored:
+def begin(writer: FolderWriter, draft: Draft, scope: Scope) -> Dispatcher:
+    """Store the draft, repair what is damaged, and plan what is left."""
+    path = draft.path
+    if (read_definition(path)[0] if holds_study(path) else None) != draft.stored:
         raise FolderError(f"another study.tune has just changed {path}; try again")
-    record_revisions(definition.study)
-    overview.show_study(definition, path)
-    if assignment.redone:
-        writer.start_again(assignment.redone)
-    datasets = {setting: data.to_plain() for setting, data in definition.datasets.items()}
-    damaged = writer.define(definition.study, definition.corpus, datasets)
-    if assignment.config.time_limit:
-        write_whole(path / REPEAT, _repeating(definition).encode())
+    overview.show_study(draft)
+    if draft.redone:
+        before = Study(path)
+        writer.discard(
+            run for run in {*before.finished, *before.plan} if run.parent in draft.redone
+        )
+    datasets = {
+        setting: data.to_plain()
+        for setting, data in draft.datasets.items()
+        if setting not in draft.kept_settings
+    }
+    damaged = writer.define(draft.definition, draft.corpus, datasets)
+    study = Study(path, thorough=True)
+    writer.clear_damage(study)
+    writer.keep_checkpoints(study.missing())
+    damaged += study.damaged
+    if draft.config.time_limit:
+        writer.write(REPEAT, _repeating(draft.definition).encode())
         say(f"To repeat these sizes: --config {shlex.quote(str(path / REPEAT))}")
     try:
         Activity.read(path)
     except FolderError as error:
         damaged.append(str(error))
-        Activity.now().write(path)
+        Activity.now().write(writer)
     for message in damaged:
         warn(f"{message}; it is made again")
-    dispatcher = Dispatcher(writer, assignment.scope, warn)
+    dispatcher = Dispatcher(study, writer, scope, warn)
     overview.show_work(dispatcher.planned, dispatcher.missing)
     return dispatcher
 
 
+def _planner(draft: Draft) -> Planner:
+    """Plan a draft, with the runs that its folder already has."""
+    if draft.stored is None:
+        return Planner(draft.definition, draft.labelled)
+    study = Study(draft.path)
+    finished = {run.id: run for run in study.runs if run.id.parent not in draft.redone}
+    winners = study.winners(after_trials=draft.config.trials)
+    return Planner(draft.definition, draft.labelled, finished, winners)
+
+
 def _repeating(definition: Definition) -> str:
     """Write the configuration that gives a study again, without timing anything."""
-    study = definition.study
-    return as_toml(study["config"] | {"time_limit": None, "models": named_models(study)})
+    values = definition.config_values()
+    del values["time_limit"]
+    return tomli_w.dumps(values)

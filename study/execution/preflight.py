@@ -14,13 +14,15 @@ from corpora.dataset import Dataset
 from corpora.errors import InputError
 from models.conformance import quick_problems
 from models.training import Diverged, Training
-from study.config.definition import Definition
-from study.config.names import spec_of
 from study.console.terminal import CommandFailed
-from study.execution.devices import has_usable_gpu
+from study.define.draft import Draft
+from study.define.models import spec_of
 from study.execution.supplies import Supply, receive
 from study.execution.watchdog import watchdog
-from study.records import StudyEntry
+from study.hardware import has_usable_gpu
+from study.store.definition import Definition
+from study.store.folder import PlainDataset
+from study.store.ids import SearchId
 
 MAX_RUNS_PER_GPU = 8
 USABLE_GPU_MEMORY = 0.8
@@ -74,16 +76,16 @@ def cluster_has_gpu() -> bool:
 
 
 def own_model_problems(
-    study: StudyEntry, models: Collection[str], timeout: float | None
+    definition: Definition, models: Collection[str], timeout: float | None
 ) -> list[str]:
     """Run the quick conformance checks on those of these models that are the user's own."""
     seconds, problems = min(_CHECK_SECONDS, timeout or _CHECK_SECONDS), []
     own = [
         name
-        for name, entry in study["models"].items()
-        if "code" in entry and "pretrained" not in entry and name in models
+        for name, entry in definition.models.items()
+        if entry.code and not entry.pretrained and name in models
     ]
-    checks = {name: _start(check_model, study, name, gpus=0, seconds=seconds) for name in own}
+    checks = {name: _start(check_model, definition, name, gpus=0, seconds=seconds) for name in own}
     for name, check in checks.items():
         try:
             problems += ray.get(check)
@@ -92,39 +94,34 @@ def own_model_problems(
     return problems
 
 
-def check_model(study: StudyEntry, model: str) -> list[str]:
+def check_model(definition: Definition, model: str) -> list[str]:
     """Describe how one of a study's models fails the quick conformance checks."""
-    setting = study["config"]["settings"][0]
-    recipe = study["searches"][f"{setting}/{model}"]["recipe"]
-    return quick_problems(spec_of(study, setting, model), recipe)
+    search = SearchId(definition.config.settings[0], model)
+    return quick_problems(spec_of(definition, search), definition.searches[search].recipe)
 
 
-def runs_per_gpu(
-    definition: Definition, searches: Collection[str], supplies: Sequence[Supply]
-) -> int:
+def runs_per_gpu(draft: Draft, searches: Collection[SearchId], supplies: Sequence[Supply]) -> int:
     """Say how many of these searches' largest runs fit one of the cluster's cards."""
-    datasets = {setting: data.to_plain() for setting, data in definition.datasets.items()}
-    study = definition.study | {
-        "searches": {name: definition.study["searches"][name] for name in searches}
-    }
+    datasets = {setting: data.to_plain() for setting, data in draft.datasets.items()}
+    measured = {search: draft.definition.searches[search] for search in searches}
+    definition = draft.definition.replace(searches=measured)
     try:
-        return _on_a_card(measure_runs_per_gpu, study, datasets, supplies) or 1
+        return _on_a_card(measure_runs_per_gpu, definition, datasets, supplies) or 1
     except ray.exceptions.RayError:  # the fault will show in that model's own runs
         return 1
 
 
 def measure_runs_per_gpu(
-    study: StudyEntry, datasets: Mapping[str, Any], supplies: Sequence[Supply] = ()
+    definition: Definition, datasets: Mapping[str, PlainDataset], supplies: Sequence[Supply] = ()
 ) -> int:
     """Train each model for a few steps on this process's card, and see how many would fit."""
     device = torch.device("cuda")
     receive(supplies)
-    for name, search in study["searches"].items():
-        setting, model = name.split("/")
-        data = Dataset.from_plain(*datasets[setting]).without_test()
+    for search_id, search in definition.searches.items():
+        data = Dataset.from_plain(*datasets[search_id.setting]).without_test()
         with suppress(Diverged):
-            spec = spec_of(study, setting, model)
-            list(islice(Training(spec, search["recipe"], data, 0, device).run(), _PROBE_STEPS))
+            spec = spec_of(definition, search_id)
+            list(islice(Training(spec, search.recipe, data, 0, device).run(), _PROBE_STEPS))
         torch.cuda.empty_cache()
     # Training also keeps a copy of its best weights, which so few steps have not made yet.
     each = 1.25 * torch.cuda.max_memory_reserved(device) + CUDA_CONTEXT_BYTES

@@ -6,12 +6,12 @@ import subprocess
 from datetime import UTC, datetime
 from importlib import metadata
 from pathlib import Path
-from typing import Any
 
 import torch
 
 from study.console.terminal import command_line
-from study.execution.devices import hardware
+from study.hardware import device_name
+from study.store.folder import Invocation
 
 _LIBRARIES = ("torch", "ray", "optuna", "numpy", "pandas", "pyarrow", "scipy")
 
@@ -38,7 +38,7 @@ def _version_and_commit() -> tuple[str | None, str | None]:
         return version, None
 
 
-def invocation(workers: int) -> dict[str, Any]:
+def invocation(workers: int) -> Invocation:
     """Describe this command for `provenance.json`."""
     version, commit = _version_and_commit()
     return {
@@ -48,6 +48,6 @@ def invocation(workers: int) -> dict[str, Any]:
         "commit": commit,
         "python": platform.python_version(),
         "libraries": {name: metadata.version(name) for name in _LIBRARIES},
-        "hardware": hardware(torch.device("cuda" if torch.cuda.is_available() else "cpu")),
+        "hardware": device_name(torch.device("cuda" if torch.cuda.is_available() else "cpu")),
         "workers": workers,
     }

@@ -9,14 +9,14 @@ import ray
 
 from corpora.errors import InputError
 from models.recipe import total_steps
-from study.config.definition import Definition
-from study.config.schema import Resources
 from study.console.terminal import say, warn
-from study.execution.machine import WORKER_BYTES, large_searches, run_bytes
+from study.define.configuration import Resources
+from study.define.draft import Draft
+from study.define.memory import WORKER_BYTES, large_searches, run_bytes
 from study.execution.preflight import cards, cluster_has_gpu, import_paths, runs_per_gpu
 from study.execution.supplies import Supply
-from study.records import RunId
-from study.stages import STAGES
+from study.plan.stages import STAGES
+from study.store.ids import RunId, SearchId
 
 MAX_WAITING = 64  # so many runs may wait on a cluster, and an autoscaler sees what they ask for
 LONG_RUN_STEPS = 10_000  # beside so many steps, starting a process for each run costs little
@@ -32,7 +32,7 @@ class Share(NamedTuple):
     memory: int = 0  # bytes
 
     def __str__(self) -> str:
-        return f"{self.cpus} CPU" + f" and {self.gpus:g} GPU" * bool(self.gpus)
+        return f"{self.cpus} CPU and {self.gpus:g} GPU" if self.gpus else f"{self.cpus} CPU"
 
 
 class Pool:
@@ -41,25 +41,25 @@ class Pool:
     def __init__(
         self,
         resources: Resources,
-        definition: Definition,
+        draft: Draft,
         room: int | None,
-        supplies: Mapping[str, list[Supply]],
+        supplies: Mapping[SearchId, list[Supply]],
     ) -> None:
         """Size the runs. `room` is how many fit this machine's memory, or None on a cluster."""
         self.resources, self.supplies, self._on_cluster = resources, supplies, room is None
         self._most = resources.workers or room or sys.maxsize
         self.import_paths = import_paths()
-        self._large = large_searches(definition.study)
-        small = [name for name in definition.study["searches"] if name not in self._large]
+        self._large = large_searches(draft.definition)
+        small = [name for name in draft.definition.searches if name not in self._large]
         self._uses_gpus = resources.gpus_per_run != 0 and cluster_has_gpu()
-        self._large_share = self._share_of_large(definition) if self._large else None
-        self._share = self._share_of_small(definition, small) if small else self._large_share
+        self._large_share = self._share_of_large(draft) if self._large else None
+        self._share = self._share_of_small(draft, small) if small else self._large_share
         if not self._on_cluster and not all(slots(*share) for share in self._shares):
             raise InputError(f"this machine has no room for a run of {self}; see [resources]")
         self.count_workers()
-        searches = definition.study["searches"].items()
+        searches = draft.definition.searches.items()
         short = all(
-            total_steps(search["recipe"], definition.datasets[name.split("/")[0]]) < LONG_RUN_STEPS
+            total_steps(search.recipe, draft.datasets[name.setting]) < LONG_RUN_STEPS
             for name, search in searches
         )
         self.reuses_workers = short if resources.reuse_workers is None else resources.reuse_workers
@@ -72,26 +72,26 @@ class Pool:
     def __str__(self) -> str:
         if not (large := self._large_share):
             return str(self._share)
-        usual = f"{self._share}; a large model's gets " * (len(self._shares) > 1)
+        usual = f"{self._share}; a large model's gets " if len(self._shares) > 1 else ""
         return f"{usual}{large}, with {large.memory / 2**30:.1f} GB of memory"
 
-    def _share_of_small(self, definition: Definition, searches: list[str]) -> Share:
+    def _share_of_small(self, draft: Draft, searches: list[SearchId]) -> Share:
         cpus, gpus = self.resources.cpus_per_run, self.resources.gpus_per_run
         # Ray can keep memory for the large runs only if the small ones ask for theirs too.
-        memory = _memory(definition, searches) if self._large else 0
-        return Share(cpus, self._gpu_share(definition, searches, cpus, gpus), memory)
+        memory = _memory(draft, searches) if self._large else 0
+        return Share(cpus, self._gpu_share(draft, searches, cpus, gpus), memory)
 
-    def _share_of_large(self, definition: Definition) -> Share:
+    def _share_of_large(self, draft: Draft) -> Share:
         resources, cpus = self.resources, self.resources.cpus_per_run
         asked = 0 if resources.gpus_per_run == 0 else resources.gpus_per_large_run
-        gpus = self._gpu_share(definition, self._large, cpus, asked)
+        gpus = self._gpu_share(draft, self._large, cpus, asked)
         if not gpus:
             cores = int(max(node.get("CPU", 0) for node in _nodes()))
             cpus = max(cpus, min(LARGE_RUN_CPUS, cores // 2))
-        return Share(resources.cpus_per_large_run or cpus, gpus, _memory(definition, self._large))
+        return Share(resources.cpus_per_large_run or cpus, gpus, _memory(draft, self._large))
 
     def _gpu_share(
-        self, definition: Definition, searches: list[str], cpus: int, share: float | None
+        self, draft: Draft, searches: list[SearchId], cpus: int, share: float | None
     ) -> float:
         if share == 0 or not (total := cards()):  # counted last, since a node may have just left
             return share or 0
@@ -101,13 +101,13 @@ class Pool:
                 return 0
         if share is None:
             needed = [supply for name in searches for supply in self.supplies[name]]
-            share = _nth(runs_per_gpu(definition, searches, needed))
+            share = _nth(runs_per_gpu(draft, searches, needed))
         if all(node.get("GPU", 0) <= 1 for node in _nodes()):
             return share
         # Ray fills one card before it uses the next, so a larger share is what spreads the runs.
-        config = definition.study["config"]
-        each_search = config["search"]["lag"] if config["trials"] else config["seeds"]
-        wanted = each_search * len(definition.study["searches"])
+        config = draft.config
+        each_search = config.search.lag if config.trials else config.seeds
+        wanted = each_search * len(draft.definition.searches)
         at_once = min(slots(cpus, share), self._most, wanted)
         return max(share, _nth(math.ceil(max(at_once, 1) / total)))
 
@@ -125,13 +125,14 @@ class Pool:
     def share(self, run_id: RunId, crowding: int) -> dict[str, float]:
         """Give a run's request. Tune reuses a worker only for the same one."""
         cpus, gpus, memory = self._shares[-1 if run_id.search in self._large else 0]
-        return {"cpus": cpus, "gpus": min(gpus * crowding, 1)} | (
-            {"memory": memory} if memory else {}
-        )
+        request = {"cpus": cpus, "gpus": min(gpus * crowding, 1)}
+        if memory:
+            request["memory"] = memory
+        return request
 
     def timeout(self, run_id: RunId) -> float | None:
         """Give the seconds of silence after which a run is ended."""
-        default = TRAINING_TIMEOUT if STAGES[run_id.stage].reports else None
+        default = TRAINING_TIMEOUT if STAGES[run_id.stage].trains else None
         return self.resources.timeout_seconds or default
 
 
@@ -143,9 +144,9 @@ def _nodes() -> list[dict[str, float]]:
     return [node["Resources"] for node in ray.nodes() if node["Alive"]]
 
 
-def _memory(definition: Definition, searches: list[str]) -> int:
+def _memory(draft: Draft, searches: list[SearchId]) -> int:
     """Give the bytes to ask for, but never so many that no node could grant them."""
-    needed = WORKER_BYTES + max(run_bytes(definition, name) for name in searches)
+    needed = WORKER_BYTES + max(run_bytes(draft, name) for name in searches)
     return int(min(needed, max(node.get("memory", 0) for node in _nodes() if node.get("CPU"))))
 
 
@@ -162,7 +163,7 @@ def wait_for_node(resources: Resources, meanwhile: Callable[[], None] = lambda: 
     """Wait until some node has room for a run. The waiting task asks an autoscaler for one."""
     cpus, gpus = resources.cpus_per_run, resources.gpus_per_run or 0
     if not slots(cpus, gpus):
-        say(f"Waiting for a node with {cpus} CPU" + f" and {gpus:g} GPU" * bool(gpus))
+        say(f"Waiting for a node with {Share(cpus, gpus)}")
         task = ray.remote(lambda: None).options(num_cpus=cpus, num_gpus=gpus, name="first node")
         waiting = task.remote()
         while not ray.wait([waiting], timeout=1)[0]:

@@ -11,9 +11,10 @@ from filelock import FileLock
 
 from corpora.builtin.downloads import cache_folder
 from models.pretrained.source import SUPPLIED
-from study.config.names import spec_of
-from study.folder.files import write_whole
-from study.records import StudyEntry
+from study.define.models import spec_of
+from study.store.definition import Definition
+from study.store.files import write_whole
+from study.store.ids import SearchId
 
 Files = Mapping[str, list[Path]]  # one folder's, by a name for their content
 
@@ -27,15 +28,15 @@ class Supply:
     contents: Mapping[str, Any]  # on a cluster, a reference to each file's bytes
 
 
-def fetch(study: StudyEntry) -> dict[str, Files]:
+def fetch(definition: Definition) -> dict[SearchId, Files]:
     """Fetch and check what each of a study's searches needs. This comes before Ray starts."""
     return {
-        name: spec_of(study, *name.split("/")).supplies(search["recipe"])
-        for name, search in study["searches"].items()
+        name: spec_of(definition, name).supplies(search.recipe)
+        for name, search in definition.searches.items()
     }
 
 
-def offer(needs: Mapping[str, Files], on_cluster: bool) -> dict[str, list[Supply]]:
+def offer(needs: Mapping[SearchId, Files], on_cluster: bool) -> dict[SearchId, list[Supply]]:
     """Make each search's files available to workers. What several need is sent once."""
     import ray
 
@@ -56,6 +57,7 @@ def receive(supplies: Iterable[Supply]) -> None:
         folder = supply.folder
         if supply.contents:
             folder = cache_folder() / "models" / hashlib.sha256(supply.name.encode()).hexdigest()
+            folder.mkdir(parents=True, exist_ok=True)
             with FileLock(folder.with_suffix(".lock")):
                 for name, content in supply.contents.items():
                     if not (folder / name).exists():

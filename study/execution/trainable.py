@@ -2,7 +2,6 @@
 
 import sys
 import time
-from collections.abc import Iterator
 from functools import cached_property, partial
 from typing import Any
 
@@ -11,12 +10,12 @@ import torch
 from ray import tune
 
 from corpora.dataset import Dataset
-from study.execution.store import Order, Store
+from study.execution.mailbox import Mailbox, Order
 from study.execution.supplies import receive
 from study.execution.watchdog import watchdog
-from study.stages import STAGES
-from study.stages.errors import is_worker_fault
-from study.stages.work import Work
+from study.hardware import is_worker_fault
+from study.runs.stages import steps_of
+from study.runs.work import Work
 
 SLICE_SECONDS = 5.0
 # Every result carries these keys of the run's record, so that the driver can record a pruned run.
@@ -52,15 +51,16 @@ class Worker(tune.Trainable):
         return True
 
     @cached_property
-    def _store(self) -> Store:
-        return Store()
+    def _mailbox(self) -> Mailbox:
+        return Mailbox()
 
     def step(self) -> dict[str, Any]:
         """Advance the run, and report its next check if it has one. Each is reported once."""
         try:
             work = self._work = self._work or self._begin()
             if not self._ended and self._checks_reported >= len(work.curve):
-                with watchdog(self._order.timeout_seconds, partial(self._store.put, self.trial_id)):
+                report_stack = partial(self._mailbox.put, self.trial_id)
+                with watchdog(self._order.timeout_seconds, report_stack):
                     self._advance(work)
             return self._report(work)
         except Exception as error:
@@ -69,7 +69,7 @@ class Worker(tune.Trainable):
             raise
 
     def _begin(self) -> Work:
-        self._order: Order = self._store.take(self.trial_id)
+        self._order: Order = self._mailbox.take(self.trial_id)
         if self._order is None:
             raise WorkerFault("its job was lost on the way")
         sys.path += [path for path in self._order.import_paths if path not in sys.path]
@@ -78,7 +78,7 @@ class Worker(tune.Trainable):
         # Ray may assign a GPU that torch cannot use, and torch may see one that is not ours.
         on_gpu = ray.get_gpu_ids() and torch.cuda.is_available()
         work = Work(self._order.job, data, torch.device("cuda" if on_gpu else "cpu"))
-        self._steps, self._saved_at = _steps(work), time.monotonic()
+        self._steps, self._saved_at = steps_of(work), time.monotonic()
         return work
 
     def _advance(self, work: Work) -> None:
@@ -106,16 +106,18 @@ class Worker(tune.Trainable):
                 f"{check['train_loss']:.4f}, validation loss {check['valid_loss']:.4f}"
             )
         if self._ended and self._checks_reported >= len(work.curve):
-            self._store.put(self.trial_id, (work.record, work.files))
+            self._mailbox.put(self.trial_id, (work.record, work.files))
             self._lines.append(f"{work.record['state']} in {work.record['seconds']:.1f} s")
             result |= {"done": True, "state": work.record["state"]}
-        elif (
-            not self._ended and time.monotonic() - self._saved_at >= self._order.checkpoint_seconds
-        ):
-            self._store.put(self.trial_id, work.checkpoint())
+        elif not self._ended and self._should_save():
+            self._mailbox.put(self.trial_id, work.checkpoint())
             result["checkpointed"], self._saved_at = True, time.monotonic()
         self._flush_log()
         return result
+
+    def _should_save(self) -> bool:
+        is_due = time.monotonic() - self._saved_at >= self._order.checkpoint_seconds
+        return is_due or self._mailbox.is_closing()
 
     def _flush_log(self) -> None:
         """Log through a task named after the run, by which the dashboard shows where it is."""
@@ -147,7 +149,3 @@ class SingleRunWorker(Worker):
 
     def __repr__(self) -> str:
         return self.config["run"]
-
-
-def _steps(work: Work) -> Iterator[None]:
-    yield from STAGES[work.job.id.stage].run(work) or ()

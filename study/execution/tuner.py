@@ -4,7 +4,7 @@ import logging
 import os
 import re
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -15,28 +15,18 @@ from ray.tune.experiment import Trial
 from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
 
+from corpora.dataset import Dataset
 from corpora.errors import InputError
-from study.config.definition import Definition
-from study.console.progress import Progress
 from study.execution.dispatcher import Dispatcher, Failure
+from study.execution.mailbox import Mailbox, Order
+from study.execution.progress import Progress
 from study.execution.resources import Pool
-from study.execution.store import Order, Store
+from study.execution.stopping import Stopper
 from study.execution.trainable import FACTS, SingleRunWorker, Worker, WorkerFault
-from study.records import Check, Record
-from study.records.stored import pruned
-from study.stages import STAGES
-from study.stages.plan import priority
-from study.stages.stage import Job
+from study.plan.stages import STAGES, priority
+from study.runs.job import Job
+from study.store.runs import Check, Record, pruned
 
-_TUNE_SETTINGS = {
-    "RAY_AIR_NEW_OUTPUT": "0",  # the new output prints a banner however quiet it is told to be
-    "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
-    "TUNE_DISABLE_SIGINT_HANDLER": "1",
-    "TUNE_DISABLE_STRICT_METRIC_CHECKING": "1",
-    "TUNE_GLOBAL_CHECKPOINT_S": "1000000000",  # the folder is the record, not Tune's state
-    "TUNE_MAX_PENDING_TRIALS_PG": "100000",  # the searcher sets the limit
-    "TUNE_PRINT_ALL_TRIAL_ERRORS": "0",
-}
 _ERROR_DECORATION = re.compile(r"\x1b\[[0-9;]*m|^Failure # .*\n")
 
 
@@ -56,8 +46,7 @@ class Attempt:
 
     def is_pruned_by(self, result: dict[str, Any]) -> bool:
         """Say whether a new result shows that the run is not worth finishing."""
-        stage = STAGES[self.job.id.stage]
-        return "valid_loss" in result and stage.prunes(self.job, self.curve_with(result))
+        return "valid_loss" in result and self.job.is_pruned_at(self.curve_with(result))
 
 
 class _Unsaved:
@@ -104,7 +93,7 @@ class StudyScheduler(_Unsaved, FIFOScheduler):
         self._attempts[trial.trial_id].trial = trial
 
     def on_trial_result(self, tune_controller: Any, trial: Trial, result: dict) -> str:
-        """Stop a trial if its stage prunes it."""
+        """Stop a trial if it is too far behind the best earlier one."""
         return self.STOP if self._attempts[trial.trial_id].is_pruned_by(result) else self.CONTINUE
 
     def choose_trial_to_run(self, tune_controller: Any) -> Trial | None:
@@ -128,30 +117,47 @@ class Recorder(_Unsaved, tune.Callback):
     """
 
     def __init__(
-        self, dispatcher: Dispatcher, definition: Definition, pool: Pool, progress: Progress
+        self,
+        dispatcher: Dispatcher,
+        datasets: Mapping[str, Dataset],
+        pool: Pool,
+        progress: Progress,
+        stopper: Stopper,
     ) -> None:
         self.attempts: dict[str, Attempt] = {}  # by Tune's trial id, oldest first
         self._dispatcher, self._pool, self._progress = dispatcher, pool, progress
-        self._store, self._failed_starts = Store(), 0
+        self._mailbox, self._stopper, self._failed_starts = Mailbox(), stopper, 0
+        self._unsaved: set[str] | None = None  # the trials that a stopping study waits for
         # Workers map these arrays from their node's object store: one copy a node.
-        self._datasets = {
-            key: ray.put(data.to_plain()) for key, data in definition.datasets.items()
-        }
+        self._datasets = {key: ray.put(data.to_plain()) for key, data in datasets.items()}
 
     def on_step_begin(self, iteration: int, trials: list[Trial], **_: Any) -> None:
         """Count the workers and show the progress, once a second."""
-        if self._progress.is_due():
+        if self._stopper.is_stopping:
+            self._stop_once_saved()
+        elif self._progress.is_due():
             self._progress.show(self._pool.count_workers())
 
+    def _stop_once_saved(self) -> None:
+        if self._unsaved is None:
+            self._mailbox.close()
+            self._unsaved = {
+                trial_id
+                for trial_id, attempt in self.attempts.items()
+                if attempt.started and STAGES[attempt.job.id.stage].trains
+            }
+        if self._unsaved.isdisjoint(self.attempts):
+            self._stopper.stop()
+
     def on_trial_start(self, iteration: int, trials: list[Trial], trial: Trial, **_: Any) -> None:
-        """Leave the trial's order in the store."""
+        """Leave the trial's order in the mailbox."""
         attempt, pool = self.attempts[trial.trial_id], self._pool
         attempt.started, self._failed_starts = True, 0
         job = self._dispatcher.load(attempt.job)
         seconds = pool.resources.checkpoint_seconds, pool.timeout(job.id)
         dataset, supplies = self._datasets[job.id.setting], pool.supplies.get(job.id.search, [])
         order = Order(job, dataset, supplies, pool.import_paths, *seconds)
-        self._store.put(trial.trial_id, order)
+        self._mailbox.put(trial.trial_id, order)
         self._progress.start(job, order.timeout_seconds)
 
     def on_trial_result(
@@ -163,10 +169,12 @@ class Recorder(_Unsaved, tune.Callback):
         attempt.curve = attempt.curve_with(result)
         self._progress.hear(job.id, result, attempt.curve)
         sent = result.get("checkpointed") or "state" in result
-        parcel = self._store.take(trial.trial_id) if sent else None
+        parcel = self._mailbox.take(trial.trial_id) if sent else None
         if not result["done"]:
             if parcel:
                 self._dispatcher.writer.save_checkpoint(job.id, parcel)
+                if self._unsaved:
+                    self._unsaved.discard(trial.trial_id)
             return
         del self.attempts[trial.trial_id]
         if is_pruned:
@@ -180,12 +188,11 @@ class Recorder(_Unsaved, tune.Callback):
         """Tell the dispatcher whether the run raised, got stuck or lost its worker."""
         text = Path(trial.error_file).read_text() if trial.error_file else ""
         account = _ERROR_DECORATION.sub("", text).strip()
-        if not (attempt := self.attempts.pop(trial.trial_id, None)):
-            return self._dispatcher.warn(f"a callback failed at the end of {trial}:\n{account}")
+        attempt = self.attempts.pop(trial.trial_id)
         self._failed_starts += not attempt.started
         if self._failed_starts >= max(Failure.LOST.value, 2 * self._pool.workers):
             raise InputError(f"workers cannot start on this cluster:\n{account}")
-        job, stack = attempt.job, self._store.take(trial.trial_id)
+        job, stack = attempt.job, self._mailbox.take(trial.trial_id)
         timeout = self._pool.timeout(job.id)
         if account.startswith("ray::"):  # this is how Ray heads a worker's traceback
             lost = f".{WorkerFault.__name__}: " in account.splitlines()[-1]
@@ -209,17 +216,11 @@ def _pruned_record(attempt: Attempt, result: dict[str, Any]) -> Record:
 
 
 def run_trials(
-    dispatcher: Dispatcher,
-    definition: Definition,
-    pool: Pool,
-    progress: Progress,
-    callbacks: Sequence[tune.Callback],
+    dispatcher: Dispatcher, pool: Pool, recorder: Recorder, callbacks: Sequence[tune.Callback]
 ) -> None:
     """Run everything that the dispatcher has to do, showing each trial to `callbacks` too."""
-    os.environ.update(_TUNE_SETTINGS)
     for name in ("ray.tune", "ray.air", "ray.train"):
         logging.getLogger(name).setLevel(logging.CRITICAL)  # the dispatcher reports failures
-    recorder = Recorder(dispatcher, definition, pool, progress)
     with tempfile.TemporaryDirectory(prefix="driftstudy-", ignore_cleanup_errors=True) as scratch:
         tuner = tune.Tuner(
             Worker if pool.reuses_workers else SingleRunWorker,

@@ -3,10 +3,11 @@
 import optuna
 from optuna.storages import JournalStorage
 from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock
-from optuna.trial import FrozenTrial, TrialState
+from optuna.trial import FrozenTrial
 
-from study.folder import RunId, StudyFolder
 from study.search.optuna_study import as_optuna_trial
+from study.store.folder import StudyFolder
+from study.store.ids import SearchId
 
 JOURNAL = "journal.log"
 
@@ -35,7 +36,9 @@ class Journal:
         lock = JournalFileOpenLock(str(self._path))  # the default needs symbolic links
         storage = JournalStorage(JournalFileBackend(str(self._path), lock))
         self._studies = {
-            search: optuna.create_study(storage=storage, study_name=search, load_if_exists=True)
+            search: optuna.create_study(
+                storage=storage, study_name=str(search), load_if_exists=True
+            )
             for search in self._folder.searches
         }
         self._counts = {search: len(study.trials) for search, study in self._studies.items()}
@@ -46,13 +49,11 @@ class Journal:
             for theirs in study.trials
         )
 
-    def _trial(self, search: str, number: int) -> FrozenTrial | None:
-        setting, model = search.split("/")
-        run = self._folder.finished.get(RunId("search", setting, model, number))
-        space = self._folder.searches[search]["space"]
-        return as_optuna_trial(run.record, space, TrialState.FAIL) if run else None
+    def _trial(self, search: SearchId, number: int) -> FrozenTrial | None:
+        run = self._folder.finished.get(search.trial(number))
+        return as_optuna_trial(run.record, self._folder.searches[search].space) if run else None
 
-    def update(self, search: str) -> None:
+    def update(self, search: SearchId) -> None:
         """Add a search's new trials in order, so that Optuna's numbers are the study's."""
         while trial := self._trial(search, self._counts[search]):
             self._studies[search].add_trial(trial)

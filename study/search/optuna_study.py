@@ -11,32 +11,35 @@ from optuna.distributions import (
 )
 from optuna.trial import FrozenTrial, TrialState
 
-from study.search.space import Floats, Record
+from study.search.space import Floats
 from study.search.trials import objective_loss
+from study.store.definition import Bounds, Choices, Space
+from study.store.runs import Record
 
 GUESSED = "guessed"  # the user attribute of a trial whose loss is a guess
 
 optuna.logging.set_verbosity(optuna.logging.WARNING)
 
 
-def distributions(space: Record) -> dict[str, BaseDistribution]:
+def distributions(space: Space) -> dict[str, BaseDistribution]:
     """Describe a search's ranges as Optuna does."""
 
-    def distribution(bounds: Record) -> BaseDistribution:
-        if "choices" in bounds:
-            return CategoricalDistribution(bounds["choices"])
-        kind = IntDistribution if bounds.get("whole") else FloatDistribution
-        return kind(bounds["low"], bounds["high"], log=bounds["log"])
+    def distribution(bounds: Bounds) -> BaseDistribution:
+        if isinstance(bounds, Choices):
+            return CategoricalDistribution(bounds.choices)
+        if bounds.whole:
+            return IntDistribution(int(bounds.low), int(bounds.high), log=bounds.log)
+        return FloatDistribution(bounds.low, bounds.high, log=bounds.log)
 
     return {key: distribution(bounds) for key, bounds in space.items()}
 
 
-def as_optuna_trial(trial: Record, space: Record, failure: TrialState) -> FrozenTrial:
-    """Describe a trial as Optuna does. One that diverged or failed gets the state `failure`."""
+def as_optuna_trial(trial: Record, space: Space) -> FrozenTrial:
+    """Describe a trial as Optuna does. One that diverged counts as failed."""
     state = {"complete": TrialState.COMPLETE, "pruned": TrialState.PRUNED}.get(trial["state"])
     curve = trial["curve"] if state is not None else []
     return optuna.trial.create_trial(
-        state=failure if state is None else state,
+        state=TrialState.FAIL if state is None else state,
         value=None if state is None else objective_loss(trial),
         params=trial["params"],
         distributions=distributions(space),
@@ -45,7 +48,7 @@ def as_optuna_trial(trial: Record, space: Record, failure: TrialState) -> Frozen
 
 
 def study_of(
-    space: Record,
+    space: Space,
     trials: Sequence[Record],
     losses: Floats,
     sampler: optuna.samplers.BaseSampler | None = None,

@@ -6,13 +6,15 @@ import numpy as np
 from scipy.stats import qmc
 
 from corpora.errors import InputError
-from study.records.seeds import derive_seed
 from study.search.optuna_study import distributions, study_of
 from study.search.rules import Rules
 from study.search.samplers import GuidedSampler, optuna_sampler
-from study.search.space import Cube, Floats, Params, Record, holds, recipe_params
+from study.search.space import Cube, Floats, recipe_params
 from study.search.surrogate import Surrogate
 from study.search.trials import final_losses, leader
+from study.store.definition import Params, Search
+from study.store.ids import derive_seed
+from study.store.runs import Record
 
 OPENING_REACH = 0.2  # from the recipe, along each axis of the cube
 SAME_POINT = 0.02  # values that are this near along every axis are not worth a second trial
@@ -22,7 +24,7 @@ MOST_TOLD = 60  # trials, so that a proposal's cost has a limit
 
 def propose(
     rules: Rules,
-    search: Record,
+    search: Search,
     number: int,
     history: Sequence[Record],
     rivals: Sequence[Sequence[Record]] = (),
@@ -31,9 +33,9 @@ def propose(
 
     No seed depends on the model's name, so two models that behave alike are searched alike.
     """
-    if number == 0 or not search["space"]:
+    if number == 0 or not search.space:
         return recipe_params(search)
-    cube = Cube(search["space"])
+    cube = Cube(search.space)
     if number < rules.opening:
         return cube.params(_opening(rules, search, cube)[number - 1])
     seed = derive_seed(rules.seed, number, *cube.space)
@@ -59,12 +61,12 @@ def propose(
     return cube.params(cube.points([asked.params])[0])
 
 
-def check_sampler(rules: Rules, search: Record) -> None:
+def check_sampler(rules: Rules, search: Search) -> None:
     """Have a user's sampler propose once, so that a faulty one is refused before any training."""
     if ":" in rules.sampler:
         tried = (propose(rules, search, number, []) for number in range(rules.opening))
         history = [
-            {"state": "complete", "params": params, "valid_loss": loss, "curve": []}
+            Record(state="complete", params=params, valid_loss=loss, curve=[])
             for loss, params in enumerate(tried)
         ]
         propose(rules, search, rules.opening, history)
@@ -85,7 +87,7 @@ def _compressed(history: Sequence[Record]) -> Floats:
     return np.log1p((losses - losses.min()) / KNEE)
 
 
-def _opening(rules: Rules, search: Record, cube: Cube) -> Floats:
+def _opening(rules: Rules, search: Search, cube: Cube) -> Floats:
     """Spread a Latin hypercube around the recipe [trials, keys].
 
     Each key's draws follow from its name, so models share them whatever other keys they have.
@@ -110,7 +112,7 @@ def _borrowed(
     assert own is not None
     offers = [
         {
-            key: theirs[key] if holds(bounds, theirs.get(key)) else own["params"][key]
+            key: theirs[key] if bounds.holds(theirs.get(key)) else own["params"][key]
             for key, bounds in cube.space.items()
         }
         for theirs in (winner["params"] for winner in map(leader, rivals) if winner)

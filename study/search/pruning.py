@@ -5,8 +5,9 @@ from collections.abc import Sequence
 
 from study.search.objectives import PERPLEXITIES
 from study.search.rules import Rules
-from study.search.space import Record
 from study.search.trials import best_so_far, leader
+from study.store.definition import Search
+from study.store.runs import Check, Record
 
 # A run at a high rate trails for most of its length, and may still win as the rate decays. So a
 # trial may trail by a share of all that the leader gained after its first check. That share
@@ -16,9 +17,9 @@ SLACK = 0.01  # nats, for noise
 GRACE = 0.2  # the share of a run in which nothing is pruned
 
 
-def can_prune(rules: Rules, search: Record) -> bool:
+def can_prune(rules: Rules, search: Search) -> bool:
     """Say whether pruning is wanted, and whether curves can tell which trials will lose."""
-    equally_long = {"epochs", "steps"}.isdisjoint(search["space"])
+    equally_long = {"epochs", "steps"}.isdisjoint(search.space)
     return rules.prune and rules.objective in PERPLEXITIES and equally_long
 
 
@@ -34,7 +35,7 @@ def pruning_limits(history: Sequence[Record]) -> list[float]:
     return limits
 
 
-def is_hopeless(curve: Sequence[Record], limits: Sequence[float]) -> bool:
+def is_hopeless(curve: Sequence[Check], limits: Sequence[float]) -> bool:
     """Say whether a trial should stop after the latest check of its curve."""
     if not 0 < len(curve) <= len(limits):
         return False

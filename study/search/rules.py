@@ -1,30 +1,29 @@
 """A study's rules say which earlier trials each trial follows from. Planning needs no more."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
-VERSION = 2  # of the search that a new study gets
-MAX_TRIALS = 1_000
+from study.store.definition import MAX_TRIALS, Config
+
 SAMPLERS = ("guided", "gp", "tpe", "sobol", "random")
+VALIDATION_PERPLEXITY = "micro_ppl"  # the objective that training itself measures
 RIVAL_EVERY = 6  # trials
 
 
 @dataclass(frozen=True)
 class Rules:
-    """These are the study's seed and its `[search]` table. Version 1 did not record itself."""
+    """These are the study's seed and its `[search]` table."""
 
     seed: int
     lag: int
     prune: bool = True
     sampler: str = "guided"
-    objective: str = "micro_ppl"
-    version: int = 1
+    objective: str = VALIDATION_PERPLEXITY
 
     @classmethod
-    def of(cls, config: Mapping[str, Any]) -> Self:
-        """Read the rules from a stored configuration."""
-        return cls(config["seed"], **config["search"])
+    def of(cls, config: Config) -> Self:
+        search = config.search
+        return cls(config.seed, search.lag, search.prune, search.sampler, search.objective)
 
     @property
     def opening(self) -> int:
@@ -36,7 +35,7 @@ class Rules:
 
         The opening trials all run at once, unless the lag allows only one trial at a time.
         """
-        if self.version > 1 and self.lag > 1 and number < self.opening:
+        if self.lag > 1 and number < self.opening:
             return 0
         return max(0, number + 1 - self.lag)
 
@@ -47,4 +46,4 @@ class Rules:
     def tries_a_rival(self, number: int) -> bool:
         """Say whether this trial tries the values that lead another model's search."""
         since = number - self.opening
-        return self.version > 1 and since > 0 and since % RIVAL_EVERY == 2
+        return since > 0 and since % RIVAL_EVERY == 2

@@ -15,8 +15,9 @@ from optuna.trial import FrozenTrial, TrialState
 
 from corpora.errors import InputError
 from study.search.optuna_study import GUESSED
-from study.search.space import Cube, Floats, Params, Record, recipe_params
+from study.search.space import Cube, Floats, recipe_params
 from study.search.surrogate import Surrogate
+from study.store.definition import Params, Search
 
 CANDIDATES = 200
 ANYWHERE = 0.25  # the share of candidates that are drawn from the whole space
@@ -36,8 +37,8 @@ class GuidedSampler(BaseSampler):
     The weighting is πBO's (Hvarfner et al., 2022).
     """
 
-    def __init__(self, search: Record, seed: int) -> None:
-        self._cube = Cube(search["space"])
+    def __init__(self, search: Search, seed: int) -> None:
+        self._cube = Cube(search.space)
         self._recipe = self._cube.points([recipe_params(search)])
         self._random = np.random.default_rng(seed)
 

@@ -5,7 +5,8 @@ from itertools import accumulate
 
 import numpy as np
 
-from study.search.space import Floats, Record
+from study.search.space import Floats
+from study.store.runs import Record
 
 # A trial that diverged or failed counts as this far behind the leader, in nats.
 DISASTER = 0.5

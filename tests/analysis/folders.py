@@ -5,7 +5,10 @@ import zlib
 import numpy as np
 import pandas as pd
 
-from study.folder import FLOORS, FolderWriter, ModelName
+from study.plan.study import Study
+from study.store.definition import Definition
+from study.store.ids import FLOORS, ModelName
+from study.store.writer import FolderWriter
 from tests.corpora.helpers import load_rows
 
 TITLES = {"lstm": "LSTM", "dt": "DT", "dwe": "DWE", "drlm-id": "DRLM-Id", "drlm": "DRLM"}
@@ -44,24 +47,25 @@ class PlantedStudy:
 
     def write(self, path):
         with FolderWriter(path) as writer:
-            writer.define(
-                self.definition(), self.corpus(), dict.fromkeys(self.settings, self.dataset())
-            )
-            writer.add_provenance(
+            datasets = dict.fromkeys(self.settings, self.dataset())
+            writer.define(Definition(**self.definition()), self.corpus(), datasets)
+            invocation = (
                 {"started": "2030-01-02T03:04:05", "command": f"python -m study.tune --out {path}"}
                 | {"version": "0.1.0", "commit": "abc123", "python": "3.11", "workers": 2}
                 | {"libraries": {"numpy": "2"}, "hardware": "a CPU"}
             )
+            writer.write_provenance([invocation])
+            study = Study(path)
             while todo := [
                 run_id
-                for run_id, needs in writer.folder.plan().items()
-                if run_id not in writer.folder.finished
+                for run_id, needs in study.plan.items()
+                if run_id not in study.finished
                 and not self.skip(run_id)
-                and all(need in writer.folder.finished for need in needs)
+                and all(need in study.finished for need in needs)
                 and run_id.trial != -1
             ]:
                 for run_id in todo:
-                    writer.add_run(run_id, *self.run(run_id))
+                    study.add(writer.add_run(run_id, *self.run(run_id)))
         return path
 
     def definition(self):

@@ -10,8 +10,8 @@ import pytest
 from analysis.results import Results
 from analysis.results.scores import Scores
 from analysis.statistics.inference import level
-from study.folder import StudyFolder
 from study.metrics import BITS_PER_BYTE, METRICS
+from study.plan.study import Study
 from tests.analysis.folders import DOCUMENTS, STEPS, PlantedStudy, pieces_of
 from tests.analysis.reading import prose, tables
 
@@ -29,7 +29,7 @@ def path(tmp_path_factory):
 
 
 def test_the_loss_is_divided_by_the_bytes_of_all_words_but_the_first(path):
-    study = Results(StudyFolder(path), "lstm")
+    study = Results(Study(path), "lstm")
     rows = study.frames()[0].query("metric == 'bits_per_byte'").set_index("model")
     assert list(rows.index) == ["lstm", "drlm", "lstm-f", "drlm-f"]
     expected = []
@@ -46,9 +46,9 @@ def test_the_loss_is_divided_by_the_bytes_of_all_words_but_the_first(path):
 
 
 def test_it_changes_no_comparison(path, monkeypatch):
-    comparisons = Results(StudyFolder(path), "lstm").frames()[1]
+    comparisons = Results(Study(path), "lstm").frames()[1]
     monkeypatch.delitem(METRICS, BITS_PER_BYTE.name)
-    pd.testing.assert_frame_equal(comparisons, Results(StudyFolder(path), "lstm").frames()[1])
+    pd.testing.assert_frame_equal(comparisons, Results(Study(path), "lstm").frames()[1])
 
 
 def test_its_error_is_that_of_a_bootstrap_over_documents():
@@ -67,14 +67,14 @@ def test_its_error_is_that_of_a_bootstrap_over_documents():
 
 
 def test_a_closed_vocabulary_has_none(tmp_path):
-    study = Results(StudyFolder(PlantedStudy(**SMALL).write(tmp_path)), "lstm")
+    study = Results(Study(PlantedStudy(**SMALL).write(tmp_path)), "lstm")
     assert "bits_per_byte" not in set(study.frames()[0]["metric"])
     assert "bits-per-byte" not in tables(study)
 
 
 def test_without_the_stored_text_the_rest_is_still_reported(path, tmp_path):
     (shutil.copytree(path, tmp_path / "study") / "data/prediction.npz").write_bytes(b"")
-    study = Results(StudyFolder(tmp_path / "study"), "lstm")
+    study = Results(Study(tmp_path / "study"), "lstm")
     [warning] = prose(study)["bits-per-byte"].warnings
     assert "prediction.npz" in warning
     assert "table3-prediction-perplexity" in tables(study)

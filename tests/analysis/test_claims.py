@@ -7,7 +7,7 @@ import pytest
 from analysis.results import Results
 from analysis.sections.claims import CLAIMS, claims_table, judge
 from analysis.statistics.comparisons import compared_pairs
-from study.folder import StudyFolder
+from study.plan.study import Study
 from tests.analysis.folders import EFFECTS, PlantedStudy
 
 
@@ -18,7 +18,7 @@ def test_every_pair_of_a_claim_is_one_that_the_report_tests():
 
 def test_a_claims_table_gives_the_planted_gap_and_leaves_out_absent_models(tmp_path):
     planted = PlantedStudy(models=["lstm", "drlm"], settings=["prediction"], trials=1, seeds=5)
-    study = Results(StudyFolder(planted.write(tmp_path)), "lstm")
+    study = Results(Study(planted.write(tmp_path)), "lstm")
     tables = {claim.name: claims_table([study], claim).cells for claim in CLAIMS}
     [[model, other, _, _, gap, *_]] = tables["drlm"]
     assert (model.text, other.text, gap.mark) == ("DRLM", "LSTM", "*")
@@ -33,15 +33,13 @@ def test_a_claims_table_gives_the_planted_gap_and_leaves_out_absent_models(tmp_p
 )
 def test_a_claim_gets_the_verdict_of_its_planted_effect(tmp_path, effect, verdict):
     given = {"models": ["lstm", "drlm"], "settings": ["modeling"], "trials": 0, "labels": []}
-    study = Results(
-        StudyFolder(PlantedStudy(**given, effects={"drlm": effect}).write(tmp_path)), "lstm"
-    )
+    study = Results(Study(PlantedStudy(**given, effects={"drlm": effect}).write(tmp_path)), "lstm")
     assert claims_table([study], CLAIMS[0]).caption.endswith(f"Verdict: {verdict}.")
 
 
 def test_a_win_in_classification_that_a_floor_matches_is_qualified(tmp_path):
     planted = PlantedStudy(models=["lstm", "drlm"], settings=["modeling"], trials=0)
-    study = Results(StudyFolder(planted.write(tmp_path)), "lstm")
+    study = Results(Study(planted.write(tmp_path)), "lstm")
     (claim,) = (claim for claim in CLAIMS if claim.name == "classification")
     assert judge([study], claim)[0].evidence.endswith(": better")
     levels = study.levels["modeling", "top1"]

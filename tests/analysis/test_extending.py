@@ -7,8 +7,10 @@ import analysis.sections
 from analysis.rendering.table import Table, text_columns
 from analysis.results import Results
 from analysis.sections.section import Section, each
-from study.folder import Run, RunId, StudyFolder
 from study.metrics import METRICS, Direction, Metric, Scale, Source
+from study.plan.study import Study
+from study.store.ids import RunId
+from study.store.runs import Run
 from tests.analysis.folders import EFFECTS, PlantedStudy
 from tests.analysis.reading import report, said, tables
 
@@ -58,9 +60,9 @@ def test_a_new_section_appears_where_it_applies(tmp_path, monkeypatch):
 
 
 def test_runs_of_an_unknown_stage_are_costed_and_missed(tmp_path, monkeypatch):
-    folder = StudyFolder(planted(tmp_path))
+    folder = Study(planted(tmp_path))
     done, to_do = (RunId("toy", "modeling", "lstm", seed=seed) for seed in (0, 1))
-    plan = folder.plan() | {done: (), to_do: ()}
+    plan = folder.plan | {done: (), to_do: ()}
     monkeypatch.setattr(folder, "plan", lambda provisional=False: plan)
     folder.finished[done] = Run(done, tmp_path, {"state": "complete", "seconds": 7, "files": {}})
     study = Results(folder, "lstm")

@@ -5,7 +5,7 @@ import pytest
 from analysis.rendering.drawing import Styles
 from analysis.results import Results
 from analysis.sections.common import figures, search_figure
-from study.folder import StudyFolder
+from study.plan.study import Study
 from tests.analysis.folders import PlantedStudy
 
 
@@ -17,7 +17,7 @@ def drawn(module, monkeypatch):
 
 def planted(path, **changes):
     folder = PlantedStudy(settings=["prediction"], seeds=2, **changes).write(path)
-    return Results(StudyFolder(folder), "lstm")
+    return Results(Study(folder), "lstm")
 
 
 def marks(line):

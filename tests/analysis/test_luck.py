@@ -12,8 +12,8 @@ from analysis.results.searches import searches
 from analysis.sections.common import search_figure
 from analysis.sections.search import SECTION, configurations_table
 from analysis.statistics.luck import luck_of
-from study.folder import StudyFolder
 from study.metrics import METRICS, MICRO
+from study.plan.study import Study
 from tests.analysis.folders import PlantedStudy
 
 
@@ -29,7 +29,7 @@ def pair(tmp_path_factory):
     """The same runs, in a study whose search has no version and in one whose search has."""
     planted = {"models": ["lstm", "drlm"], "settings": ["prediction"], "effects": {"drlm": -0.025}}
     return [
-        Results(StudyFolder(kind(**planted).write(tmp_path_factory.mktemp("luck"))), "lstm")
+        Results(Study(kind(**planted).write(tmp_path_factory.mktemp("luck"))), "lstm")
         for kind in (PlantedStudy, VersionedStudy)
     ]
 

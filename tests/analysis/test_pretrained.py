@@ -19,8 +19,8 @@ from analysis.sections.common.wording import amount
 from analysis.sections.methods import methods
 from analysis.statistics.comparisons import untested
 from analysis.statistics.inference import LUCK_DEGREES
-from study.folder import StudyFolder
 from study.metrics import MICRO
+from study.plan.study import Study
 from tests.analysis.folders import DOCUMENTS, STEPS, PlantedStudy, pieces_of
 from tests.analysis.reading import findings, prose, said, tables
 
@@ -50,7 +50,7 @@ WHOLE = {
 @pytest.fixture(scope="module")
 def whole(tmp_path_factory):
     path = PlantedStudy(**SMALL | WHOLE).write(tmp_path_factory.mktemp("whole"))
-    return Results(StudyFolder(path), "lstm")
+    return Results(Study(path), "lstm")
 
 
 @pytest.fixture
@@ -58,7 +58,7 @@ def small(tmp_path):
     def make(cutoff, **changes):
         usual = {"cutoffs": {"pretrained": cutoff}, "effects": {"pretrained": -0.2}}
         path = PlantedStudy(**SMALL | usual | changes).write(tmp_path / "study")
-        return Results(StudyFolder(path), "lstm")
+        return Results(Study(path), "lstm")
 
     return make
 

@@ -17,7 +17,7 @@ from typer.testing import CliRunner
 from analysis.rendering.escaping import for_csv, for_latex
 from analysis.rendering.layout import pieces
 from analysis.report import app
-from study.subprocesses import report_frame
+from study.api.subprocesses import report_frame
 from tests.analysis import reading, viewing
 from tests.analysis.folders import PlantedStudy
 

@@ -20,8 +20,10 @@ from analysis.sections.search import search_warnings
 from analysis.sections.summary import answer
 from analysis.statistics.comparisons import Comparison
 from analysis.statistics.inference import Estimate, holm
-from study.folder import FolderError, StudyFolder
+from corpora.options import CorpusOptions
 from study.metrics import METRICS
+from study.plan.study import Study
+from study.store.files import FolderError
 from tests.analysis.folders import PlantedStudy
 from tests.analysis.reading import findings, prose, said, tables
 
@@ -31,15 +33,13 @@ SMALL = {"models": ["lstm", "drlm"], "settings": ["prediction"], "trials": 1, "l
 @pytest.fixture(scope="module")
 def whole(tmp_path_factory):
     planted = PlantedStudy(builtin="reddit", dated_label=True, slopes={"drlm-id": -0.03})
-    return Results(StudyFolder(planted.write(tmp_path_factory.mktemp("whole"))), "lstm")
+    return Results(Study(planted.write(tmp_path_factory.mktemp("whole"))), "lstm")
 
 
 @pytest.fixture
 def small(tmp_path):
     def make(folder="study", **changes):
-        return Results(
-            StudyFolder(PlantedStudy(**SMALL | changes).write(tmp_path / folder)), "lstm"
-        )
+        return Results(Study(PlantedStudy(**SMALL | changes).write(tmp_path / folder)), "lstm")
 
     return make
 
@@ -101,13 +101,13 @@ def test_only_the_authors_text_at_their_size_is_comparable():
     corpus = {"builtin": "s2", "original_source": True}
     corpus |= {"shuffle_dates": False, "equal_timesteps": False}
     papers = {"layers": 2, "units": 400, "epochs": 0, "steps": 47_500}
-    same = {"corpus": corpus, "options": {}, "recipes": [papers], "overridden": []}
+    same = {"corpus": corpus, "options": CorpusOptions("s2"), "recipes": [papers], "overridden": []}
     same["classification"] = False
     assert departures(**same) == []
     for change in (
         {"classification": True},
         {"corpus": corpus | {"original_source": False}},
-        {"options": {"max_tokens": 9}},
+        {"options": CorpusOptions("s2", max_tokens=9)},
         {"recipes": [papers, papers | {"units": 8}]},
         {"recipes": [papers | {"steps": 10}]},
         {"overridden": ["learning_rate"]},
@@ -269,7 +269,7 @@ def test_diverged_and_damaged_runs_are_named_and_left_out(small):
     path = small(diverge=lambda run: run.stage == "finals" and run.seed == 1).folder.path
     scores = path / "runs/finals/prediction/drlm/trial0-seed2/scores.parquet"
     scores.write_bytes(scores.read_bytes()[:99])
-    study = Results(StudyFolder(path), "lstm")
+    study = Results(Study(path), "lstm")
     assert "finals/prediction/lstm/trial0-seed1 diverged" in said(study)
     assert f"{scores} is damaged" in said(study)
     assert study.levels["prediction", "micro_ppl"]["drlm"].seeds == 1

@@ -16,7 +16,7 @@ from analysis.sections.information import fit_decay
 from analysis.sections.running_text import PUBLISHED_PTB, static_table
 from analysis.statistics.comparisons import BETTER
 from models.registry import MODELS
-from study.folder import ModelName
+from study.store.ids import ModelName
 from tests.analysis.reading import findings, tables
 from tests.running import OWN
 from tests.studies import run_here

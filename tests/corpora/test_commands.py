@@ -14,9 +14,9 @@ from corpora.bench import bench
 from corpora.config import read_config, resolve_options
 from corpora.inspect import app
 from corpora.measures.drift import measure_drift
-from study.config.budgets import BUDGETS
-from study.config.file import read_config_file
-from study.config.schema import resolve
+from study.define.budgets import BUDGETS
+from study.define.config_file import read_config_file
+from study.define.configuration import resolve
 from tests.corpora.helpers import load_rows, records, write_csv
 
 

@@ -5,7 +5,7 @@ import pytest
 
 from corpora.errors import InputError
 from corpora.fingerprint import dataset_fingerprint
-from study.config.schema import resolve
+from study.define.configuration import resolve
 from tests.corpora.helpers import load_rows, records
 
 COUNTS = (20,) * 12  # the usual cut validates on timestep 9

@@ -12,8 +12,10 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from study.execution.cluster import kill, private_environment
-from study.folder import RunId, StudyFolder
+from study.execution.cluster import private_environment
+from study.execution.stopping import kill
+from study.plan.study import Study
+from study.store.ids import RunId
 from tests.browser import local_page
 from tests.engine import faulty
 from tests.studies import (
@@ -105,7 +107,7 @@ def test_a_study_waits_for_nodes_asks_for_more_and_outlives_one(cluster, planted
         hold.unlink()
         assert driver.wait(300) == 0, log.read_text()
     assert not list(hidden.iterdir())
-    folder = StudyFolder(study)
+    folder = Study(study)
     assert len(folder.runs) == 5
     (lost,) = re.findall(r"(\S+) will be tried again: its worker died", log.read_text())
     assert folder.finished[RunId.parse(lost)].record["resumed_at"] > 0
@@ -168,7 +170,7 @@ def test_workers_are_sent_the_users_own_models(cluster, running_text, tmp_path):
     only_node(cluster, 1, 0)
     with started(line, tmp_path / "log", **cluster.settings) as driver:
         assert driver.wait(300) == 0, (tmp_path / "log").read_text()
-    folder = StudyFolder(store / "studies" / "topics-smoke")
+    folder = Study(store / "studies" / "topics-smoke")
     assert [run.id.model for run in folder.runs if run.complete] == models
 
 
@@ -186,7 +188,7 @@ def test_workers_are_sent_a_pretrained_models_files(cluster, planted_file, tiny_
     only_node(cluster, 1, 0)
     with started(line, tmp_path / "log", **cluster.settings) as driver:
         assert driver.wait(300) == 0, (tmp_path / "log").read_text()
-    assert [run.complete for run in StudyFolder(store / "study").runs] == [True]
+    assert [run.complete for run in Study(store / "study").runs] == [True]
 
 
 def test_runs_spread_over_the_cards_of_a_node(cluster, planted_file, tmp_path):

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import psutil
 
-from study.folder import StudyFolder
-from study.rerun import rerun
+from study.plan.study import Study
+from study.runs.rerun import run_again
 from tests.corpora import mirror
 from tests.studies import (
     LEAN,
@@ -67,7 +67,7 @@ def test_a_running_study_is_private_exclusive_visible_and_stops_on_ctrl_c(plante
         driver.send_signal(signal.SIGINT)
         assert driver.wait(10) == 130
     wait_for(lambda: not any(map(is_alive, family)), "Ray's processes to end", seconds=5)
-    assert "go on with:\n  python -m study.tune --corpus" in log.read_text()
+    assert "go on with:\n  python -m study.tune --out" in log.read_text()
     assert "Traceback" not in log.read_text()
     assert "stopped" in run("study.status", study)
 
@@ -97,7 +97,7 @@ def test_a_full_disk_is_reported_and_the_same_study_finishes_later(planted_file,
     assert re.search(r"the disk is full .* at disk/s/", done.stderr)
     assert "Traceback" not in done.stderr
     assert finished_runs(tmp_path / "s")
-    assert not StudyFolder(tmp_path / "s", thorough=True).damaged
+    assert not Study(tmp_path / "s", thorough=True).damaged
     fresh = run_here(planted_file, tmp_path / "fresh", models="lstm,drlm")
     assert outcomes(run_here(planted_file, tmp_path / "s")) == outcomes(fresh)
 
@@ -107,10 +107,10 @@ def test_kills_at_random_moments_change_no_table():
 
 
 def test_a_run_of_any_stage_repeats_exactly(smoke_study):
-    folder = StudyFolder(smoke_study)
+    folder = Study(smoke_study)
     for stage in ("search", "finals", "recursive", "classification", "generation"):
         recorded = [r for r in folder.runs if r.id.stage == stage and "drlm" in r.id.model][-1]
-        again = rerun(folder, recorded)
+        again = run_again(folder, recorded)
         assert again.record.get("valid_loss") == recorded.record.get("valid_loss")
         assert again.files == {name: recorded.read(name) for name in recorded.record["files"]}
     assert "matches the record" in run("study.rerun", smoke_study, "search/modeling/dwe/trial1")
@@ -150,7 +150,7 @@ def test_s2_is_downloaded_from_a_mirror_and_keeps_the_authors_splits(tmp_path):
         flags = ["--corpus=s2", "--budget=smoke", "--models=drlm", "--config=lean.toml"]
         printed = run("study.tune", *flags, cwd=tmp_path, **variables)
     assert "Classification is skipped" in printed
-    folder = StudyFolder(tmp_path / "studies" / "s2-smoke")
+    folder = Study(tmp_path / "studies" / "s2-smoke")
     assert not folder.missing()
     listed = mirror.split_lists(mirror.made_up_records())
     for setting, prefix in [("prediction", "pred"), ("modeling", "model")]:

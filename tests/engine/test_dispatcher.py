@@ -6,23 +6,23 @@ import pytest
 import torch
 
 from models.training import Training
-from study.execution.assignment import assign
 from study.execution.dispatcher import Failure
-from study.folder import STAGES, FolderWriter, RunId, StudyFolder
-from study.stages.work import Work
-from tests.studies import LEAN, open_dispatcher, outcomes, request, run, run_here
+from study.plan.study import Study
+from study.runs.stages import finish, steps_of
+from study.runs.work import Work
+from study.store.ids import RunId
+from tests.studies import LEAN, opened, outcomes, request, run, run_here
 
 CPU = torch.device("cpu")
 ONE_SEARCH = {"models": "drlm", "settings": "prediction"}
 
 
 @pytest.fixture
-def opened(planted_file, tmp_path):
-    assignment = assign(request(planted_file, tmp_path, trials=6, **ONE_SEARCH), gpu=False)
+def search(planted_file, tmp_path):
     warnings = []
-    with FolderWriter(tmp_path) as writer:
-        dispatcher = open_dispatcher(writer, assignment, warnings)
-        yield dispatcher, assignment.definition.datasets["prediction"], warnings
+    with opened(request(planted_file, tmp_path, trials=6, **ONE_SEARCH), warnings) as found:
+        dispatcher, datasets = found
+        yield dispatcher, datasets["prediction"], warnings
 
 
 def drive(dispatcher, data, failure_of=lambda _: None):
@@ -34,7 +34,7 @@ def drive(dispatcher, data, failure_of=lambda _: None):
             if failure := failure_of(job.id):
                 dispatcher.fail(job.id, failure, "KeyError: 'x'")
                 continue
-            work = Work(dispatcher.load(job), data, CPU).finish()
+            work = finish(Work(dispatcher.load(job), data, CPU))
         except Exception as error:
             dispatcher.fail(job.id, Failure.ERROR, repr(error))
         else:
@@ -43,12 +43,12 @@ def drive(dispatcher, data, failure_of=lambda _: None):
 
 
 @pytest.mark.parametrize("failure", Failure)
-def test_a_search_that_cannot_run_stops_with_the_real_error_and_records_nothing(opened, failure):
-    dispatcher, data, _ = opened
+def test_a_search_that_cannot_run_stops_with_the_real_error_and_records_nothing(search, failure):
+    dispatcher, data, _ = search
     started = drive(dispatcher, data, lambda run_id: run_id.stage == "search" and failure)
     assert [r.trial for r in started if r.stage == "search"] == [0] * failure.value
     assert dispatcher.given_up == {RunId("search", "prediction", "drlm", 0): "KeyError: 'x'"}
-    assert not dispatcher.folder.trials("prediction", "drlm")
+    assert not dispatcher.study.trials("prediction", "drlm")
 
 
 def raise_in_training(monkeypatch, when):
@@ -62,8 +62,8 @@ def raise_in_training(monkeypatch, when):
     monkeypatch.setattr(Training, "learn", faulty)
 
 
-def test_a_trial_whose_own_values_raise_is_recorded_and_the_search_goes_on(opened, monkeypatch):
-    dispatcher, data, _ = opened
+def test_a_trial_whose_own_values_raise_is_recorded_and_the_search_goes_on(search, monkeypatch):
+    dispatcher, data, _ = search
     faulty = RunId("search", "prediction", "drlm", 2)
 
     def has_its_values(recipe):
@@ -71,9 +71,9 @@ def test_a_trial_whose_own_values_raise_is_recorded_and_the_search_goes_on(opene
 
     raise_in_training(monkeypatch, has_its_values)
     drive(dispatcher, data)
-    assert dispatcher.folder.finished[faulty].record["state"] == "failed"
-    assert "ValueError: planted" in dispatcher.folder.finished[faulty].record["error"]
-    assert not dispatcher.folder.missing()
+    assert dispatcher.study.finished[faulty].record["state"] == "failed"
+    assert "ValueError: planted" in dispatcher.study.finished[faulty].record["error"]
+    assert not dispatcher.study.missing()
     assert not dispatcher.given_up
 
 
@@ -82,21 +82,19 @@ def test_passing_errors_never_change_the_search(planted_file, tmp_path, monkeypa
     """With four, the values that worked before fail too, so the trial is left for the next time."""
     scope = {"trials": 4, "until": "search", **ONE_SEARCH}
     calm = run_here(planted_file, tmp_path / "calm", **scope)
-    assignment = assign(request(planted_file, tmp_path / "study", **scope), gpu=False)
     faulty, left = RunId("search", "prediction", "drlm", 2), [True] * errors
-    with FolderWriter(tmp_path / "study") as writer:
-        dispatcher = open_dispatcher(writer, assignment, [])
+    with opened(request(planted_file, tmp_path / "study", **scope)) as (dispatcher, datasets):
         raise_in_training(
             monkeypatch, lambda _: faulty in dispatcher.claimed and left and left.pop()
         )
-        drive(dispatcher, assignment.definition.datasets["prediction"])
+        drive(dispatcher, datasets["prediction"])
     assert not left
-    assert (faulty in StudyFolder(tmp_path / "study").finished) == (errors == 2)
+    assert (faulty in Study(tmp_path / "study").finished) == (errors == 2)
     assert outcomes(run_here(planted_file, tmp_path / "study", **scope)) == outcomes(calm)
 
 
-def test_a_run_that_is_lost_again_and_again_gets_more_room_until_it_ends(opened):
-    dispatcher, _, _ = opened
+def test_a_run_that_is_lost_again_and_again_gets_more_room_until_it_ends(search):
+    dispatcher, _, _ = search
     crowding = []
     for _ in range(Failure.LOST.value):
         first = dispatcher.claim().id
@@ -104,18 +102,16 @@ def test_a_run_that_is_lost_again_and_again_gets_more_room_until_it_ends(opened)
         crowding.append(dispatcher.crowding())
     assert crowding == [1, 2, 4, 8, 16, 1]
     assert dispatcher.claim().id != first
-    assert first in dispatcher.folder.missing()
+    assert first in dispatcher.study.missing()
 
 
 def test_finishing_a_trial_does_not_plan_the_study_again(planted_file, tmp_path, monkeypatch):
-    assignment = assign(request(planted_file, tmp_path, trials=1000, seeds=100), gpu=False)
-    with FolderWriter(tmp_path) as writer:
-        dispatcher = open_dispatcher(writer, assignment, [])
+    with opened(request(planted_file, tmp_path, trials=1000, seeds=100)) as (dispatcher, datasets):
         assert len(dispatcher.planned) > 12_000
-        monkeypatch.delattr(StudyFolder, "plan_with")
+        monkeypatch.delattr(Study, "plan_with")
         for _ in range(3):
             job = dispatcher.claim()
-            work = Work(job, assignment.definition.datasets[job.id.setting], CPU).finish()
+            work = finish(Work(job, datasets[job.id.setting], CPU))
             dispatcher.finish(job.id, work.record, work.files)
     assert len(dispatcher.missing) == len(dispatcher.planned) - 3
 
@@ -140,16 +136,16 @@ def test_a_search_that_only_diverges_stops_early_on_ray(planted_file, tmp_path):
 
 
 @pytest.mark.parametrize("damaged", [False, True])
-def test_a_run_goes_on_from_its_one_checkpoint_to_the_same_result(opened, damaged):
-    dispatcher, data, warnings = opened
+def test_a_run_goes_on_from_its_one_checkpoint_to_the_same_result(search, damaged):
+    dispatcher, data, warnings = search
     job = dispatcher.claim()
-    undisturbed, work = Work(job, data, CPU).finish(), Work(job, data, CPU)
-    for _ in islice(STAGES["search"].run(work), 3):
+    undisturbed, work = finish(Work(job, data, CPU)), Work(job, data, CPU)
+    for _ in islice(steps_of(work), 3):
         dispatcher.writer.save_checkpoint(job.id, work.checkpoint())
-    (checkpoint,) = dispatcher.folder.path.glob("checkpoints/*")
+    (checkpoint,) = dispatcher.study.path.glob("checkpoints/*")
     if damaged:
         checkpoint.write_bytes(checkpoint.read_bytes()[:-1])
-    resumed = Work(dispatcher.load(job), data, CPU).finish()
+    resumed = finish(Work(dispatcher.load(job), data, CPU))
     assert resumed.curve == undisturbed.curve
     assert resumed.record.get("resumed_at") == (None if damaged else work.training.progress)
     assert any(str(checkpoint) in warning for warning in warnings) == damaged

@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from study.execution.dispatcher import Failure
-from study.folder import StudyFolder
+from study.plan.study import Study
 from tests.engine import faulty
 from tests.studies import (
     command,
@@ -53,7 +53,7 @@ def test_models_that_raise_lack_memory_or_die_are_given_up_and_the_rest_finish(f
         trial = f"search/modeling/mine@{model}/trial0"
         assert printed.count(f"{trial} will be tried again") == failure.value - 1
         assert re.search(f"{trial} is given up: .*{cause}", printed)
-    folder = StudyFolder(tmp_path / "study")
+    folder = Study(tmp_path / "study")
     assert {run.id.model for run in folder.runs} == {"lstm"}
     assert len(folder.results("finals", "modeling", "lstm")) == 2
     assert run("study.status", tmp_path / "study").count("was given up") == 3
@@ -70,14 +70,14 @@ def test_a_model_that_never_returns_is_named_and_then_ended(flags, tmp_path):
     assert "left on" not in status
     assert "time.sleep(10**6)" in log.read_text()
     assert "silent for 16 s, which is its [resources] timeout_seconds" in log.read_text()
-    assert len(StudyFolder(tmp_path / "study").results("finals", "modeling", "lstm")) == 2
+    assert len(Study(tmp_path / "study").results("finals", "modeling", "lstm")) == 2
 
 
 def test_a_cuda_error_costs_one_process_and_changes_no_result(flags, planted_file, tmp_path):
     printed = run("study.tune", *flags("mine:BreaksItsCard"), cwd=tmp_path)
     assert len(re.findall("will be tried again: .*CUDA error", printed)) == 1
     calm = run_here(planted_file, tmp_path / "calm", "finals", models="lstm", settings="modeling")
-    found = outcomes(StudyFolder(tmp_path / "study"), ["search"])
+    found = outcomes(Study(tmp_path / "study"), ["search"])
     assert (
         found["search/modeling/mine@BreaksItsCard/trial0"]
         == outcomes(calm)["search/modeling/lstm/trial0"]
@@ -94,11 +94,13 @@ def test_a_model_that_fails_a_quick_check_is_warned_of_and_runs(flags, planted_f
     scope = {"models": models, "settings": "modeling", "trials": 0, "seeds": 1}
     expected = outcomes(run_here(planted_file, tmp_path / "calm", "finals", **scope))
     assert len(expected) == 2
-    assert outcomes(StudyFolder(tmp_path / "study")) == expected
+    assert outcomes(Study(tmp_path / "study")) == expected
 
 
 def test_a_fault_in_the_driver_ends_the_study(flags, tmp_path):
-    source = "from study.folder import FolderWriter\nFolderWriter.add_run = lambda *_: 1 / 0\n"
+    source = (
+        "from study.store.writer import FolderWriter\nFolderWriter.add_run = lambda *_: 1 / 0\n"
+    )
     (tmp_path / "spoilt.py").write_text(source + "from models.lstm import LSTM\n")
     printed = run("study.tune", *flags("spoilt:LSTM"), cwd=tmp_path, status=1)
     assert "ZeroDivisionError" in printed
@@ -125,7 +127,7 @@ def test_closing_the_terminal_stops_a_study_that_started_in_a_hard_place(flags, 
         driver.send_signal(signal.SIGHUP)
         assert driver.wait(10) == 128 + signal.SIGHUP
     assert not [p for p in psutil.wait_procs(family, 5)[1] if p.status() != psutil.STATUS_ZOMBIE]
-    assert "go on with:\n  driftstudy tune --corpus" in log.read_text()
+    assert "go on with:\n  driftstudy tune --out out" in log.read_text()
     assert "Warning" not in log.read_text()
 
 

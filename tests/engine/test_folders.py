@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from study.folder import StudyFolder
+from study.plan.study import Study
 from tests.planted import planted_records
 from tests.studies import LEAN, outcomes, run, run_here, write_corpus
 
@@ -40,7 +40,7 @@ def test_an_edited_model_is_noticed_and_its_runs_kept_or_redone(planted_file, tm
 
     (tmp_path / "sizes.py").write_text("UNITS = 8")
     assert "To do: 1 of 2" in run("study.tune", *flags, "--changed-code", "redo", **here)
-    (redone,) = StudyFolder(tmp_path / "s").results("finals", "modeling", "mine:Mine")
+    (redone,) = Study(tmp_path / "s").results("finals", "modeling", "mine:Mine")
     assert redone.record["recipe"]["units"] == 8
     assert (tmp_path / "s" / "set-aside" / "runs" / final / "weights.pt").exists()
 
@@ -93,7 +93,7 @@ def test_status_names_spoilt_notes(study_copy):
 
 def test_a_folder_in_a_checkpoints_place_is_set_aside(planted_file, tmp_path):
     run_here(planted_file, tmp_path, "search", **SMALL)
-    (final, *_), warnings = StudyFolder(tmp_path).missing(), []
+    (final, *_), warnings = Study(tmp_path).missing(), []
     place = tmp_path / "checkpoints" / f"{str(final).replace('/', '_')}.checkpoint"
     place.mkdir(parents=True)
     assert not run_here(planted_file, tmp_path, warnings=warnings, **SMALL).missing()

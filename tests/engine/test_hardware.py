@@ -7,14 +7,12 @@ import pytest
 import torch
 
 from corpora.errors import InputError
-from study.execution import machine
-from study.execution.assignment import assign
-from study.execution.devices import has_usable_gpu
+from study import hardware
 from study.execution.driver import Driver
 from study.execution.preflight import measure_runs_per_gpu
-from study.stages.errors import is_worker_fault
+from study.hardware import has_usable_gpu, is_worker_fault
 from tests.pretend_cuda import pretend_cuda
-from tests.studies import ROOT, request
+from tests.studies import ROOT, drafted, request
 
 GB = 2**30
 
@@ -49,18 +47,18 @@ def test_a_card_is_shared_by_what_fits_even_if_a_recipe_diverges(
 ):
     monkeypatch.setattr("study.execution.preflight._PROBE_STEPS", 3)
     given = {"models": "lstm,dt", "settings": "modeling", "recipe": {"dt": {"learning_rate": 1e20}}}
-    definition = assign(request(planted_file, tmp_path, **given), gpu=False).definition
-    datasets = {name: data.to_plain() for name, data in definition.datasets.items()}
+    draft = drafted(planted_file, tmp_path, **given)
+    datasets = {name: data.to_plain() for name, data in draft.datasets.items()}
     with pretend_cuda(total_memory=16 * GB, peak_memory=peak):
-        assert measure_runs_per_gpu(definition.study, datasets) == runs
+        assert measure_runs_per_gpu(draft.definition, datasets) == runs
 
 
 @pytest.mark.parametrize(("share", "budget"), [(None, "paper"), (0, "quick")])
 def test_the_default_budget_follows_the_devices_that_runs_get(
     planted_file, tmp_path, monkeypatch, capsys, share, budget
 ):
-    monkeypatch.setattr("study.execution.driver.has_usable_gpu", lambda: True)
-    monkeypatch.setattr("study.execution.driver.show_estimate", Mock())
+    monkeypatch.setattr("study.hardware.has_usable_gpu", lambda: True)
+    monkeypatch.setattr("study.define.estimate.estimate", Mock(return_value=(1, 1)))
     asked = request(planted_file, tmp_path, models="lstm", resources={"gpus_per_run": share})
     del asked.given["budget"]
     Driver(asked).dry_run()
@@ -88,9 +86,9 @@ def test_a_containers_limits_are_respected(planted_file, tmp_path, monkeypatch, 
     for name, content in (files | {"membership": membership}).items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(f"{content}\n")
-    monkeypatch.setattr(machine, "CGROUPS", tmp_path)
-    monkeypatch.setattr(machine, "MEMBERSHIP", tmp_path / "membership")
-    assert (machine.memory(), machine.cores()) == (GB, 1)
+    monkeypatch.setattr(hardware, "CGROUPS", tmp_path)
+    monkeypatch.setattr(hardware, "MEMBERSHIP", tmp_path / "membership")
+    assert (hardware.memory(), hardware.cores()) == (GB, 1)
     large = request(planted_file, tmp_path / "s", models="lstm", network={"units": 4000})
     with pytest.raises(InputError, match="the limit is 1 GB"):
         Driver(large).dry_run()

@@ -1,19 +1,19 @@
 import pytest
 
-from study.execution.schedule import DRIVER_SECONDS, replay
-from study.folder import RunId
-from study.stages.plan import make_plan
-from study.stages.stage import Outline
+from study.define.configuration import resolve
+from study.plan.schedule import DRIVER_SECONDS, replay
+from study.plan.stages import Planner
+from study.store.definition import Definition, ModelEntry
+from study.store.ids import RunId, SearchId
 
 
 def plan(lag):
-    config = {"settings": ["modeling"], "models": ["a", "b"], "trials": 12, "seeds": 3}
-    traits = {"adapts": False, "skip_gram": False}
-    study = {
-        "config": {**config, "seed": 0, "search": {"lag": lag}},
-        "models": dict.fromkeys("ab", traits),
-    }
-    return make_plan(Outline(study, labelled=False, finished={}, winner_of=lambda *_: 0))
+    given = {"settings": ["modeling"], "models": ["a", "b"], "trials": 12, "seeds": 3}
+    config = resolve(given | {"corpus": {"corpus": "sotu"}, "search": {"lag": lag}}, "smoke")
+    models = dict.fromkeys("ab", ModelEntry(title="", adapts=False, skip_gram=False))
+    definition = Definition(name="", config=config, models=models, searches={})
+    winners = {SearchId("modeling", model): 0 for model in models}
+    return Planner(definition, labelled=False, winners=winners).plan()
 
 
 @pytest.mark.parametrize(

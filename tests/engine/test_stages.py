@@ -1,52 +1,59 @@
-"""Stages are added in one table, planned without torch, and run on a GPU."""
+"""Stages are added in two lines, planned without torch, and run on a GPU."""
 
 import subprocess
 import sys
 
 import pytest
 
-from study.folder import STAGES, StudyFolder
-from study.rerun import rerun
-from study.stages.stage import Stage
-from study.status import show_status
+from study.cli.status import show_status
+from study.plan.stages import STAGES, Stage
+from study.plan.study import Study
+from study.runs.rerun import run_again
+from study.runs.stages import RUNS
 from tests.planted import planted_records
 from tests.pretend_cuda import pretend_cuda
 from tests.running import STATIC_STUDY
 from tests.studies import environment, run_here, write_corpus
 
 
-class Norms(Stage):
-    """The example of docs/architecture.md."""
-
-    def plan(self, outline, setting):
-        for model in outline.config["models"]:
-            for final in outline.usable_finals(setting, model):
-                yield final._replace(stage="norms"), (final,)
-
-    def run(self, work):
-        weights = dict(work.trained_model().named_parameters())
-        norms = [weight.norm().item() for weight in weights.values()]
-        work.add_table("norms", {"name": list(weights), "norm": norms})
+def plan_norms(planner, setting):
+    """With `run_norms`, this is the example of docs/architecture.md."""
+    for model in planner.config.models:
+        for final in planner.usable_finals(setting, model):
+            yield final._replace(stage="norms"), (final,)
 
 
-def test_a_new_stage_needs_one_line_in_one_table(planted_file, tmp_path, monkeypatch, capsys):
+def run_norms(work):
+    weights = dict(work.trained_model().named_parameters())
+    norms = [weight.norm().item() for weight in weights.values()]
+    work.add_table("norms", {"name": list(weights), "norm": norms})
+
+
+def test_a_new_stage_needs_one_line_to_plan_it_and_one_to_run_it(
+    planted_file, tmp_path, monkeypatch, capsys
+):
     scope = {"models": "lstm", "settings": "modeling"}
     run_here(planted_file, tmp_path, **scope)
-    monkeypatch.setitem(STAGES, "norms", Norms())
-    assert [run_id.stage for run_id in StudyFolder(tmp_path).missing()] == ["norms"] * 2
+    monkeypatch.setitem(STAGES, "norms", Stage(plan_norms))
+    monkeypatch.setitem(RUNS, "norms", run_norms)
+    assert [run_id.stage for run_id in Study(tmp_path).missing()] == ["norms"] * 2
     folder = run_here(planted_file, tmp_path, **scope)
     first, second = folder.results("norms", "modeling", "lstm")
     assert (first.table("norms").norm > 0).any()
     assert not first.table("norms").equals(second.table("norms"))
-    assert rerun(folder, first).files["norms.parquet"] == first.read("norms.parquet")
+    assert run_again(folder, first).files["norms.parquet"] == first.read("norms.parquet")
     show_status(folder, all_trials=False)
     assert "norms 2/2" in capsys.readouterr().out
 
 
+def test_every_stage_can_be_run():
+    assert list(RUNS) == list(STAGES)
+
+
 def test_status_plans_a_study_without_torch_ray_or_optuna(smoke_study):
     code = (
-        "import sys; from study.status import main; from pathlib import Path;"
-        "main([Path(sys.argv[1])]); print({'torch', 'ray', 'optuna'} & set(sys.modules))"
+        "import sys; from study.status import status; from pathlib import Path;"
+        "status([Path(sys.argv[1])]); print({'torch', 'ray', 'optuna'} & set(sys.modules))"
     )
     line = [sys.executable, "-c", code, smoke_study]
     printed = subprocess.run(line, env=environment(), capture_output=True, text=True).stdout

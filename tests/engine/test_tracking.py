@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from study.folder import StudyFolder
+from study.plan.study import Study
 from tests.studies import LEAN, run
 
 CONFIG = """
@@ -32,7 +32,7 @@ def tracked(planted_file, tmp_path_factory):
     flags = ["--corpus", planted_file, "--budget", "smoke", "--config", "study.toml", "--out", "s"]
     flags += ["--models", "drlm", "--settings", "prediction", "--trials", 4, "--until", "finals"]
     printed = run("study.tune", *flags, cwd=place, MLFLOW_DISABLE_TELEMETRY="true")
-    return StudyFolder(place / "s"), store, printed
+    return Study(place / "s"), store, printed
 
 
 def curve(run):

@@ -23,7 +23,7 @@ from models.tasks.word_trends import word_trends
 from models.training import Training
 from models.updating import METHODS, POLICIES, choose, follow
 from study.bench.steps import interleaved_rates, our_step
-from study.config.budgets import BUDGETS
+from study.define.budgets import BUDGETS
 from tests.models.building import CPU, TINY, finish, scrambled, start
 from tests.planted import planted_dataset
 from tests.pretrained import Hurried

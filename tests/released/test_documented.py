@@ -18,9 +18,9 @@ from models.recipe import Scale
 from models.tasks.classification import classify
 from models.tasks.floors import floor_predictions
 from models.tasks.skipgram import skip_gram_features
-from study.config.definition import define
-from study.config.file import read_config_file
-from study.config.schema import overlay, resolve
+from study.define.config_file import read_config_file
+from study.define.configuration import overlay, resolve
+from study.define.draft import new_draft
 from tests.planted import planted_dataset
 
 FROZEN = Path(__file__).with_name("frozen")
@@ -69,11 +69,11 @@ def test_a_documented_command_is_accepted(line, monkeypatch):
 def test_a_documented_configuration_defines_its_study(file, planted_file, running_text):
     given = read_config_file(file)
     corpus = running_text if file.stem == "ptb" else planted_file
-    study = define(resolve(overlay(given, {"corpus": {"corpus": str(corpus)}}), "smoke")).study
+    study = new_draft(resolve(overlay(given, {"corpus": {"corpus": str(corpus)}}), "smoke")).study
     assert {name for name in given.get("models", ["lstm"]) if "+" not in name} <= {*study["models"]}
     for name, search in study["searches"].items():
         fixed = given.get("recipe", {}).get(name.partition("/")[2], {})
-        assert all(search["recipe"][key] == fixed[key] for key in fixed.keys() - {"base"})
+        assert all(search.recipe[key] == fixed[key] for key in fixed.keys() - {"base"})
 
 
 def test_the_examples_of_the_python_api_run(smoke_study, capsys):

@@ -11,10 +11,9 @@ import pytest
 import torch
 from scipy.spatial import distance
 
-from corpora.dataset import Dataset
 from study.api import load_model, open_study
-from study.folder import StudyFolder
-from study.stages.payloads import load_tensors
+from study.plan.study import Study
+from study.runs.payloads import load_tensors
 from tests.planted import FUNCTION_WORDS, TOPICS, VOCABULARY, planted_records
 from tests.studies import environment, run_here, write_corpus
 
@@ -38,7 +37,7 @@ def variants(tmp_path_factory, planted_file):
 @pytest.fixture(scope="module")
 def future(smoke_study):
     """The prediction setting's held-out documents as text, in the order of their scores."""
-    data = Dataset.from_plain(*StudyFolder(smoke_study).dataset("prediction"))
+    data = Study(smoke_study).dataset("prediction")
     documents = data.valid.followed_by(data.test)
     rows = np.split(documents.tokens, documents.offsets[1:-1])
     texts = [" ".join(data.vocabulary[word] for word in row[:-1]) for row in rows]
@@ -187,7 +186,7 @@ def test_a_table_is_not_taken_for_its_columns_names(study, table, use):
 
 
 def stored_labels(study, name):
-    folder = StudyFolder(study.path)
+    folder = Study(study.path)
     table = folder.results("classification", "prediction", name)[0].table("predictions")
     return [[folder.corpus["labels"][n] for n in row] for row in table["predicted"]]
 
@@ -208,8 +207,8 @@ def test_an_updated_model_keeps_its_parents_classifier(study, future):
 
 
 def test_a_vector_is_the_embedding_unless_the_model_moves_it(study):
-    folder = StudyFolder(study.path)
-    row = folder.dataset("prediction")[0]["vocabulary"].index("fjording")
+    folder = Study(study.path)
+    row = folder.dataset("prediction").vocabulary.index("fjording")
     weights = load_tensors(folder.results("finals", "prediction", "drlm")[0].read("weights.pt"))
     for year in (2000, 2030):
         assert study.model("drlm").vector("Fjording", year) == pytest.approx(

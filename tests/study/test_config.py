@@ -3,10 +3,9 @@ import socket
 import pytest
 
 from corpora.errors import InputError
-from study.config.definition import define
-from study.config.file import read_config_file
-from study.config.schema import overlay, resolve
-from study.execution.assignment import assign
+from study.define.config_file import read_config_file
+from study.define.configuration import overlay, resolve
+from study.define.draft import new_draft
 from study.execution.cluster import check_address
 from study.execution.driver import Driver
 from tests.planted import planted_records
@@ -106,11 +105,11 @@ def test_a_fixed_value_leaves_the_search_and_a_range_joins_it(planted_file, tmp_
         recipe={"all": {"weight_decay": 0, "kl_weight": 3}},
         space={"lstm": {"output_dropout": {"low": 0.3, "high": 0.6}}},
     )
-    searches = assign(asked, gpu=False).definition.study["searches"]
-    lstm, drlm = searches["modeling/lstm"], searches["modeling/drlm"]
-    assert set(lstm["space"]) == {"dropout_strength", "learning_rate", "output_dropout"}
-    assert set(drlm["space"]) == {"dropout_strength", "learning_rate"}
-    assert (lstm["recipe"]["output_dropout"], drlm["recipe"]["kl_weight"]) == (0.3, 3)
+    searches = asked.draft().definition.searches
+    lstm, drlm = searches["modeling", "lstm"], searches["modeling", "drlm"]
+    assert set(lstm.space) == {"dropout_strength", "learning_rate", "output_dropout"}
+    assert set(drlm.space) == {"dropout_strength", "learning_rate"}
+    assert (lstm.recipe["output_dropout"], drlm.recipe["kl_weight"]) == (0.3, 3)
 
 
 @pytest.mark.parametrize(
@@ -174,6 +173,6 @@ def test_the_documented_configuration_defines_a_study(tmp_path):
     given = overlay(
         read(tmp_path, example), {"corpus": {"corpus": str(write_corpus(tmp_path / "c.csv"))}}
     )
-    search = define(resolve(given, "quick")).study["searches"]["prediction/drlm"]
-    assert search["space"]["kl_weight"]["high"] == 50
-    assert (search["recipe"]["units"], search["recipe"]["output_dropout"]) == (64, 0.3)
+    search = new_draft(resolve(given, "quick")).definition.searches["prediction", "drlm"]
+    assert search.space["kl_weight"].high == 50
+    assert (search.recipe["units"], search.recipe["output_dropout"]) == (64, 0.3)

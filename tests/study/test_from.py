@@ -7,12 +7,11 @@ import pytest
 from analysis.results import Results
 from analysis.sections.common.caveats import caveats
 from corpora.errors import InputError
-from study.config.earlier import inherited
-from study.config.schema import resolve
-from study.execution.assignment import assign
-from study.folder import FolderWriter, StudyFolder
+from study.define.configuration import resolve
+from study.define.warm_start import inherited
+from study.plan.study import Study
 from tests.planted import planted_records
-from tests.studies import LEAN, open_dispatcher, request, run, run_here, write_corpus
+from tests.studies import LEAN, opened, request, run, run_here, write_corpus
 
 
 @pytest.fixture(scope="module")
@@ -28,10 +27,7 @@ def earlier(tmp_path_factory):
 
 
 def start(earlier, out, **given):
-    asked = request(earlier.config["corpus"]["corpus"], out, **given)
-    del asked.given["budget"]
-    asked = replace(asked, given=inherited(earlier, asked.given), earlier=earlier.path)
-    return assign(asked, gpu=False)
+    return replace(request(None, out, **given), earlier=earlier.path)
 
 
 def test_the_grown_corpus_is_studied_alike_from_the_winners(earlier, tmp_path):
@@ -39,22 +35,21 @@ def test_the_grown_corpus_is_studied_alike_from_the_winners(earlier, tmp_path):
     flags = ["--from", earlier.path, "--out", tmp_path / "new", "--until", "search"]
     flags += ["--config", tmp_path / "quiet.toml"]
     assert "start from the winners of titles-smoke" in run("study.tune", *flags)
-    new = StudyFolder(tmp_path / "new")
-    assert (len(new.corpus["timeline"]), new.config["network"]["units"]) == (12, 8)
+    new = Study(tmp_path / "new")
+    assert (len(new.corpus["timeline"]), new.config.network.units) == (12, 8)
     for model in ("lstm", "drlm"):
         winner = earlier.winner("prediction", model)
         assert winner.id.trial > 0
         assert new.trials("prediction", model)[0].record["params"] == winner.record["params"]
-    assert start(earlier, new.path).definition.study["searches"] == new.searches
+    assert start(earlier, new.path).draft().definition.searches == new.searches
 
 
 def test_without_trials_the_finals_use_the_winners_and_a_cold_start_is_named(earlier, tmp_path):
-    assignment = start(earlier, tmp_path, trials=0, models="lstm,forecast")
-    with FolderWriter(tmp_path) as writer:
-        job = open_dispatcher(writer, assignment, []).claim()
+    with opened(start(earlier, tmp_path, trials=0, models="lstm,forecast")) as (dispatcher, _):
+        job = dispatcher.claim()
     winner = earlier.winner("prediction", "lstm").record
     assert job.recipe["learning_rate"] == winner["recipe"]["learning_rate"] != 0.001
-    said = " ".join(caveats(Results(StudyFolder(tmp_path), "lstm")))
+    said = " ".join(caveats(Results(Study(tmp_path), "lstm")))
     assert "It had none for prediction/forecast" in said
 
 
@@ -66,9 +61,9 @@ def test_another_budget_replaces_the_earlier_sizes(earlier):
 
 def test_what_cannot_start_from_it_is_refused(earlier, tmp_path):
     with pytest.raises(InputError, match="test text begins in 2005"):
-        start(earlier, tmp_path, corpus={"train_until": "2003"})
+        start(earlier, tmp_path, corpus={"train_until": "2003"}).draft()
     with pytest.raises(InputError, match="no winner for any"):
-        start(earlier, tmp_path, models="dt")
+        start(earlier, tmp_path, models="dt").draft()
     with pytest.raises(InputError, match="give --out a new folder"):
-        start(earlier, earlier.path)
+        start(earlier, earlier.path).draft()
     assert "is not a study folder" in run("study.tune", "--from", tmp_path, status=2)

@@ -8,7 +8,9 @@ from optuna.storages import JournalStorage
 from optuna.storages.journal import JournalFileBackend
 
 from corpora.errors import InputError
-from study.folder import FolderError, FolderWriter, StudyFolder
+from study.plan.study import Study
+from study.store.files import FolderError
+from study.store.writer import FolderWriter
 from tests.planted import planted_records
 from tests.studies import outcomes, run, run_here, write_corpus
 
@@ -81,7 +83,7 @@ def flip_a_byte(path):
 
 @pytest.mark.parametrize("harm", [flip_a_byte, lambda path: path.write_bytes(b"\0" * 9)])
 def test_damaged_files_are_named_and_made_again(study_copy, planted_file, harm):
-    before, warnings = outcomes(StudyFolder(study_copy)), []
+    before, warnings = outcomes(Study(study_copy)), []
     patterns = [
         "study.json",
         "corpus.json",
@@ -106,8 +108,8 @@ def test_the_journal_mirrors_the_trials_even_after_a_torn_write(study_copy, plan
     folder = run_here(planted_file, study_copy, trials=3, models="drlm", until="search")
     storage = JournalStorage(JournalFileBackend(str(journal)))
     for search in folder.searches:
-        trials = optuna.load_study(study_name=search, storage=storage).trials
-        records = [run.record for run in folder.trials(*search.split("/"))]
+        trials = optuna.load_study(study_name=str(search), storage=storage).trials
+        records = [run.record for run in folder.trials(*search)]
         assert [(t.value, t.params) for t in trials] == [
             (record["valid_loss"], record["params"]) for record in records
         ]
@@ -118,4 +120,4 @@ def test_a_folder_of_other_files_or_of_a_later_format_is_left_alone(study_copy, 
         pass
     (study_copy / "study.json").write_text(json.dumps({"format": 99}))
     with pytest.raises(FolderError, match="upgrade driftstudy"):
-        StudyFolder(study_copy)
+        Study(study_copy)

@@ -17,7 +17,7 @@ import psutil
 import pytest
 
 from study.api import open_study, tune
-from study.subprocesses import _toml_pairs
+from study.api.subprocesses import _toml_pairs
 from tests.studies import ROOT, finished_runs
 
 

@@ -8,14 +8,12 @@ import numpy as np
 import pytest
 
 from corpora.errors import InputError
-from study import api
-from study.execution import machine
-from study.execution.assignment import assign
+from study import api, hardware
 from study.execution.driver import Driver
-from study.folder import StudyFolder
-from study.stages.payloads import load_tensors
+from study.plan.study import Study
+from study.runs.payloads import load_tensors
 from tests.planted import planted_records
-from tests.studies import ROOT, request, run, run_here, write_corpus
+from tests.studies import ROOT, drafted, request, run, run_here, write_corpus
 
 COMMIT = "c0ffee" * 6 + "abcd"
 TEXTS = [record.text for record in planted_records((5,), seed=1)]
@@ -71,8 +69,8 @@ def test_a_cutoff_can_be_stated_after_the_runs(folder, small_file, given, tmp_pa
     out = shutil.copytree(folder.path, tmp_path / "study")
     stated = given | {"recipe": given["recipe"] | {"all": {"cutoff": "Feb 2004"}}}
     again = run_here(small_file, out, **stated)
-    assert folder.models["timed"]["pretrained"]["cutoff"] is None
-    assert again.models["timed"]["pretrained"]["cutoff"] == "2004-02-29"
+    assert folder.models["timed"].pretrained["cutoff"] is None
+    assert again.models["timed"].pretrained["cutoff"] == "2004-02-29"
     assert [run.record for run in again.runs] == [run.record for run in folder.runs]
 
 
@@ -99,9 +97,9 @@ def test_the_command_takes_a_model_from_the_users_cache(small_file, tiny_model, 
     offline = {"HOME": str(tmp_path), "HF_HUB_OFFLINE": "1", "HF_HOME": str(cached.parents[1])}
     printed = run("study.tune", *flags, cwd=tmp_path, **offline)
     assert "a large model's gets" in printed
-    folder = StudyFolder(tmp_path / "studies" / "small-smoke-subwords")
+    folder = Study(tmp_path / "studies" / "small-smoke-subwords")
     assert [run.complete for run in folder.runs] == [True] * 4
-    assert folder.models["pretrained"]["pretrained"]["revision"] == COMMIT
+    assert folder.models["pretrained"].pretrained["revision"] == COMMIT
 
     shutil.rmtree(cached)
     printed = run("study.tune", *flags, "--out=other", cwd=tmp_path, status=2, **offline)
@@ -124,7 +122,7 @@ def test_the_command_takes_a_model_from_the_users_cache(small_file, tiny_model, 
 def test_a_wrong_setting_is_named(changes, message, small_file, tiny_model, tmp_path):
     recipe = {"pretrained": {"source": tiny_model, **changes}}
     with pytest.raises(InputError, match=message):
-        assign(request(small_file, tmp_path, models="pretrained", recipe=recipe), gpu=False)
+        drafted(small_file, tmp_path, models="pretrained", recipe=recipe)
 
 
 def test_what_cannot_be_compared_is_refused(small_file, running_text, given, study_copy, tmp_path):
@@ -134,13 +132,13 @@ def test_what_cannot_be_compared_is_refused(small_file, running_text, given, stu
         (running_text, tmp_path, {"settings": "static"}, "running text"),
     ):
         with pytest.raises(InputError, match=message):
-            assign(request(corpus, out, **given | changes), gpu=False)
+            drafted(corpus, out, **given | changes)
 
 
 def test_a_missing_extra_or_too_little_memory_is_told_before_ray_starts(
     small_file, given, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(machine, "memory", lambda: 2**20)
+    monkeypatch.setattr(hardware, "memory", lambda: 2**20)
     with pytest.raises(InputError, match="choose a smaller one"):
         Driver(request(small_file, tmp_path, **given)).run()
     monkeypatch.setitem(sys.modules, "peft", None)
@@ -148,11 +146,10 @@ def test_a_missing_extra_or_too_little_memory_is_told_before_ray_starts(
         Driver(request(small_file, tmp_path, models="pretrained")).run()
 
 
-def test_a_configuration_may_still_use_the_new_models_names(small_file, tmp_path):
-    recipe = {name: {"base": "drlm"} for name in ("transformer", "pretrained")}
-    asked = request(small_file, tmp_path, models=list(recipe), recipe=recipe)
-    searches = assign(asked, gpu=False).definition.study["searches"]
-    assert all("kl_weight" in search["recipe"] for search in searches.values())
+@pytest.mark.parametrize("name", ["transformer", "pretrained"])
+def test_a_variant_cannot_take_a_built_in_models_name(small_file, tmp_path, name):
+    with pytest.raises(InputError, match="is taken"):
+        drafted(small_file, tmp_path, models=name, recipe={name: {"base": "drlm"}})
 
 
 def test_the_default_study_does_not_import_the_extra():

@@ -7,18 +7,10 @@ import pytest
 from corpora.errors import InputError
 from corpora.loading import read_corpus
 from corpora.options import CorpusOptions
-from study.config.budgets import quick_training
-from study.config.definition import define
-from study.config.earlier import inherited
-from study.execution import assignment
-from study.folder import FolderWriter, StudyFolder
-from tests.studies import open_dispatcher, request, run_here
-
-FIRST_RELEASE = {
-    "corpus": {"max_tokens": 100_000, "max_vocabulary": 1_000},
-    "network": {"tokens_per_step": 384, "epochs": 4},
-    "softmax": "tied",
-}
+from study.define.budgets import BUDGETS, quick_training
+from study.define.configuration import overlay
+from study.plan.study import Study
+from tests.studies import request, run_here, store
 
 
 @pytest.fixture(scope="module")
@@ -29,46 +21,39 @@ def load_sotu():
 @pytest.fixture
 def sotu(load_sotu, monkeypatch):
     """The addresses are read once for all of these tests."""
-    monkeypatch.setattr(assignment, "load_corpus", load_sotu)
-    monkeypatch.setattr(assignment, "define", lambda config, load=load_sotu: define(config, load))
-    return functools.partial(assigned, "sotu", settings="prediction")
+    monkeypatch.setattr("study.define.request.load_corpus", load_sotu)
+    return functools.partial(quick, "sotu", settings="prediction")
 
 
-def assigned(corpus, out, /, **given):
-    return assignment.assign(request(corpus, out, budget="quick", **given), gpu=False)
+def quick(corpus, out, /, **given):
+    return request(corpus, out, budget="quick", **given)
 
 
-def stored(study):
-    with FolderWriter(study.path) as writer:
-        open_dispatcher(writer, study, [])
-    return StudyFolder(study.path)
-
-
-def heads(study):
-    searches = study.definition.study["searches"].items()
-    return {name.split("/")[1]: search["recipe"].get("head", "tied") for name, search in searches}
+def heads(asked):
+    searches = asked.draft().definition.searches
+    return {name.model: search.recipe.get("head", "tied") for name, search in searches.items()}
 
 
 def test_few_of_the_addresses_test_words_are_unknown(sotu, tmp_path):
-    study = sotu(tmp_path)
-    assert study.definition.corpus["settings"]["prediction"]["unknown_share"]["test"] < 0.15
-    assert set(heads(study).values()) == {"adaptive"}
-    assert (study.config.network.tokens_per_step, study.config.network.epochs) == (1024, 2)
+    draft = sotu(tmp_path).draft()
+    assert draft.corpus["settings"]["prediction"]["unknown_share"]["test"] < 0.15
+    assert {search.recipe["head"] for search in draft.definition.searches.values()} == {"adaptive"}
+    assert (draft.config.network.tokens_per_step, draft.config.network.epochs) == (1024, 2)
 
 
-def test_a_study_of_the_first_release_grows_by_its_own_sizes(sotu, tmp_path):
-    folder = stored(sotu(tmp_path / "old", models="lstm", **FIRST_RELEASE))
-    assert "softmax" not in folder.config  # as that release stored it
-    grown = sotu(folder.path, models="lstm,dwe", trials=7)
-    fresh = sotu(tmp_path / "new", models="lstm,dwe", trials=7, **FIRST_RELEASE)
-    assert grown.definition.study == fresh.definition.study
-    assert grown.definition.corpus == fresh.definition.corpus
-    assert len(grown.definition.datasets["prediction"].vocabulary) == 1_000
-    assert inherited(folder, {})["softmax"] == "tied"
-    with pytest.raises(InputError, match="softmax was 'tied' and is now 'adaptive'"):
-        sotu(folder.path, softmax="adaptive")
+def test_a_study_keeps_its_sizes_when_the_budget_changes(planted_file, tmp_path, monkeypatch):
+    grown = {"models": "lstm,dwe", "trials": 7}
+    expected = quick(planted_file, tmp_path, **grown).draft().definition
+    store(quick(planted_file, tmp_path, models="lstm"))
+    later = {"network": {"units": 9}, "softmax": "tied", "corpus": {"max_vocabulary": 20}}
+    monkeypatch.setitem(BUDGETS, "quick", overlay(BUDGETS["quick"], later))
+    for asked in (quick(planted_file, tmp_path, **grown), request(None, tmp_path, **grown)):
+        definition = asked.draft().definition
+        assert (definition.config, definition.searches) == (expected.config, expected.searches)
+    with pytest.raises(InputError, match="softmax was 'adaptive' and is now 'tied'"):
+        quick(planted_file, tmp_path, softmax="tied").draft()
     with pytest.raises(InputError, match="steps was unset and is now 9"):
-        sotu(folder.path, network={"steps": 9})
+        quick(planted_file, tmp_path, network={"steps": 9}).draft()
 
 
 @pytest.mark.parametrize(
@@ -81,10 +66,10 @@ def test_less_text_gets_more_epochs_of_smaller_steps(tokens, step, epochs):
 
 @pytest.mark.parametrize("network", [{}, {"steps": 7}, {"epochs": 9, "tokens_per_step": 50}])
 def test_a_small_corpus_resumes_with_the_training_that_it_got(planted_file, tmp_path, network):
-    first = assigned(planted_file, tmp_path, models="lstm", network=network)
+    first = quick(planted_file, tmp_path, models="lstm", network=network)
     wanted = {"tokens_per_step": 384, "epochs": None if "steps" in network else 4} | network
-    assert stored(first).config["network"].items() >= wanted.items()
-    assert assigned(planted_file, tmp_path, network=network).config == first.config
+    assert store(first).config.network.model_dump().items() >= wanted.items()
+    assert quick(planted_file, tmp_path, network=network).draft().config == Study(tmp_path).config
 
 
 @pytest.mark.parametrize(
@@ -98,14 +83,14 @@ def test_a_small_corpus_resumes_with_the_training_that_it_got(planted_file, tmp_
     ],
 )
 def test_the_adaptive_softmax_replaces_no_other(planted_file, tmp_path, given, expected):
-    assert heads(assigned(planted_file, tmp_path, **given)) == expected
+    assert heads(quick(planted_file, tmp_path, **given)) == expected
 
 
 def test_it_runs_with_skip_grams_and_an_added_model_keeps_its_head(planted_file, tmp_path):
     small = {"trials": 0, "seeds": 1, "settings": "prediction", "network": {"units": 4}}
     folder = run_here(planted_file, tmp_path, budget="quick", models="dwe", **small)
     assert folder.results("finals", "prediction", "dwe")[0].record["recipe"]["head"] == "adaptive"
-    assert folder.models["dwe"]["skip_gram"]
+    assert folder.models["dwe"].skip_gram
     assert folder.results("classification", "prediction", "dwe-f")
-    grown = assigned(planted_file, tmp_path, models="lstm,mos", **small)
+    grown = quick(planted_file, tmp_path, models="lstm,mos", **small)
     assert heads(grown) == {"dwe": "adaptive", "lstm": "adaptive", "mos": "mos"}

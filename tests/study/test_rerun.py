@@ -4,7 +4,7 @@ import torch
 
 from models import head
 from models.backbones import stack
-from study.rerun import compare, rerun
+from study.runs.rerun import compare, run_again
 from tests.studies import run_here
 
 
@@ -18,9 +18,9 @@ def test_in_mixed_precision_only_total_losses_must_match(planted_file, tmp_path,
     recipe = {"all": {"mixed_precision": True}}
     study = run_here(planted_file, tmp_path / "study", "finals", recipe=recipe, **given)
     run = study.results("finals", "prediction", "drlm")[0]
-    assert set(compare(run, rerun(study, run)).values()) == {"identical"}
+    assert set(compare(run, run_again(study, run)).values()) == {"identical"}
     multiply_in(torch.float32)
-    again = rerun(study, run)
+    again = run_again(study, run)
     assert compare(run, again) == {"outcome": "close", "scores.parquet": "close"}
 
     scores = run.table("scores")

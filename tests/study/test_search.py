@@ -9,29 +9,30 @@ import pytest
 
 from corpora.errors import InputError
 from study.api import open_study
-from study.config.definition import define
-from study.config.schema import resolve
-from study.execution.assignment import assign
+from study.define.configuration import resolve
+from study.define.draft import new_draft
+from study.define.memory import runs_in_memory
 from study.execution.dispatcher import Failure
-from study.execution.machine import runs_in_memory
-from study.folder import FolderWriter, RunId
-from study.rerun import rerun
+from study.plan.study import Study
+from study.runs.rerun import run_again
 from study.search.proposals import propose
 from study.search.pruning import pruning_limits
-from study.search.rules import SAMPLERS, VERSION, Rules
-from study.search.space import holds, trial_recipe
-from tests.studies import open_dispatcher, outcomes, request, run_here
+from study.search.rules import SAMPLERS, Rules
+from study.search.space import trial_recipe
+from study.store.definition import Choices, Range, Search
+from study.store.ids import RunId
+from tests.studies import opened, outcomes, request, run_here
 
-RULES = Rules(seed=0, lag=2, version=VERSION)
+RULES = Rules(seed=0, lag=2)
 RATE = {"low": 1e-4, "high": 1.0, "log": True}
-MIXED = {
-    "recipe": {"rate": 0.01, "layers": 1, "cell": "a"},
-    "space": {
+MIXED = Search(
+    recipe={"rate": 0.01, "layers": 1, "cell": "a"},
+    space={
         "rate": RATE,
-        "layers": {"low": 1, "high": 4, "log": False, "whole": True},
-        "cell": {"choices": ["a", "b", "c"]},
+        "layers": Range(low=1, high=4, whole=True),
+        "cell": Choices(choices=["a", "b", "c"]),
     },
-}
+)
 TINY = {"settings": "prediction", "network": {"units": 4, "epochs": 2}}
 
 
@@ -55,7 +56,7 @@ def searched(rules, trials):
 
 def search_of(path, model="lstm", **given):
     asked = request(path, None, **{"models": model, "settings": "modeling", **given})
-    return define(resolve(asked.given, "smoke")).study["searches"][f"modeling/{model}"]
+    return new_draft(resolve(asked.given, "smoke")).definition.searches["modeling", model]
 
 
 @pytest.mark.parametrize("sampler", [*SAMPLERS, "optuna.samplers:TPESampler"])
@@ -63,9 +64,9 @@ def test_every_sampler_repeats_itself_and_stays_within_the_ranges(sampler):
     rules = replace(RULES, sampler=sampler)
     history = searched(rules, 6)
     assert history == searched(rules, 6)
-    assert history[0]["params"] == MIXED["recipe"]
+    assert history[0]["params"] == MIXED.recipe
     assert len({t["params"]["rate"] for t in history}) == 6
-    assert all(holds(b, t["params"][key]) for key, b in MIXED["space"].items() for t in history)
+    assert all(b.holds(t["params"][key]) for key, b in MIXED.space.items() for t in history)
 
 
 def test_a_planted_optimum_among_whole_numbers_and_choices_is_found():
@@ -77,7 +78,7 @@ def test_a_planted_optimum_among_whole_numbers_and_choices_is_found():
 
 
 def test_models_share_their_opening_on_the_keys_that_they_share():
-    other = {"recipe": {"extra": 0.1, "rate": 0.01}, "space": {"extra": RATE, "rate": RATE}}
+    other = Search(recipe={"extra": 0.1, "rate": 0.01}, space={"extra": RATE, "rate": RATE})
     for number in range(RULES.opening):
         assert RULES.known(number) == 0
         assert len({propose(RULES, s, number, [])["rate"] for s in (MIXED, other)}) == 1
@@ -101,13 +102,13 @@ def test_pruning_limits_follow_the_leader_and_spare_the_first_and_last_checks():
 
 def test_the_default_ranges_are_wide_and_move_every_free_dropout(planted_file):
     search = search_of(planted_file, recipe={"lstm": {"word_dropout": 0.05}})
-    assert set(search["space"]) == {"learning_rate", "weight_decay", "dropout_strength"}
+    assert set(search.space) == {"learning_rate", "weight_decay", "dropout_strength"}
     for key in ("learning_rate", "weight_decay"):
-        assert search["space"][key]["high"] / search["space"][key]["low"] > 800
+        assert search.space[key].high / search.space[key].low > 800
     params = propose(RULES, search, 0, [])
-    assert trial_recipe(search, params) == search["recipe"]
+    assert trial_recipe(search, params) == search.recipe
     stronger = trial_recipe(search, params | {"dropout_strength": params["dropout_strength"] + 0.5})
-    added = {key: stronger[key] - value for key, value in search["recipe"].items()}
+    added = {key: stronger[key] - value for key, value in search.recipe.items()}
     assert {key: value for key, value in added.items() if value} == pytest.approx(
         {"input_dropout": 0.2, "weight_dropout": 0.1, "output_dropout": 0.25}
     )
@@ -120,8 +121,8 @@ def test_ranges_and_choices_as_typed_mean_what_clean_ones_do(planted_file):
 
     clean = space({"low": 1, "high": 3}, ["tied", "untied"], "tpe")
     assert clean == space({"low": 1.0, "high": "3"}, ["Tied", " untied", "tied"], "TPE")
-    assert clean["space"]["dropout_strength"]["high"] == 2
-    assert "layer_dropout" in clean["dropouts"]
+    assert clean.space["dropout_strength"].high == 2
+    assert "layer_dropout" in clean.dropouts
 
 
 class FaultySampler(optuna.samplers.RandomSampler):
@@ -137,8 +138,7 @@ class FaultySampler(optuna.samplers.RandomSampler):
         ("search", {"sampler": "builtins:dict"}, "not a subclass"),
         ("search", {"sampler": f"{__name__}:FaultySampler"}, "KeyError: 'planted'"),
         ("search", {"objective": "bleu"}, "choose from micro_ppl"),
-        ("search", {"version": VERSION + 1}, "search.version"),
-        ("search", {"version": 1, "sampler": "gp"}, "version 1"),
+        ("search", {"version": 1}, "unknown configuration key 'search.version'"),
         ("space", {"layers": {"low": 1, "high": 2.5}}, "layers.high is 2.5"),
         ("space", {"layers": {"low": 0, "high": 2}}, "at least 1"),
         ("space", {"layers": {"low": 1}}, "lacks space.lstm.layers.high"),
@@ -169,7 +169,7 @@ def test_a_classifiers_objective_needs_labels(planted_file):
 def test_memory_is_judged_by_the_largest_size_that_is_searched(planted_file, tmp_path):
     asked = request(planted_file, tmp_path, space={"all": {"units": [16, 1_000_000]}})
     with pytest.raises(InputError, match="GB of memory"):
-        runs_in_memory(assign(asked, gpu=False).definition, local=True)
+        runs_in_memory(asked.draft(), local=True)
 
 
 def test_searched_parts_and_sizes_reach_the_finals_and_the_saved_model(planted_file, tmp_path):
@@ -178,9 +178,9 @@ def test_searched_parts_and_sizes_reach_the_finals_and_the_saved_model(planted_f
     # This clip stalls SGD but not Adam, so that the winner has other parts than the recipe.
     recipe = {"lstm": {"clip": 1e-4, "weight_decay": 0}}
     folder = run_here(planted_file, tmp_path, space={"lstm": space}, recipe=recipe, **scope)
-    search, trials = folder.searches["prediction/lstm"], folder.trials("prediction", "lstm")
+    search, trials = folder.searches["prediction", "lstm"], folder.trials("prediction", "lstm")
     for params, tried in ((run.record["params"], run.record["recipe"]) for run in trials):
-        own = search["recipes"][f"{params['head']}/{params['optimiser']}"]["learning_rate"]
+        own = search.recipes[f"{params['head']}/{params['optimiser']}"]["learning_rate"]
         assert tried["learning_rate"] == pytest.approx(own * params["learning_rate_factor"], 0.01)
         assert all(tried[key] == params[key] for key in space)
     (final,) = folder.results("finals", "prediction", "lstm")
@@ -202,7 +202,7 @@ def test_the_objective_chooses_the_winner_and_is_the_reports_metric(
 
     # A final with the trial's own seed is the same model, and it stores every document's result.
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("study.stages.stage.derive_seed", lambda *_: winner.record["random_seed"])
+        patch.setattr("study.runs.briefing.derive_seed", lambda *_: winner.record["random_seed"])
         folder = run_here(planted_file, tmp_path, until="classification", **scope)
     if objective == "macro_ppl":
         scores = folder.results("finals", "prediction", "lstm")[0].table("scores")
@@ -230,7 +230,7 @@ def test_rivals_meet_in_the_same_way_in_any_order_and_after_any_pause(planted_fi
     rival = min(calm.trials("prediction", "drlm", 5), key=lambda run: run.record["valid_loss"])
     borrowed = calm.trials("prediction", "lstm")[6]
     assert borrowed.record["params"].items() < rival.record["params"].items()
-    assert rerun(calm, borrowed).record["valid_loss"] == borrowed.record["valid_loss"]
+    assert run_again(calm, borrowed).record["valid_loss"] == borrowed.record["valid_loss"]
 
 
 def test_a_search_goes_on_without_a_rival_that_is_left_out(planted_file, tmp_path):
@@ -242,10 +242,9 @@ def test_a_search_goes_on_without_a_rival_that_is_left_out(planted_file, tmp_pat
 
 @pytest.mark.parametrize("trouble", ["errors", "divergence"])
 def test_a_search_goes_on_without_a_rival_that_has_stopped(planted_file, tmp_path, trouble):
-    assignment = assign(request(planted_file, tmp_path, "search", **RIVALS), gpu=False)
-    for _ in range(2):  # the second time, the rival is found stopped at the start
-        with FolderWriter(tmp_path) as writer:
-            dispatcher = open_dispatcher(writer, assignment, [])
+    for trials in (8, 14):  # the second time, the rival is found stopped at the start
+        asked = request(planted_file, tmp_path, "search", **RIVALS | {"trials": trials})
+        with opened(asked) as (dispatcher, _):
             while job := dispatcher.claim():
                 record = trial(job.params, 5 + job.id.trial / 100) | {"recipe": job.recipe}
                 if job.id.model == "drlm" and trouble == "errors":
@@ -255,8 +254,14 @@ def test_a_search_goes_on_without_a_rival_that_has_stopped(planted_file, tmp_pat
                     record |= {"state": "diverged", "valid_loss": None, "error": "not finite"}
                 dispatcher.finish(job.id, record, {})
             assert {run_id.model for run_id in dispatcher.given_up} == {"drlm"}
-            assert RunId("search", "prediction", "lstm", assignment.config.trials - 1) in (
-                dispatcher.folder.finished
-            )
-        longer = request(planted_file, tmp_path, "search", **RIVALS | {"trials": 14})
-        assignment = assign(longer, gpu=False)
+            assert RunId("search", "prediction", "lstm", trials - 1) in dispatcher.study.finished
+
+
+@pytest.mark.parametrize("table", ["recipe", "space"])
+def test_a_models_own_steps_are_not_cut_short_by_the_budgets_epochs(planted_file, tmp_path, table):
+    given = {table: {"lstm": {"steps": [10, 300] if table == "space" else 300}}}
+    scope = {"models": "lstm", "trials": 3, **TINY}
+    for run in run_here(planted_file, tmp_path, "search", **scope, **given).runs:
+        if run.complete:
+            assert run.record["curve"][-1]["step"] == run.record["recipe"]["steps"]
+    assert 300 in {run.record["recipe"]["steps"] for run in Study(tmp_path).runs if run.complete}

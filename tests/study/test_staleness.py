@@ -14,9 +14,10 @@ from analysis.results.policies import policies_of
 from analysis.results.staleness import Matrix
 from analysis.sections import fill_sections
 from study.api import load_model, open_study
-from study.folder import StudyFolder, advised_course, best_course, courses_of
 from study.metrics import MICRO
-from study.rerun import rerun
+from study.plan.courses import advised_course, best_course, courses_of
+from study.plan.study import Study
+from study.runs.rerun import run_again
 from tests.analysis import viewing
 from tests.planted import planted_records
 from tests.studies import (
@@ -50,10 +51,10 @@ def study(tmp_path_factory):
     with started(command("study.tune", *flags), place / "log", cwd=place) as driver:
         wait_for(lambda: len(finished_runs(path)) > 25, "some cut-offs")
         driver.kill()
-    before = StudyFolder(path)
+    before = Study(path)
     assert before.missing()
     run("study.tune", *flags, cwd=place)
-    after = StudyFolder(path)
+    after = Study(path)
     assert not after.missing()
     assert all(after.finished[one.id] == one for one in before.runs)
     return after
@@ -140,8 +141,8 @@ def test_test_text_changes_no_setting_no_advice_and_no_earlier_score(study, tmp_
     changed = RECORDS[:-70] + [replace(record, year=2009) for record in early]
     corpus = write_corpus(tmp_path / "planted.csv", changed)
     other = run_here(corpus, tmp_path / "study", models="forecast", **SCOPE | {"seeds": 1})
-    first_seed = StudyFolder(study.path)
-    first_seed.config["seeds"] = 1
+    first_seed = Study(study.path)
+    first_seed.definition = first_seed.definition.replace(config=first_seed.config.replace(seeds=1))
     before, after = (courses_of(one, "forecast") for one in (first_seed, other))
     assert len(before) == len(after) == 13
     for one, twin in zip(before, after, strict=True):
@@ -164,7 +165,7 @@ def test_the_advice_is_the_cheapest_course_near_the_best(study):
 @pytest.mark.parametrize("stage", ["policies", "retraining", "cutoffs"])
 def test_a_run_repeats(study, stage):
     recorded = study.results(stage, "staleness", "forecast")[1]
-    again = rerun(study, recorded).files
+    again = run_again(study, recorded).files
     assert again == {name: recorded.read(name) for name in recorded.record["files"]}
 
 
@@ -212,7 +213,7 @@ def test_an_unfinished_study_is_reported(study, lost, tmp_path):
     copy = shutil.copytree(study.path, tmp_path / "copy")
     for path in copy.glob(f"runs/{lost}"):
         shutil.rmtree(path)
-    summary = fill_sections([Results(StudyFolder(copy), "lstm")])[0].prose[0]
+    summary = fill_sections([Results(Study(copy), "lstm")])[0].prose[0]
     assert "unfinished" in summary.warnings[0]
     assert ("No policy has been followed" in summary.answer) == (lost == "*/*/*/*")
 

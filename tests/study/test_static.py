@@ -5,33 +5,31 @@ import pytest
 
 from corpora.errors import InputError
 from study.api import open_study
-from study.config.file import read_config_file
-from study.config.names import named_models
-from study.config.schema import STATIC_MODELS, resolve
-from study.execution.assignment import assign
+from study.cli.status import show_status
+from study.define.config_file import read_config_file
+from study.define.configuration import STATIC_MODELS, resolve
 from study.execution.driver import Driver
-from study.folder import RunId
-from study.rerun import rerun
-from study.status import show_status
+from study.runs.rerun import run_again
+from study.store.ids import RunId
 from tests.running import OWN, STATIC_STUDY, write_running_text
-from tests.studies import outcomes, request, run_here
+from tests.studies import drafted, outcomes, request, run_here
 
 VARIANTS = "lstm+cache,lstm+dynamic"
 SMALL = {"seeds": 1, "trials": 0, "probes": False}
 
 
 def test_running_text_chooses_its_own_setting_and_models(running_text, tmp_path):
-    study = assign(request(running_text, tmp_path), gpu=False).definition.study
-    assert study["config"]["settings"] == ["static"]
-    assert named_models(study) == list(STATIC_MODELS)
+    study = drafted(running_text, tmp_path).definition
+    assert study.config.settings == ["static"]
+    assert study.named_models == list(STATIC_MODELS)
     assert resolve({"corpus": {"corpus": "PTB"}}, "quick").settings == ["static"]
 
 
 def test_the_default_study_has_none_of_this(planted_file, tmp_path):
-    study = assign(request(planted_file, tmp_path), gpu=False).definition.study
-    assert "probes" not in study["config"]
-    assert "parameters" not in study["config"]["network"]
-    assert all(set(e) == {"title", "adapts", "skip_gram"} for e in study["models"].values())
+    study = drafted(planted_file, tmp_path).definition
+    assert study.config.probes is None
+    assert study.config.network.parameters is None
+    assert not any(entry.base or entry.variants or entry.code for entry in study.models.values())
 
 
 def test_the_cache_and_dynamic_evaluation_profit_from_a_lasting_topic(static_study):
@@ -51,7 +49,7 @@ def test_the_cache_and_dynamic_evaluation_profit_from_a_lasting_topic(static_stu
 
 
 def test_a_named_variant_is_its_base_with_its_own_values(static_study):
-    assert static_study.models["narrow-one"]["base"] == "lstm"
+    assert static_study.models["narrow-one"].base == "lstm"
     final = static_study.results("finals", "static", "narrow-one")[0]
     assert final.record["recipe"]["units"] == 8
 
@@ -75,13 +73,13 @@ def test_every_kind_of_run_repeats_exactly(static_study):
     kinds = {(r.id.stage, r.id.model, r.id.seed is None): r for r in static_study.runs}
     for (stage, model, _), run in kinds.items():
         if stage == "recursive" or model in (OWN, "corpus"):
-            again = rerun(static_study, run)
+            again = run_again(static_study, run)
             assert again.files == {name: run.read(name) for name in run.record["files"]}
             assert again.record.get("choice") == run.record.get("choice")
 
 
 def test_status_and_the_dry_run_cover_it(static_study, running_text, tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr("study.execution.estimate.MEASURED_SECONDS", 0.01)
+    monkeypatch.setattr("study.define.estimate.MEASURED_SECONDS", 0.01)
     show_status(static_study, all_trials=False)
     Driver(request(running_text, tmp_path / "new", **STATIC_STUDY)).dry_run()
     printed = capsys.readouterr().out
@@ -125,7 +123,7 @@ def test_test_text_changes_no_weight_choice_or_probe(running_text, tmp_path):
 def test_a_study_without_a_search_grows_into_one_with_it(running_text, tmp_path):
     plain = run_here(running_text, tmp_path / "grown", models="lstm", **SMALL)
     assert [str(run.id) for run in plain.runs] == ["finals/static/lstm/trial0-seed0"]
-    assert plain.runs[0].record["recipe"] == plain.searches["static/lstm"]["recipe"]
+    assert plain.runs[0].record["recipe"] == plain.searches["static", "lstm"].recipe
     run_here(running_text, tmp_path / "grown", models="lstm+cache")
     grown = run_here(running_text, tmp_path / "grown", trials=1)
     whole = run_here(running_text, tmp_path / "whole", models="lstm+cache", **SMALL | {"trials": 1})
@@ -142,7 +140,7 @@ def test_on_dated_text_variants_follow_time_and_the_api_does_the_same(planted_fi
     }
     assert study.context("lstm")["distance"].max() < 10
     assert study.mutual_information()["distance"].max() < 10
-    facts, arrays = folder.dataset("prediction")
+    facts, arrays = folder.plain_dataset("prediction")
 
     def texts(split):
         words = " ".join(facts["vocabulary"][token] for token in arrays[f"{split}.tokens"])
@@ -192,4 +190,4 @@ def test_models_can_be_given_an_equal_parameter_count(running_text, tmp_path):
 )
 def test_what_makes_no_sense_is_refused_with_the_reason(running_text, tmp_path, given, cause):
     with pytest.raises(InputError, match=cause):
-        assign(request(running_text, tmp_path, **given), gpu=False)
+        drafted(running_text, tmp_path, **given)

@@ -8,19 +8,19 @@ import pytest
 
 from analysis.results import Results
 from study.api import load_model, open_study
-from study.config.file import read_config_file
-from study.folder import FORMAT, StudyFolder
-from study.rerun import compare, rerun
+from study.define.config_file import read_config_file
+from study.plan.study import Study
+from study.runs.rerun import compare, run_again
 from tests.studies import run_here
 from tests.study.stored import KINDS, STORED, unpack
 
 
-@pytest.fixture(params=range(1, FORMAT + 1))
-def stored(request, tmp_path, monkeypatch):
+@pytest.fixture
+def stored(tmp_path, monkeypatch):
     """Unpacks `study/`, its corpus and configuration, and the results first reported from it."""
-    shutil.unpack_archive(STORED / f"format-{request.param}.tar.xz", tmp_path)
+    shutil.unpack_archive(STORED / "format-1.tar.xz", tmp_path)
     monkeypatch.chdir(tmp_path)
-    return StudyFolder(tmp_path / "study", thorough=True)
+    return Study(tmp_path / "study", thorough=True)
 
 
 def test_it_opens_whole_and_reports_the_same_means(stored):
@@ -42,55 +42,73 @@ def test_its_weights_still_give_its_scores(stored, model):
 
 
 def test_its_finals_rerun_within_the_tolerance_and_another_seed_does_not(stored):
-    for model in stored.config["models"]:
+    for model in stored.config.models:
         first, second = stored.results("finals", "prediction", model)[:2]
-        again = rerun(stored, first)
+        again = run_again(stored, first)
         assert set(compare(first, again).values()) <= {"identical", "close"}
         assert compare(second, again)["scores.parquet"] == "different"
 
 
 def test_its_recipes_still_train_and_it_can_grow(stored):
     trial = stored.winner("modeling", "drlm")
-    again = rerun(stored, trial).record
+    again = run_again(stored, trial).record
     assert again["state"] == "complete"
     # Another processor rounds otherwise.
     assert again["valid_loss"] == pytest.approx(trial.record["valid_loss"], rel=1e-4)
-    grown = run_here("planted.csv", stored.path, network={"units": 4}, trials=3, models="drlm")
+    Path("planted.csv").unlink()
+    grown = run_here(None, stored.path, trials=3, models="drlm,lstm-time")
     assert len(grown.trials("modeling", "drlm")) == 3
+    assert grown.results("finals", "modeling", "lstm-time")
     assert all(grown.finished[run.id] == run for run in stored.runs)
-    assert grown.config["search"] == stored.config["search"]
-    # Version 0.1.0 proposes these values when it grows the same study.
-    assert grown.trials("modeling", "drlm")[2].record["params"] == pytest.approx(
-        {
-            "input_dropout": 0.02656712372127411,
-            "weight_decay": 3.2985928229338936e-05,
-            "learning_rate": 0.04439312014087011,
-            "kl_weight": 1.3303654105925713,
-        }
-    )
+    assert grown.searches.items() >= stored.searches.items()
 
 
-def test_an_unfinished_study_goes_on_to_what_its_own_release_found(tmp_path, monkeypatch):
-    """Its driver was killed during the search. Its texts hold links, now read otherwise."""
+def test_the_command_that_made_it_finds_nothing_to_do_or_to_change(stored):
+    given = read_config_file(Path("small.toml"))
+    before = (stored.path / "study.json").read_bytes()
+    assert run_here(None, stored.path).finished == stored.finished
+    assert (stored.path / "study.json").read_bytes() == before
+    assert run_here("planted.csv", stored.path, **given).finished == stored.finished
+
+
+def test_an_unfinished_study_of_the_first_release_finishes_without_its_corpus(tmp_path):
+    """Its driver was killed during the search, which goes on by today's rules."""
     shutil.unpack_archive(STORED / "format-1-unfinished.tar.xz", tmp_path)
-    monkeypatch.chdir(tmp_path)
-    before, warnings = StudyFolder("study", thorough=True), []
-    given = read_config_file(Path("unfinished.toml"))
-    after = run_here("links.csv", before.path, warnings=warnings, **given)
+    (tmp_path / "links.csv").unlink()
+    before, warnings = Study(tmp_path / "study", thorough=True), []
+    after = run_here(None, before.path, warnings=warnings)
+    assert not warnings
+    assert before.missing()
+    assert not after.missing()
+    assert all(after.finished[run.id] == run for run in before.runs)
+    keys = ["setting", "model", "metric"]
+    then = pd.read_csv(tmp_path / "results.csv").set_index(keys)["mean"].filter(like="ppl")
+    now = Results(after, "lstm").frames()[0].set_index(keys)["mean"]
+    assert len(then) == 28
+    assert now[then.index].between(1, len(after.dataset("prediction").vocabulary)).all()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", KINDS)
+def test_an_unfinished_study_of_each_kind_finishes_alike_without_its_corpus(
+    kind, tmp_path, monkeypatch
+):
+    expected = pd.DataFrame(unpack(kind, tmp_path, monkeypatch)["results"])
+    Path("planted.csv").unlink(missing_ok=True)
+    shutil.rmtree("topics", ignore_errors=True)
+    before, warnings = Study("unfinished"), []
+    after = run_here(None, before.path, warnings=warnings)
     assert not warnings
     assert not after.missing()
     assert all(after.finished[run.id] == run for run in before.runs)
     assert any("resumed_at" in run.record for run in after.runs if run.id not in before.finished)
-    keys = ["setting", "model", "metric"]
-    then = pd.read_csv("results.csv").set_index(keys)
-    now = Results(after, "lstm").frames()[0].set_index(keys)
-    perplexities, accuracies = (then.filter(like=kind, axis=0) for kind in ("ppl", "top"))
-    assert (len(perplexities), len(accuracies)) == (28, 24)
-    for column in ("mean", "ci_low", "ci_high"):
-        expected = pytest.approx(list(perplexities[column]), rel=1e-3, nan_ok=True)
-        assert list(now[column][perplexities.index]) == expected
-    # That release's L-BFGS stopped further from the minimum, which moves up to 2 of 40 documents.
-    assert list(now["mean"][accuracies.index]) == pytest.approx(list(accuracies["mean"]), abs=0.05)
+    pd.testing.assert_frame_equal(open_study(after.path).results(), expected, rtol=1e-3)
+
+
+def test_the_file_that_repeats_a_sized_study_of_format_1_still_does(tmp_path):
+    path = tmp_path / "repeat.toml"
+    path.write_text('[corpus]\ncorpus = "sotu"\nreader_version = 2\n[search]\nlag = 1\nversion = 2')
+    assert read_config_file(path) == {"corpus": {"corpus": "sotu"}, "search": {"lag": 1}}
 
 
 def test_a_saved_model_scores_as_it_did_and_goes_on_learning(tmp_path):
@@ -106,7 +124,7 @@ def test_a_saved_model_scores_as_it_did_and_goes_on_learning(tmp_path):
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_study_of_each_kind_opens_whole_with_the_same_results(kind, tmp_path, monkeypatch):
     expected = pd.DataFrame(unpack(kind, tmp_path, monkeypatch)["results"])
-    finished, unfinished = (StudyFolder(name, thorough=True) for name in ("finished", "unfinished"))
+    finished, unfinished = (Study(name, thorough=True) for name in ("finished", "unfinished"))
     assert not finished.damaged + unfinished.damaged
     assert not finished.missing()
     assert unfinished.missing()

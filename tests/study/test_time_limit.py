@@ -6,18 +6,17 @@ import pytest
 
 from corpora.errors import InputError
 from models.recipe import total_steps
-from study.config.file import read_config_file
-from study.config.schema import resolve
 from study.console.terminal import console
-from study.execution import estimate
-from study.execution.assignment import Request, assign
+from study.define import estimate
+from study.define.config_file import read_config_file
+from study.define.configuration import resolve
+from study.define.draft import study_name
+from study.define.request import Request
 from study.execution.driver import Driver
-from study.execution.schedule import replay
-from study.folder import STAGES, FolderWriter
-from study.stages.plan import make_plan
-from study.stages.stage import Outline
+from study.plan.schedule import replay
+from study.plan.stages import STAGES, Planner
 from tests.planted import planted_records
-from tests.studies import open_dispatcher, run, write_corpus
+from tests.studies import run, store, write_corpus
 
 
 def pretend_seconds(spec, recipe, data, *_):
@@ -42,19 +41,18 @@ def asked(path, out, address=None, **given):
     return Request({"corpus": {"corpus": str(path)}, **base, **given}, out, address)
 
 
-def days_of(assignment):
+def days_of(draft, workers=2):
     """Replay the whole plan on the slow machine."""
-    study, data = assignment.definition.study, assignment.definition.datasets["prediction"]
-    whole = pretend_seconds(None, study["searches"]["prediction/lstm"]["recipe"], data)
-    plan = make_plan(Outline(study, True, {}, lambda *_: 0))
-    workers = assignment.config.resources.workers
+    recipe = draft.definition.search("prediction", "lstm").recipe
+    whole = pretend_seconds(None, recipe, draft.datasets["prediction"])
+    plan = Planner(draft.definition, labelled=True).plan()
     return replay(plan, lambda run_id: STAGES[run_id.stage].cost * whole, workers) / 86_400
 
 
 @pytest.mark.parametrize("typed", ["90m", "1.5h", "1h30m", " 1 Hour 30 min", "5400 s"])
 def test_a_time_as_typed_names_one_study(typed):
     config = resolve({"corpus": {"corpus": "sotu"}, "time_limit": typed}, "quick")
-    assert config.study_name("sotu") == "sotu-90m"
+    assert study_name(config, "sotu") == "sotu-90m"
 
 
 @pytest.mark.parametrize("typed", [90, "1,5h", "1:30", "-1h", "0m", "3 months", "999d", "1" * 9999])
@@ -66,9 +64,9 @@ def test_an_unclear_or_impossible_time_is_refused(typed):
 def test_more_time_buys_text_then_width_then_trials_and_is_used(corpus, tmp_path, slow_machine):
     configs = []
     for days in (1, 5, 25, 100):
-        assignment = assign(asked(corpus, tmp_path, time_limit=f"{days}d"), gpu=False)
-        assert 0.7 * days < days_of(assignment) < days
-        configs.append(assignment.config)
+        draft = asked(corpus, tmp_path, time_limit=f"{days}d").draft()
+        assert 0.7 * days < days_of(draft) < days
+        configs.append(draft.config)
     assert configs[0].corpus.max_tokens < (configs[1].corpus.max_tokens or math.inf)
     assert configs[2].corpus.max_tokens is None
     assert configs[0].network.units < configs[1].network.units < configs[2].network.units
@@ -77,40 +75,36 @@ def test_more_time_buys_text_then_width_then_trials_and_is_used(corpus, tmp_path
 
 def test_what_the_user_gives_is_kept_and_more_workers_are_used(corpus, tmp_path, slow_machine):
     given = {"trials": 10, "network": {"units": 24}, "resources": {"workers": 8}}
-    assignment = assign(asked(corpus, tmp_path, time_limit="1d", **given), gpu=False)
-    config = assignment.config
+    draft = asked(corpus, tmp_path, time_limit="1d", **given).draft()
+    config = draft.config
     assert (config.trials, config.network.units, config.search.lag) == (10, 24, 4)
-    assert 0.6 < days_of(assignment) < 1
+    assert 0.6 < days_of(draft, workers=8) < 1
 
 
 def test_a_sized_study_resumes_and_repeats_without_being_timed(
     corpus, tmp_path, slow_machine, monkeypatch
 ):
-    first = assign(asked(corpus, tmp_path / "a", time_limit="2d", models="lstm+cache"), gpu=False)
-    with FolderWriter(first.path) as writer:
-        open_dispatcher(writer, first, [])
+    first = store(asked(corpus, tmp_path / "a", time_limit="2d", models="lstm+cache"))
     monkeypatch.delattr(estimate, "time_searches")
     for given in ({}, {"time_limit": "48h"}):
-        again = assign(asked(corpus, first.path, models="lstm", **given), gpu=False)
-        assert again.definition.study == first.definition.study
+        again = asked(corpus, first.path, models="lstm", **given).draft()
+        assert again.definition == first.definition
     with pytest.raises(InputError, match="time_limit was '2d' and is now '3d'"):
-        assign(asked(corpus, first.path, time_limit="3d"), gpu=False)
+        asked(corpus, first.path, time_limit="3d").draft()
     repeat = Request(read_config_file(first.path / "repeat.toml"), tmp_path / "b")
-    repeated = assign(repeat, gpu=False).definition.study
-    assert repeated["config"] | {"time_limit": "2d"} == first.definition.study["config"]
-    assert all(repeated[key] == first.definition.study[key] for key in ("models", "searches"))
+    repeated = repeat.draft().definition
+    assert repeated.config.replace(time_limit="2d") == first.config
+    assert (repeated.models, repeated.searches) == (first.models, first.searches)
 
 
 def test_a_model_added_later_shares_the_softmax_unless_it_has_its_own(
     corpus, tmp_path, slow_machine
 ):
-    first = assign(asked(corpus, tmp_path, time_limit="25d"), gpu=False)
-    with FolderWriter(first.path) as writer:
-        open_dispatcher(writer, first, [])
-    grown = assign(asked(corpus, tmp_path, models="dt"), gpu=False).definition.study
-    assert {search["recipe"]["head"] for search in grown["searches"].values()} == {"adaptive"}
+    store(asked(corpus, tmp_path, time_limit="25d"))
+    grown = asked(corpus, tmp_path, models="dt").draft().definition
+    assert {search.recipe["head"] for search in grown.searches.values()} == {"adaptive"}
     with pytest.raises(InputError, match="replace the output layer of zaremba-medium"):
-        assign(asked(corpus, tmp_path, models="zaremba-medium"), gpu=False)
+        asked(corpus, tmp_path, models="zaremba-medium").draft()
 
 
 @pytest.mark.parametrize(
@@ -123,7 +117,7 @@ def test_a_model_added_later_shares_the_softmax_unless_it_has_its_own(
 )
 def test_an_impossible_limit_is_refused(planted_file, tmp_path, slow_machine, given, cause):
     with pytest.raises(InputError, match=cause):
-        assign(asked(planted_file, tmp_path, **given), gpu=False)
+        asked(planted_file, tmp_path, **given).draft()
 
 
 @pytest.mark.parametrize(("budget", "warned"), [("paper", True), ("smoke", False)])
@@ -132,7 +126,7 @@ def test_a_study_of_days_names_the_flag_before_it_starts(
 ):
     """The small study is not even timed, so the slow machine goes unnoticed."""
     warnings = []
-    monkeypatch.setattr(estimate, "warn", warnings.append)
+    monkeypatch.setattr("study.execution.driver.warn", warnings.append)
     monkeypatch.setattr(Driver, "_connect", lambda *_: 1 / 0)
     with (
         console.capture(),

@@ -8,7 +8,7 @@ from corpora.options import CorpusOptions
 from models.recipe import Scale
 from models.registry import find_model
 from models.training import Training
-from study.execution import timing
+from study.define import timing
 
 CPU = torch.device("cpu")
 

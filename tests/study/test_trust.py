@@ -7,7 +7,7 @@ import pytest
 from analysis.results import Results
 from corpora.loading import load_corpus
 from corpora.options import CorpusOptions
-from study.folder import StudyFolder
+from study.plan.study import Study
 from tests.planted import planted_records
 from tests.studies import outcomes, run_here, write_corpus
 
@@ -15,7 +15,7 @@ from tests.studies import outcomes, run_here, write_corpus
 def test_ray_and_a_single_process_give_the_same_study(smoke_study, planted_file, tmp_path):
     here = run_here(planted_file, tmp_path / "here", slots=7, order=3)
     assert not here.missing()
-    assert outcomes(here) == outcomes(StudyFolder(smoke_study))
+    assert outcomes(here) == outcomes(Study(smoke_study))
 
 
 def test_the_order_in_which_trials_finish_changes_nothing(planted_file, tmp_path):
@@ -51,7 +51,7 @@ def test_rewriting_all_test_text_changes_no_trial_and_no_final_weight(tmp_path, 
 
 
 def test_models_share_seeds_and_steps_and_finals_use_fresh_seeds(smoke_study):
-    runs = [run for run in StudyFolder(smoke_study).runs if run.id.setting == "prediction"]
+    runs = [run for run in Study(smoke_study).runs if run.id.setting == "prediction"]
     searched = {run.record["random_seed"] for run in runs if run.id.stage == "search"}
     finals = [run for run in runs if run.id.stage == "finals"]
     seeds = {(run.id.seed, run.record["random_seed"]) for run in finals}

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from study.config.budgets import BUDGETS
+from study.define.budgets import BUDGETS
 from yardstick import load, searches, verdicts
 from yardstick.__main__ import main
 from yardstick.surface import FINAL, held_out_fit, recorded_runs, surface

@@ -24,17 +24,17 @@ def caveats(study: Results) -> list[str]:
     if corpus["shuffle_dates"]:
         found.append("This is a placebo: dates were shuffled, so no model of time should win.")
     found += leak_warnings(study)
-    if config["budget"] in _BUDGETS:
-        found.append(_BUDGETS[config["budget"]])
+    if config.budget in _BUDGETS:
+        found.append(_BUDGETS[config.budget])
     if study.baseline not in study.models:
         title = study.title(study.baseline)
         found.append(f"The baseline {title} is not in this study: choose another with --baseline.")
-    if config["seeds"] == 1:
+    if config.seeds == 1:
         found.append("With one seed, seed noise is unknown, so no comparison gets a verdict.")
     found += _unconverged_models(study)
-    if config["seeds"] == 2:
+    if config.seeds == 2:
         found.append("Two seeds say little about seed noise, so intervals are very wide.")
-    if not config["trials"]:
+    if not config.trials:
         found.append("There was no search, so a model may lose only because it is untuned.")
     if corpus["equal_timesteps"]:
         found.append("This is a control with periods of equal size.")
@@ -55,10 +55,10 @@ def caveats(study: Results) -> list[str]:
 
 def _earlier_winners(study: Results) -> list[str]:
     """Say how a start from an earlier study's winners may favour a model or touch test text."""
-    if not (earlier := study.folder.definition.get("started_from")):
+    if not (earlier := study.folder.definition.started_from):
         return []
     found = [f"The searches started from the winners of the study {earlier}."]
-    if cold := [name for name, search in study.folder.searches.items() if "start" not in search]:
+    if cold := [str(name) for name, s in study.folder.searches.items() if s.start is None]:
         found[0] += f" It had none for {listing(cold)}, which may lose only for that reason."
     if "modeling" in study.settings:
         found[0] += " They were chosen on text that the modeling setting may now test on."
@@ -101,9 +101,9 @@ def _ended_runs(study: Results) -> list[str]:
     """Name the runs that gave no result, though the tables would have shown one."""
     folder = study.folder
     ended = [
-        f"{run_id} {run.record['state']} and is left out, which may flatter its model."
-        for run_id in folder.plan(provisional=True)
-        if run_id.stage != "search" and (run := folder.finished.get(run_id)) and not run.complete
+        f"{run.id} {run.record['state']} and is left out, which may flatter its model."
+        for run in folder.current_runs
+        if run.id.stage != "search" and not run.complete
     ]
     return ended + [
         f"No trial of {study.title(model)} completed in the {setting} setting, so it has no result."

@@ -15,8 +15,8 @@ from analysis.results import Results
 from analysis.results.study import level_of
 from analysis.sections.common.leaks import caution
 from analysis.statistics.comparisons import untested
-from study.folder import ModelName
 from study.metrics import MICRO, Metric
+from study.view import ModelName
 
 _LEVELS_INCHES, _GAP_INCHES = 2.2, 0.95  # the heights of the two kinds of panel
 _MOST_STUDIES_ACROSS = 3

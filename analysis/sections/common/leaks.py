@@ -13,7 +13,7 @@ from analysis.results.pretraining import (
 )
 from analysis.sections.common.wording import listing
 from analysis.statistics.comparisons import Comparison
-from study.folder import STALENESS
+from study.view import STALENESS
 
 
 def caution_on(study: Results, periods: Sequence[int], models: Iterable[str]) -> str:
@@ -61,7 +61,7 @@ def _reason(study: Results, model: str) -> str:
 
 
 def _table_name(model: str) -> str:
-    return f'[recipe."{model}"]' if "." in model else f"[recipe.{model}]"
+    return f'[recipe."{model}"]' if "." in model or ":" in model else f"[recipe.{model}]"
 
 
 def leak_warnings(study: Results) -> list[str]:

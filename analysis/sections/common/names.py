@@ -6,7 +6,7 @@ from typing import Any
 from analysis.results import Results
 from analysis.results.networks import PRETRAINED, Network
 from analysis.results.recipes import overrides
-from study.folder import RECURSIVE, ModelName
+from study.view import RECURSIVE, ModelName
 
 PAPER = "“Modeling Evolution of Language Through Time with Neural Networks” (Delasalles et al.)"
 TEST_TEXT = {
@@ -67,7 +67,7 @@ _UPDATES = {
 
 def corpus_name(study: Results) -> str:
     """Name a study's text, spelling out a built-in corpus unless the user gave its files."""
-    spelt = None if study.config["corpus"].get("data") else _CORPORA.get(study.corpus["builtin"])
+    spelt = None if study.config.corpus.data else _CORPORA.get(study.corpus["builtin"])
     return f"{spelt} ({study.corpus['name']})" if spelt else study.corpus["name"]
 
 
@@ -90,7 +90,7 @@ def description(study: Results, model: str) -> str:
         return f"the {study.title(name.parent)} {how}"
     if network := study.networks[study.main_setting].get(name):
         return _network_description(network, overrides(study, name))
-    if name in study.folder.models and (base := study.folder.models[name].get("base")):
+    if name in study.folder.models and (base := study.folder.models[name].base):
         changes = ", ".join(f"{key} = {value}" for key, value in overrides(study, name).items())
         return f"a variant of {base}" + (f" with {changes}" if changes else "")
     return f"the user's own model {name}" if ":" in name else _MODELS.get(name, "")

@@ -15,7 +15,7 @@ from analysis.rendering.drawing import Plot, Styles, finish, panels
 from analysis.rendering.escaping import printable
 from analysis.results import Results
 from analysis.results.searches import Search, searches
-from study.search.trials import objective_loss
+from study.view import Choices, Range, objective_loss
 
 _MARK = 5  # points across
 _CELLS = 30, 20  # about as many marks fit across a panel, and up it
@@ -34,8 +34,10 @@ def _progress(axes: Axes, found: list[Search], styles: Styles, objective: str) -
 
 def _scatter(axes: Axes, found: list[Search], styles: Styles, key: str) -> None:
     """Plot trials by one key's value. Marks that would hide each other stand side by side."""
-    ranges = [search.space[key] for search in found]
-    choices = list(dict.fromkeys(c for bounds in ranges for c in bounds.get("choices", ())))
+    bounds = [search.space[key] for search in found]
+    ranges = [each for each in bounds if isinstance(each, Range)]
+    listed = (choice for each in bounds if isinstance(each, Choices) for choice in each.choices)
+    choices = list(dict.fromkeys(listed))
     by_rank = sorted({t.record["params"][key] for s in found for t, _ in s.scored} - {*choices})
     labels = choices and choices + by_rank
     marks = [
@@ -74,12 +76,12 @@ def _scatter(axes: Axes, found: list[Search], styles: Styles, key: str) -> None:
         axes.plot(*np.transpose(points), **style, clip_on=False, in_layout=False)
 
 
-def _range_axis(axes: Axes, ranges: list[dict[str, Any]]) -> None:
+def _range_axis(axes: Axes, ranges: list[Range]) -> None:
     """Show all that could have been tried, so that a value at the edge looks it."""
-    low, high = min(r["low"] for r in ranges), max(r["high"] for r in ranges)
+    low, high = min(r.low for r in ranges), max(r.high for r in ranges)
     ends = [low, high]
-    axes.xaxis.set_major_locator(MaxNLocator(4, integer=all("whole" in r for r in ranges)))
-    if all(r["log"] for r in ranges):
+    axes.xaxis.set_major_locator(MaxNLocator(4, integer=all(r.whole for r in ranges)))
+    if all(r.log for r in ranges):
         axes.set_xscale("log")
         ticks = sorted({float(f"{tick:.1g}") for tick in np.geomspace(low, high, 3)})
         axes.xaxis.set_major_locator(FixedLocator(ticks))
@@ -110,7 +112,7 @@ def search_figure(study: Results, setting: str, styles: Styles) -> Plot | None:
     count = len(keys) + 2 + (not shares.empty)
     figure, grid = panels(math.ceil(count / 2), 2, 3.1, 2.0)
     free = list(grid.flat)
-    objective = study.config["search"].get("objective", "micro_ppl")
+    objective = study.config.search.objective
     _progress(
         free.pop(0), found, styles, objective.replace("micro_ppl", "perplexity").replace("_", " ")
     )

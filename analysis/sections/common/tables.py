@@ -15,8 +15,8 @@ from analysis.sections.common.perplexity import SUBWORDS
 from analysis.sections.common.wording import counted, listing, verdict
 from analysis.sections.section import Tables
 from analysis.statistics.comparisons import BETTER, WORSE, Comparison, show_p
-from study.folder import FLOORS, RECURSIVE, ModelName
 from study.metrics import DATED, METRICS, SLOPE, Metric
+from study.view import FLOORS, RECURSIVE, ModelName
 
 PAPER_TABLES = {
     ("modeling", "perplexity"): 1,
@@ -142,7 +142,7 @@ def published_table(studies: list[Results], setting: str, family: str) -> Table 
             model: trained[model] for model in PUBLISHED[corpus][setting] if model in trained
         }
         changed = [key for model in recipes for key in overrides(study, model)]
-        options = study.config["corpus"]
+        options = study.config.corpus
         reasons = departures(study.corpus, options, recipes.values(), changed, classification)
         standing = "not comparable" if reasons else "comparable"
         why = "; ".join(reasons) or "the authors' text, splits, network size and steps"

@@ -1,0 +1,24 @@
+"""This application holds every command."""
+
+import typer
+
+from analysis.drift.__main__ import drift
+from analysis.report import report
+from corpora.inspect import inspect
+from study.bench.__main__ import main as bench
+from study.cli.rerun import rerun
+from study.cli.scaling import scaling
+from study.cli.status import status
+from study.cli.tune import tune
+from study.console.terminal import with_plain_errors
+
+app = typer.Typer(
+    help="Study models on text that changes over time.",
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    no_args_is_help=True,
+    context_settings={"help_option_names": ["--help", "-h"]},
+)
+for command in (inspect, drift, tune, status, report, rerun, scaling):
+    app.command()(with_plain_errors(command))
+app.command("bench")(with_plain_errors(bench))

@@ -1,1 +1,0 @@
-"""These modules turn a budget, a TOML file and flags into the definition of a study."""

@@ -1,0 +1,49 @@
+"""These functions estimate the memory of a study's runs, and refuse one that cannot fit."""
+
+import math
+
+from corpora.errors import InputError
+from models.registry import find_model
+from study import hardware
+from study.define.draft import Draft
+from study.define.models import spec_of
+from study.search.space import extreme_recipes
+from study.store.definition import Definition
+from study.store.ids import SearchId
+
+MAX_RUN_BYTES = 128 * 2**30
+WORKER_BYTES = 500 * 2**20  # Python, Ray and torch
+
+
+def large_searches(definition: Definition) -> list[SearchId]:
+    """List the searches of the models whose runs get a share of the hardware of their own."""
+    return [search for search in definition.searches if spec_of(definition, search).is_large]
+
+
+def run_bytes(draft: Draft, search: SearchId) -> int:
+    """Estimate the memory of a search's largest run."""
+    base, data = draft.definition.base_model(search.model), draft.datasets[search.setting]
+    recipes = extreme_recipes(draft.definition.searches[search])
+    return max(find_model(base, recipe).memory(recipe, data) for recipe in recipes)
+
+
+def runs_in_memory(draft: Draft, local: bool, card: float = math.inf) -> int | None:
+    """Say how many runs this machine holds, not counting large models beside small ones.
+
+    A cluster's nodes may differ: None. A large model must also fit in `card` bytes.
+    """
+    limit = min(hardware.memory(), MAX_RUN_BYTES) if local else MAX_RUN_BYTES
+    needs = {search: run_bytes(draft, search) for search in draft.definition.searches}
+    large = large_searches(draft.definition)
+    for search, needed in needs.items():
+        most, advice = float(limit), "use fewer units, words or timesteps"
+        if search in large:
+            most, advice = min(limit, card), "choose a smaller one, LoRA or fewer tokens_per_step"
+        if needed > most:
+            raise InputError(
+                f"one run of {search.model} would need about {needed / 2**30:,.0f} GB of "
+                f"memory, and the limit is {most / 2**30:.0f} GB: {advice}, "
+                "or leave it out of --models"
+            )
+    largest = max([needs[search] for search in needs if search not in large] or needs.values())
+    return max(1, limit // (largest + WORKER_BYTES)) if local else None

@@ -1,0 +1,67 @@
+"""These functions say how much of a plan is left, and how long that will take."""
+
+import heapq
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from statistics import fmean
+
+from study.plan.stages import STAGES, Plan, priority
+from study.plan.study import Study
+from study.store.ids import RunId
+
+DRIVER_SECONDS = 0.02  # for each run; docs/performance.md has the measurement
+
+
+def stage_counts(planned: Iterable[RunId], missing: Iterable[RunId]) -> dict[str, tuple[int, int]]:
+    """Count the finished and the planned runs of each stage that has any."""
+    total, left = Counter(run.stage for run in planned), Counter(run.stage for run in missing)
+    return {stage: (total[stage] - left[stage], total[stage]) for stage in STAGES if total[stage]}
+
+
+def replay(plan: Plan, seconds: Callable[[RunId], float], workers: int) -> float:
+    """Give a plan's time if runs start in the dispatcher's order. Needs outside it count as met."""
+    ids = sorted(plan, key=priority)  # below, a run is known by its place in this order
+    place = {run_id: n for n, run_id in enumerate(ids)}
+    unmet, dependants = [0] * len(ids), defaultdict(list)
+    for run_id, needs in plan.items():
+        for need in filter(plan.__contains__, needs):
+            unmet[place[run_id]] += 1
+            dependants[place[need]].append(place[run_id])
+    ready = [n for n, count in enumerate(unmet) if not count]
+    running: list[tuple[float, int]] = []
+    now = 0.0
+    while ready or running:
+        while ready and len(running) < workers:
+            n = heapq.heappop(ready)
+            now += DRIVER_SECONDS
+            heapq.heappush(running, (now + seconds(ids[n]), n))
+        end, n = heapq.heappop(running)
+        now = max(now, end)
+        for dependant in dependants[n]:
+            unmet[dependant] -= 1
+            if not unmet[dependant]:
+                heapq.heappush(ready, dependant)
+    return now
+
+
+def seconds_left(
+    study: Study, missing: Plan, progress: Mapping[str, float], workers: int
+) -> float | None:
+    """Estimate the time left from the finished runs. It is None before a whole training run."""
+    by_kind, trainings = defaultdict(list), defaultdict(list)
+    for run in study.runs:
+        by_kind[run.id[:3]].append(run.record["seconds"])
+        if run.complete and run.id.stage == ("search" if study.config.trials else "finals"):
+            trainings[run.id.model].append(run.record["seconds"])
+    if not trainings:
+        return None
+    # A search's first trials are never pruned, so they say little about the rest.
+    known = {kind: fmean(times) for kind, times in by_kind.items() if kind[0] != "search"}
+    training = {model: fmean(times) for model, times in trainings.items()}
+    any_training = fmean(training.values())
+
+    def seconds(run_id: RunId) -> float:
+        guess = STAGES[run_id.stage].cost * training.get(run_id.parent, any_training)
+        return known.get(run_id[:3], guess) * (1 - progress.get(str(run_id), 0))
+
+    return replay(missing, seconds, max(workers, 1))

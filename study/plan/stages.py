@@ -1,0 +1,247 @@
+"""A study is a series of stages. Each lists its runs, with the runs that those need first.
+
+`study.runs.stages` says how a run of each stage is done.
+"""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from itertools import chain
+
+from study.search.rules import Rules
+from study.store.definition import Config, Definition
+from study.store.ids import (
+    CORPUS,
+    FLOORS,
+    RECURSIVE,
+    REFIT,
+    STALENESS,
+    TUNED_POLICIES,
+    UNDECIDED,
+    Cutoff,
+    ModelName,
+    RunId,
+    SearchId,
+)
+from study.store.runs import Run
+
+Needs = tuple[RunId, ...]
+Plan = dict[RunId, Needs]  # every run comes after its needs
+Planned = Iterator[tuple[RunId, Needs]]
+
+
+@dataclass(frozen=True)
+class Planner:
+    """A planner holds what is known of a study, which may have no folder yet."""
+
+    definition: Definition
+    labelled: bool  # whether the corpus has labels
+    finished: Mapping[RunId, Run] = field(default_factory=dict)
+    winners: Mapping[SearchId, int] = field(default_factory=dict)  # of the decided searches
+
+    def plan(self) -> Plan:
+        """List every run after its needs, leaving out what would follow from a diverged run."""
+        dead_ends = {run_id for run_id, run in self.finished.items() if is_dead_end(run)}
+        plan: Plan = {}
+        for stage in STAGES.values():
+            for setting in self.config.settings:
+                for run_id, needs in stage.plan(self, setting):
+                    if dead_ends.isdisjoint(needs):
+                        plan[run_id] = needs
+                    else:
+                        dead_ends.add(run_id)
+        return plan
+
+    @property
+    def config(self) -> Config:
+        return self.definition.config
+
+    def finals(self, setting: str, model: str) -> list[RunId]:
+        """List a model's final runs by seed."""
+        # Without a search the finals use the recipe, which is what trial 0 would have tried.
+        trial = self.winners.get(SearchId(setting, model), UNDECIDED) if self.config.trials else 0
+        return [RunId("finals", setting, model, trial, seed) for seed in range(self.config.seeds)]
+
+    def usable_finals(self, setting: str, model: str) -> list[RunId]:
+        """List a model's final runs by seed, leaving out those that diverged."""
+        finals = self.finals(setting, model)
+        return [run for run in finals if run not in self.finished or self.finished[run].complete]
+
+    def is_classified(self, setting: str) -> bool:
+        return self.labelled and setting not in self.definition.unlabelled
+
+    def is_illustrated(self, setting: str) -> bool:
+        """Say whether stages that run in one setting only should choose this one."""
+        if "modeling" in self.config.settings:
+            return setting == "modeling"
+        return setting != STALENESS
+
+
+def is_dead_end(run: Run) -> bool:
+    """Say whether nothing can follow from a run. Any trial informs the rest of its search."""
+    return not run.complete and run.id.stage != "search"
+
+
+def _last_trials(search: SearchId, end: int, rules: Rules) -> Needs:
+    """List the last few trials before number `end`. Between them they need all earlier ones."""
+    return tuple(map(search.trial, rules.last_of(end)))
+
+
+def _plan_search(planner: Planner, setting: str) -> Planned:
+    """Let each trial wait for the earlier ones that alone decide what it does."""
+    rules = Rules.of(planner.config)
+    searches = [SearchId(setting, model) for model in planner.config.models]
+    for number in range(planner.config.trials):
+        known = {search: _last_trials(search, rules.known(number), rules) for search in searches}
+        for search in searches:
+            trial = search.trial(number)
+            # A finished trial does not wait for a rival that has joined the study since.
+            if rules.tries_a_rival(number) and trial not in planner.finished:
+                yield trial, tuple(chain(*known.values()))
+            else:
+                yield trial, known[search]
+
+
+def _plan_finals(planner: Planner, setting: str) -> Planned:
+    """Let the finals wait for their whole search."""
+    config = planner.config
+    for model in config.models:
+        needs = _last_trials(SearchId(setting, model), config.trials, Rules.of(config))
+        for final in planner.finals(setting, model):
+            yield final, needs
+
+
+def _plan_updating(choice: RunId, finals: list[RunId]) -> Planned:
+    """Choose an update method's settings with the first final, then apply them to every final."""
+    yield choice, (finals[0],)
+    for final in finals:
+        yield choice._replace(seed=final.seed), (final, choice)
+
+
+def _plan_recursive(planner: Planner, setting: str) -> Planned:
+    for model in planner.config.models:
+        if finals := planner.usable_finals(setting, model):
+            for follower in planner.definition.followers(setting, model):
+                choice = RunId("recursive", setting, follower, finals[0].trial)
+                yield from _plan_updating(choice, finals)
+
+
+def _plan_classification(planner: Planner, setting: str) -> Planned:
+    """Classify with every final, its -F model and the floors, if the setting has labels."""
+    if setting == STALENESS or not planner.is_classified(setting):
+        return
+    for model in planner.config.models:
+        followers = planner.definition.followers(setting, model)
+        for name in [ModelName(model), *(name for name in followers if name.update == RECURSIVE)]:
+            if planner.definition.models[model].skip_gram:
+                for seed in range(planner.config.seeds):
+                    yield RunId("classification", setting, name, seed=seed), ()
+                continue
+            for final in planner.usable_finals(setting, model):
+                followed = final._replace(stage="recursive", model=name)
+                needs = (final, followed) if name.update else (final,)
+                yield followed._replace(stage="classification"), needs
+    for floor in FLOORS:
+        yield RunId("classification", setting, floor), ()
+
+
+def _plan_generation(planner: Planner, setting: str) -> Planned:
+    """Use each model's first final, in one setting of dated text."""
+    if setting != "static" and planner.is_illustrated(setting):
+        for model in planner.config.models:
+            for final in planner.usable_finals(setting, model)[:1]:
+                yield final._replace(stage="generation"), (final,)
+
+
+def _plan_probes(planner: Planner, setting: str) -> Planned:
+    """Use each model's first final in one setting: by default, on running text only."""
+    wanted = setting == "static" if planner.config.probes is None else planner.config.probes
+    if not wanted or not planner.is_illustrated(setting):
+        return
+    for model, entry in planner.definition.models.items():
+        if not entry.own_tokeniser:  # a probe counts distances in the study's tokens
+            for final in planner.usable_finals(setting, model)[:1]:
+                yield final._replace(stage="probes"), (final,)
+    yield RunId("probes", setting, CORPUS), ()
+
+
+def _staleness_finals(planner: Planner, setting: str) -> Iterator[list[RunId]]:
+    """Yield each model's final runs, if the setting is staleness."""
+    if setting == STALENESS:
+        for model in planner.config.models:
+            if finals := planner.usable_finals(setting, model):
+                yield finals
+
+
+def _plan_cutoffs(planner: Planner, setting: str) -> Planned:
+    """Train at every cut-off on each seed, on true dates and on shuffled ones."""
+    for final in chain(*_staleness_finals(planner, setting)):
+        for shuffled in (False, True):
+            for timestep in planner.definition.staleness_schedule.cutoffs:
+                part = str(Cutoff(timestep, shuffled))
+                yield final._replace(stage="cutoffs", part=part), (final,)
+
+
+def _plan_policies(planner: Planner, setting: str) -> Planned:
+    """Follow each final under each policy. Where there are labels, refit its classifier too."""
+    for finals in _staleness_finals(planner, setting):
+        for policy in TUNED_POLICIES:
+            choice = finals[0]._replace(stage="policies", seed=None, part=policy)
+            yield from _plan_updating(choice, finals)
+        if planner.is_classified(setting):
+            for final in finals:
+                yield final._replace(stage="policies", part=REFIT), (final,)
+
+
+def _plan_retraining(planner: Planner, setting: str) -> Planned:
+    """Retrain each final whenever the shortest interval asks for it. The others share these."""
+    for final in chain(*_staleness_finals(planner, setting)):
+        for timestep in planner.definition.staleness_schedule.updates:
+            yield final._replace(stage="retraining", part=str(Cutoff(timestep))), (final,)
+
+
+def _abreast(run_id: RunId) -> int:
+    return run_id.trial or 0
+
+
+def _choices_first(run_id: RunId) -> int:
+    """The run that chooses settings has no seed, and the others wait for it."""
+    return 0 if run_id.seed is None else 1
+
+
+def _skip_grams_first(run_id: RunId) -> int:
+    """The skip-gram runs descend from no trial, and take longest."""
+    return 0 if run_id.trial is None else 1
+
+
+@dataclass(frozen=True)
+class Stage:
+    """A stage says which runs it has, and what a scheduler should expect of them."""
+
+    plan: Callable[[Planner, str], Planned]  # yields the runs of one setting
+    # A run's time as a share of one full training run's, until one of its kind has finished.
+    cost: float = 0.1
+    # A run that trains reports every few seconds, and can save a checkpoint.
+    trains: bool = False
+    reads: tuple[str, ...] = ("weights.pt",)  # the files of its needs that a run is sent
+    priority: Callable[[RunId], int] = lambda _: 0  # of its runs that are ready, the lowest first
+
+
+# A stage may need the runs of those above it.
+STAGES: dict[str, Stage] = {
+    "search": Stage(_plan_search, cost=0.8, trains=True, reads=(), priority=_abreast),
+    "finals": Stage(_plan_finals, cost=1.0, trains=True, reads=()),
+    "recursive": Stage(_plan_recursive, cost=0.25, priority=_choices_first),
+    "classification": Stage(
+        _plan_classification, reads=("weights.pt", "features.npy"), priority=_skip_grams_first
+    ),
+    "generation": Stage(_plan_generation, cost=0.05),
+    "probes": Stage(_plan_probes, cost=0.4),
+    "cutoffs": Stage(_plan_cutoffs, cost=0.5, trains=True, reads=()),
+    "policies": Stage(_plan_policies, cost=2.0, priority=_choices_first),
+    "retraining": Stage(_plan_retraining, cost=1.4, trains=True, reads=()),
+}
+
+
+def priority(run_id: RunId) -> tuple[int, int]:
+    """Order ready runs so that long chains go first and only short runs are left at the end."""
+    return list(STAGES).index(run_id.stage), STAGES[run_id.stage].priority(run_id)

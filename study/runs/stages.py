@@ -1,0 +1,35 @@
+"""This table says how a run of each stage in `study.plan.stages` is done."""
+
+from collections.abc import Callable, Iterator
+
+from study.runs import classification, illustration, staleness, training, updating
+from study.runs.work import Work
+from study.store.runs import pruned
+
+# Each adds to `work.record` and `work.files`. One that trains yields after every step.
+RUNS: dict[str, Callable[[Work], Iterator[None] | None]] = {
+    "search": training.run_trial,
+    "finals": training.run_final,
+    "recursive": updating.run_recursive,
+    "classification": classification.run_classification,
+    "generation": illustration.run_generation,
+    "probes": illustration.run_probe,
+    "cutoffs": staleness.run_cutoff,
+    "policies": updating.run_policy,
+    "retraining": staleness.run_retraining,
+}
+
+
+def steps_of(work: Work) -> Iterator[None]:
+    """Do a run, pausing after each step of any training."""
+    yield from RUNS[work.job.id.stage](work) or ()
+
+
+def finish(work: Work) -> Work:
+    """Do a whole run in this process, pruning it as the study's driver would."""
+    with work.measured():
+        for _ in steps_of(work):
+            if work.job.is_pruned_at(work.curve):
+                work.record = pruned(work.record)
+                break
+    return work

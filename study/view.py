@@ -1,0 +1,61 @@
+"""This is all that `analysis` sees of a study. Nothing here writes, or needs torch or Ray."""
+
+from study.plan.courses import TOLERANCE, Course, advised_course, best_course, courses_of
+from study.plan.study import Study
+from study.search.importance import importances
+from study.search.space import Cube
+from study.search.trials import final_losses, leader, objective_loss
+from study.store.definition import Choices, Config, Network, Pretraining, Range, Space
+from study.store.files import FolderError
+from study.store.ids import (
+    CORPUS,
+    EVERY_MODEL,
+    FLOORS,
+    NEVER,
+    RECURSIVE,
+    REFIT,
+    RETRAIN,
+    SETTINGS,
+    STALENESS,
+    TUNED_POLICIES,
+    Cutoff,
+    ModelName,
+    interval_table,
+)
+from study.store.runs import Record, Run
+
+__all__ = [
+    "CORPUS",
+    "EVERY_MODEL",
+    "FLOORS",
+    "NEVER",
+    "RECURSIVE",
+    "REFIT",
+    "RETRAIN",
+    "SETTINGS",
+    "STALENESS",
+    "TOLERANCE",
+    "TUNED_POLICIES",
+    "Choices",
+    "Config",
+    "Course",
+    "Cube",
+    "Cutoff",
+    "FolderError",
+    "ModelName",
+    "Network",
+    "Pretraining",
+    "Range",
+    "Record",
+    "Run",
+    "Space",
+    "Study",
+    "advised_course",
+    "best_course",
+    "courses_of",
+    "final_losses",
+    "importances",
+    "interval_table",
+    "leader",
+    "objective_loss",
+]
