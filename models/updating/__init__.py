@@ -1,6 +1,7 @@
 """These methods let a trained model learn from new text: -F, `+cache`, `+dynamic` and policies.
 
 To add one, subclass `UpdateMethod` and list it in `METHODS`, or `Policy` and list it in `POLICIES`.
+`choose` and `follow` take a name from either.
 """
 
 from typing import Any
@@ -26,13 +27,16 @@ __all__ = [
     "UpdateMethod",
     "choose",
     "follow",
+    "method_named",
 ]
 
+# A model's name asks for one of these, as in `lstm-f` and `lstm+cache`.
 METHODS: dict[str, type[UpdateMethod]] = {
     "recursive": RecursiveInference,
     "cache": CachePointer,
     "dynamic": DynamicEvaluation,
 }
+# The staleness setting compares these.
 POLICIES: dict[str, type[Policy]] = {
     "bias": BiasOnly,
     "fine-tune": FineTuning,
@@ -43,12 +47,22 @@ POLICIES: dict[str, type[Policy]] = {
 }
 
 
+def method_named(name: str) -> type[UpdateMethod]:
+    """Find an update method or a policy."""
+    return POLICIES[name] if name in POLICIES else METHODS[name]
+
+
 def choose(
-    method: str, spec: ModelSpec, model: LanguageModel, data: Dataset, seed: int
+    method: str,
+    spec: ModelSpec,
+    model: LanguageModel,
+    data: Dataset,
+    seed: int,
+    fixed: Choice | None = None,
 ) -> dict[str, Any]:
     """Choose a method's settings on validation text. `tried` lists every candidate's loss."""
     with seeded(model.device, seed):
-        return METHODS[method](spec, model, data, seed).choose()
+        return method_named(method)(spec, model, data, seed, fixed).choose()
 
 
 def follow(
@@ -56,4 +70,4 @@ def follow(
 ) -> Followed:
     """Score the held-out text in order, learning from each part once it is scored."""
     with seeded(model.device, seed):
-        return METHODS[method](spec, model, data, seed).follow(choice)
+        return method_named(method)(spec, model, data, seed).follow(choice)

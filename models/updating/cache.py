@@ -16,7 +16,7 @@ from torch import Tensor
 from corpora.dataset import Documents
 from models.recipe import rounded
 from models.scoring import Scores, readings, sum_by_document
-from models.updating.method import Choice, UpdateMethod
+from models.updating.method import Choice, Tried, UpdateMethod
 
 RUNNING_WINDOWS, DATED_WINDOWS = (100, 500, 2_000), (500, 2_000, 8_000)
 # θ times the outputs' mean squared length, which makes one grid fit every width.
@@ -59,7 +59,7 @@ class CachePointer(UpdateMethod):
             outputs, words = (part.to(self.model.device) for part in state["cache"])
             self._cache = outputs, words
 
-    def search(self, past: Documents, held_out: Documents) -> Iterator[dict[str, Any]]:
+    def search(self, past: Documents, held_out: Documents) -> Iterator[Tried]:
         """Yield each window and sharpness with its best share."""
         windows = RUNNING_WINDOWS if self.model.reads_running_text else DATED_WINDOWS
         self.learn(past, self.data.train_timesteps, {"window": max(windows)})

@@ -15,14 +15,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from corpora.dataset import Dataset, Documents
+from corpora.dataset import Documents
 from models.batching.batches import Batch, Epoch
 from models.batching.running_text import Windows, segments, window_count
 from models.language_model import LanguageModel
 from models.recipe import rounded
 from models.scoring import Scores, sum_by_document
-from models.spec import ModelSpec
-from models.updating.method import Choice, UpdateMethod
+from models.updating.method import Choice, Tried, UpdateMethod
 
 EPSILON = 2e-5
 RUNNING_SEGMENT, DATED_SEGMENT = 20, 100  # tokens between updates
@@ -51,8 +50,9 @@ def _gradients(
 
 
 class DynamicEvaluation(UpdateMethod):
-    def __init__(self, spec: ModelSpec, model: LanguageModel, data: Dataset, seed: int) -> None:
-        super().__init__(spec, model, data, seed)
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        model = self.trained
         self.model = copy.deepcopy(model, {id(model.conditioning): model.conditioning}).eval()
         self._weights = _moving_weights(self.model)
         self._origins = [weight.detach().clone() for weight in self._weights]
@@ -113,20 +113,17 @@ class DynamicEvaluation(UpdateMethod):
     def forget(self) -> None:
         torch._foreach_copy_(self._weights, self._origins)
 
-    def search(self, past: Documents, held_out: Documents) -> Iterator[dict[str, Any]]:
+    def search(self, past: Documents, held_out: Documents) -> Iterator[Tried]:
         """Move the rate, then the decay, by steady factors for as long as the loss falls."""
         segment = RUNNING_SEGMENT if self.model.reads_running_text else DATED_SEGMENT
         first = {"learning_rate": FIRST_RATE, "decay": FIRST_DECAY, "segment": segment}
-        yield (best := self.attempt(past, held_out, first))
-        for key, factor in _FACTORS.items():
-            start = best
-            for step in (factor, 1 / factor):
-                for _ in range(_MOST_MOVES):
-                    moved = self.attempt(past, held_out, best | {key: rounded(best[key] * step)})
-                    yield moved
-                    if moved["loss"] > best["loss"] - _LEAST_GAIN:
-                        break
-                    best = moved
-                if best is not start:
-                    break
+        ladders = {
+            key: [_ladder(first[key], factor), _ladder(first[key], 1 / factor)]
+            for key, factor in _FACTORS.items()
+        }
+        best = yield from self.climb(past, held_out, first, ladders, _LEAST_GAIN)
         yield self.attempt(past, held_out, best | {"learning_rate": 0.0})  # learning may not help
+
+
+def _ladder(value: float, factor: float) -> list[float]:
+    return [value := rounded(value * factor) for _ in range(_MOST_MOVES)]

@@ -8,9 +8,8 @@ import numpy as np
 from corpora.dataset import Documents
 from models.batching.batches import batch_count, shuffled_batches
 from models.optimisers.base import Group
-from models.updating.fitting import fit
 from models.updating.method import Choice
-from models.updating.policy import Policy
+from models.updating.policy import Policy, fit
 
 
 class FineTuning(Policy):

@@ -1,9 +1,12 @@
-"""Every update method is tuned, and followed through held-out text, in the same way."""
+"""Every update method is tuned, and followed through held-out text, in the same way.
+
+That holds for the -F models, `+cache`, `+dynamic` and the policies of the staleness setting.
+"""
 
 import copy
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -18,6 +21,7 @@ from models.training import Diverged
 HELD_OUT_SHARE = 0.3
 
 Choice = Mapping[str, Any]  # a method's settings, ready for JSON
+Tried = dict[str, Any]  # a choice with its `loss`
 
 
 class Followed(NamedTuple):
@@ -26,6 +30,7 @@ class Followed(NamedTuple):
     scores: Scores
     trajectory: dict[str, NDArray[Any]] | None = None
     features: NDArray[Any] | None = None
+    updates: Sequence[dict[str, Any]] = ()  # the timestep, steps and seconds of a policy's updates
 
 
 class UpdateMethod(ABC):
@@ -42,8 +47,18 @@ class UpdateMethod(ABC):
     # Whether an update discards the model, so that only the last of several matters.
     starts_afresh: ClassVar[bool] = False
 
-    def __init__(self, spec: ModelSpec, model: LanguageModel, data: Dataset, seed: int) -> None:
+    def __init__(
+        self,
+        spec: ModelSpec,
+        model: LanguageModel,
+        data: Dataset,
+        seed: int,
+        fixed: Choice | None = None,
+    ) -> None:
+        """`fixed` holds settings that `choose` does not tune. With an interval, `every`, among
+        them, it follows the validation periods in order."""
         self.spec, self.trained, self.data, self.seed = spec, model, data, seed
+        self.fixed = fixed or {}
         self.model = model  # a method that changes weights puts its own copy here
 
     @abstractmethod
@@ -55,7 +70,7 @@ class UpdateMethod(ABC):
         """Undo all that `learn` did."""
 
     @abstractmethod
-    def search(self, past: Documents, held_out: Documents) -> Iterator[dict[str, Any]]:
+    def search(self, past: Documents, held_out: Documents) -> Iterator[Tried]:
         """Yield candidate settings, each with its `loss` on `held_out` after learning `past`."""
 
     def score(self, documents: Documents, choice: Choice) -> Scores:
@@ -93,20 +108,57 @@ class UpdateMethod(ABC):
 
     def loss_after(self, past: Documents, held_out: Documents, choice: Choice) -> float:
         """Learn `past`, and give the loss a token on `held_out`."""
-        self.learn(past, self.data.train_timesteps, choice)
-        return loss_per_token(self.score(held_out, choice))
+        first = self.data.train_timesteps
+        if "every" not in self.fixed:
+            self.learn(past, first, choice)
+            return loss_per_token(self.score(held_out, choice))
+        parts, documents = [], past
+        for timestep in range(first, int(held_out.timesteps.max())):
+            self.learn(documents, timestep, choice)
+            documents = held_out.take(held_out.timesteps == timestep + 1)
+            parts.append(self.score(documents, choice))
+        return loss_per_token(joined(parts))
 
-    def attempt(self, past: Documents, held_out: Documents, choice: Choice) -> dict[str, Any]:
+    def attempt(self, past: Documents, held_out: Documents, choice: Choice) -> Tried:
         """Return `choice` with its `loss` on `held_out` after learning `past`."""
         loss = self.loss_after(past, held_out, choice)
         self.forget()
         return {**choice, "loss": loss if math.isfinite(loss) else math.inf}
+
+    def climb(
+        self,
+        past: Documents,
+        held_out: Documents,
+        start: Choice,
+        ladders: Mapping[str, Sequence[Sequence[float]]],
+        least_gain: float,
+    ) -> Generator[Tried, None, Tried]:
+        """Tune one setting at a time, yielding each attempt and returning the one that it keeps.
+
+        A setting has ladders of values that lead away from its start. It goes along the first
+        ladder that pays, for as long as each value gains `least_gain` nats.
+        """
+        yield (best := self.attempt(past, held_out, start))
+        for key, directions in ladders.items():
+            before = best
+            for ladder in directions:
+                for value in ladder:
+                    yield (tried := self.attempt(past, held_out, best | {key: value}))
+                    if not tried["loss"] < best["loss"] - least_gain:
+                        break
+                    best = tried
+                if best is not before:
+                    break
+        return best
 
     def validation_parts(self) -> tuple[Documents, Documents]:
         """Split the validation text into a part that plays the past, and a part to score."""
         valid = self.data.valid
         if self.model.reads_running_text:
             return valid.take([]), valid.take(valid.offsets[:-1] < self.tuning_tokens)
+        if "every" in self.fixed:  # no update can help the first period, so it plays the past
+            first = valid.timesteps == self.data.train_timesteps
+            return valid.take(first), valid.take(~first)
         return split_sources(valid, self.seed)
 
     def choose(self) -> dict[str, Any]:

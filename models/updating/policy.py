@@ -1,4 +1,7 @@
-"""A policy is an update method that gathers new text and learns from it at a fixed interval."""
+"""A policy is an update method that gathers new text and trains on it at a fixed interval.
+
+A -F model follows one, `RecursiveInference`, and the staleness setting compares the others.
+"""
 
 import copy
 import math
@@ -9,43 +12,65 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from corpora.dataset import Dataset, Documents
+from corpora.dataset import Documents
 from corpora.splits.schedule import is_update_due
+from models.batching.batches import Batch
 from models.hardware import seeded
 from models.language_model import LanguageModel
+from models.optimisers.adam import Adam, scheduled
+from models.optimisers.base import Group
 from models.recipe import rounded
-from models.scoring import joined, loss_per_token
-from models.spec import ModelSpec
-from models.updating.method import Choice, UpdateMethod
+from models.updating.method import Choice, Followed, Tried, UpdateMethod
 
 MOST_MOVES = 4  # of one setting, each by a factor of 2
 LEAST_GAIN = 0.001  # nats a word, for which a setting moves on
 
 
+def fit(
+    model: LanguageModel, groups: list[Group], batches: Iterator[Batch], steps: int, rate: float
+) -> None:
+    """Move only `groups`, with dropout off and a fresh Adam whose rate falls linearly to zero."""
+    optimiser = Adam(groups)
+    moving = {parameter for group in groups for parameter in group.parameters}
+    frozen = [p for p in model.eval().parameters() if p.requires_grad and p not in moving]
+    for parameter in frozen:
+        parameter.requires_grad_(False)
+    try:
+        for step in range(steps):
+            model.loss(next(batches))[0].backward()
+            optimiser.step(scheduled(rate, step, steps, decay_share=1))
+    finally:
+        for parameter in frozen:
+            parameter.requires_grad_(True)
+
+
 class Policy(UpdateMethod):
-    """A choice holds `every`, the interval in timesteps, beside the policy's own settings."""
+    """A choice may hold `every`, the interval in timesteps. Without one, every period is learnt."""
 
     divergence_factor = math.inf
     # The settings that are tuned, in order, each with the value that its search starts from.
     starts: ClassVar[Mapping[str, float]] = {}
     highest: ClassVar[Mapping[str, float]] = {}  # for those whose cost would have no bound
 
-    def __init__(
-        self,
-        spec: ModelSpec,
-        model: LanguageModel,
-        data: Dataset,
-        seed: int,
-        fixed: Choice | None = None,
-    ) -> None:
-        """`fixed` holds the settings that `choose` does not tune."""
-        super().__init__(spec, model, data, seed)
-        self._fixed = fixed or {}
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
         self.forget()
 
     @abstractmethod
     def update(self, new: Documents, choice: Choice) -> int:
-        """Change `self.model`, and count the steps taken. `self.seen` already ends with `new`."""
+        """Change `self.model`, and count the steps taken.
+
+        With `rereads_text`, `self.seen` holds all the text so far, and already ends with `new`.
+        """
+
+    def pass_time(self, timestep: int) -> None:
+        """Do whatever a period without any text calls for."""
+
+    def own_model(self) -> LanguageModel:
+        """Give the model that updates change, which is copied from the trained one at first."""
+        if self.model is self.trained:
+            self.model = copy.deepcopy(self.trained)
+        return self.model
 
     def rebuilt(self) -> LanguageModel:
         """Make a model of the shape that the latest update gives, whatever its weights."""
@@ -59,50 +84,35 @@ class Policy(UpdateMethod):
 
     def learn(self, documents: Documents, timestep: int, choice: Choice) -> None:
         new = self._waiting = self._waiting.followed_by(documents)
-        if not (len(new) and is_update_due(timestep, self.data.train_timesteps, choice["every"])):
+        if not len(new):
+            self.pass_time(timestep)
             return
-        if self.model is self.trained:
-            self.model = copy.deepcopy(self.trained)
-        self.seen, self._waiting, self.timestep = self.seen.followed_by(new), new.take([]), timestep
-        start = time.perf_counter()
-        with seeded(self.model.device, self.seed, timestep):
+        if not is_update_due(timestep, self.data.train_timesteps, choice.get("every", 1)):
+            return
+        self._waiting, self.timestep = new.take([]), timestep
+        if self.rereads_text:
+            self.seen = self.seen.followed_by(new)
+        device, start = self.own_model().device, time.perf_counter()
+        with seeded(device, self.seed, timestep):
             steps = self.update(new, choice)
         self.model.embedding.sum().item()  # waits for a GPU, so that the time is whole
         seconds = time.perf_counter() - start
         self.updates.append({"timestep": timestep, "steps": steps, "seconds": seconds})
 
-    def validation_parts(self) -> tuple[Documents, Documents]:
-        """Let the first validation period, which no update can help, be the past of the others."""
-        first = self.data.valid.timesteps == self.data.train_timesteps
-        return self.data.valid.take(first), self.data.valid.take(~first)
+    def follow(self, choice: Choice) -> Followed:
+        return super().follow(choice)._replace(updates=self.updates)
 
-    def loss_after(self, past: Documents, held_out: Documents, choice: Choice) -> float:
-        parts, documents = [], past
-        for timestep in range(self.data.train_timesteps, int(held_out.timesteps.max())):
-            self.learn(documents, timestep, choice)
-            documents = held_out.take(held_out.timesteps == timestep + 1)
-            parts.append(self.score(documents, choice))
-        return loss_per_token(joined(parts))
-
-    def search(self, past: Documents, held_out: Documents) -> Iterator[dict[str, Any]]:
+    def search(self, past: Documents, held_out: Documents) -> Iterator[Tried]:
         """Double or else halve each setting in turn, for as long as that pays."""
-        choice = {**self._fixed, **self.starts}
-        yield (best := self.attempt(past, held_out, choice))
-        for key, start in self.starts.items():
-            for factor in (2, 0.5):
-                for move in range(1, MOST_MOVES + 1):
-                    moved = choice | {key: rounded(start * factor**move)}
-                    if moved[key] > self.highest.get(key, math.inf):
-                        break
-                    yield (tried := self.attempt(past, held_out, moved))
-                    if not tried["loss"] < best["loss"] - LEAST_GAIN:
-                        break
-                    best, choice = tried, moved
-                if choice[key] != start:
-                    break
+        ladders = {key: [self._ladder(key, 2), self._ladder(key, 0.5)] for key in self.starts}
+        yield from self.climb(past, held_out, {**self.fixed, **self.starts}, ladders, LEAST_GAIN)
+
+    def _ladder(self, key: str, factor: float) -> list[float]:
+        values = (rounded(self.starts[key] * factor**move) for move in range(1, MOST_MOVES + 1))
+        return [value for value in values if value <= self.highest.get(key, math.inf)]
 
     def later_text(self) -> Documents:
-        """Give the text that the updates have learnt from."""
+        """Give the text that the updates have learnt from, if the policy keeps it."""
         return self.seen.take(np.arange(len(self.data.train), len(self.seen)))
 
     def recall(self, later: Documents) -> None:

@@ -16,54 +16,52 @@ from corpora.dataset import Documents
 from corpora.errors import InputError
 from models.batching.batches import batch_count, shuffled_batches
 from models.conditioning import Filtering
-from models.hardware import seeded
+from models.language_model import LanguageModel
 from models.optimisers.base import Group
 from models.recipe import rounded, total_steps
-from models.updating.fitting import fit
-from models.updating.method import Choice, UpdateMethod
+from models.updating.method import Choice, Tried
+from models.updating.policy import Policy, fit
 
 RATE_FACTORS = (1 / 3, 1, 3)
 FEWEST_STEPS, USUAL_STEPS, MOST_STEPS = 6, 40, 200
 
 
-class RecursiveInference(UpdateMethod):
+class RecursiveInference(Policy):
     has_features = True
-    divergence_factor = math.inf
 
-    def learn(self, documents: Documents, timestep: int, choice: Choice) -> None:
-        if self.model is self.trained:
-            filters = isinstance(self.model.conditioning, Filtering)
-            shared = self.model.parameters() if filters else ()  # filtering leaves them frozen
-            self.model = copy.deepcopy(self.model, {id(weight): weight for weight in shared})
+    def own_model(self) -> LanguageModel:
+        if self.model is self.trained and isinstance(self.model.conditioning, Filtering):
+            frozen = {id(weight): weight for weight in self.model.parameters()}  # not copied
+            self.model = copy.deepcopy(self.model, frozen)
+        return super().own_model()
+
+    def update(self, new: Documents, choice: Choice) -> int:
         model, chain = self.model, self.model.conditioning
         if not isinstance(chain, Filtering):
-            if len(documents):
-                self._fit(model.groups(), documents, timestep, choice)
-            return
-        chain.skip_to(timestep)
-        posterior = None
-        if len(documents):
-            posterior = chain.next_posterior(documents, model.recipe["tokens_per_step"])
-            model.conditioning = posterior
-            try:
-                self._fit(posterior.groups(), documents, timestep, choice)
-            finally:
-                model.conditioning = chain
+            return self._fit(model.groups(), new, choice)
+        chain.skip_to(self.timestep)
+        posterior = chain.next_posterior(new, model.recipe["tokens_per_step"])
+        model.conditioning = posterior
+        try:
+            steps = self._fit(posterior.groups(), new, choice)
+        finally:
+            model.conditioning = chain
         chain.append(posterior)
+        return steps
 
-    def forget(self) -> None:
-        self.model = self.trained
+    def pass_time(self, timestep: int) -> None:
+        """Leave the period's posterior at its prior."""
+        if isinstance(chain := self.own_model().conditioning, Filtering):
+            chain.skip_to(timestep + 1)
 
-    def _fit(
-        self, groups: list[Group], documents: Documents, timestep: int, choice: Choice
-    ) -> None:
+    def _fit(self, groups: list[Group], new: Documents, choice: Choice) -> int:
         model, size = self.model, self.model.recipe["tokens_per_step"]
         # The cap on epochs keeps a thin timestep from being learnt by heart.
-        steps = min(choice["steps"], math.ceil(choice["epochs"] * batch_count(documents, size)))
-        dated = replace(documents, timesteps=np.full(len(documents), timestep))
+        steps = min(choice["steps"], math.ceil(choice["epochs"] * batch_count(new, size)))
+        dated = replace(new, timesteps=np.full(len(new), self.timestep))
         batches = shuffled_batches(dated, size, self.seed, model.device)
-        with seeded(model.device, self.seed, timestep):
-            fit(model, groups, batches, steps, choice["learning_rate"])
+        fit(model, groups, batches, steps, choice["learning_rate"])
+        return steps
 
     def choose(self) -> dict[str, Any]:
         if len(self.data.valid) > 1:
@@ -71,7 +69,7 @@ class RecursiveInference(UpdateMethod):
         # Nothing can be held out, so the model's own rate stands.
         return self._candidate(self.data.valid, 1, self._most_steps() // 2) | {"tried": []}
 
-    def search(self, past: Documents, held_out: Documents) -> Iterator[dict[str, Any]]:
+    def search(self, past: Documents, held_out: Documents) -> Iterator[Tried]:
         for steps in (self._most_steps() // 2, self._most_steps()):
             for factor in RATE_FACTORS:
                 yield self.attempt(past, held_out, self._candidate(past, factor, steps))

@@ -105,7 +105,8 @@ def migrate_model(old: dict[str, Any]) -> dict[str, Any]:
     origin["code"] = models[parent].get("code")
     origin["adapting"] = [name for name, traits in models.items() if traits["adapts"]]
     origin["corpus"] = {key: origin["corpus"][key] for key in ("tokeniser", "period", "timeline")}
-    later = learnt["method"].pop("text", None)
+    method = {"timestep": learnt["seen"], **learnt["method"]}
+    later = method.pop("text", None)
     # The texts of each call of `update` were numbered from 0.
     given = later["timesteps"][later["ids"] == 0].tolist() if later else []
     return {
@@ -114,7 +115,7 @@ def migrate_model(old: dict[str, Any]) -> dict[str, Any]:
             "timestep": learnt["seen"],
             "date": learnt["date"],
             "given": given,
-            "method": learnt["method"],
+            "method": method,
         },
         "text": {"study": arrays, "later": later},
     }

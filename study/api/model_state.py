@@ -19,7 +19,7 @@ from models.hardware import seeded
 from models.registry import find_model
 from models.scoring import score
 from models.tasks.classification import Classifier
-from models.updating import METHODS, POLICIES, Choice, Policy, UpdateMethod
+from models.updating import Choice, Policy, UpdateMethod, method_named
 from study.api.origin import Origin
 from study.define.own_code import fingerprint
 from study.store.ids import RECURSIVE, STALENESS, ModelName
@@ -99,7 +99,7 @@ class ModelState:
         with seeded(device, origin.seed):  # leaves the caller's random numbers alone
             model = spec.build(origin.recipe, data)
         model.load_state_dict(origin.weights)
-        kind = POLICIES[origin.policy] if origin.policy else METHODS[name.update or RECURSIVE]
+        kind = method_named(origin.policy or name.update or RECURSIVE)
         method = kind(spec, model.to(device).eval(), data, origin.seed)
         last = data.train_timesteps - 1
         return cls(origin, summary, text, method, last, origin.label(last))

@@ -86,8 +86,8 @@ def test_labels_change_later_predictions_and_not_their_own(forecast):
 
 
 def test_an_interval_gathers_its_periods(forecast):
-    policy = policy_of("fine-tune", forecast)
-    losses = policy.follow(choice_of("fine-tune", every=2)).scores["loss"]
+    policy = policy_of("replay", forecast)
+    losses = policy.follow(choice_of("replay", every=2)).scores["loss"]
     assert [update["timestep"] for update in policy.updates] == [5, 7]
     assert sorted(policy.seen.ids) == list(range(8 * 60))
     waiting = FUTURE.timesteps < 6

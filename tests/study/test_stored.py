@@ -154,3 +154,19 @@ def assert_does_what_it_did(model, then, expected):
         model.update(expected["new_texts"], date)
         found = model.score(texts, date + 1).loss
         assert list(found) == pytest.approx(then["loss_after_update"], rel=1e-3)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["dated", "staleness", "running"])
+def test_updates_are_tuned_and_followed_as_they_were(kind, tmp_path, monkeypatch):
+    unpack(kind, tmp_path, monkeypatch)
+    study = StudyFolder("finished")
+    runs = [run for run in study.runs if run.id.stage in ("recursive", "policies")]
+    runs = [run for run in runs if run.id.seed != 1 and run.id[1:3] != ("staleness", "lstm")]
+    assert len(runs) >= 4
+    for run in runs:
+        again = rerun(study, run)
+        assert set(compare(run, again).values()) <= {"identical", "close"}
+        if run.id.seed is None:
+            then, now = (one.record["choice"]["tried"] for one in (run, again))
+            assert now == [pytest.approx(tried, rel=1e-3) for tried in then]
