@@ -26,7 +26,6 @@ _MINIMUM = {
     "max_length": 2,
     "seed": 0,
     "rewind": 1,
-    "reader_version": 1,
     "subwords": 300,
 }
 _MAXIMUM = {"max_length": 10_000, "subwords": 1_000_000}
@@ -63,7 +62,6 @@ class CorpusOptions:
     rewind: int | None = None  # timesteps by which the cut moves back; the test text is left out
     subwords: int | None = None  # the size of a vocabulary of byte-pair pieces, in place of words
     name: str | None = None  # in tables and in the name of a study's folder
-    reader_version: int = 2  # 1 leaves links as they are
 
     def __post_init__(self) -> None:
         for field in fields(self):

@@ -169,7 +169,7 @@ def _tokeniser(source: Source, options: CorpusOptions) -> Tokeniser:
         bool(options.pretokenised),
         numbers_as_n=source.authors_format,
         digit_words_as_n=source.authors_format and not source.pretokenised,
-        links=not source.authors_format and options.reader_version > 1,
+        links=not source.authors_format,
     )
 
 
