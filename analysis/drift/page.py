@@ -10,9 +10,9 @@ from analysis.drift import wording
 from analysis.drift.counts import SHUFFLES, per
 from analysis.drift.scan import FALSE_DISCOVERY_RATE
 from analysis.drift.words import MIN_RATIO
-from analysis.rendering.saving import replace_whole
 from analysis.rendering.templating import fill
 from corpora.errors import InputError
+from corpora.saving import replace_whole
 
 _TICK_CHARACTERS = 34  # that fit side by side below the heat map
 # Every page of drift has these two lines near its top.

@@ -8,9 +8,9 @@ import pandas as pd
 from analysis.rendering.escaping import for_csv
 from analysis.rendering.latex import latex
 from analysis.rendering.page import render
-from analysis.rendering.saving import replace_whole
 from analysis.results import Results
 from analysis.sections.section import FilledSection
+from corpora.saving import replace_whole
 from study.view import FolderError
 
 LISTING = "files.json"

@@ -6,9 +6,6 @@ and plain values, so opening it runs no stored code.
 
 import hashlib
 import io
-import os
-import shutil
-import uuid
 import zipfile
 from collections.abc import Mapping
 from pathlib import Path
@@ -17,8 +14,9 @@ from typing import Any
 import torch
 
 from corpora.errors import InputError
+from corpora.saving import replace_whole
+from study.store.migrate import MODEL, MODEL_FORMAT, migrate
 
-FORMAT = 2
 _FORMAT_KEY = "driftstudy_model"
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 _HEAD_BYTES = 512  # the format's key is the first thing that torch writes after a short header
@@ -27,12 +25,13 @@ _HEAD_BYTES = 512  # the format's key is the first thing that torch writes after
 def write_model(path: Path, content: Mapping[str, Any]) -> None:
     """Save a model whole or not at all. Only another saved model is ever replaced."""
     buffer = io.BytesIO()
-    torch.save({_FORMAT_KEY: FORMAT, **content}, buffer)
+    torch.save({_FORMAT_KEY: MODEL_FORMAT, **content}, buffer)
     buffer.write(hashlib.sha256(buffer.getvalue()).digest())
     try:
         if path.exists() and not _is_replaceable(path):
             raise InputError(f"{path} exists and is not a saved model. Choose another name.")
-        _replace(path.resolve(), buffer.getvalue())  # a link stays a link
+        path.parent.mkdir(parents=True, exist_ok=True)
+        replace_whole(path, buffer.getvalue(), sync=True)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}.") from None
 
@@ -43,21 +42,6 @@ def _is_replaceable(path: Path) -> bool:
     with path.open("r+b") as file:  # which fails if its owner has made it read-only
         head = file.read(_HEAD_BYTES)
     return not head or (head.startswith(b"PK") and _FORMAT_KEY.encode() in head)
-
-
-def _replace(path: Path, content: bytes) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{uuid.uuid4().hex}.partial")  # a name that no other file has
-    try:
-        with partial.open("xb") as file:
-            if path.exists():
-                shutil.copymode(path, partial)  # first, so that private content is never readable
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def read_model(path: Path) -> dict[str, Any]:
@@ -77,13 +61,11 @@ def read_model(path: Path) -> dict[str, Any]:
         raise
     except Exception:  # torch and zipfile raise many kinds for a file that they cannot read
         raise damaged from None
-    if version > FORMAT:
+    if version > MODEL_FORMAT:
         raise InputError(f"{path} was saved by a later release: upgrade driftstudy.")
-    if version == 1:
-        return migrate_model(content)
-    if not has_checksum:
+    if version > 1 and not has_checksum:  # only format 1 had none
         raise damaged
-    return content
+    return migrate(MODEL, content, version)
 
 
 def _verified_copy(stored: bytes) -> io.BytesIO:
@@ -94,28 +76,3 @@ def _verified_copy(stored: bytes) -> io.BytesIO:
             target.writestr(name, source.read(name))
     copy.seek(0)
     return copy
-
-
-def migrate_model(old: dict[str, Any]) -> dict[str, Any]:
-    """Turn a saved model of format 1, which always held its text, into one of format 2."""
-    origin, learnt = dict(old["origin"]), old["learnt"]
-    models, arrays = origin.pop("definition")["models"], origin.pop("arrays")
-    parent = origin["name"].partition("+")[0]
-    origin["base"] = models[parent].get("base", parent)
-    origin["code"] = models[parent].get("code")
-    origin["adapting"] = [name for name, traits in models.items() if traits["adapts"]]
-    origin["corpus"] = {key: origin["corpus"][key] for key in ("tokeniser", "period", "timeline")}
-    method = {"timestep": learnt["seen"], **learnt["method"]}
-    later = method.pop("text", None)
-    # The texts of each call of `update` were numbered from 0.
-    given = later["timesteps"][later["ids"] == 0].tolist() if later else []
-    return {
-        "origin": origin,
-        "learnt": {
-            "timestep": learnt["seen"],
-            "date": learnt["date"],
-            "given": given,
-            "method": method,
-        },
-        "text": {"study": arrays, "later": later},
-    }

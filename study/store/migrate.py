@@ -10,8 +10,9 @@ from study.store.files import FolderError
 
 Stored = dict[str, Any]  # the plain contents of a file
 
-DEFINITION, CORPUS = "study.json", "corpus.json"
+DEFINITION, CORPUS, MODEL = "study.json", "corpus.json", "saved model"
 FORMAT = 2  # of a study folder
+MODEL_FORMAT = 2
 
 
 def migrate(kind: str, stored: Stored, version: int) -> Stored:
@@ -56,6 +57,31 @@ def _corpus_from_1(stored: Stored) -> Stored:
     return stored | {"settings": settings}
 
 
+def _model_from_1(stored: Stored) -> Stored:
+    """Format 1 always held the study's text, its whole definition and its corpus's description."""
+    origin, learnt = dict(stored["origin"]), stored["learnt"]
+    models, arrays = origin.pop("definition")["models"], origin.pop("arrays")
+    parent = origin["name"].partition("+")[0]
+    origin["base"] = models[parent].get("base", parent)
+    origin["code"] = models[parent].get("code")
+    origin["adapting"] = [name for name, traits in models.items() if traits["adapts"]]
+    origin["corpus"] = {key: origin["corpus"][key] for key in ("tokeniser", "period", "timeline")}
+    method = {"timestep": learnt["seen"], **learnt["method"]}
+    later = method.pop("text", None)
+    # The texts of each call of `update` were numbered from 0.
+    given = later["timesteps"][later["ids"] == 0].tolist() if later else []
+    return {
+        "origin": origin,
+        "learnt": {
+            "timestep": learnt["seen"],
+            "date": learnt["date"],
+            "given": given,
+            "method": method,
+        },
+        "text": {"study": arrays, "later": later},
+    }
+
+
 def without_rule_versions(config: Stored) -> Stored:
     """Open the `repeat.toml` of a format 1 study, which names today's rules as version 2."""
     config = dict(config)
@@ -73,4 +99,5 @@ def _without(table: Stored, key: str) -> Stored:
 _STEPS: dict[str, list[Callable[[Stored], Stored]]] = {
     DEFINITION: [_definition_from_1],
     CORPUS: [_corpus_from_1],
+    MODEL: [_model_from_1],
 }
