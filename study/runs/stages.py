@@ -10,12 +10,12 @@ from study.store.runs import pruned
 RUNS: dict[str, Callable[[Work], Iterator[None] | None]] = {
     "search": training.run_trial,
     "finals": training.run_final,
-    "recursive": updating.run_recursive,
+    "recursive": updating.run_update,
     "classification": classification.run_classification,
     "generation": illustration.run_generation,
     "probes": illustration.run_probe,
     "cutoffs": staleness.run_cutoff,
-    "policies": updating.run_policy,
+    "policies": updating.run_update,
     "retraining": staleness.run_retraining,
 }
 

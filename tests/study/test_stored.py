@@ -160,12 +160,12 @@ def assert_does_what_it_did(model, then, expected):
 @pytest.mark.parametrize("kind", ["dated", "staleness", "running"])
 def test_updates_are_tuned_and_followed_as_they_were(kind, tmp_path, monkeypatch):
     unpack(kind, tmp_path, monkeypatch)
-    study = StudyFolder("finished")
+    study = Study("finished")
     runs = [run for run in study.runs if run.id.stage in ("recursive", "policies")]
     runs = [run for run in runs if run.id.seed != 1 and run.id[1:3] != ("staleness", "lstm")]
     assert len(runs) >= 4
     for run in runs:
-        again = rerun(study, run)
+        again = run_again(study, run)
         assert set(compare(run, again).values()) <= {"identical", "close"}
         if run.id.seed is None:
             then, now = (one.record["choice"]["tried"] for one in (run, again))
