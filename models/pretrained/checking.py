@@ -67,7 +67,7 @@ def check_lengths(snapshot: str, data: Dataset, prefixes: Iterable[str]) -> None
     fitting = (reach - np.arange(len(ends)))[reach < len(ends) - 1]
     words = int(fitting.min(initial=len(ends))) - 1  # one of them may be a text's end
     advice = (
-        f"Set max_length = {words} under [corpus], which splits longer texts"
+        f"Set max_length = {words} under [corpus] of a new study, which splits longer texts"
         if words >= 2
         else "Remove the corpus's longest words, or choose a model with a longer context"
     )

@@ -96,7 +96,7 @@ class Driver(ExitStack):
         has_large = bool(memory.large_searches(self._draft.definition))
         card = hardware.card_memory() if on_card and has_large else math.inf
         self._room = memory.runs_in_memory(self._draft, self._local, card)
-        self._files = supplies.fetch(self._draft.definition)
+        self._files = supplies.fetch(self._draft)
 
     def _callbacks(self, writer: FolderWriter) -> list[Any]:
         """Make the user's Tune callbacks, so that a wrong one is refused before any writing."""

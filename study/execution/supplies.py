@@ -11,8 +11,8 @@ from filelock import FileLock
 
 from corpora.builtin.downloads import cache_folder
 from models.pretrained.source import SUPPLIED
+from study.define.draft import Draft
 from study.define.models import spec_of
-from study.store.definition import Definition
 from study.store.files import write_whole
 from study.store.ids import SearchId
 
@@ -28,12 +28,17 @@ class Supply:
     contents: Mapping[str, Any]  # on a cluster, a reference to each file's bytes
 
 
-def fetch(definition: Definition) -> dict[SearchId, Files]:
-    """Fetch and check what each of a study's searches needs. This comes before Ray starts."""
-    return {
-        name: spec_of(definition, name).supplies(search.recipe)
-        for name, search in definition.searches.items()
-    }
+def fetch(draft: Draft) -> dict[SearchId, Files]:
+    """Fetch what each of a study's searches needs, and check that its model can read the text.
+
+    This comes before Ray starts, and before a new study's folder is made.
+    """
+    files: dict[SearchId, Files] = {}
+    for name, search in draft.definition.searches.items():
+        spec = spec_of(draft.definition, name)
+        spec.check_text(search.recipe, draft.datasets[name.setting])
+        files[name] = spec.supplies(search.recipe)
+    return files
 
 
 def offer(needs: Mapping[SearchId, Files], on_cluster: bool) -> dict[SearchId, list[Supply]]:

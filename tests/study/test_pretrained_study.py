@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -144,6 +145,15 @@ def test_a_missing_extra_or_too_little_memory_is_told_before_ray_starts(
     monkeypatch.setitem(sys.modules, "peft", None)
     with pytest.raises(InputError, match=r"pip install .*\[pretrained\]"):
         Driver(request(small_file, tmp_path, models="pretrained")).run()
+
+
+def test_a_test_text_that_is_too_long_is_found_before_anything_is_written(given, tmp_path):
+    records = planted_records((8,) * 8)
+    records[-1] = replace(records[-1], text="unheard " * 60)  # 7 tokens a word
+    asked = request(write_corpus(tmp_path / "long.csv", records), tmp_path / "study", **given)
+    with pytest.raises(InputError, match=r"can read 128\. Set max_length = 17 under"):
+        Driver(asked).run()
+    assert not (tmp_path / "study").exists()
 
 
 @pytest.mark.parametrize("name", ["transformer", "pretrained"])
