@@ -67,7 +67,7 @@ def _verdict(finals: dict[str, np.ndarray], luck: dict[str, float]) -> str:
         name: _TEST_TEXT.measure(losses, MICRO.summary, tuple(range(len(losses))))
         for name, losses in finals.items()
     }
-    (comparison,) = compare({MICRO.name: with_luck(measured, MICRO, luck, measured)}, "lstm")
+    (comparison,) = compare({MICRO: with_luck(measured, MICRO, luck, measured)}, "lstm", [], MICRO)
     return comparison.significant
 
 

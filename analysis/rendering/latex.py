@@ -15,7 +15,7 @@ _PAGE, _COLUMN, _LINES_A_PAGE = 37.0, 22.5, 36
 def latex(table: Table) -> str:
     """Write a table as a float, or as several if it is too wide or too long for one page."""
     caption = _breakable(re.sub(r"^Table \d\. ", "", table.caption))  # LaTeX numbers it
-    notes = " ".join(table.notes)
+    notes = " ".join(table.exported_notes)
     spare = _LINES_A_PAGE - _line_count(notes, _COLUMN)
     tabulars, widest = [], 0.0
     for part in split(table, least_widths(table, as_pdflatex_prints), _PAGE):
@@ -32,9 +32,10 @@ def latex(table: Table) -> str:
             if number == 1
             else rf"\addtocounter{{table}}{{-1}}\caption[]{{{caption} (continued)}}",
             *tabular,
-            *[rf"\par\smallskip {_breakable(notes)}"] * bool(notes and number == len(tabulars)),
-            rf"\end{{{kind}}}",
         ]
+        if footnote := notes if number == len(tabulars) else table.caveat:
+            lines.append(rf"\par\smallskip {_breakable(footnote)}")
+        lines.append(rf"\end{{{kind}}}")
     return "\n".join(lines) + "\n"
 
 

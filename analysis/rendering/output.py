@@ -1,7 +1,10 @@
 """This module makes the report's files, and writes them without touching anything else."""
 
 import json
+import math
+from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -9,6 +12,7 @@ from analysis.rendering.escaping import for_csv
 from analysis.rendering.latex import latex
 from analysis.rendering.page import render
 from analysis.results import Results
+from analysis.sections.common.caveats import standing
 from analysis.sections.section import FilledSection
 from corpora.saving import replace_whole
 from study.view import FolderError
@@ -22,10 +26,25 @@ def _long_csv(frames: tuple[pd.DataFrame, ...]) -> str:
     return text.to_csv(index=False, float_format="%.10g", lineterminator="\n")
 
 
+def _answers_json(sections: list[FilledSection]) -> str:
+    """Write a record for each headline sentence. JSON has no NaN, so an unknown figure is null."""
+    records: list[dict[str, Any]] = [
+        asdict(answer) | {"corpus": prose.study.label, "caveat": standing(prose.study)}
+        for section in sections
+        for prose in section.prose
+        for answer in prose.records
+    ]
+    for record in records:
+        for key in ("estimate", "ci_low", "ci_high"):
+            record[key] = round(record[key], 6) if math.isfinite(record[key]) else None
+    return json.dumps(records, indent=1) + "\n"
+
+
 def report_files(studies: list[Results], sections: list[FilledSection]) -> dict[str, bytes]:
     """Make every file of a report in memory, by its path in the report's folder."""
     results, comparisons = zip(*(study.frames() for study in studies), strict=True)
     texts = {"results.csv": _long_csv(results), "comparisons.csv": _long_csv(comparisons)}
+    texts["answers.json"] = _answers_json(sections)
     figures: dict[str, bytes] = {}
     for section in sections:
         long = [section.section.long_tables(study) for study in section.studies]

@@ -17,6 +17,7 @@ _PAGE, _PHONE = 46.0, 24.0
 _MEDIA_TYPES = {
     **{"csv": "text/csv", "tex": "application/x-tex", "md": "text/markdown"},
     **{"svg": "image/svg+xml", "pdf": "application/pdf", "png": "image/png"},
+    "json": "application/json",
 }
 
 

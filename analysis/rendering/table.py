@@ -61,6 +61,15 @@ class Table:
     rows: Sequence[Sequence[Cell | str]]
     notes: list[str] = field(default_factory=list)
     folded: bool = False  # the page shows it on request
+    caveat: str = ""  # on the whole study: the page says it once, and each exported file repeats it
+
+    def __post_init__(self) -> None:
+        self.notes = [note for note in dict.fromkeys(self.notes) if note]
+
+    @property
+    def exported_notes(self) -> list[str]:
+        """List the notes of a table that stands alone."""
+        return [self.caveat, *self.notes] if self.caveat else self.notes
 
     @property
     def cells(self) -> list[list[Cell]]:
@@ -85,7 +94,8 @@ class Table:
             disable_numparse=True,
             colalign=["right" if column.numeric else "left" for column in self.columns],
         )
-        paragraphs = [f"**{for_markdown(self.caption)}**", body, *map(for_markdown, self.notes)]
+        notes = map(for_markdown, self.exported_notes)
+        paragraphs = [f"**{for_markdown(self.caption)}**", body, *notes]
         return "\n\n".join(paragraphs) + "\n"
 
     def csv(self) -> str:
@@ -98,7 +108,10 @@ class Table:
                 columns.append([f"{title} 95% interval", *(cell.interval for cell in cells)])
             if any(cell.mark for cell in cells):
                 verdicts.append([f"{title} verdict", *(cell.verdict for cell in cells)])
+        columns += verdicts
+        if self.caveat:
+            columns.append(["Caveat", *[self.caveat] * len(self.rows)])
         output = io.StringIO()
-        rows = (map(for_csv, row) for row in zip(*columns, *verdicts, strict=True))
+        rows = (map(for_csv, row) for row in zip(*columns, strict=True))
         csv.writer(output, lineterminator="\n").writerows(rows)
         return output.getvalue()

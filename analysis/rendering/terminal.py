@@ -49,7 +49,7 @@ def print_answers(console: Console, sections: list[FilledSection]) -> None:
         console.print()
         # The first study's subject has explained the terms, so the others only name their text.
         subject = prose.subject if prose is summary.prose[0] else prose.subject.split(". ")[0] + "."
-        _say(console, subject, heading=f"{prose.study.heading}:" * several)
+        _say(console, subject, heading=f"{prose.study.heading}:" if several else "")
         _say(console, prose.answer, "bold")
         for warning in prose.warnings[: 1 if several else _MAIN_CAVEATS]:
             _say(console, warning, "yellow")
@@ -70,7 +70,8 @@ def print_everything(console: Console, sections: list[FilledSection]) -> None:
         console.print()
         _say(console, filled.section.title, "bold underline")
         for prose in filled.prose:
-            _say(console, prose.study.heading * bool(sections[0].prose[1:]), "bold")
+            if len(sections[0].prose) > 1:
+                _say(console, prose.study.heading, "bold")
             _say(console, prose.subject)
             _say(console, prose.answer, "bold")
             for warning in prose.warnings:

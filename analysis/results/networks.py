@@ -1,10 +1,10 @@
 """This module finds a study's Transformers and pretrained models, and pairs them by their time."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from study.view import Study
+from study.view import ModelName, Study
 
 TRANSFORMER, PRETRAINED = "transformer", "pretrained"
 _NONE = "none"
@@ -71,3 +71,21 @@ def timeless_counterparts(found: Mapping[str, Network]) -> dict[str, str]:
         if gaps:
             counterparts[model] = min(gaps, key=gaps.__getitem__)
     return counterparts
+
+
+def has_calendar(folder: Study) -> bool:
+    """Say whether a study's periods are dates, as a cut-off is, and not numbered steps."""
+    dated = "static" not in folder.config.settings
+    return dated and all(period["start"] for period in folder.corpus["timeline"])
+
+
+def seen_periods(folder: Study, model: str, periods: Sequence[int]) -> list[int]:
+    """List those periods whose text may be in the pretraining of a model or of its parent."""
+    entry = folder.models.get(ModelName(model).parent)
+    if not entry or not (pretraining := entry.pretrained):
+        return []
+    if not (cutoff := pretraining.cutoff) or not has_calendar(folder):
+        return list(periods)
+    starts = [period["start"] for period in folder.corpus["timeline"]]
+    shuffled = folder.corpus["shuffle_dates"]  # then any period may hold the oldest text
+    return [step for step in periods if starts[0 if shuffled else step] <= cutoff]

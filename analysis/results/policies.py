@@ -1,16 +1,14 @@
 """This module measures the update policies on test text, and compares them as models are."""
 
-import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
 from analysis.results.scores import Scores
-from analysis.results.study import Level, Results, level_of
-from analysis.statistics.comparisons import BASELINE, Comparison, Ratio
-from analysis.statistics.inference import difference, holm
+from analysis.results.study import Results, level_of
+from analysis.statistics.comparisons import BASELINE, Comparison, corrected
 from analysis.statistics.sampling import Measurement
-from study.metrics import MICRO, Metric, mean_rate
+from study.metrics import MICRO, Metric
 from study.view import (
     NEVER,
     REFIT,
@@ -34,18 +32,11 @@ def _compared(
 ) -> dict[tuple[Key, Key], Comparison]:
     """Compare these pairs, with one correction for all. A model's own runs are paired by seed."""
     pairs = [(a, b) for a, b in dict.fromkeys(pairs) if a != b]
-    gaps = [
-        difference(measured[a], measured[b], same_weights=model_of(a) == model_of(b))
+    found = [
+        Comparison.between(metric, (model_of(a), model_of(b)), measured[a], measured[b])
         for a, b in pairs
     ]
-    adjusted = holm([gap.p for gap in gaps]).tolist()
-    tests = sum(not math.isnan(p) for p in adjusted)
-    return {
-        (a, b): Comparison(
-            metric, model_of(a), model_of(b), gap, float(measured[b].values.mean()), p, tests
-        )
-        for (a, b), gap, p in zip(pairs, gaps, adjusted, strict=True)
-    }
+    return dict(zip(pairs, corrected(found), strict=True))
 
 
 class Policies:
@@ -60,18 +51,14 @@ class Policies:
         for number, course in enumerate(courses):
             scores.seeds[str(number)] = course.seeds
             scores.values[str(number)] = {"loss": course.losses}
-        self.levels: dict[Course, Level] = {}
-        losses = {}
-        measured = (scores.measure(m).values() for m in (MICRO, replace(MICRO, summary=mean_rate)))
-        for course, perplexity, loss in zip(courses, *measured, strict=True):
-            luck = study.luck[STALENESS].get(course.model, 0)
-            losses[course] = replace(loss, luck=luck)
-            lucky = replace(perplexity, luck=luck * float(perplexity.values.mean()))
-            self.levels[course] = level_of(lucky, MICRO)
+        measured = {}
+        for course, perplexity in zip(courses, scores.measure(MICRO).values(), strict=True):
+            luck = study.luck[STALENESS].get(course.model, 0) * float(perplexity.values.mean())
+            measured[course] = replace(perplexity, luck=luck)
+        self.levels = {course: level_of(one, MICRO) for course, one in measured.items()}
         pairs = [(course, self.never(course)) for course in courses]
         pairs += [(self.advised, self.best), *self.rivals()]
-        compared = _compared(MICRO, losses, pairs, lambda course: course.model)
-        self.comparisons = {pair: Ratio.of(one) for pair, one in compared.items()}
+        self.comparisons = _compared(MICRO, measured, pairs, lambda course: course.model)
 
     def never(self, course: Course) -> Course:
         """Give the same model, left as it was."""

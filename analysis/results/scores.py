@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from analysis.statistics.sampling import Measurement, Sample
 from study.metrics import (
@@ -29,8 +30,10 @@ class Scores:
     seeds: dict[str, tuple[int, ...]] = field(default_factory=dict)
     values: dict[str, dict[str, Floats]] = field(default_factory=dict)  # [seeds, documents]
 
-    def measure(self, metric: Metric, timesteps: Sequence[int] = ()) -> dict[str, Measurement]:
-        """Measure every model on all test text, or on some timesteps', if there is such text."""
+    def measure(
+        self, metric: Metric, timesteps: Sequence[int] = (), models: Sequence[str] = ()
+    ) -> dict[str, Measurement]:
+        """Measure models on the test text of some timesteps, if there is any. By default, all."""
         source, documents = metric.source, self.documents
         if not any(source.value in columns for columns in self.values.values()):
             return {}
@@ -47,12 +50,21 @@ class Scores:
         measured = {
             model: sample.measure(columns[source.value][:, rows], metric.summary, self.seeds[model])
             for model, columns in self.values.items()
+            if not models or model in models
         }
         if not source.per_byte:
             return measured
         # Bytes cannot be the weights: a document of one word has a loss for its end, but no bytes.
         length = sample.measure([documents["bytes"].take(rows)], mean_rate, ())
         return {model: one.over(length) for model, one in measured.items() if length.values.all()}
+
+    def guessed(self, metric: Metric, rows: ArrayLike, multi_label: bool) -> Floats:
+        """Score some documents as if each were given the commonest label of its timestep."""
+        documents = self.documents[np.asarray(rows)]
+        by_timestep = documents.explode("labels").groupby("timestep")["labels"]
+        commonest = by_timestep.agg(lambda labels: labels.mode()[0])
+        guesses = [[label] for label in documents["timestep"].map(commonest)]
+        return document_scores(documents["labels"].tolist(), guesses, multi_label)[metric.name]
 
     def add(
         self, runs: list[Run], table: str, corpus: dict, name: str = "", stored_as: str = ""
@@ -65,6 +77,8 @@ class Scores:
             if not self.values and not values:
                 shared = frame[[column for column in _SHARED if column in frame]]
                 self.documents = shared.assign(documents=1, test=frame["split"] == "test")
+                if table == "predictions":
+                    self.documents["labels"] = frame["labels"]
             elif not np.array_equal(frame["document"], self.documents["document"]):
                 raise FolderError(
                     f"{run.path} was scored on other documents than the rest of its study: "

@@ -9,6 +9,7 @@ import numpy as np
 from analysis.results.study import Results
 from study.view import Choices, Cube, Run, Space, final_losses, importances, objective_loss
 
+STILL_FALLING = 0.01  # of validation perplexity, over the last fifth of training
 EDGE = 0.05  # of a range
 TRIALS_FOR_IMPORTANCE = 10
 

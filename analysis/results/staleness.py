@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from analysis.results.scores import Scores
-from analysis.statistics.inference import Estimate, level
+from analysis.statistics.inference import Estimate, level, paired_gap
 from analysis.statistics.sampling import Measurement, Sample
 from study.metrics import Metric, mean_rate
 from study.view import STALENESS, Cutoff, Run, Study
@@ -27,6 +27,7 @@ class Matrix:
 
     def __init__(self, folder: Study, model: str, metric: Metric, shuffled: bool = False) -> None:
         self.metric, self._scores = metric, Scores()
+        self._multi_label = folder.corpus["multi_label"]
         by_cutoff: dict[int, dict[int | None, Run]] = defaultdict(dict)
         for run in folder.results("cutoffs", STALENESS, model):
             cutoff = Cutoff.parse(run.id.part)
@@ -93,7 +94,28 @@ class Matrix:
         gap, control = self._gap(stale), self.control
         if control and control.cutoffs == self.cutoffs and len(control.seeds) > 1:
             gap = replace(gap, luck=float(control._gap(stale).values.std(ddof=1)))
-        return level(gap)
+        return paired_gap(gap)
+
+    @cached_property
+    def has_learnt(self) -> bool:
+        """Say whether fresh classifiers beat a guess that ignores the text.
+
+        One that does not has no skill to lose, so it cannot tell whether a real one goes stale.
+        """
+        if self.metric.source.table != "predictions":
+            return True
+        documents = self._scores.documents
+        fresh = np.zeros((len(self.seeds), len(documents)))
+        for cutoff in self.cutoffs:
+            rows = (documents["timestep"] == cutoff).to_numpy()
+            fresh[:, rows] = self._values(cutoff)[:, rows]
+        rows = documents["timestep"].isin(self.cutoffs).to_numpy()
+        leads = fresh[:, rows] - self._scores.guessed(self.metric, rows, self._multi_label)
+        sample = Sample(
+            documents["timestep"][rows], documents["cluster"][rows], np.ones(rows.sum())
+        )
+        lead = level(sample.measure(leads, mean_rate, self.seeds))
+        return lead.value > lead.margin
 
     def word_gaps(self) -> pd.DataFrame:
         """Give each word's `count` and the `gap` in its summed loss, from fresh to the oldest."""

@@ -1,16 +1,18 @@
 """This module measures one study: every model's metrics, and the comparisons between models."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import pandas as pd
 
 from analysis.results.networks import networks, timeless_counterparts
+from analysis.results.objections import checked
 from analysis.results.published import PUBLISHED
 from analysis.results.scores import Scores, load_scores, model_names
 from analysis.results.text_bytes import scored_bytes
-from analysis.statistics.comparisons import Comparison, compare
-from analysis.statistics.inference import level
+from analysis.statistics.comparisons import BARE_DATE, BASELINE, Comparison, Pair, compare
+from analysis.statistics.inference import ALPHA, level
 from analysis.statistics.luck import search_luck, with_luck
 from analysis.statistics.sampling import Measurement
 from study.metrics import METRICS, MICRO, SLOPE, Metric
@@ -22,6 +24,7 @@ COMPARISON_COLUMNS = [
     *["difference", "ci_low", "ci_high", "p", "p_holm"],
 ]
 _MARKS = {"shuffle_dates": "dates shuffled", "rewind": "rewound"}
+_PREVIEWS = ("smoke", "quick")
 _FLOOR_TITLES = {"majority": "Majority class", "timestep": "Timestep alone"}
 
 
@@ -69,9 +72,7 @@ class Results:
         self.networks = {setting: networks(folder, setting) for setting in self.all_settings}
         self.counterparts = {s: timeless_counterparts(found) for s, found in self.networks.items()}
         self.luck = {setting: search_luck(folder, setting) for setting in self.all_settings}
-        covered = any(any(luck.values()) for luck in self.luck.values())
-        # This names what the intervals cover.
-        self.noise = "seeds, documents and the search" if covered else "seeds and documents"
+        self.is_preview = self.config.budget in _PREVIEWS
         self._scores = {
             (setting, table): load_scores(folder, setting, table)
             for setting in self.all_settings
@@ -83,6 +84,24 @@ class Results:
         for setting in self.all_settings:
             self._count_bytes(setting)
             self._analyse(setting)
+
+    def noise(self, of_gaps: bool = False) -> list[str]:
+        """Name what the intervals of levels cover, or those of comparisons."""
+        sources = ["seeds", "documents"]
+        if of_gaps and len(self.tested_periods(self.main_setting)) > 1:
+            sources.append("periods")
+        if any(any(luck.values()) for luck in self.luck.values()):
+            sources.append("the search")
+        return sources
+
+    def tested_periods(self, setting: str) -> list[int]:
+        """List the timesteps of the test text that has been scored in a setting."""
+        documents = self.scores(setting, MICRO).documents
+        return sorted(documents["timestep"][documents["test"]].unique()) if len(documents) else []
+
+    def has_unknown_words(self, setting: str) -> bool:
+        """Say whether any word of a setting's text is outside its vocabulary."""
+        return any(self.corpus["settings"][setting]["unknown_rate"])
 
     def has_open_vocabulary(self, setting: str) -> bool:
         """Say whether a setting spells its words in pieces, so that none is unknown."""
@@ -99,7 +118,7 @@ class Results:
                 documents["bytes"] = documents["document"].map(counts)
 
     def _analyse(self, setting: str) -> None:
-        families: dict[str, dict[str, dict[str, Measurement]]] = {}  # by family, metric, model
+        families: dict[str, dict[Metric, dict[str, Measurement]]] = {}  # by family, metric, model
         for name, metric in METRICS.items():
             unpublished = metric.source.with_validation and self.corpus["builtin"] not in PUBLISHED
             wanted = setting in metric.settings and not unpublished
@@ -108,16 +127,48 @@ class Results:
             if metric.scale is not SLOPE:  # a slope mixes a model's ageing with the text's change
                 self.levels[setting, name] = {m: level_of(measured[m], metric) for m in measured}
             if metric.source.tested:
-                families.setdefault(metric.family, {})[name] = measured
+                families.setdefault(metric.family, {})[metric] = measured
         for family, table in families.items():
-            if comparisons := compare(table, self.baseline, self.counterparts[setting].items()):
-                self.comparisons[setting, family] = comparisons
+            main = self.main_score if self.main_score in table else next(iter(table))
+            if found := compare(table, self.baseline, self._headlines(setting), main):
+                self.comparisons[setting, family] = [checked(self, setting, c) for c in found]
 
-    def measure(self, setting: str, metric: Metric) -> dict[str, Measurement]:
-        """Measure every model on a setting's test text, with the luck of its search."""
-        if not (measured := self.scores(setting, metric).measure(metric)):
+    def _headlines(self, setting: str) -> list[list[Pair]]:
+        """List, for each question that the report answers, the pairs of models that it rests on."""
+        recurrent = [model for model in self.trained if model not in self.networks[setting]]
+        return [
+            [(model, self.baseline) for model in self.trained],
+            [(model, model.parent) for model in self.updated],
+            list(self.counterparts[setting].items()),
+            [(model, BARE_DATE) for model in recurrent if model != BASELINE],
+        ]
+
+    def beats(
+        self, setting: str, metric: Metric, winner: str, loser: str, timesteps: Sequence[int] = ()
+    ) -> bool:
+        """Test whether one model is better than another, without any correction."""
+        if not (measured := self.measure(setting, metric, timesteps, (winner, loser))):
+            return False
+        found = Comparison.between(metric, (winner, loser), measured[winner], measured[loser])
+        return found.gain > 0 and found.gap.p < ALPHA
+
+    def beats_counting(self, setting: str, model: str) -> bool:
+        """Say whether a model's test perplexity is below that of word frequencies alone."""
+        unigram = self.corpus["settings"][setting]["unigram_perplexity"]
+        return self.levels[setting, MICRO.name][model].mean < unigram
+
+    def measure(
+        self,
+        setting: str,
+        metric: Metric,
+        timesteps: Sequence[int] = (),
+        models: Sequence[str] = (),
+    ) -> dict[str, Measurement]:
+        """Measure models on test text, with their searches' luck. By default, all on all of it."""
+        measured = self.scores(setting, metric).measure(metric, timesteps, models)
+        if not measured:
             return {}
-        perplexities = self.scores(setting, MICRO).measure(MICRO)
+        perplexities = self.scores(setting, MICRO).measure(MICRO, timesteps, models)
         return with_luck(measured, metric, self._luck_in(setting, metric), perplexities)
 
     def _luck_in(self, setting: str, metric: Metric) -> dict[str, float]:
@@ -133,10 +184,10 @@ class Results:
         """Give the per-document scores from which a metric is measured."""
         return self._scores.get((setting, metric.source.table), Scores())
 
-    def compared(self, setting: str, metric: Metric) -> dict[tuple[str, str], Comparison]:
+    def compared(self, setting: str, metric: Metric) -> dict[Pair, Comparison]:
         """Look up one metric's comparisons by (model, baseline)."""
         comparisons = self.comparisons.get((setting, metric.family), [])
-        return {(c.model, c.baseline): c for c in comparisons if c.metric is metric}
+        return {c.pair: c for c in comparisons if c.metric is metric}
 
     def against_baseline(self, setting: str, metric: Metric) -> list[Comparison]:
         """List the trained models' comparisons with the baseline, the most favourable first."""
@@ -180,17 +231,7 @@ class Results:
             for model, value in levels.items()
         ]
         comparisons = [
-            (
-                self.label,
-                s,
-                c.metric.name,
-                c.model,
-                c.baseline,
-                c.gap.value,
-                *c.interval,
-                c.gap.p,
-                c.p_holm,
-            )
+            (self.label, s, c.metric.name, *c.pair, *c.differences, c.gap.p, c.p_holm)
             for (s, _), table in self.comparisons.items()
             for c in table
         ]

@@ -1,38 +1,54 @@
-"""This package holds the report's sections. A new one is a module and an entry in `SECTIONS`."""
-
-from importlib import import_module
+"""This package holds the report's sections. A new one is a `Section` and an entry in `SECTIONS`."""
 
 from analysis.results import Results
+from analysis.sections import (
+    change,
+    claims,
+    classification,
+    confidence,
+    methods,
+    modelling_time,
+    policies,
+    pretraining,
+    probes,
+    running_text,
+    runs,
+    search,
+    staleness,
+    summary,
+    updating,
+    vocabulary,
+    with_time,
+)
 from analysis.sections.section import FilledSection
 
-# Modules that each define a `SECTION`, in the order of the page
+# In the order of the page
 SECTIONS = [
-    ".summary",
-    ".future",
-    ".seen_periods",
-    ".running_text",
-    ".confidence",
-    ".with_time",
-    ".pretraining",
-    ".unknown_words",
-    ".bits_per_byte",
-    ".distance",
-    ".updating",
-    ".staleness",
-    ".policies",
-    ".classification",
-    ".change",
-    ".claims",
-    ".context",
-    ".information",
-    ".search",
-    ".cost",
-    ".methods",
-    ".provenance",
+    summary.SECTION,
+    modelling_time.FUTURE,
+    modelling_time.WITHIN,
+    running_text.SECTION,
+    confidence.SECTION,
+    with_time.SECTION,
+    pretraining.SECTION,
+    vocabulary.UNKNOWN_WORDS,
+    vocabulary.BITS,
+    modelling_time.DISTANCE,
+    updating.SECTION,
+    staleness.SECTION,
+    policies.SECTION,
+    classification.SECTION,
+    change.SECTION,
+    claims.SECTION,
+    probes.CONTEXT,
+    probes.INFORMATION,
+    search.SECTION,
+    runs.COST,
+    methods.SECTION,
+    runs.PROVENANCE,
 ]
 
 
 def fill_sections(studies: list[Results]) -> list[FilledSection]:
     """Fill every section that applies to any of the studies."""
-    sections = (import_module(name, __name__).SECTION for name in SECTIONS)
-    return [FilledSection(s, studies) for s in sections if any(map(s.applies, studies))]
+    return [FilledSection(s, studies) for s in SECTIONS if any(map(s.applies, studies))]

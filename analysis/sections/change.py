@@ -1,18 +1,19 @@
 """This section illustrates what the models learnt about time: text, words and latent states."""
 
+from functools import lru_cache
 from itertools import groupby
 
 import numpy as np
-import pandas as pd
 from matplotlib.ticker import MaxNLocator
 
 from analysis.rendering.drawing import FAINT, WIDTH, Plot, Styles, finish, panels, short, time_axis
 from analysis.rendering.table import Column, Table, text_columns
 from analysis.results import Results
 from analysis.results.published import LATENT_MODELS
-from analysis.sections.common.wording import listing
+from analysis.results.words import PER, WordChange, confirmed_changes
+from analysis.sections.common.wording import listing, paragraph
 from analysis.sections.section import Section, each
-from study.view import RECURSIVE, ModelName, Run
+from study.view import RECURSIVE, FolderError, ModelName, Run
 
 _WORDS_EACH_WAY = 3
 _COMPONENTS = 2
@@ -65,47 +66,71 @@ def generation_tables(study: Results) -> list[Table]:
     ]
 
 
-def word_changes(study: Results, run: Run) -> pd.DataFrame:
-    """Average each word's probability in the first and last third of training, by rise."""
-    table = run.table("words").pivot(index="word", columns="timestep", values="probability")
-    trained = study.corpus["settings"][run.id.setting]["train_timesteps"]
-    steps = [step for step in range(trained) if study.corpus["timeline"][step]["documents"]]
-    third = max(1, len(steps) // 3)
-    early, late = (table[part].mean(axis=1) for part in (steps[:third], steps[-third:]))
-    changes = pd.DataFrame({"early": early, "late": late, "ratio": late / early})
-    return changes.sort_values("ratio", ascending=False, kind="stable")
-
-
-def words_table(study: Results) -> Table | None:
-    """Tabulate how words' probabilities changed under the first model that recorded them."""
+@lru_cache(maxsize=8)
+def word_changes(study: Results) -> tuple[str, list[WordChange]] | None:
+    """Give the first model that recorded words, and those of them that the counts confirm."""
     for model, run in illustrations(study, "words").items():
-        rows = [
-            [word, f"{1e4 * early:.2f}", f"{1e4 * late:.2f}", f"{ratio:.2f}"]
-            for word, early, late, ratio in word_changes(study, run).itertuples()
-        ]
-        caption = f"Words that rose and fell most under {study.title(model)} on {study.heading}"
-        columns = [*text_columns("Word"), *map(Column, ["Early", "Late", "Ratio"])]
-        note = "Probability per 10,000 words in the first and last third of the training periods."
-        return Table(f"words{study.suffix}", caption, columns, rows, [note], folded=True)
+        try:
+            data = study.folder.dataset(run.id.setting)
+        except FolderError:  # without the stored text nothing can be confirmed
+            return None
+        return model, confirmed_changes(data, run)
     return None
 
 
-def _movers(study: Results, run: Run) -> dict[str, list[str]]:
+def words_table(study: Results) -> Table | None:
+    """Tabulate the confirmed words' early and late use, beside what the model expects."""
+    if not (found := word_changes(study)):
+        return None
+    model, changes = found
+    rows = []
+    for change in changes:
+        early, _, late = change.thirds
+        rates = [f"{PER * change.rate(periods):.2f}" for periods in (early, late)]
+        counts = [f"{change.count(periods):,}" for periods in (early, late)]
+        rows.append([change.word, *rates, *counts, f"{change.expected_ratio:.2f}"])
+    caption = f"Words that rose and fell most under {study.title(model)} on {study.heading}"
+    numbers = ["Early", "Late", "Early count", "Late count", "Ratio"]
+    note = (
+        f"Early and late are uses per {PER:,} words in the first and last third of the training "
+        "periods. Ratio is the model's late probability over its early one. A word is listed only "
+        "if its counts confirm the change."
+    )
+    columns = [*text_columns("Word"), *map(Column, numbers)]
+    return Table(f"words{study.suffix}", caption, columns, rows, [note], folded=True)
+
+
+def _movers(changes: list[WordChange]) -> dict[str, list[WordChange]]:
     """List the words that rose most and those that fell most."""
-    ratios = word_changes(study, run)["ratio"]
-    sides = {"rose": ratios.index[ratios > 1], "fell": ratios.index[ratios < 1][::-1]}
-    return {way: list(words[:_WORDS_EACH_WAY]) for way, words in sides.items()}
+    rose = [change for change in changes if change.expected_ratio > 1]
+    fell = [change for change in reversed(changes) if change.expected_ratio < 1]
+    return {"rose": rose[:_WORDS_EACH_WAY], "fell": fell[:_WORDS_EACH_WAY]}
+
+
+def _with_counts(change: WordChange) -> str:
+    early, _, late = change.thirds
+    return f"“{change.word}” ({PER * change.rate(early):.1f} to {PER * change.rate(late):.1f})"
 
 
 def _answer(study: Results) -> str:
-    for model, run in illustrations(study, "words").items():
-        if parts := [
-            f"{listing(f'“{word}”' for word in words)} {way} most"
-            for way, words in _movers(study, run).items()
-            if words
-        ]:
-            return f"According to {study.title(model)}, {', while '.join(parts)}."
-    return ""
+    if not (found := word_changes(study)):
+        return ""
+    title, changes = study.title(found[0]), found[1]
+    if not changes:
+        return paragraph(
+            f"The counts confirm no change in the words that {title} moves most.",
+            "The command driftstudy drift looks at every word of the whole corpus.",
+        )
+    parts = [
+        f"{listing(map(_with_counts, words))} {way}"
+        for way, words in _movers(changes).items()
+        if words
+    ]
+    listed = ", and that ".join(parts)
+    return paragraph(
+        f"Of the words that {title} moves most, the counts confirm that {listed}.",
+        f"Figures are uses per {PER:,} words, from the first third of the periods to the last.",
+    )
 
 
 def _latent_runs(study: Results) -> tuple[str, dict[str, Run]] | None:
@@ -157,39 +182,38 @@ def latent_figure(study: Results, styles: Styles) -> Plot | None:
         "setting), with one standard deviation either side."
     )
     if setting == "prediction":
-        inferred = " or, dashed, inferred from the new text" * (len(runs) > 1)
-        caption += f" Right of the line it is a forecast{inferred}."
+        inferred = " or, dashed, inferred from the new text" if len(runs) > 1 else ""
+        caption = paragraph(caption, f"Right of the line it is a forecast{inferred}.")
     return finish(figure, f"latent-trajectory{study.suffix}", caption)
 
 
 def words_figure(study: Results, styles: Styles) -> Plot | None:
-    """Draw the probability through time of the words that rose and fell most."""
-    for model, run in illustrations(study, "words").items():
-        table, sides = run.table("words").sort_values("timestep"), _movers(study, run)
-        if not (rows := max(map(len, sides.values()))):
-            continue
-        figure, grid = panels(rows, 2, WIDTH / 2, 1.35)
-        for column, (way, words) in zip(grid.T, sides.items(), strict=True):
-            for axes, word in zip(column, words, strict=False):
-                curve = table[table["word"] == word]
-                axes.plot(curve["timestep"], 1e4 * curve["probability"], color=styles.colour(model))
-                axes.set(title=f"{short(f'“{word}”')} {way}", ylabel="per 10,000")
-                axes.yaxis.set_major_locator(MaxNLocator(3))
-                time_axis(axes, study, ticks=3)
-            for axes in column[len(words) :]:
-                axes.set_visible(False)
-        caption = (
-            f"Words whose probability rose (left) and fell (right) most under {study.title(model)} "
-            f"on {study.heading}, per 10,000 words. Each panel has its own scale."
-        )
-        return finish(figure, f"words{study.suffix}", caption)
-    return None
+    """Draw the confirmed words' counts through time, with the model's probabilities."""
+    if not (found := word_changes(study)) or not found[1]:
+        return None
+    model, sides = found[0], _movers(found[1])
+    figure, grid = panels(max(map(len, sides.values())), 2, WIDTH / 2, 1.35)
+    for column, (way, changes) in zip(grid.T, sides.items(), strict=True):
+        for axes, change in zip(column, changes, strict=False):
+            axes.plot(change.timesteps, PER * change.counts / change.totals, ".", color=FAINT)
+            axes.plot(change.timesteps, PER * change.expected, color=styles.colour(model))
+            axes.set(title=f"{short(f'“{change.word}”')} {way}", ylabel=f"per {PER:,}")
+            axes.yaxis.set_major_locator(MaxNLocator(3))
+            time_axis(axes, study, ticks=3)
+        for axes in column[len(changes) :]:
+            axes.set_visible(False)
+    caption = (
+        f"Words that rose (left) and fell (right) on {study.heading}. Dots are counts, and lines "
+        f"are what {study.title(model)} expects. Each panel has its own scale."
+    )
+    return finish(figure, f"words{study.suffix}", caption)
 
 
 SECTION = Section(
     "change",
     "What changed over time?",
-    "These show what the models learnt about time. They come from one seed, and are not tests.",
+    "These show what the models learnt about time, from one seed. Only the words are tested, "
+    "against their counts.",
     answer=_answer,
     tables=lambda studies: [t for s in studies for t in (*generation_tables(s), words_table(s))],
     figures=each(latent_figure, words_figure),

@@ -6,14 +6,12 @@ from typing import NamedTuple
 
 from analysis.rendering.table import BLANK, Cell, Column, Table, estimate_cell, text_columns
 from analysis.results import Results
-from analysis.sections.classification import guessable
 from analysis.sections.common.names import PAPER, TEST_TEXT
-from analysis.sections.common.perplexity import reservation
 from analysis.sections.common.tables import marked
-from analysis.sections.common.wording import counted, listing
+from analysis.sections.common.wording import counted, listing, paragraph, verdict
 from analysis.sections.section import Section
 from analysis.statistics.comparisons import BETTER, FINE_TUNED, WORSE, Comparison, show_p
-from study.metrics import METRICS, MICRO, Metric
+from study.metrics import METRICS, Metric
 from study.view import RECURSIVE, ModelName
 
 _SCORE = "score"  # F1 or top-1 accuracy, as the corpus's labels require
@@ -25,6 +23,7 @@ _MEASURES = {
     _SCORE: "F1 or top-1, points",
 }
 SUPPORTED, NOT_SHOWN, CONTRADICTED = "supported", "not shown", "contradicted"
+TOO_SMALL = "not tested at this size"
 
 
 class Claim(NamedTuple):
@@ -108,7 +107,10 @@ def _metric(study: Results, name: str) -> Metric:
 
 
 def judge(studies: list[Results], claim: Claim) -> list[Judgement]:
-    """Judge a claim in each setting that tests it. Shuffled dates test no claim about time."""
+    """Judge a claim in each setting that tests it. Shuffled dates test no claim about time.
+
+    Nor does a preview: a gap between barely trained networks may only say which learns faster.
+    """
     judgements = []
     for study in (study for study in studies if not study.corpus["shuffle_dates"]):
         for setting in study.settings:
@@ -116,24 +118,19 @@ def judge(studies: list[Results], claim: Claim) -> list[Judgement]:
             if not (found := [compared[pair] for pair in claim.deciding if pair in compared]):
                 continue
             outcomes = {comparison.significant for comparison in found}
-            verdict = SUPPORTED if outcomes == {claim.expected} else NOT_SHOWN
+            ruling = SUPPORTED if outcomes == {claim.expected} else NOT_SHOWN
             if outcomes - {claim.expected, ""}:
-                verdict = CONTRADICTED
-            evidence = "; ".join(_evidence(study, setting, comparison) for comparison in found)
-            judgements.append(Judgement(study, setting, verdict, evidence))
+                ruling = CONTRADICTED
+            if study.is_preview:
+                ruling = TOO_SMALL
+            evidence = "; ".join(_evidence(study, comparison) for comparison in found)
+            judgements.append(Judgement(study, setting, ruling, evidence))
     return judgements
 
 
-def _evidence(study: Results, setting: str, c: Comparison) -> str:
-    doubts = ""
-    if c.outcome == BETTER and c.metric is MICRO:
-        doubts = reservation(study, setting, c)
-    elif c.outcome == BETTER and c.metric is study.main_score and guessable(study, setting):
-        doubts = ", though a guess that ignores the text does as well"
-    return (
-        f"{study.title(c.model)} {c.size(c.gap.value, '+')} against {study.title(c.baseline)}: "
-        f"{c.outcome}{doubts}"
-    )
+def _evidence(study: Results, c: Comparison) -> str:
+    outcome = verdict(c) if c.withheld else c.outcome
+    return f"{study.title(c.model)} {c.size} against {study.title(c.baseline)}: {outcome}"
 
 
 def _tally(judgements: list[Judgement]) -> str:
@@ -152,6 +149,8 @@ def _answer(study: Results) -> str:
     found = [j for claim in CLAIMS if claim.source != _OURS for j in judge([study], claim)]
     if not found:
         return ""
+    if study.is_preview:
+        return f"They are {TOO_SMALL}: that takes the standard or paper budget."
     counts = Counter(judgement.verdict for judgement in found)
     parts = (f"{counts[name] or 'none'} {name}" for name in (SUPPORTED, NOT_SHOWN, CONTRADICTED))
     return f"The paper's claims get {counted(len(found), 'test')} here: {listing(parts)}."
@@ -174,6 +173,8 @@ def verdicts_table(studies: list[Results]) -> Table:
         "Supported: every comparison is significant in the claim's direction. Contradicted: one is "
         "significant against it. Not shown: neither, which is no proof that the claim is false."
     )
+    if all(study.is_preview for study in studies):
+        note = "A gap between barely trained networks may only say which of them learns faster."
     columns += text_columns("Setting", "Verdict", "Evidence")
     return Table("claims", "Each claim's verdict", columns, rows, [note])
 
@@ -209,12 +210,12 @@ def claims_table(studies: list[Results], claim: Claim) -> Table:
             Column("p, Holm", measure, csv_title=p_title),
         ]
     cells = [cell for row in rows for cell in row if isinstance(cell, Cell)]
-    interval = ", with its 95% interval" * any(cell.interval for cell in cells)
+    interval = ", with its 95% interval" if any(cell.interval for cell in cells) else ""
     notes = [f"A gap is the model's value less the other's{interval}."]
     if any(cell.mark for cell in cells):
-        notes.append("* better, † worse after Holm's correction over comparisons of this kind.")
-    caption = f"Claim of {claim.source}: {claim.wording}."
-    caption += f" Verdict: {_tally(judge(studies, claim)) or 'not tested'}."
+        notes.append("* better, † worse after Holm's correction.")
+    tally = _tally(judge(studies, claim)) or "not tested"
+    caption = paragraph(f"Claim of {claim.source}: {claim.wording}.", f"Verdict: {tally}.")
     return Table(f"claim-{claim.name}", caption, columns, rows, notes, folded=True)
 
 

@@ -6,12 +6,12 @@ from analysis.rendering.drawing import Plot, Styles
 from analysis.results import Results
 from analysis.results.dated_labels import dated_labels
 from analysis.sections.common.figures import time_figure
-from analysis.sections.common.leaks import as_sentences, caution
+from analysis.sections.common.leaks import caution
 from analysis.sections.common.names import TEST_TEXT
 from analysis.sections.common.perplexity import credit_to_time
 from analysis.sections.common.tables import family_tables
-from analysis.sections.common.wording import contest, listing, verdicts
-from analysis.sections.section import Findings, Section
+from analysis.sections.common.wording import contest, leader, listing, paragraph, verdicts
+from analysis.sections.section import Answer, Findings, Headline, Section
 from study.metrics import METRICS
 from study.view import FLOORS, FolderError
 
@@ -21,7 +21,8 @@ _NAMED_LABELS = 5
 def _shown(study: Results, setting: str) -> dict[str, str]:
     metric = study.main_score
     levels = study.levels.get((setting, metric.name), {})
-    return {m: metric.show(level.mean) + "%" * metric.scale.percent for m, level in levels.items()}
+    unit = "%" if metric.scale.percent else ""
+    return {model: metric.show(level.mean) + unit for model, level in levels.items()}
 
 
 def _skipped(study: Results, setting: str) -> str | None:
@@ -31,7 +32,7 @@ def _skipped(study: Results, setting: str) -> str | None:
     return study.folder.definition.unlabelled.get(setting)
 
 
-def _answer(study: Results) -> str:
+def _answer(study: Results) -> Headline:
     metric = study.main_score
     scored = [s for s in study.settings if set(_shown(study, s)) - set(FLOORS)]
     if not scored:
@@ -42,13 +43,16 @@ def _answer(study: Results) -> str:
     setting = scored[0]
     warning = caution(study, setting, _shown(study, setting))
     if not (comparisons := study.against_baseline(setting, metric)):
-        return " ".join(_classification(study, setting)[:2]) + warning
-    phrase = TEST_TEXT[setting] + " better than {}"
-    score = metric.title + " accuracy" * metric.scale.percent
-    answer = contest(study, setting, comparisons, ("classifies", "classify"), phrase, score)
-    answer += credit_to_time(study, setting, comparisons)
-    answer += " No model beats a guess that ignores the text." * guessable(study, setting)
-    return answer + warning
+        return paragraph(*_classification(study, setting)[:2], warning)
+    best, phrase = leader(comparisons), TEST_TEXT[setting] + " better than {}"
+    score = f"{metric.title} accuracy" if metric.scale.percent else metric.title
+    sentence = paragraph(
+        "No model beats a guess that ignores the text." if guessable(study, setting) else "",
+        contest(study, setting, comparisons, ("classifies", "classify"), phrase, score),
+        credit_to_time(study, setting, best),
+        warning,
+    )
+    return [Answer.of("classification", best, sentence)]
 
 
 def guessable(study: Results, setting: str) -> bool:
@@ -112,8 +116,8 @@ def _findings(study: Results) -> Findings:
     for setting, reason in skipped.items():
         heading = TEST_TEXT[setting].capitalize()
         if not reason:
-            warning = as_sentences(caution(study, setting, _shown(study, setting)))
-            yield heading, _classification(study, setting) + warning
+            warning = caution(study, setting, _shown(study, setting))
+            yield heading, [*_classification(study, setting), warning]
         elif len(set(skipped.values())) > 1:  # or else the answer has given the reason
             yield heading, [f"Classification was skipped: {reason.rstrip('.')}."]
     yield "Labels", _labels(study)

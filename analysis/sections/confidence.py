@@ -2,8 +2,15 @@
 
 from analysis.results import Results
 from analysis.sections.common.leaks import caution, sides_of
-from analysis.sections.common.perplexity import ON_KNOWN_WORDS, on_known_words, winners
-from analysis.sections.common.wording import counted, leader, listing, power_statement, why_untested
+from analysis.sections.common.perplexity import winners
+from analysis.sections.common.wording import (
+    counted,
+    leader,
+    listing,
+    paragraph,
+    power_statement,
+    verdict,
+)
 from analysis.sections.section import Findings, Section
 from analysis.statistics.comparisons import BASELINE, BETTER, UNTESTED, show_p
 from study.metrics import MICRO
@@ -12,25 +19,25 @@ from study.metrics import MICRO
 def _answer(study: Results) -> str:
     setting = study.main_setting
     best = winners(study, setting)[:1] or study.against_baseline(setting, MICRO)
-    return _chance(study, setting) + caution(study, setting, sides_of(best))
+    return paragraph(_chance(study, setting), caution(study, setting, sides_of(best)))
 
 
 def _chance(study: Results, setting: str) -> str:
     if found := winners(study, setting):
         best, title = found[0], study.title(found[0].model)
         p = f"p = {show_p(best.p_holm)}".replace("= <", "< ")
-        text = (
-            f"{title}'s gain is unlikely to be the luck of {study.noise} ({p}, corrected for "
-            f"{counted(best.tests, 'comparison')})."
+        return paragraph(
+            f"{title}'s gain is unlikely to be the luck of {listing(study.noise(of_gaps=True))} "
+            f"({p}, corrected for {counted(best.tests, 'comparison')}).",
+            "It also holds on known words alone." if study.has_unknown_words(setting) else "",
         )
-        if known := on_known_words(study, setting, best):
-            text += f" On known words alone {ON_KNOWN_WORDS[known.significant].format(title)}."
-        return text
     if not (comparisons := study.against_baseline(setting, MICRO)):
         return ""
     baseline, best = study.title(study.baseline), leader(comparisons)
     if best.outcome == UNTESTED:
-        return f"This cannot be tested: {why_untested(best)}."
+        return f"This cannot be tested: {best.gap.untestable}."
+    if best.withheld:
+        return f"The gap between {study.title(best.model)} and {baseline} is {verdict(best)}."
     if best.significant:
         return f"Even the best rival is worse than {baseline}, by more than chance explains."
     return (
@@ -53,8 +60,8 @@ def _placebo(study: Results) -> list[str]:
             f"{listing(names)} beat LSTM although dates were shuffled. That gain cannot come "
             "from time, so do not credit time with a gain of that size on real dates."
         ]
-    kind = "recurrent " * any(study.networks.values())
-    return [f"No {kind}model of time beats LSTM on shuffled dates, as it should be."]
+    kind = "recurrent model" if any(study.networks.values()) else "model"
+    return [f"No {kind} of time beats LSTM on shuffled dates, as it should be."]
 
 
 def _placebo_of_networks(study: Results) -> list[str]:
@@ -72,10 +79,9 @@ def _placebo_of_networks(study: Results) -> list[str]:
 def _findings(study: Results) -> Findings:
     yield "Placebo", _placebo(study) + _placebo_of_networks(study)
     if _answer(study):
-        scope = [f"Intervals and tests cover the noise of {study.noise}."]
-        if study.config.trials and "search" not in study.noise:
-            scope.append("They leave out the luck of the hyperparameter search.")
-        yield "What is covered", [*scope, "They speak of the text tested, not of other text."]
+        noise = listing(study.noise(of_gaps=True))
+        scope = "They speak of text like that tested, not of other corpora or larger networks."
+        yield "What is covered", [f"Intervals and tests cover the noise of {noise}.", scope]
 
 
 SECTION = Section(

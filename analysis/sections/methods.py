@@ -8,7 +8,7 @@ from analysis.results.pretraining import pretrained_models
 from analysis.results.recipes import overrides, trained_recipes
 from analysis.sections.common.leaks import exposed_settings
 from analysis.sections.common.names import ADAPTATIONS, corpus_name
-from analysis.sections.common.wording import counted, listing
+from analysis.sections.common.wording import counted, listing, paragraph
 from analysis.sections.section import Section
 from study.metrics import MICRO
 from study.view import FLOORS, RECURSIVE, STALENESS
@@ -33,7 +33,7 @@ def methods(study: Results) -> str:
         _classification,
         _statistics,
     )
-    return " ".join(sentence for part in parts for sentence in part(study, settings))
+    return paragraph(*(sentence for part in parts for sentence in part(study, settings)))
 
 
 def _models(study: Results, settings: list[str]) -> list[str]:
@@ -61,13 +61,15 @@ def _text(study: Results, settings: list[str]) -> list[str]:
         units = "byte-pair pieces" if study.has_open_vocabulary(setting) else "word types"
         facts = corpus["settings"][setting]
         if setting == STALENESS:
-            split = f"trained up to {study.period(facts['train_timesteps'] - 1)}, validated on the "
-            split += "next few periods and tested on the rest"
+            last = study.period(facts["train_timesteps"] - 1)
+            split = (
+                f"trained up to {last}, validated on the next few periods and tested on the rest"
+            )
         elif setting == "prediction":
             cut = facts["train_timesteps"]
             valid = next(e["label"] for e in corpus["timeline"][cut:] if e["documents"])
-            split = f"trained up to {study.period(cut - 1)}, validated on {valid}"
-            split += " and tested on the rest"
+            last = study.period(cut - 1)
+            split = f"trained up to {last}, validated on {valid} and tested on the rest"
         elif study.dated:
             counts = listing(f"{facts['documents'][key]:,}" for key in _SPLITS)
             split = f"trained, validated and tested on {counts} documents from all periods"
@@ -86,7 +88,7 @@ def _size_and_length(recipe: Mapping[str, Any]) -> str:
     untouched = recipe.get("adaptation") == "none" and recipe.get("conditioning") in _UNTRAINED
     if untouched or not limits:
         return ""
-    length = " or ".join(limits) + ", whichever came first" * (len(limits) > 1)
+    length = f"{' or '.join(limits)}, whichever came first" if limits[1:] else limits[0]
     if recipe.get("least_gain"):
         length = f"at most {length}, stopping once validation perplexity no longer fell enough"
     if "source" in recipe or "units" not in recipe or "layers" not in recipe:
@@ -137,7 +139,8 @@ def _pretraining(study: Results, settings: list[str]) -> list[str]:
 
 def _span(counts: list[int], noun: str) -> str:
     """Write "3 seeds", or "2 to 3 seeds" where models differ."""
-    return f"{min(counts)} to " * (min(counts) < max(counts)) + counted(max(counts), noun)
+    most = counted(max(counts), noun)
+    return most if min(counts) == max(counts) else f"{min(counts)} to {most}"
 
 
 def _selection(study: Results, settings: list[str]) -> list[str]:
@@ -151,11 +154,11 @@ def _selection(study: Results, settings: list[str]) -> list[str]:
     trials = [study.folder.trials(*search) for search in trained]
     objective = study.config.search.objective
     pruned = any(trial.record["state"] == "pruned" for search in trials for trial in search)
+    where = " in each setting" if settings[1:] else ""
     return [
-        f"Each model had {_span(list(map(len, trials)), 'search trial')}"
-        f"{' in each setting' * (len(settings) > 1)}, scored on validation text"
-        f"{f' by {objective}' * (objective != MICRO.name)}"
-        f"{', with early stopping of poor trials' * pruned}.",
+        f"Each model had {_span(list(map(len, trials)), 'search trial')}{where}, scored on "
+        f"validation text by {'perplexity' if objective == MICRO.name else objective}.",
+        "Poor trials were stopped early." if pruned else "",
         f"The best configuration was retrained on {_span(seeds, 'fresh seed')} and scored once on "
         "test text.",
     ]
@@ -221,16 +224,20 @@ def _statistics(study: Results, settings: list[str]) -> list[str]:
         units = "clusters of test documents, stratified by period"
     if all(level.seeds == 1 for s in settings for level in study.levels[s, MICRO.name].values()):
         return [f"With one seed, no test was made, and intervals rest on a jackknife over {units}."]
-    sentences = [
+    noise = study.noise(of_gaps=True)
+    return [
         "Intervals and two-sided t tests combine the variance between seeds with a jackknife over "
-        f"{units}, paired between models.",
-        "P-values were corrected by Holm's method within each table of comparisons, at 5%.",
+        f"{units}, paired between models; perplexities were compared on the log scale.",
+        "Each gap had a random effect of the period." if "periods" in noise else "",
+        "The variance includes an estimate of that between searches."
+        if "the search" in noise
+        else "",
+        "P-values were corrected by Holm's method, at 5%, among the comparisons that answer one "
+        "question.",
+        "A verdict on perplexity also had to hold on known words alone."
+        if any(map(study.has_unknown_words, settings))
+        else "",
     ]
-    if study.config.trials and "search" not in study.noise:
-        sentences.append("They do not cover the variability of the hyperparameter search.")
-    elif study.config.trials:
-        sentences.append("The variance includes an empirical estimate of that between searches.")
-    return sentences
 
 
 SECTION = Section(

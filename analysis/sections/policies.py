@@ -1,5 +1,6 @@
 """This section asks how, and how often, a model should be updated."""
 
+import math
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import groupby
@@ -14,8 +15,8 @@ from analysis.results import Results
 from analysis.results.policies import Refits, policies_of
 from analysis.sections.common.leaks import caution
 from analysis.sections.common.tables import marked
-from analysis.sections.common.wording import amount, counted, verdict
-from analysis.sections.section import Findings, Section, Tables
+from analysis.sections.common.wording import amount, amount_than, counted, paragraph, verdict
+from analysis.sections.section import Answer, Findings, Headline, Section, Tables
 from analysis.statistics.comparisons import Comparison
 from study.metrics import MICRO
 from study.view import NEVER, RETRAIN, STALENESS, TOLERANCE, TUNED_POLICIES, Course
@@ -48,27 +49,31 @@ def _named(study: Results, course: Course) -> str:
     return f"{title} {_interval(course.every)} by {_WAYS.get(course.policy, course.policy)}"
 
 
-def answer(study: Results) -> str:
+def answer(study: Results) -> Headline:
     """Give the advice that validation text chose, and how it then fared on test text."""
     if not (found := _policies(study)):
         return "No policy has been followed yet."
     advised, best = found.advised, found.best
     goal = f"to stay within {TOLERANCE:.0%} of the best"
-    text, checks = f"Update {_named(study, advised)} {goal}.", []
-    if advised.policy == NEVER:
-        text = f"{study.title(advised.model)} needs no update {goal}."
+    gain, checks = found.comparisons.get((advised, found.never(advised))), []
+    if gain:
+        advice = f"Update {_named(study, advised)} {goal}."
+        checks.append(f"{amount_than(gain)} with no update")
     else:
-        gain = found.comparisons[advised, found.never(advised)]
-        checks.append(f"{amount(gain)} than with no update")
+        advice = f"{study.title(advised.model)} needs no update {goal}."
     if advised is not best:
         gap = found.comparisons[advised, best]
-        missed = ", which misses that margin" * (gap.percent(gap.gap.value) > 100 * TOLERANCE)
-        checks.append(f"{amount(gap)} than with the best ({_named(study, best)}){missed}")
-    text += " That was chosen on validation periods."
-    if checks:
-        text += f" On the test periods its perplexity is {', and '.join(checks)}."
-    text += caution(study, STALENESS, [advised.model, best.model])
-    return text.replace("the same than", "the same as")
+        missed = ", which misses that margin" if gap.percents[0] > 100 * TOLERANCE else ""
+        checks.append(f"{amount_than(gap)} with the best ({_named(study, best)}){missed}")
+    sentence = paragraph(
+        advice,
+        "That was chosen on validation periods.",
+        f"On the test periods its perplexity is {', and '.join(checks)}." if checks else "",
+        caution(study, STALENESS, [advised.model, best.model]),
+    )
+    if not gain:
+        return [Answer("advice", advised.model, False, math.nan, math.nan, math.nan, sentence)]
+    return [Answer("advice", advised.model, True, *gain.percents, sentence)]
 
 
 def _findings(study: Results) -> Findings:
@@ -78,19 +83,21 @@ def _findings(study: Results) -> Findings:
     for ours, rival in found.rivals():
         gap = found.comparisons[ours, rival]
         sentences.append(
-            f"Updating {_named(study, ours)} has a perplexity {amount(gap)} than updating "
+            f"Updating {_named(study, ours)} has a perplexity {amount_than(gap)} updating "
             f"{_named(study, rival)}, at {ours.seconds / rival.seconds:,.2f} times the cost: "
-            f"{verdict(gap)}.{caution(study, STALENESS, [ours.model])}"
+            f"{verdict(gap)}."
         )
-    yield "Keep-current", sentences
+    warning = caution(study, STALENESS, (ours.model for ours, _ in found.rivals()))
+    yield "Keep-current", [*sentences, warning]
     every, metric = study.folder.definition.staleness_schedule.intervals[0], study.main_score
     refits = [
         f"Refitting the classifier of {study.title(model)} {_interval(every)} makes its "
-        f"{metric.title} {amount(gap)}: {verdict(gap)}.{caution(study, STALENESS, [model])}"
+        f"{metric.title} {amount(gap)}: {verdict(gap)}."
         for ((model, interval), _), gap in _refits(study).comparisons.items()
         if interval == every
     ]
-    yield "Classifiers", refits
+    warning = caution(study, STALENESS, (model for model, _ in _refits(study).levels))
+    yield "Classifiers", [*refits, warning]
 
 
 def _gap_cell(gap: Comparison | None) -> Cell | str:
@@ -120,10 +127,10 @@ def policy_table(study: Results, brief: bool) -> Table | None:
         "Each test period is scored before the model learns from it. Every: periods between "
         "updates. Seconds: one worker's time for all of one seed's updates."
     )
-    note += caution(study, STALENESS, (course.model for course in found.courses))
+    warning = caution(study, STALENESS, (course.model for course in found.courses))
     name = ("update-policies" if brief else "intervals-of-policies") + study.suffix
     caption = f"Update policies{'' if brief else ' at every interval'} on {study.heading}"
-    return Table(name, caption, columns, rows, [note, _MARKS_NOTE], folded=not brief)
+    return Table(name, caption, columns, rows, [note, warning, _MARKS_NOTE], folded=not brief)
 
 
 def classifier_table(study: Results) -> Table:
@@ -142,9 +149,11 @@ def classifier_table(study: Results) -> Table:
     numbers = ("Every", metric.heading, "Points against keep")
     columns = [*text_columns("Model", "Policy"), *map(Column, numbers)]
     note = "A refit uses all the labels so far, with the features of the model left as it was."
-    note += caution(study, STALENESS, (model for model, _ in found.levels))
+    warning = caution(study, STALENESS, (model for model, _ in found.levels))
     caption = f"Keeping a classifier current on {study.heading}"
-    return Table(f"classifier-policies{study.suffix}", caption, columns, rows, [note, _MARKS_NOTE])
+    return Table(
+        f"classifier-policies{study.suffix}", caption, columns, rows, [note, warning, _MARKS_NOTE]
+    )
 
 
 def _tables(studies: list[Results]) -> Tables:

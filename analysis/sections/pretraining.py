@@ -8,18 +8,17 @@ import pandas as pd
 
 from analysis.rendering.table import BLANK, Cell, Column, Table, estimate_cell, text_columns
 from analysis.results import Results
+from analysis.results.networks import has_calendar, seen_periods
 from analysis.results.pretraining import (
     Side,
     cutoff_of,
-    has_calendar,
     pretrained_models,
-    seen_periods,
     sides,
 )
 from analysis.sections.common.leaks import exposed_settings, leak_warnings, scored_periods
 from analysis.sections.common.names import TEST_TEXT
 from analysis.sections.common.tables import level_cell
-from analysis.sections.common.wording import amount, leader, listing
+from analysis.sections.common.wording import amount, leader, listing, paragraph
 from analysis.sections.section import Findings, Section, Tables
 from study.metrics import MICRO
 from study.view import STALENESS
@@ -57,14 +56,14 @@ def _answer(study: Results) -> str:
         return "No test text has been scored yet."
     if not (exposed := [model for model in models if exposed_settings(study, model)]):
         return f"Yes. All of it is later than the cut-off of {listing(map(study.title, models))}."
-    known = [model for model in exposed if cutoff_of(study, model) and has_calendar(study)]
+    known = [model for model in exposed if cutoff_of(study, model) and has_calendar(study.folder)]
     unknown = [model for model in exposed if model not in known]
     sentences = [
         f"{opening} for {listing(map(study.title, group))}."
         for opening, group in (("Not all of it is,", known), ("That is unknown", unknown))
         if group
     ]
-    return " ".join(sentences + _best_after(study))
+    return paragraph(*sentences, *_best_after(study))
 
 
 def _findings(study: Results) -> Findings:
@@ -85,7 +84,7 @@ def sources_table(study: Results) -> Table:
         row.append(entry.cutoff or "unknown")
         for setting in study.all_settings:
             periods = scored_periods(study, setting)
-            seen = seen_periods(study, model, periods)
+            seen = seen_periods(study.folder, model, periods)
             row.append(_span(study, seen) if seen else "none" if periods else BLANK)
         rows.append(row)
     columns = text_columns("Model", "Source", "Revision", "Cut-off")
@@ -112,8 +111,8 @@ def split_table(study: Results, before: Side, after: Side) -> Table:
     ]
     note = (
         "The period that holds the cut-off counts as before it. Brackets hold 95% intervals for "
-        f"{study.noise}, which are not corrected. A gap that changes at the cut-off suggests a "
-        "leak, but drift can change it too."
+        f"{listing(study.noise(of_gaps=True))}, which are not corrected. A gap that changes at "
+        "the cut-off suggests a leak, but drift can change it too."
     )
     name = f"pretraining-{after.setting}-{after.cutoff}{study.suffix}"
     caption = f"Before and after the cut-off {after.cutoff} on {study.heading}: {after.setting}"

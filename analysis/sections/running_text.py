@@ -67,7 +67,7 @@ def static_table(study: Results) -> Table | None:
         ]
         for model, level in levels.items()
     ]
-    groups = ["Measured here", *[_PUBLISHED_GROUP] * cited]
+    groups = ["Measured here", _PUBLISHED_GROUP] if cited else ["Measured here"]
     titles = ("parameters", "validation", "test")
     columns = text_columns("Model") + [Column(title, group) for group in groups for title in titles]
     notes = tables.level_notes([(study, MICRO, levels)], rows)

@@ -7,13 +7,12 @@ from typing import Any
 from analysis.rendering.table import BLANK, Column, Table, text_columns
 from analysis.results import Results
 from analysis.results.pretraining import pretrained_models
-from analysis.results.searches import TRIALS_FOR_IMPORTANCE, searches
+from analysis.results.searches import STILL_FALLING, TRIALS_FOR_IMPORTANCE, searches
 from analysis.sections.common.search_figure import search_figure
 from analysis.sections.common.tables import choice_notes, parameter_count
+from analysis.sections.common.wording import counted, paragraph
 from analysis.sections.section import Section, Tables
 from study.view import Choices, Range
-
-STILL_FALLING = 0.01  # of validation perplexity, over the last fifth of training
 
 
 def search_warnings(study: Results, setting: str) -> list[str]:
@@ -50,7 +49,7 @@ def _ends(bounds: Range | Choices) -> tuple[str, str]:
 
 
 def configurations_table(study: Results, setting: str) -> Table:
-    """List each search's winner, with the search's luck if the intervals cover it."""
+    """List each search's winner, with the search's luck."""
     found = searches(study, setting)
     keys = list(dict.fromkeys(key for search in found for key in search.space))
     rows = []
@@ -107,13 +106,15 @@ def importance_table(study: Results, setting: str) -> Table:
 def _answer(study: Results) -> str:
     if not (trials := study.config.trials):
         return "There was no search: each model used its recipe."
-    text = f"Each model had {trials} trial{'s' * (trials > 1)} in each setting."
-    if luck := max((n for by_model in study.luck.values() for n in by_model.values()), default=0):
-        text += (
-            f" Another search could move a perplexity by about {luck:.1%}, which the intervals "
-            "cover. To tell closer models apart, raise --trials."
-        )
-    return text
+    text = f"Each model had {counted(trials, 'trial')} in each setting."
+    luck = max((n for by_model in study.luck.values() for n in by_model.values()), default=0)
+    if not luck:
+        return text
+    return paragraph(
+        text,
+        f"Another search could move a perplexity by about {luck:.1%}, which the intervals cover.",
+        "To tell closer models apart, raise --trials.",
+    )
 
 
 def _tables(studies: list[Results]) -> Tables:

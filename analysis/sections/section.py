@@ -1,18 +1,50 @@
 """This module defines a section of the report."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import pandas as pd
 
 from analysis.rendering.drawing import Plot, Styles, styled
 from analysis.rendering.table import Table
 from analysis.results import Results
+from analysis.sections.common.caveats import standing
+from analysis.sections.common.wording import paragraph
+from analysis.statistics.comparisons import BETTER, Comparison
 
 Findings = Iterable[tuple[str, Sequence[str]]]  # each a heading and its sentences
 Tables = Iterable[Table | None]
+
+
+@dataclass(frozen=True)
+class Answer:
+    """An answer is a headline sentence with the figures behind it: a record of `answers.json`."""
+
+    question: str  # future, within, updating, classification, stale or advice
+    model: str
+    shown: bool  # whether the sentence makes the claim, such as that the model is better
+    estimate: float  # in the sentence's unit: percent of perplexity, or points of a score
+    ci_low: float
+    ci_high: float
+    sentence: str
+
+    @classmethod
+    def of(cls, question: str, comparison: Comparison, sentence: str) -> Self:
+        """Answer whether a model is better than what it is compared with."""
+        shown = comparison.outcome == BETTER
+        return cls(question, comparison.model, shown, *comparison.percents, sentence)
+
+
+Headline = str | Sequence[Answer]  # plain text where there is nothing to claim
+
+
+def text_of(headline: Headline) -> str:
+    """Give a headline's sentences."""
+    if isinstance(headline, str):
+        return headline
+    return paragraph(*(answer.sentence for answer in headline))
 
 
 @dataclass(frozen=True)
@@ -28,7 +60,7 @@ class Section:
     introduction: str = ""  # to its tables and figures
     applies: Callable[[Results], bool] = lambda study: True
     subject: Callable[[Results], str] = lambda study: ""  # what a reader needs before the answer
-    answer: Callable[[Results], str] = lambda study: ""  # to the title, in a sentence or two
+    answer: Callable[[Results], Headline] = lambda study: ""  # to the title
     warnings: Callable[[Results], Iterable[str]] = lambda study: ()
     findings: Callable[[Results], Findings] = lambda study: ()
     tables: Callable[[list[Results]], Tables] = lambda studies: ()
@@ -46,9 +78,13 @@ class Prose:
     """This holds what one section says about one study."""
 
     def __init__(self, section: Section, study: Results) -> None:
-        self.study, self.subject, self.answer = study, section.subject(study), section.answer(study)
+        self.study, self.subject = study, section.subject(study)
+        headline = section.answer(study)
+        self.answer = text_of(headline)
+        self.records = [] if isinstance(headline, str) else list(headline)
         self.warnings = list(section.warnings(study))
-        self.findings = [(head, " ".join(text)) for head, text in section.findings(study) if text]
+        texts = ((heading, paragraph(*sentences)) for heading, sentences in section.findings(study))
+        self.findings = [(heading, text) for heading, text in texts if text]
 
 
 class FilledSection:
@@ -59,7 +95,16 @@ class FilledSection:
         self.studies = list(filter(section.applies, studies))
         said = (Prose(section, study) for study in self.studies)
         self.prose = [prose for prose in said if prose.answer or prose.warnings or prose.findings]
-        self.tables = [table for table in section.tables(self.studies) if table and table.rows]
+        tables = (table for table in section.tables(self.studies) if table and table.rows)
+        self.tables = [replace(table, caveat=self._caveat(table, studies)) for table in tables]
+
+    def _caveat(self, table: Table, studies: list[Results]) -> str:
+        """Say what a table's reader must know of its studies, even without the rest of the page."""
+        if len(studies) == 1:
+            return standing(studies[0])
+        owners = [study for study in self.studies if table.name.endswith(study.suffix)]
+        shown = [max(owners, key=lambda study: len(study.suffix))] if owners else self.studies
+        return paragraph(*(f"{s.label}: {standing(s)}" for s in shown if standing(s)))
 
     @cached_property
     def plots(self) -> list[Plot]:

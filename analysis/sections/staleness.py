@@ -12,9 +12,9 @@ from analysis.rendering.escaping import printable
 from analysis.rendering.table import BLANK, Cell, Column, Table, estimate_cell, text_columns
 from analysis.results import Results
 from analysis.results.staleness import Matrix, Stale, matrices
-from analysis.sections.common.leaks import as_sentences, caution_on, scored_periods
-from analysis.sections.common.wording import counted, listing
-from analysis.sections.section import Findings, Section, Tables
+from analysis.sections.common.leaks import caution_on, scored_periods
+from analysis.sections.common.wording import counted, listing, paragraph
+from analysis.sections.section import Answer, Findings, Headline, Section, Tables
 from analysis.statistics.inference import ALPHA
 from study.metrics import MICRO, Metric
 from study.view import STALENESS
@@ -50,7 +50,8 @@ def _controlled(matrix: Matrix) -> Matrix | None:
 
 def _is_stale(matrix: Matrix) -> bool:
     found = matrix.excess(matrix.all_ages)
-    return found.p < ALPHA and found.value * matrix.metric.direction.value < 0
+    worse = found.value * matrix.metric.direction.value < 0
+    return matrix.has_learnt and found.p < ALPHA and worse
 
 
 def _amount(matrix: Matrix, stale: Stale) -> str:
@@ -68,6 +69,11 @@ def _sentence(study: Results, model: str, matrix: Matrix) -> str:
     title, measure = study.title(model), "perplexity"
     if matrix.metric is not MICRO:
         title, measure = f"The classifier of {title}", matrix.metric.title
+    if not matrix.has_learnt:
+        return (
+            f"{title} was not shown to beat a guess that ignores the text, so this study cannot "
+            "tell whether a classifier goes stale. More text or a larger budget may help."
+        )
     untested = math.isnan(matrix.excess(matrix.all_ages).p)
     verdict = "could not be tested for staleness" if untested else "was not shown to go stale"
     text = (
@@ -76,16 +82,17 @@ def _sentence(study: Results, model: str, matrix: Matrix) -> str:
         f"{_amount(matrix, matrix.all_ages)}."
     )
     if not _is_stale(matrix) or len(matrix.ages) == 1:
-        return text + _caution(study, model)
+        return paragraph(text, _caution(study, model))
     ends = min(matrix.ages), max(matrix.ages)
     sizes = (f"{_amount(matrix, matrix.ages[age])} after {counted(age, 'period')}" for age in ends)
-    return f"{text} That is {listing(sizes)}.{_caution(study, model)}"
+    return paragraph(text, f"That is {listing(sizes)}.", _caution(study, model))
 
 
-def answer(study: Results) -> str:
+def answer(study: Results) -> Headline:
     """Say how fast the baseline goes stale."""
     for model, matrix in _matrices(study, MICRO).items():
-        return _sentence(study, model, matrix)
+        excess, sentence = _excess(matrix, matrix.all_ages), _sentence(study, model, matrix)
+        return [Answer("stale", model, bool(_is_stale(matrix)), *excess, sentence)]
     return "No model has been trained at every cut-off yet."
 
 
@@ -126,7 +133,12 @@ def age_table(study: Results, metric: Metric) -> Table:
     )
     name = "staleness-by-age" if metric is MICRO else "staleness-classifier"
     columns = [*text_columns("Age, periods"), *(column for column, _ in shown)]
-    notes = [note, *as_sentences(_caution(study, *found))]
+    notes = [note, _caution(study, *found)]
+    if weak := [study.title(model) for model, matrix in found.items() if not matrix.has_learnt]:
+        notes.append(
+            f"The classifier of {listing(weak)} was not shown to beat a guess that ignores the "
+            "text, so its figures say nothing of staleness."
+        )
     return Table(name + study.suffix, f"{what} by age on {study.heading}", columns, rows, notes)
 
 

@@ -9,9 +9,9 @@ from analysis.sections import policies, staleness
 from analysis.sections.common.caveats import caveats
 from analysis.sections.common.leaks import caution
 from analysis.sections.common.names import corpus_name, description, introduced
-from analysis.sections.common.perplexity import best_model, reservation
-from analysis.sections.common.wording import amount, counted
-from analysis.sections.section import Findings, Section
+from analysis.sections.common.perplexity import best_model
+from analysis.sections.common.wording import amount, counted, paragraph
+from analysis.sections.section import Findings, Section, text_of
 from analysis.statistics.comparisons import BETTER
 from study.metrics import KNOWN, MICRO
 from study.view import FLOORS, STALENESS
@@ -24,7 +24,9 @@ _TERMS = {
     "Seed": "One training of a model, from its own random start.",
     "95% interval": "The true values that agree with the measurement, given its noise.",
     "Better, worse": "A difference that is significant at the 5% level after Holm's correction, "
-    "which allows for making many comparisons.",
+    "which allows for making several comparisons.",
+    "Not confirmed": "A significant difference that something other than skill could explain, "
+    "such as expecting more unknown words. It gets no verdict.",
     "Reliably detects": "A true difference of this size would be found significant four times in "
     "five. A smaller one can easily be missed.",
     "Known words": "The words in the vocabulary, which is taken from the training text. All others "
@@ -44,28 +46,34 @@ def subject(study: Results) -> str:
     test = ""
     if "prediction" in study.settings:
         last = study.period(corpus["settings"]["prediction"]["train_timesteps"] - 1)
-        test = f" Future text is later than the training text, whose last period is {last}."
-    return (
-        f"This study {'compares' if study.trained[1:] else 'measures'} {models} on {text}.{test} "
-        "Perplexity is a model's surprise at text that it has not seen; lower is better."
+        test = f"Future text is later than the training text, whose last period is {last}."
+    return paragraph(
+        f"This study {'compares' if study.trained[1:] else 'measures'} {models} on {text}.",
+        test,
+        "Perplexity is a model's surprise at text that it has not seen; lower is better.",
     )
 
 
 def answer(study: Results) -> str:
     """Name the best trained model, and an updated one if it has the lowest perplexity of all."""
     if (setting := study.main_setting) == STALENESS:
-        return f"{staleness.answer(study)} {policies.answer(study)}"
-    text = best_model(study, setting, partial(introduced, study))
-    if levels := study.levels.get((setting, MICRO.name)):
-        lowest = min(levels, key=lambda model: levels[model].mean)
-        gap = study.compared(setting, MICRO).get((lowest, study.baseline))
-        if lowest in study.updated and gap and gap.outcome == BETTER:
-            text += (
-                f" If models may keep learning, the best is {introduced(study, lowest)}: against "
-                f"{study.title(study.baseline)} it is {amount(gap)}"
-                f"{reservation(study, setting, gap)}.{caution(study, setting, [lowest])}"
-            )
-    return text
+        return paragraph(text_of(staleness.answer(study)), text_of(policies.answer(study)))
+    best = best_model(study, setting, partial(introduced, study))
+    return paragraph(text_of(best), _best_updated(study, setting))
+
+
+def _best_updated(study: Results, setting: str) -> str:
+    if not (levels := study.levels.get((setting, MICRO.name))):
+        return ""
+    lowest = min(levels, key=lambda model: levels[model].mean)
+    gap = study.compared(setting, MICRO).get((lowest, study.baseline))
+    if lowest not in study.updated or not gap or gap.outcome != BETTER:
+        return ""
+    return paragraph(
+        f"If models may keep learning, the best is {introduced(study, lowest)}: against "
+        f"{study.title(study.baseline)} it is {amount(gap)}.",
+        caution(study, setting, [lowest]),
+    )
 
 
 def _glossary(study: Results) -> Findings:
@@ -73,7 +81,8 @@ def _glossary(study: Results) -> Findings:
         if model not in FLOORS and (text := description(study, model)):
             yield study.title(model), [f"{text[0].upper()}{text[1:].removesuffix('.')}."]
     yield from ((term, [meaning]) for term, meaning in _TERMS.items())
-    yield "Period", [_PERIOD] * study.dated
+    if study.dated:
+        yield "Period", [_PERIOD]
 
 
 def gains_figure(studies: list[Results], styles: Styles) -> Plot | None:
@@ -107,18 +116,19 @@ def gains_figure(studies: list[Results], styles: Styles) -> Plot | None:
                     axes.plot(gap, row + shift, "o", color=colour, mfc=face, markersize=4.5)
                     intervals |= not math.isnan(one.gap.margin)
         axes.axvline(0, color=FAINT, linewidth=1, zorder=1)
-        axes.set_title(short(study.heading) + f"\n{_SETTINGS[setting]}" * study.dated)
+        axes.set_title(f"{short(study.heading)}\n{_SETTINGS[setting]}".strip())
         axes.set_xlabel(f"% against {short(study.title(study.baseline))}")
         axes.tick_params(labelbottom=True)
     for axes in grid.flat[len(shown) :]:
         axes.set_visible(False)
     grid[0, 0].set_yticks(range(len(titles)), map(short, titles.values()))
     grid[0, 0].set_ylim(len(titles) - 0.5, -0.5)
-    caption = (
-        f"Test perplexity against the baseline's{', with 95% intervals' * intervals}. Left of zero "
-        "is better. Filled marks count all words, and hollow ones known words alone."
+    caption = paragraph(
+        "Test perplexity against the baseline's.",
+        "Lines are 95% intervals." if intervals else "",
+        "Left of zero is better. Filled marks count all words, and hollow ones known words alone.",
+        *(caution(study, setting, study.trained) for study, setting, _ in shown),
     )
-    caption += "".join({caution(s, setting, s.trained): None for s, setting, _ in shown})
     return finish(figure, "gains", caption)
 
 

@@ -4,32 +4,33 @@ from analysis.rendering.drawing import Plot, Styles
 from analysis.results import Results
 from analysis.sections.common.figures import time_figure
 from analysis.sections.common.leaks import caution
-from analysis.sections.common.perplexity import pair_verdicts, perplexity_verdicts, reservation
-from analysis.sections.common.wording import amount, leader, lost_to_correction, why_untested
-from analysis.sections.section import Findings, Section
+from analysis.sections.common.perplexity import pair_verdicts, perplexity_verdicts
+from analysis.sections.common.wording import amount_than, leader, paragraph, why_not_shown
+from analysis.sections.section import Answer, Findings, Headline, Section
 from analysis.statistics.comparisons import BETTER, FINE_TUNED, UNTESTED, Comparison
 from study.metrics import MICRO
 
 
-def _answer(study: Results) -> str:
+def _answer(study: Results) -> Headline:
     compared = study.compared("prediction", MICRO)
     gaps = [compared[m, m.parent] for m in study.updated if (m, m.parent) in compared]
     if not gaps:
         return ""
     best = leader(gaps)
-    return _best_case(study, best) + caution(study, "prediction", [best.model])
+    sentence = paragraph(_best_case(study, best), caution(study, "prediction", [best.model]))
+    return [Answer.of("updating", best, sentence)]
 
 
 def _best_case(study: Results, best: Comparison) -> str:
     size = (
-        f"{study.title(best.model)}, whose perplexity is {amount(best)} than that of "
+        f"{study.title(best.model)}, whose perplexity is {amount_than(best)} that of "
         f"{study.title(best.baseline)} left as it was"
-    ).replace("the same than", "the same as")
+    )
     if best.outcome == BETTER:
-        return f"Yes. The clearest gain is for {size}{reservation(study, 'prediction', best)}."
+        return f"Yes. The clearest gain is for {size}."
     if best.outcome == UNTESTED:
-        return f"This cannot be tested: {why_untested(best)}. The best case is {size}."
-    return f"It was not shown to help. The best case is {size}.{lost_to_correction(best)}"
+        return f"This cannot be tested: {best.gap.untestable}. The best case is {size}."
+    return paragraph("It was not shown to help.", f"The best case is {size}.", why_not_shown(best))
 
 
 def _findings(study: Results) -> Findings:

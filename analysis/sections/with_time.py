@@ -2,12 +2,12 @@
 
 from analysis.rendering.table import Cell, Column, Table, estimate_cell, text_columns
 from analysis.results import Results
-from analysis.sections.common.leaks import as_sentences, caution, sides_of
+from analysis.sections.common.leaks import caution, sides_of
 from analysis.sections.common.names import TEST_TEXT
-from analysis.sections.common.perplexity import pair_verdicts, reservation
-from analysis.sections.common.wording import amount, listing, verdict
+from analysis.sections.common.perplexity import pair_verdicts
+from analysis.sections.common.wording import amount, listing, paragraph, verdict
 from analysis.sections.section import Findings, Section, each
-from analysis.statistics.comparisons import BETTER, Comparison, show_p
+from analysis.statistics.comparisons import Comparison, show_p
 from study.metrics import MICRO
 from study.view import STALENESS
 
@@ -33,8 +33,7 @@ def _answer(study: Results) -> str:
     setting = study.main_setting
     sentences = [
         f"On {TEST_TEXT[setting]}, the perplexity of {study.title(c.model)} against "
-        f"{study.title(c.baseline)} is {amount(c)}: {verdict(c)}"
-        f"{reservation(study, setting, c) * (c.outcome == BETTER)}."
+        f"{study.title(c.baseline)} is {amount(c)}: {verdict(c)}."
         for c in _gaps(study, setting)
     ]
     sentences += _other_differences(study, setting) + [
@@ -42,7 +41,7 @@ def _answer(study: Results) -> str:
         for model, network in study.networks[setting].items()
         if network.models_time and model not in study.counterparts[setting]
     ]
-    return " ".join(sentences) + caution(study, setting, sides_of(_gaps(study, setting)))
+    return paragraph(*sentences, caution(study, setting, sides_of(_gaps(study, setting))))
 
 
 def _findings(study: Results) -> Findings:
@@ -66,10 +65,10 @@ def pairs_table(study: Results) -> Table:
     ]
     columns = [*text_columns("Model", "Against", "Setting"), Column("Perplexity %")]
     columns += [Column("p, Holm"), *text_columns("Verdict")]
-    notes = ["Holm's correction covers all of a setting's comparisons of perplexity."]
+    notes = ["Holm's correction covers these pairs, in each setting."]
     if gaps.get(STALENESS):
         notes.append("In the staleness setting these are the models that are never updated.")
-    notes += as_sentences(*(caution(study, s, sides_of(found)) for s, found in gaps.items()))
+    notes += [caution(study, s, sides_of(found)) for s, found in gaps.items()]
     caption = f"With and without time on {study.heading}"
     return Table(f"with-and-without-time{study.suffix}", caption, columns, rows, notes)
 

@@ -1,21 +1,23 @@
 """This module chooses which models are compared, and gives verdicts after Holm's correction."""
 
 import math
-from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Self
-
-from scipy.special import exprel
 
 from analysis.statistics.inference import ALPHA, Estimate, difference, holm
 from analysis.statistics.sampling import Measurement
-from study.metrics import METRICS, Metric
+from study.metrics import Metric
 from study.view import RECURSIVE, ModelName
 
+Pair = tuple[str, str]  # a model, and what it is compared with
+
 BETTER, WORSE, UNDETECTED, UNTESTED = "better", "worse", "no difference detected", "no verdict"
+WITHHELD = "not confirmed"
 BASELINE = ModelName("lstm")  # the default, which ignores dates
 FINE_TUNED = BASELINE.updated_by(RECURSIVE)  # the control for every other way to update a model
-MANYFOLD = 2
+BARE_DATE = ModelName("lstm-time")  # the control for every other way to use the date
+_LARGEST_LOG = 700  # whose exponential is still a float
 # Compared wherever a study has both, whatever its baseline.
 RIVALS = (
     ("drlm", "drlm-id"),
@@ -33,11 +35,22 @@ class Comparison:
     metric: Metric
     model: str
     baseline: str
-    gap: Estimate  # model less baseline
+    gap: Estimate  # model less baseline; between their logarithms, for a perplexity
     reference: float  # the baseline's own value
-    p_holm: float
-    tests: int  # in the same correction
-    log_gap: Estimate | None = field(default=None, kw_only=True)  # between log perplexities
+    p_holm: float = math.nan
+    tests: int = 0  # in the same correction
+    withheld: str = ""  # why a significant gap has no verdict, as a clause
+
+    @classmethod
+    def between(cls, metric: Metric, pair: Pair, model: Measurement, baseline: Measurement) -> Self:
+        """Compare two models with an interval, but no verdict until `corrected` gives one."""
+        same_weights = ModelName(pair[0]).parent == ModelName(pair[1]).parent
+        gap = difference(model, baseline, same_weights=same_weights, logs=metric.scale.relative)
+        return cls(metric, *pair, gap, float(baseline.values.mean()))
+
+    @property
+    def pair(self) -> Pair:
+        return self.model, self.baseline
 
     @property
     def gain(self) -> float:
@@ -47,6 +60,8 @@ class Comparison:
     @property
     def outcome(self) -> str:
         """Give the verdict after correction."""
+        if self.withheld:
+            return WITHHELD
         if math.isnan(self.p_holm):
             return UNTESTED
         if self.p_holm >= ALPHA:
@@ -58,115 +73,95 @@ class Comparison:
         """Give the outcome if it is a significant difference, and else nothing."""
         return self.outcome if self.outcome in (BETTER, WORSE) else ""
 
-    @property
-    def interval(self) -> tuple[float, float]:
-        return self.gap.value - self.gap.margin, self.gap.value + self.gap.margin
+    def withhold(self, reason: str) -> Self:
+        """Take the verdict back."""
+        return replace(self, p_holm=math.nan, withheld=reason)
 
     @property
-    def told_interval(self) -> tuple[float, float]:
-        """Give the interval that `percent` and `size` tell a reader.
-
-        Dividing a gap's interval by the baseline takes the baseline as exact. That fails for a
-        manyfold gap, which could then seem more than 100% lower, so the ratio's interval is used.
-        """
-        if self.log_gap is None:
-            return self.interval
-        ratio = 1 + self.gap.value / self.reference
-        if 1 / MANYFOLD < ratio < MANYFOLD and self.interval[0] > -self.reference:
-            return self.interval
-        factor = math.exp(self.log_gap.margin)
-        return self.reference * (ratio / factor - 1), self.reference * (ratio * factor - 1)
+    def percents(self) -> tuple[float, float, float]:
+        """Give the gap and the ends of its interval, in percent of perplexity or in points."""
+        value, margin = self.gap.value, self.gap.margin
+        return self._percent(value), self._percent(value - margin), self._percent(value + margin)
 
     @property
-    def percents(self) -> list[float]:
-        """Give the gap and the ends of its interval, each as `percent` expresses it."""
-        return [self.percent(gap) for gap in (self.gap.value, *self.told_interval)]
-
-    def size(self, gap: float, sign: str = "") -> str:
-        """Write a gap in a reader's units, such as percent of perplexity or points of a score."""
-        scale = self.metric.scale
-        return f"{self.percent(gap):{sign}z.{scale.gap_digits}f}{scale.gap_unit}"
-
-    def percent(self, gap: float) -> float:
-        """Express a gap in percent of the baseline's perplexity, or in points of a score."""
+    def differences(self) -> tuple[float, float, float]:
+        """Give the same three in the metric's own unit."""
         if self.metric.scale.relative:
-            return 100 * gap / self.reference
-        return 100 * gap if self.metric.scale.fraction else gap
+            value, low, high = (percent / 100 * self.reference for percent in self.percents)
+            return value, low, high
+        return self.gap.value, self.gap.value - self.gap.margin, self.gap.value + self.gap.margin
+
+    @property
+    def size(self) -> str:
+        """Write the gap with its sign and unit, such as "-4.9%"."""
+        return self.show(self.percents[0], "+")
+
+    def show(self, percent: float, sign: str = "") -> str:
+        """Write one of `percents` with its unit."""
+        scale = self.metric.scale
+        return f"{percent:{sign}z.{scale.gap_digits}f}{scale.gap_unit}"
 
     @property
     def detectable(self) -> float:
-        """Give the least gap detectable after correction, or infinity if none is possible."""
-        gap = self.gap.detectable(ALPHA / self.tests)
-        return gap if self.percent(gap) < 100 else math.inf
+        """Give the least gap that is detectable after correction, in percent or points.
+
+        It is infinite if it would be 100 or more.
+        """
+        percent = self._percent(self.gap.detectable(ALPHA / self.tests))
+        return percent if percent < 100 else math.inf
+
+    def _percent(self, gap: float) -> float:
+        if self.metric.scale.relative:
+            return 100 * math.expm1(min(gap, _LARGEST_LOG))
+        return 100 * gap if self.metric.scale.fraction else gap
 
 
-@dataclass(frozen=True)
-class Ratio(Comparison):
-    """This compares perplexities by their logarithms, which suits a manyfold difference."""
-
-    in_nats: Estimate
-
-    @classmethod
-    def of(cls, losses: Comparison) -> Self:
-        """Turn a comparison of losses into one of perplexities, with the same p-value."""
-        gap = losses.gap
-        stretch = float(exprel(gap.value))
-        relative = replace(gap, value=stretch * gap.value, error=stretch * gap.error)
-        return cls(**vars(replace(losses, gap=relative, reference=1.0)), in_nats=gap)
-
-    @property
-    def interval(self) -> tuple[float, float]:
-        value, margin = self.in_nats.value, self.in_nats.margin
-        return math.expm1(value - margin), math.expm1(value + margin)
+def corrected(comparisons: Sequence[Comparison]) -> list[Comparison]:
+    """Give verdicts on comparisons that are asked together, by Holm's method."""
+    adjusted = holm([one.gap.p for one in comparisons]).tolist()
+    tests = sum(not math.isnan(p) for p in adjusted)
+    return [
+        replace(one, p_holm=p, tests=tests) for one, p in zip(comparisons, adjusted, strict=True)
+    ]
 
 
 def compared_pairs(
-    models: Collection[str], baseline: str, further: Iterable[tuple[str, str]] = ()
-) -> list[tuple[str, str]]:
+    models: Collection[str], baseline: str, further: Iterable[Pair] = ()
+) -> list[Pair]:
     """List the (model, baseline) pairs that a reader asks about, each once."""
-    wanted = [(model, baseline) for model in models] + [*RIVALS, *further]
+    wanted = [(model, baseline) for model in models] + list(RIVALS)
     for model in map(ModelName, models):
         if model.update:
             wanted += [(model, model.parent), (model, FINE_TUNED)]
-    pairs: list[tuple[str, str]] = []
-    for a, b in wanted:
+    pairs: list[Pair] = []
+    for a, b in [*wanted, *further]:
         if a != b and a in models and b in models and not {(a, b), (b, a)} & set(pairs):
             pairs.append((a, b))
     return pairs
 
 
-def gap_between(measured: Mapping[str, Measurement], model: str, baseline: str) -> Estimate:
-    """Estimate model less baseline, paired by seed if one is an update of the other."""
-    same_weights = ModelName(model).parent == ModelName(baseline).parent
-    return difference(measured[model], measured[baseline], same_weights=same_weights)
-
-
-def untested(
-    metric: Metric, measured: Mapping[str, Measurement], model: str, baseline: str
-) -> Comparison:
-    """Compare two models with an interval, but no verdict."""
-    gap, log_gap = gap_between(measured, model, baseline), None
-    if metric.scale.relative:
-        logs = {name: measured[name].logarithm() for name in (model, baseline)}
-        log_gap = gap_between(logs, model, baseline)
-    reference = float(measured[baseline].values.mean())
-    return Comparison(metric, model, baseline, gap, reference, math.nan, 0, log_gap=log_gap)
-
-
 def compare(
-    table: Mapping[str, Mapping[str, Measurement]],
+    table: Mapping[Metric, Mapping[str, Measurement]],
     baseline: str,
-    further: Collection[tuple[str, str]] = (),
+    headlines: Sequence[Collection[Pair]],
+    main: Metric,
 ) -> list[Comparison]:
-    """Make and jointly correct all comparisons of measurements given by metric and model."""
+    """Make all comparisons of measurements given by metric and model, and give verdicts.
+
+    `headlines` lists the pairs that each headline answers, on the `main` metric. Those are
+    corrected among themselves. Any other comparison is corrected over the whole table.
+    """
+    further = [pair for headline in headlines for pair in headline]
     found = [
-        untested(METRICS[name], measured, a, b)
-        for name, measured in table.items()
+        Comparison.between(metric, (a, b), measured[a], measured[b])
+        for metric, measured in table.items()
         for a, b in compared_pairs(measured, baseline, further)
     ]
-    adjusted = holm([one.gap.p for one in found]).tolist()
-    tests = sum(not math.isnan(p) for p in adjusted)
-    return [replace(one, p_holm=p, tests=tests) for one, p in zip(found, adjusted, strict=True)]
+    verdicts = {(one.metric, one.pair): one for one in corrected(found)}
+    for headline in reversed(headlines):  # a pair that two headlines share belongs to the first
+        answered = [one for one in found if one.metric is main and one.pair in headline]
+        verdicts |= {(main, one.pair): one for one in corrected(answered)}
+    return list(verdicts.values())
 
 
 def show_p(p: float) -> str:

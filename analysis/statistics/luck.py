@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from analysis.statistics.sampling import Measurement
-from study.metrics import Floats, Metric
+from study.metrics import SLOPE, Floats, Metric
 from study.view import ModelName, Record, Study, final_losses, leader
 
 LEAD_WEIGHT = 0.2  # of the best trial's lead over the third best
@@ -38,7 +38,7 @@ def luck_of(trials: Sequence[Record]) -> float:
 
 
 def search_luck(folder: Study, setting: str) -> dict[str, float]:
-    """Estimate each model's luck. A study whose search has no version keeps its intervals."""
+    """Estimate each model's luck."""
     return {
         model: luck_of([trial.record for trial in folder.trials(setting, model)])
         for model in folder.config.models
@@ -65,6 +65,8 @@ def with_luck(
         per_nat = in_metric / in_nats if in_nats > _ROUNDING else 0
         if metric.scale.relative:
             per_nat = float(measurement.values.mean())
+        elif metric.scale is SLOPE:  # luck may tilt the loss, end to end, as far as it shifts it
+            per_nat = 100 / float(np.ptp(measurement.sample.timesteps))
         elif metric.source.per_byte:  # which is proportional to the loss
             per_nat = float(measurement.values.mean() / np.log(perplexities[model].values).mean())
         return replace(measurement, luck=per_nat * luck.get(ModelName(model).parent, 0))

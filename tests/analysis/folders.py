@@ -1,10 +1,12 @@
 """Study folders with planted results, written by the real writer."""
 
 import zlib
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
+from corpora.dataset import SPECIAL_WORDS, Dataset, Documents
 from study.plan.study import Study
 from study.store.definition import Definition
 from study.store.ids import FLOORS, ModelName
@@ -38,10 +40,15 @@ class PlantedStudy:
         self.effects, self.known_effects, self.slopes = EFFECTS, None, {}
         self.cluster_size, self.shuffle_dates, self.dated_label = 3, False, False
         self.skip, self.diverge = lambda run_id: False, lambda run_id: False
+        self.settled = True  # the searches' trials score alike, so that they have little luck
+        self.period_noise = 0  # of each model's loss, drawn anew for each period
+        self.counts_follow = 1  # the text uses its words as the models expect; -1 is the opposite
+        self.unigram, self.skills = 200.0, {"drlm": 3}
         self.recipes, self.unlabelled = {}, {}
         self.pieces = None  # a real dataset of subwords, with the same documents
         self.cutoffs = {}  # of the pretrained models; those with adaptation "none" are untouched
         self.source, self.leaks = "some/model", {}  # a leak lowers the loss up to a timestep
+        self.leak = 0.5
         assert set(changes) <= set(vars(self))
         vars(self).update(changes)
 
@@ -113,7 +120,7 @@ class PlantedStudy:
     def corpus(self):
         counts = {"train": 300, "valid": 60, "test": 240}
         facts = {"vocabulary": 500, "documents": counts, "tokens": counts}
-        facts |= {"repeated": {"valid": 0, "test": 1}, "unigram_perplexity": 200.0}
+        facts |= {"repeated": {"valid": 0, "test": 1}, "unigram_perplexity": self.unigram}
         facts["unknown_rate"] = [None, *np.linspace(0.05, 0.1, STEPS - 1)]
         years = range(2000, 2000 + STEPS)
         return {
@@ -134,14 +141,15 @@ class PlantedStudy:
     def run(self, run_id):
         if self.untouched(run_id.model):  # every run of it gives the same scores
             run_id = run_id._replace(seed=0, part=None)
-        random = np.random.default_rng(zlib.crc32(str(run_id).encode()))
+        drawn_as = run_id._replace(trial=0) if run_id.stage != "search" and run_id.trial else run_id
+        random = np.random.default_rng(zlib.crc32(str(drawn_as).encode()))  # whichever trial won
         record, tables = {"state": "complete", "seconds": self.seconds, "parameters": 12345}, {}
         record["recipe"] = self.recipe(run_id.model)
         if self.diverge(run_id):
             return {**record, "state": "diverged", "valid_loss": None, "params": {}}, {}
         if run_id.stage == "search":
             rate, dropout = 10 ** random.uniform(-3, -1), random.uniform(0, 0.5)
-            loss = 4 - 0.02 * np.log10(rate) + random.normal(0, 0.002)
+            loss = 4 - (0.001 if self.settled else 0.02) * np.log10(rate) + random.normal(0, 1e-4)
             curve = [{"step": 100 * n, "valid_loss": loss + 0.5**n - 0.5**8} for n in range(1, 9)]
             record |= {"params": {"input_dropout": dropout, "learning_rate": rate}}
             record |= {"valid_loss": loss, "curve": curve}
@@ -158,6 +166,8 @@ class PlantedStudy:
             tables["scores"] = self.scores(run_id, random)
             if run_id.stage == "cutoffs":
                 tables["words"] = pd.DataFrame({"word": self.words, "count": 2, "loss": 9.0})
+                if self.labels:
+                    tables["predictions"] = self.predictions(run_id, random)
             if run_id.model.startswith("drlm"):
                 step, dimension = np.divmod(np.arange(3 * STEPS), 3)
                 mean = step * dimension / 10 + random.normal(0, 0.1, 3 * STEPS)
@@ -179,10 +189,14 @@ class PlantedStudy:
         tokens = shared.integers(4, 20, len(frame))
         rate = 4 + 0.02 * frame["timestep"] + shared.normal(0, 0.3, len(frame))
         rate += self.slopes.get(run_id.model, 0) * (frame["timestep"] - TRAINED)
-        rate -= 0.5 * (frame["timestep"] <= self.leaks.get(ModelName(run_id.model).parent, -1))
+        rate -= self.leak * (
+            frame["timestep"] <= self.leaks.get(ModelName(run_id.model).parent, -1)
+        )
         rate += random.normal(0, 0.03, len(frame))
         of_weights = [run_id.seed, zlib.crc32(ModelName(run_id.model).parent.encode())]
         rate += np.random.default_rng(of_weights).normal(0, 0.002)
+        of_periods = np.random.default_rng(of_weights[1]).normal(0, self.period_noise, STEPS)
+        rate += of_periods[frame["timestep"]]
         known = self.effects if self.known_effects is None else self.known_effects
         return frame.assign(
             loss=(rate + self.effects.get(run_id.model, 0)) * tokens,
@@ -197,25 +211,30 @@ class PlantedStudy:
         return np.where(late, 0, np.maximum(truth, 1)) if self.dated_label else truth
 
     def dataset(self):
-        """Only what the report reads: labels, dates and clusters."""
+        """Only what the report reads: labels, dates, clusters and the counts of some words."""
         if self.pieces:
             return self.pieces.to_plain()
-        arrays = {}
-        for start, split in enumerate(("train", "valid", "test")):
-            ids = np.arange(start, STEPS * DOCUMENTS, 3)
-            columns = {
-                "ids": ids,
-                "timesteps": ids // DOCUMENTS,
-                "clusters": ids // self.cluster_size,
-            }
-            columns |= {"labels": self.true_labels()[ids], "label_offsets": np.arange(len(ids) + 1)}
-            arrays |= {f"{split}.{name}": column for name, column in columns.items()}
-        return {"label_names": self.labels}, arrays
+        ids = np.arange(STEPS * DOCUMENTS)
+        vocabulary = (*SPECIAL_WORDS, *self.words, "the")
+        weights = np.exp(np.outer(ids // DOCUMENTS, self.word_slopes()) * self.counts_follow)
+        weights = np.column_stack([weights / weights.mean(axis=0), np.full(len(ids), 30)])
+        limits = np.cumsum(weights, axis=1) / weights.sum(axis=1, keepdims=True)
+        draws = np.random.default_rng(2).random((len(ids), 100, 1))
+        texts = len(SPECIAL_WORDS) + (draws > limits[:, None]).sum(axis=2)
+        labels = self.true_labels()[:, None].tolist()
+        documents = Documents.from_lists(texts.tolist(), ids // DOCUMENTS, labels)
+        documents = replace(documents, clusters=ids // self.cluster_size)
+        splits = (documents.take(ids[start::3]) for start in range(3))
+        names = tuple(self.labels)
+        return Dataset("modeling", vocabulary, STEPS, STEPS, names, False, *splits).to_plain()
+
+    def word_slopes(self):
+        return np.linspace(0.45, -0.45, len(self.words))
 
     def predictions(self, run_id, random):
         frame, classes = self.documents(run_id.setting), len(self.labels)
         truth = self.true_labels()[frame["document"]]
-        skill = 0 if run_id.model in FLOORS else 3 if run_id.model == "drlm" else 1
+        skill = self.skills.get(run_id.model, 0 if run_id.model in FLOORS else 1)
         logits = random.normal(size=(len(frame), classes)) + skill * np.eye(classes)[truth]
         if self.multi_label:
             labels = [sorted({label, label // 2}) for label in truth]
@@ -232,10 +251,9 @@ class PlantedStudy:
         columns = ["prompt", "timestep", "text", "log_probability"]
         tables = {"generations": pd.DataFrame(rows, columns=columns)}
         if run_id.model != "lstm":
-            slopes = np.linspace(0.3, -0.3, len(self.words))
             trends = [
                 (word, step, 1e-3 * np.exp(slope * step))
-                for word, slope in zip(self.words, slopes, strict=True)
+                for word, slope in zip(self.words, self.word_slopes(), strict=True)
                 for step in range(STEPS)
             ]
             tables["words"] = pd.DataFrame(trends, columns=["word", "timestep", "probability"])

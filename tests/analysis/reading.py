@@ -1,9 +1,12 @@
 """What a report says and tabulates."""
 
+import json
+
 from typer.testing import CliRunner
 
 from analysis.report import app
-from analysis.sections import fill_sections
+from analysis.sections import SECTIONS, fill_sections
+from analysis.sections.section import Prose
 
 
 def report(study, out=None):
@@ -13,12 +16,19 @@ def report(study, out=None):
     return out or study / "report"
 
 
+def answers(out):
+    """The records of a report's answers.json, by question."""
+    records = json.loads((out / "answers.json").read_text())
+    return {record["question"]: record for record in records}
+
+
 def prose(study):
-    return {filled.section.name: text for filled in fill_sections([study]) for text in filled.prose}
+    return {section.name: Prose(section, study) for section in SECTIONS if section.applies(study)}
 
 
-def findings(study, section):
-    return dict(prose(study)[section].findings)
+def findings(study, name):
+    (section,) = (section for section in SECTIONS if section.name == name)
+    return dict(Prose(section, study).findings)
 
 
 def said(study):

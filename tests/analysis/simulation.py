@@ -23,6 +23,7 @@ class Noise:
     cluster: float
     seed_by_cluster: float
     baseline_seed_factor: float = 1
+    period: float = 0
 
 
 ADDRESSES = (10, 10, 9, 10, 4)
@@ -33,6 +34,8 @@ MIXES = {
     "seed by document": Noise((12,) * 5, 0.001, 0.002, 0.005, 0.1),
     "one model unstable": Noise(ADDRESSES, 0.02, 0.02, 0.03, 0.02, baseline_seed_factor=0.1),
     "thin timesteps": Noise((1, 2, 6, 1, 3, 8), 0.005, 0.01, 0.04, 0.02),
+    "periods dominate": Noise((12,) * 7, 0.001, 0.002, 0.005, 0.005, period=0.01),
+    "three periods": Noise((12,) * 3, 0.002, 0.002, 0.02, 0.01, period=0.007),
 }
 
 
@@ -57,7 +60,8 @@ class Simulation:
         of_seed[:, 1] *= noise.baseline_seed_factor
         of_cluster = noise.cluster * normal((STUDIES, 2, 1, clusters))
         crossed = noise.seed_by_cluster * normal((STUDIES, 2, seeds, clusters))
-        return (of_seed + of_cluster + crossed)[..., self.cluster]
+        of_period = noise.period * normal((STUDIES, 2, 1, len(noise.clusters)))[..., self.steps]
+        return (of_seed + of_cluster + crossed + of_period)[..., self.cluster]
 
     def difficulty(self):
         """What both models share: [studies, 1, 1, documents]."""

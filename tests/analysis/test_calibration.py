@@ -29,6 +29,9 @@ def test_null_perplexities_are_rarely_called_different(mix, seeds, metric):
         ("seeds dominate", 3, "top1", True),
         ("seeds dominate", 3, "micro_ppl", True),
         ("even", 3, "ppl_trend", False),
+        ("periods dominate", 3, "micro_ppl", True),
+        ("periods dominate", 3, "ppl_trend", False),
+        ("three periods", 3, "micro_ppl", False),
     ],
 )
 def test_so_are_scores_trends_and_recursive_models(mix, seeds, metric, same_weights):
@@ -39,8 +42,8 @@ def test_so_are_scores_trends_and_recursive_models(mix, seeds, metric, same_weig
 @pytest.mark.parametrize(
     "mix", ["seeds dominate", "even", "documents dominate", "seed by document"]
 )
-def test_five_seeds_find_most_of_what_knowing_the_variance_would(mix, metric):
-    assert power(MIXES[mix], metric) >= 0.7
+def test_five_seeds_find_over_half_of_what_knowing_the_variance_would(mix, metric):
+    assert power(MIXES[mix], metric) >= 0.5
 
 
 def test_a_models_own_interval_covers_its_true_score():

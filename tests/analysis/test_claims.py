@@ -4,11 +4,12 @@ import math
 
 import pytest
 
-from analysis.results import Results
-from analysis.sections.claims import CLAIMS, claims_table, judge
+from analysis.sections.claims import CLAIMS, claims_table
 from analysis.statistics.comparisons import compared_pairs
-from study.plan.study import Study
-from tests.analysis.folders import EFFECTS, PlantedStudy
+from tests.analysis.folders import EFFECTS
+from tests.analysis.reading import report
+
+SMALL = {"models": ["lstm", "drlm"], "settings": ["modeling"], "trials": 0, "budget": "standard"}
 
 
 def test_every_pair_of_a_claim_is_one_that_the_report_tests():
@@ -16,9 +17,8 @@ def test_every_pair_of_a_claim_is_one_that_the_report_tests():
     assert pairs <= set(compared_pairs({model for pair in pairs for model in pair}, "lstm"))
 
 
-def test_a_claims_table_gives_the_planted_gap_and_leaves_out_absent_models(tmp_path):
-    planted = PlantedStudy(models=["lstm", "drlm"], settings=["prediction"], trials=1, seeds=5)
-    study = Results(Study(planted.write(tmp_path)), "lstm")
+def test_a_claims_table_gives_the_planted_gap_and_leaves_out_absent_models(planted):
+    study = planted(**SMALL, effects={"drlm": EFFECTS["drlm"]})
     tables = {claim.name: claims_table([study], claim).cells for claim in CLAIMS}
     [[model, other, _, _, gap, *_]] = tables["drlm"]
     assert (model.text, other.text, gap.mark) == ("DRLM", "LSTM", "*")
@@ -31,17 +31,18 @@ def test_a_claims_table_gives_the_planted_gap_and_leaves_out_absent_models(tmp_p
 @pytest.mark.parametrize(
     ("effect", "verdict"), [(-0.06, "supported"), (0, "not shown"), (0.06, "contradicted")]
 )
-def test_a_claim_gets_the_verdict_of_its_planted_effect(tmp_path, effect, verdict):
-    given = {"models": ["lstm", "drlm"], "settings": ["modeling"], "trials": 0, "labels": []}
-    study = Results(Study(PlantedStudy(**given, effects={"drlm": effect}).write(tmp_path)), "lstm")
+def test_a_claim_gets_the_verdict_of_its_planted_effect(planted, effect, verdict):
+    study = planted(**SMALL, effects={"drlm": effect})
     assert claims_table([study], CLAIMS[0]).caption.endswith(f"Verdict: {verdict}.")
 
 
-def test_a_win_in_classification_that_a_floor_matches_is_qualified(tmp_path):
-    planted = PlantedStudy(models=["lstm", "drlm"], settings=["modeling"], trials=0)
-    study = Results(Study(planted.write(tmp_path)), "lstm")
-    (claim,) = (claim for claim in CLAIMS if claim.name == "classification")
-    assert judge([study], claim)[0].evidence.endswith(": better")
-    levels = study.levels["modeling", "top1"]
-    levels["timestep"] = levels["drlm"]
-    assert judge([study], claim)[0].evidence.endswith("ignores the text does as well")
+def test_a_preview_judges_no_claim_and_each_exported_table_says_what_it_is(
+    planted, tmp_path, no_figures
+):
+    preview = report(planted(**SMALL | {"budget": "quick"}).folder.path, tmp_path / "preview")
+    assert "not tested at this size" in (preview / "tables/claim-drlm.tex").read_text()
+    for path in preview.glob("tables/*"):
+        assert "preview" in path.read_text(), path.name
+        assert "supported" not in path.read_text().lower(), path.name
+    full = report(planted(**SMALL, effects={"drlm": 0}).folder.path, tmp_path / "full")
+    assert not any("preview" in path.read_text() for path in full.glob("tables/*"))

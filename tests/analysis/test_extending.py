@@ -29,7 +29,7 @@ SECTION = Section(
 )
 
 
-def planted(path, **changes):
+def written(path, **changes):
     given = {"models": ["lstm", "drlm"], "settings": ["modeling"], "trials": 0, "labels": []}
     return PlantedStudy(**given | changes).write(path)
 
@@ -40,7 +40,7 @@ def test_a_new_metric_is_measured_compared_and_shown(tmp_path, monkeypatch, dire
     source = Source("scores", "loss", "tokens")
     toy = Metric("nats", "nats a word", "perplexity", direction, Scale(3, " nats", 3), source)
     monkeypatch.setitem(METRICS, toy.name, toy)
-    out = report(planted(tmp_path))
+    out = report(written(tmp_path))
     gap = pd.read_csv(out / "comparisons.csv").set_index("metric").loc["nats"]
     assert gap["difference"] == pytest.approx(EFFECTS["drlm"], abs=0.01)
     mean = pd.read_csv(out / "results.csv").set_index(["metric", "model"])["mean"]["nats", "drlm"]
@@ -51,16 +51,16 @@ def test_a_new_metric_is_measured_compared_and_shown(tmp_path, monkeypatch, dire
 
 @pytest.mark.usefixtures("no_figures")
 def test_a_new_section_appears_where_it_applies(tmp_path, monkeypatch):
-    monkeypatch.setattr(analysis.sections, "SECTIONS", [*analysis.sections.SECTIONS, __name__])
-    out = report(planted(tmp_path / "a"))
+    monkeypatch.setattr(analysis.sections, "SECTIONS", [*analysis.sections.SECTIONS, SECTION])
+    out = report(written(tmp_path / "a"))
     assert "It begins in 2000." in (out / "index.html").read_text()
     assert list(pd.read_csv(out / "tables/periods.csv")["Period"]) == list(range(2000, 2010))
-    other = report(planted(tmp_path / "b", name="letters"))
+    other = report(written(tmp_path / "b", name="letters"))
     assert SECTION.title not in (other / "index.html").read_text()
 
 
 def test_runs_of_an_unknown_stage_are_costed_and_missed(tmp_path, monkeypatch):
-    folder = Study(planted(tmp_path))
+    folder = Study(written(tmp_path))
     done, to_do = (RunId("toy", "modeling", "lstm", seed=seed) for seed in (0, 1))
     plan = folder.plan | {done: (), to_do: ()}
     monkeypatch.setattr(folder, "plan", lambda provisional=False: plan)

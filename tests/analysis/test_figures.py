@@ -15,7 +15,7 @@ def drawn(module, monkeypatch):
     return module
 
 
-def planted(path, **changes):
+def unshared(path, **changes):
     folder = PlantedStudy(settings=["prediction"], seeds=2, **changes).write(path)
     return Results(Study(folder), "lstm")
 
@@ -31,7 +31,7 @@ def test_models_with_equal_scores_each_keep_a_line_and_a_titled_panel(tmp_path, 
         return frame.assign(labels=[[0]] * len(frame), predicted=[[0]] * len(frame))
 
     monkeypatch.setattr(PlantedStudy, "predictions", all_right)
-    study = planted(tmp_path, trials=1)
+    study = unshared(tmp_path, trials=1)
     shown = [(study, study.main_score, study.models)]
     levels, *gaps = drawn(figures, monkeypatch).time_figure(shown, Styles([study]), "", "").axes
     assert {y for line in levels.lines for y in line.get_ydata()} == {100}
@@ -42,7 +42,7 @@ def test_models_with_equal_scores_each_keep_a_line_and_a_titled_panel(tmp_path, 
 
 @pytest.mark.parametrize("state", ["complete", "pruned"])
 def test_trials_with_equal_values_do_not_hide_each_other(tmp_path, monkeypatch, state):
-    study = planted(tmp_path, trials=2, labels=[])
+    study = unshared(tmp_path, trials=2, labels=[])
     for model in study.trained:
         winner = study.folder.winner("prediction", model)
         for trial in study.folder.trials("prediction", model):

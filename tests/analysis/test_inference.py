@@ -6,9 +6,9 @@ from scipy import optimize, stats
 from sklearn import metrics as sklearn_metrics
 from sklearn.preprocessing import MultiLabelBinarizer
 
-from analysis.statistics.inference import difference, holm, level
+from analysis.statistics.inference import difference, holm, level, paired_gap
 from analysis.statistics.sampling import Sample
-from study.metrics import METRICS, document_scores, informative_scores, mean_rate
+from study.metrics import METRICS, document_scores, informative_scores, mean_rate, trend
 
 
 @pytest.fixture
@@ -77,6 +77,49 @@ def test_timesteps_of_one_cluster_still_show_document_noise(random):
     values = random.normal(size=(1, 9))
     sample = Sample(np.arange(9), np.arange(9), np.ones(9))
     assert level(sample.measure(values, mean_rate, ())).error == pytest.approx(stats.sem(values[0]))
+
+
+def by_period(gaps, documents=5):
+    """Gaps that are the same for all documents of a period."""
+    count = len(gaps) * documents
+    sample = Sample(np.arange(count) // documents, np.arange(count), np.ones(count))
+    return sample, [np.repeat(gaps, documents)]
+
+
+def test_with_only_the_noise_of_periods_it_is_the_regression_over_them(random):
+    gaps = random.normal(0.5, 1, 7)
+    sample, values = by_period(gaps)
+    mean, slope = (paired_gap(sample.measure(values, kind, ())) for kind in (mean_rate, trend))
+    line = stats.linregress(np.arange(7) - 3, gaps)
+    assert (mean.error, mean.degrees) == pytest.approx((line.intercept_stderr, 5))
+    assert slope.p == pytest.approx(line.pvalue)
+
+
+def test_the_periods_own_difficulty_is_no_noise_of_a_level_or_of_a_gap(random):
+    sample, values = by_period(random.normal(size=7))
+    model, baseline = (sample.measure(np.add(values, shift), mean_rate, ()) for shift in (1, 0))
+    assert level(model).error == pytest.approx(0)
+    assert difference(model, baseline, same_weights=False).error == pytest.approx(0)
+
+
+def test_the_noise_of_documents_is_not_counted_again_as_that_of_periods(random):
+    """Sources span the periods, whose sizes differ. The true variance of a period is 0.25."""
+    steps = np.repeat(np.arange(40), random.integers(5, 30, 40))
+    sources = random.integers(0, 60, len(steps))
+    sample, found = Sample(steps, sources, np.ones(len(steps))), []
+    for _ in range(200):
+        noise = random.normal(0, 0.5, 40)[steps] + random.normal(0, 2, 60)[sources]
+        one = sample.measure([noise], mean_rate, ())
+        found.append(sample.period_variance(one.rates[0], one.rate_influence[0], one.leverage))
+    shares = sample.weights / sample.weights.sum()
+    assert np.mean(found) == pytest.approx(0.25 * shares @ shares, rel=0.15)
+
+
+def test_two_periods_give_the_t_test_over_them_and_no_trend():
+    sample, values = by_period([2.0, 3.0])
+    mean = paired_gap(sample.measure(values, mean_rate, ()))
+    assert mean.p == pytest.approx(stats.ttest_1samp([2, 3], 0).pvalue)
+    assert math.isnan(paired_gap(sample.measure(values, trend, ())).p)
 
 
 def test_an_unknown_noise_gives_no_p_value(random):

@@ -7,31 +7,19 @@ import pytest
 from matplotlib.figure import Figure
 
 from analysis.rendering.drawing import Styles
-from analysis.results import Results
 from analysis.results.searches import searches
 from analysis.sections.common import search_figure
 from analysis.sections.search import SECTION, configurations_table
 from analysis.statistics.luck import luck_of
 from study.metrics import METRICS, MICRO
-from study.plan.study import Study
-from tests.analysis.folders import PlantedStudy
 
-
-class VersionedStudy(PlantedStudy):
-    def definition(self):
-        definition = super().definition()
-        definition["config"]["search"]["version"] = 2
-        return definition
+SEARCHED = {"models": ["lstm", "drlm"], "settings": ["prediction"], "effects": {"drlm": -0.025}}
 
 
 @pytest.fixture(scope="module")
-def pair(tmp_path_factory):
-    """The same runs, in a study whose search has no version and in one whose search has."""
-    planted = {"models": ["lstm", "drlm"], "settings": ["prediction"], "effects": {"drlm": -0.025}}
-    return [
-        Results(Study(kind(**planted).write(tmp_path_factory.mktemp("luck"))), "lstm")
-        for kind in (PlantedStudy, VersionedStudy)
-    ]
+def pair(planted):
+    """The same finals, after a single trial and after a search that had not settled."""
+    return planted(**SEARCHED, trials=1), planted(**SEARCHED, settled=False)
 
 
 def trials(*losses):
@@ -48,8 +36,7 @@ def test_luck_follows_the_documented_formula():
 
 def test_luck_widens_a_gap_between_searches_but_not_one_within_a_search(pair):
     old, new = (study.compared("prediction", MICRO) for study in pair)
-    levels, luck = pair[1].levels["prediction", MICRO.name], pair[1].luck["prediction"]
-    added = sum((levels[model].mean * luck[model]) ** 2 for model in ("lstm", "drlm"))
+    added = sum(luck**2 for luck in pair[1].luck["prediction"].values())
     before, after = old["drlm", "lstm"], new["drlm", "lstm"]
     assert after.gap.error**2 == pytest.approx(before.gap.error**2 + added)
     assert (before.outcome, after.outcome) == ("better", "no difference detected")
@@ -64,9 +51,8 @@ def test_luck_widens_classification_too(pair):
 
 def test_each_report_says_what_its_intervals_cover(pair):
     old, new = pair
-    assert "leave out the luck" in SECTION.answer(old)
     assert "which the intervals cover" in SECTION.answer(new)
-    assert ("search" in old.noise, "search" in new.noise) == (False, True)
+    assert ("the search" in old.noise(), "the search" in new.noise()) == (False, True)
     widths = [len(configurations_table(study, "prediction").columns) for study in pair]
     assert widths[1] == widths[0] + 1
 

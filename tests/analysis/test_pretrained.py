@@ -11,17 +11,15 @@ from typer.testing import CliRunner
 
 from analysis.rendering.output import report_files
 from analysis.report import app
-from analysis.results import Results
 from analysis.results.staleness import Matrix
 from analysis.sections import fill_sections
 from analysis.sections.common.figures import through_time
 from analysis.sections.common.wording import amount
 from analysis.sections.methods import methods
-from analysis.statistics.comparisons import untested
+from analysis.statistics.comparisons import Comparison
 from analysis.statistics.inference import LUCK_DEGREES
 from study.metrics import MICRO
-from study.plan.study import Study
-from tests.analysis.folders import DOCUMENTS, STEPS, PlantedStudy, pieces_of
+from tests.analysis.folders import DOCUMENTS, STEPS, pieces_of
 from tests.analysis.reading import findings, prose, said, tables
 
 # Prediction validates on 2005, and tests on 2006 to 2009.
@@ -41,24 +39,21 @@ WHOLE = {
     },
     "effects": {"drlm": -0.1, "transformer": -0.1, "early": 0.1, "pretrained": -0.2}
     | {"pretrained-drlm": -0.3, "pretrained-drlm-f": -0.4},
-    "leaks": dict.fromkeys(["early", "pretrained", "pretrained-drlm"], 7),
     "source": SOURCE,
-    "trials": 2,
+    "trials": 6,
 }
 
 
 @pytest.fixture(scope="module")
-def whole(tmp_path_factory):
-    path = PlantedStudy(**SMALL | WHOLE).write(tmp_path_factory.mktemp("whole"))
-    return Results(Study(path), "lstm")
+def whole(planted):
+    return planted(**SMALL | WHOLE, leaks=dict.fromkeys(WHOLE["cutoffs"], 7), leak=0.01)
 
 
 @pytest.fixture
-def small(tmp_path):
+def small(planted):
     def make(cutoff, **changes):
         usual = {"cutoffs": {"pretrained": cutoff}, "effects": {"pretrained": -0.2}}
-        path = PlantedStudy(**SMALL | usual | changes).write(tmp_path / "study")
-        return Results(Study(path), "lstm")
+        return planted(**SMALL | usual | changes)
 
     return make
 
@@ -88,13 +83,12 @@ def test_a_manyfold_gap_in_percent_has_the_interval_of_a_ratio(small):
     study = small("2003-12-31", effects={"pretrained": -2.0})
     measured = study.scores("prediction", MICRO).measure(MICRO)
     lucky = {name: replace(one, luck=0.3 * one.values.mean()) for name, one in measured.items()}
-    gap = untested(MICRO, lucky, "pretrained", "lstm")
-    assert gap.percent(gap.interval[0]) < -100
+    gap = Comparison.between(MICRO, ("pretrained", "lstm"), lucky["pretrained"], lucky["lstm"])
     # Luck dwarfs the other noise, so the log ratio's error is that of two searches.
     margin = stats.t.ppf(0.975, LUCK_DEGREES) * 0.3 * np.sqrt(2)
-    low, high = (np.log1p(gap.percent(end) / 100) for end in gap.told_interval)
+    low, high = np.log1p(np.array(gap.percents[1:]) / 100)
     assert (low, high) == pytest.approx((-2 - margin, -2 + margin), abs=0.05)
-    assert f"to {-gap.percent(gap.told_interval[0]):.1f}% lower" in amount(gap)
+    assert f"to {-gap.percents[1]:.1f}% lower" in amount(gap)
     bands = through_time(study, MICRO).query("model == 'pretrained'")
     ends = np.log1p(bands[["low", "gap", "high"]].to_numpy() / 100)
     assert ends[:, 1] - ends[:, 0] == pytest.approx(ends[:, 2] - ends[:, 1])
@@ -119,7 +113,7 @@ def test_each_side_of_the_cut_off_has_its_own_results(whole, no_figures, tmp_pat
     CliRunner().invoke(app, [str(whole.folder.path), "--out", str(tmp_path)])
     rows = pd.read_csv(tmp_path / "pretraining.csv").query("setting == 'prediction'")
     rows = rows.set_index(["model", "side"])
-    for side, first, last, planted in (("before", 6, 7, -0.7), ("after", 8, 9, -0.2)):
+    for side, first, last, planted in (("before", 6, 7, -0.21), ("after", 8, 9, -0.2)):
         runs = whole.folder.results("finals", "prediction", "pretrained")
         parts = [run.table("scores").query(f"{first} <= timestep <= {last}") for run in runs]
         expected = np.mean([np.exp(p["loss"].sum() / p["tokens"].sum()) for p in parts])
@@ -172,7 +166,30 @@ def test_a_model_of_time_is_compared_with_the_same_network_without_it(whole):
 def test_a_gain_is_not_credited_to_time_without_cause(whole, small):
     assert "differs from LSTM in more than time; against Pretrained" in said(whole)
     assert findings(whole, "summary")["DRLM"].startswith("A Transformer that learns a state")
-    assert "Pretrained ignores dates, so its gain" in prose(small(None))["future"].answer
+    assert "Pretrained ignores dates, so its gain" in prose(small("2005-12-31"))["future"].answer
+
+
+@pytest.mark.parametrize(
+    ("cutoff", "effect", "outcome"),
+    [
+        (None, -0.2, "not confirmed"),
+        (None, 0.9, "worse"),
+        ("2006-12-31", -0.9, "better"),
+        ("2009-01-01", -0.9, "not confirmed"),
+    ],
+)
+def test_a_win_counts_only_on_text_from_after_the_pretraining(small, cutoff, effect, outcome):
+    study = small(cutoff, effects={"pretrained": effect})
+    assert study.compared("prediction", MICRO)["pretrained", "lstm"].outcome == outcome
+
+
+def test_a_leak_over_most_test_periods_is_no_win_although_it_is_significant(small):
+    leak = {"effects": {}, "leaks": {"pretrained": 7}, "settings": ["modeling"]}
+    study = small("2007-12-31", **leak)
+    assert study.compared("modeling", MICRO)["pretrained", "lstm"].gap.p < 0.01
+    [record] = prose(study)["seen-periods"].records
+    assert not record.shown
+    assert "wins only on text that it may have seen in pretraining" in record.sentence
 
 
 def test_another_difference_from_the_counterpart_is_named(small):
@@ -186,7 +203,7 @@ def test_an_untouched_model_is_tested_on_the_noise_of_documents(whole):
     level = whole.levels["prediction", "micro_ppl"]["early"]
     assert level.low < level.mean < level.high
     assert "early" not in whole.luck["prediction"]
-    assert "Early (-13" in findings(whole, "future")["Every model"]
+    assert "Early (+" in findings(whole, "future")["Every model"]
     assert "with its weights left as they were" in methods(whole)
 
 

@@ -1,9 +1,11 @@
-"""A study stored by release 0.1, against the report which that release made of it.
+"""A study stored by the first release, against the report which that release made of it.
 
-`report-0.1.tar.xz` holds that report's CSV files and its list of files. Never regenerate it.
+Scores stay, while intervals and verdicts follow today's rules. `report-0.1.tar.xz` holds that
+report's CSV files and its list of files. Never regenerate it.
 """
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -22,27 +24,25 @@ def names(report):
     return set(json.loads((report / "files.json").read_text())["report"])
 
 
-def test_every_file_keeps_its_name(released, stored_report):
+def test_every_file_keeps_its_name_unless_the_counts_confirm_no_word(released, stored_report):
     assert "figures/figure4-classification-through-time.pdf" in names(released)
-    assert names(released) <= names(stored_report)
+    assert {Path(name).stem for name in names(released) - names(stored_report)} <= {"words"}
 
 
-@pytest.mark.parametrize("name", ["results.csv", "comparisons.csv"])
-def test_the_long_tables_keep_their_columns_and_figures(released, stored_report, name):
+@pytest.mark.parametrize(
+    ("name", "figure"), [("results.csv", "mean"), ("comparisons.csv", "difference")]
+)
+def test_the_long_tables_keep_their_columns_and_scores(released, stored_report, name, figure):
     then, now = (pd.read_csv(report / name) for report in (released, stored_report))
-    pd.testing.assert_frame_equal(now, then, rtol=1e-6)
+    assert list(now) == list(then)
+    pd.testing.assert_frame_equal(now.loc[:, :figure], then.loc[:, :figure], rtol=1e-6)
 
 
-def test_each_table_keeps_its_columns_and_figures(released, stored_report):
-    tables = sorted(released.glob("tables/*.csv"))
+def test_each_table_keeps_its_columns_and_scores(released, stored_report):
+    tables = [path for path in sorted(released.glob("tables/*.csv")) if path.stem != "words"]
     assert len(tables) > 20
     for path in tables:
         then = pd.read_csv(path, dtype=str)
         now = pd.read_csv(stored_report / "tables" / path.name, dtype=str)
-        # That release gave two columns one name, and worded its verdicts differently.
-        then = then.rename(columns={"p, Holm.1": "Known words p, Holm"})
-        now = now.iloc[:, : len(then.columns)]
-        for frame in (then, now):
-            if "Verdict" in frame:
-                frame["Verdict"] = frame["Verdict"].str.partition(";")[0]
-        pd.testing.assert_frame_equal(now, then, obj=path.name)
+        scores = [name for name in then if not re.search(r"interval|^p$|^p,|Verdict|Evid", name)]
+        pd.testing.assert_frame_equal(now[scores], then[scores], obj=path.name)

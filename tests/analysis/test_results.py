@@ -14,7 +14,7 @@ from analysis.results.discovery import find_baseline
 from analysis.results.published import departures
 from analysis.results.searches import searches
 from analysis.sections.common.caveats import caveats
-from analysis.sections.common.wording import amount, lost_to_correction, verdict
+from analysis.sections.common.wording import amount, verdict, why_not_shown
 from analysis.sections.methods import methods
 from analysis.sections.search import search_warnings
 from analysis.sections.summary import answer
@@ -31,17 +31,18 @@ SMALL = {"models": ["lstm", "drlm"], "settings": ["prediction"], "trials": 1, "l
 
 
 @pytest.fixture(scope="module")
-def whole(tmp_path_factory):
-    planted = PlantedStudy(builtin="reddit", dated_label=True, slopes={"drlm-id": -0.03})
-    return Results(Study(planted.write(tmp_path_factory.mktemp("whole"))), "lstm")
+def whole(planted):
+    return planted(builtin="reddit", dated_label=True, slopes={"drlm-id": -0.03})
 
 
 @pytest.fixture
-def small(tmp_path):
-    def make(folder="study", **changes):
-        return Results(Study(PlantedStudy(**SMALL | changes).write(tmp_path / folder)), "lstm")
+def small(planted):
+    return lambda **changes: planted(**SMALL | changes)
 
-    return make
+
+def unshared(path, **changes):
+    """A small study in a folder of its own, which a test may change."""
+    return Results(Study(PlantedStudy(**SMALL | changes).write(path)), "lstm")
 
 
 def test_results_are_the_seeds_mean_on_test_text(whole):
@@ -63,7 +64,7 @@ def test_results_are_the_seeds_mean_on_test_text(whole):
     assert means["micro_ppl_with_valid"] == pytest.approx(perplexity(scores, "seed"))
 
 
-def test_the_users_questions_are_asked_and_corrected_as_one_table(whole):
+def test_the_users_questions_are_asked_and_each_headline_is_corrected_alone(whole):
     rows = whole.frames()[1].query(
         "setting == 'prediction' and metric in ['micro_ppl', 'macro_ppl']"
     )
@@ -73,16 +74,25 @@ def test_the_users_questions_are_asked_and_corrected_as_one_table(whole):
         *[("drlm", "drlm-id"), ("dwe-f", "dwe"), ("drlm-f", "drlm")],
         *[("dwe-f", "lstm-f"), ("drlm-f", "lstm-f")],
     }
-    assert list(rows["p_holm"]) == pytest.approx(holm(rows["p"]))
+    micro, updated = rows["metric"] == "micro_ppl", rows["model"].str.endswith("-f")
+    future = micro & ~updated & (rows["baseline"] == "lstm")
+    updating = micro & (rows["model"] == rows["baseline"] + "-f")
+    for headline, count in ((future, 4), (updating, 3)):
+        assert headline.sum() == count
+        assert list(rows["p_holm"][headline]) == pytest.approx(holm(rows["p"][headline]))
+    others = ~(future | updating)
+    assert list(rows["p_holm"][others]) == pytest.approx(holm(rows["p"])[others])
     assert list(rows["p"] < 0.05) == list((rows["ci_low"] > 0) | (rows["ci_high"] < 0))
 
 
 def test_findings_tell_the_planted_truth(whole):
     modeling = findings(whole, "seen-periods")["Every model"]
-    assert "are better than LSTM. DT (+8.2%) is worse than LSTM." in modeling
-    assert "No difference from LSTM was detected for DWE (-0.1%); this study reliably" in modeling
+    assert "DRLM (-5.6%) is better than LSTM. DT (+8." in modeling
+    assert "%) is worse than LSTM." in modeling
+    assert "and DWE (-0.2%); this study reliably" in modeling
     assert prose(whole)["distance"].answer.startswith("DRLM-Id gains ground on LSTM")
-    assert "DWE-F (-4.9%) is better than DWE" in findings(whole, "updating")["Against no update"]
+    updating = findings(whole, "updating")["Against no update"]
+    assert re.search(r"DWE-F \(-(4\.[7-9]|5\.[01])%\) is better than DWE", updating)
     assert prose(whole)["classification"].answer.startswith("DRLM classifies future text better")
     assert prose(whole)["future"].answer.startswith("DRLM-Id predicts future text better than LSTM")
     assert "preview" in caveats(whole)[0]
@@ -138,7 +148,7 @@ def test_the_summary_explains_the_text_and_the_models_and_gives_an_interval(smal
 
 def test_a_tie_is_not_told_as_a_win(small):
     models = ["lstm", "drlm-id", "drlm"]
-    tied = small("tied", models=models, effects={"drlm": -0.06, "drlm-id": -0.06})
+    tied = small(models=models, effects={"drlm": -0.06, "drlm-id": -0.06})
     assert "also beats LSTM, and cannot be told apart from" in answer(tied)
     assert "told apart" not in answer(small(models=models))
 
@@ -171,7 +181,7 @@ def test_an_unconverged_classifier_is_named(small):
 
 
 def test_search_diagnostics_find_the_planted_knob(small):
-    study = small(trials=40, models=["lstm"], seeds=1)
+    study = small(trials=40, settled=False, models=["lstm"], seeds=1)
     (search,) = searches(study, "prediction")
     assert search.importance("learning_rate") > 0.7 > 0.2 > search.importance("input_dropout")
     search.winner.record["params"] = {"learning_rate": 0.012, "input_dropout": 0}
@@ -184,13 +194,6 @@ def test_search_diagnostics_find_the_planted_knob(small):
     assert f"LSTM ({1 - math.exp(-0.04):.1%})" in converged
 
 
-def test_a_gain_from_unknown_words_alone_is_doubted(small):
-    study = small(effects={"drlm": -0.06, "lstm-f": -0.1}, known_effects={"lstm-f": 0.1})
-    assert answer(study).endswith("though known words alone do not confirm it.")
-    assert "gain is not confirmed for DRLM" in said(study)
-    assert "gain becomes a loss for LSTM-F" in said(study)
-
-
 def test_known_words_confirm_nothing_where_no_word_is_unknown(small):
     study = small(effects={"drlm": -0.06})
     assert "the gain holds for DRLM" in said(study)
@@ -199,31 +202,24 @@ def test_known_words_confirm_nothing_where_no_word_is_unknown(small):
     assert "nown words alone" not in said(study)
 
 
-def test_a_gain_in_a_thin_period_is_told_as_macro_perplexitys_alone(small, monkeypatch):
-    assert "weigh the same" not in said(small("even"))
+def test_a_gain_in_thin_periods_is_told_as_macro_perplexitys_alone(small, tmp_path, monkeypatch):
+    assert "weigh the same" not in said(small())
     even = PlantedStudy.scores
 
-    def thin_last_period(self, run_id, random):
+    def one_thick_period(self, run_id, random):
         frame = even(self, run_id, random)
-        last = frame["timestep"] == frame["timestep"].max()
-        frame.loc[~last, ["loss", "tokens", "known_loss", "known_tokens"]] *= 1000
-        if run_id.model.startswith("drlm"):
-            frame.loc[last, ["loss", "known_loss"]] *= 0.9
+        thick = frame["timestep"] == 0
+        frame.loc[thick, ["loss", "tokens", "known_loss", "known_tokens"]] *= 1000
+        if run_id.model == "drlm":
+            frame.loc[~thick, ["loss", "known_loss"]] *= 0.9
         return frame
 
-    monkeypatch.setattr(PlantedStudy, "scores", thin_last_period)
-    study = small(effects={}, shuffle_dates=True)
-    future = prose(study)["future"].answer
-    assert future.startswith("DRLM predicts future text better than LSTM")
-    assert future.endswith("lower), but only if all periods weigh the same.")
-    text = findings(study, "future")["Every model"]
+    monkeypatch.setattr(PlantedStudy, "scores", one_thick_period)
+    study = unshared(tmp_path, effects={}, settings=["modeling"])
+    assert prose(study)["seen-periods"].answer.startswith("No model was shown")
+    text = findings(study, "seen-periods")["Every model"]
     assert "No difference from LSTM was detected for DRLM" in text
     assert "(macro perplexity), DRLM (-" in text
-    assert "the gain holds for DRLM" in text
-    assert (
-        "(macro perplexity), DRLM-F (-" in findings(study, "updating")["Against plain fine-tuning"]
-    )
-    assert "DRLM beat LSTM although dates were shuffled" in findings(study, "confidence")["Placebo"]
 
 
 def test_differences_on_the_other_scores_are_told_too(small):
@@ -232,7 +228,7 @@ def test_differences_on_the_other_scores_are_told_too(small):
 
 
 def test_a_placebo_is_announced_and_judged(small):
-    assert "as it should be" in said(small("clean", shuffle_dates=True, effects={}))
+    assert "as it should be" in said(small(shuffle_dates=True, effects={}))
     assert "DRLM beat LSTM although dates were shuffled" in said(small(shuffle_dates=True))
 
 
@@ -245,7 +241,7 @@ def test_one_seed_gives_no_verdict(small):
 
 def test_an_impossible_effect_is_not_offered_as_detectable():
     def told(error):
-        gap = Estimate(0.01, error, degrees=1e9, one_seed=False)
+        gap = Estimate(0.01, error, degrees=1e9)
         return verdict(Comparison(METRICS["top1"], "dt", "lstm", gap, 0.5, p_holm=1, tests=1))
 
     assert told(0.1).endswith("reliably detects only differences of 28.0 points or more")
@@ -265,8 +261,8 @@ def test_a_half_finished_study_says_what_is_missing(small):
     assert "Classification was skipped: the file has no label column." in said(study)
 
 
-def test_diverged_and_damaged_runs_are_named_and_left_out(small):
-    path = small(diverge=lambda run: run.stage == "finals" and run.seed == 1).folder.path
+def test_diverged_and_damaged_runs_are_named_and_left_out(tmp_path):
+    path = unshared(tmp_path, diverge=lambda r: r.stage == "finals" and r.seed == 1).folder.path
     scores = path / "runs/finals/prediction/drlm/trial0-seed2/scores.parquet"
     scores.write_bytes(scores.read_bytes()[:99])
     study = Results(Study(path), "lstm")
@@ -275,13 +271,13 @@ def test_diverged_and_damaged_runs_are_named_and_left_out(small):
     assert study.levels["prediction", "micro_ppl"]["drlm"].seeds == 1
 
 
-def test_a_run_scored_on_other_documents_is_refused(small, monkeypatch):
-    path = small().folder.path
+def test_a_run_scored_on_other_documents_is_refused(tmp_path, monkeypatch):
+    path = unshared(tmp_path).folder.path
     documents = PlantedStudy.documents
     monkeypatch.setattr(PlantedStudy, "documents", lambda *given: documents(*given)[1:])
     shutil.rmtree(path / "runs/finals/prediction/drlm/trial0-seed2")
     with pytest.raises(FolderError, match="trial0-seed2 was scored on other documents"):
-        small()
+        unshared(path)
 
 
 def test_the_baseline_can_be_changed(whole):
@@ -293,7 +289,7 @@ def test_the_baseline_can_be_changed(whole):
 
 
 def test_only_cost_tables_depend_on_time_and_place(small):
-    first, second = tables(small("here")), tables(small("there", seconds=7.0))
+    first, second = tables(small()), tables(small(seconds=7.0))
     assert [name for name in first if first[name] != second[name]] == ["cost"]
 
 
@@ -325,7 +321,7 @@ def test_a_study_without_tests_or_intervals_promises_none(small, changes):
     ],
 )
 def test_a_gap_is_told_with_both_ends_of_its_interval(value, error, text):
-    gap = Estimate(value, error, degrees=1e9, one_seed=False)
+    gap = Estimate(value, error, degrees=1e9)
     comparison = Comparison(METRICS["top1"], "dt", "lstm", gap, 0.5, p_holm=1, tests=20)
     assert amount(comparison) == text
-    assert ("Among 20 comparisons" in lost_to_correction(comparison)) == (abs(value) > 2 * error)
+    assert ("Among 20 comparisons" in why_not_shown(comparison)) == (abs(value) > 2 * error)

@@ -11,8 +11,7 @@ from analysis.rendering.output import report_files
 from analysis.results import Results
 from analysis.results.discovery import analyse
 from analysis.sections import fill_sections
-from analysis.sections.context import context_rises
-from analysis.sections.information import fit_decay
+from analysis.sections.probes import context_rises, fit_decay
 from analysis.sections.running_text import PUBLISHED_PTB, static_table
 from analysis.statistics.comparisons import BETTER
 from models.registry import MODELS

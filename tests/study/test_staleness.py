@@ -106,8 +106,8 @@ def test_policies_are_compared_by_the_ratio_of_their_perplexities(study):
     test = scores[scores["split"] == "test"]
     for (one, other), gap in found.comparisons.items():
         nats = (one.losses - other.losses)[:, test.index].sum(1).mean() / test["tokens"].sum()
-        low, high = gap.interval
-        assert -1 < low < gap.gap.value == pytest.approx(np.expm1(nats))
+        low, high = gap.percents[1:]
+        assert -100 < low < gap.percents[0] == pytest.approx(100 * np.expm1(nats), abs=0.1)
         assert (gap.gap.p < 0.05) == (low * high > 0)
 
 

@@ -6,7 +6,7 @@ import torch
 
 from analysis.results import Results
 from analysis.sections.common.caveats import caveats
-from analysis.sections.common.perplexity import SUBWORDS
+from analysis.sections.common.names import SUBWORDS
 from analysis.sections.common.tables import levels_table
 from corpora.dataset import UNKNOWN, Dataset
 from corpora.errors import InputError

@@ -1,11 +1,12 @@
 """This module lists what a reader must know before trusting a study's figures."""
 
+from functools import lru_cache
+
 from analysis.results import Results
-from analysis.results.searches import searches
+from analysis.results.searches import STILL_FALLING, searches
 from analysis.sections.common.leaks import leak_warnings
-from analysis.sections.common.perplexity import SUBWORDS
-from analysis.sections.common.wording import counted, listing
-from analysis.sections.search import STILL_FALLING
+from analysis.sections.common.names import SUBWORDS
+from analysis.sections.common.wording import counted, listing, paragraph
 from study.metrics import MICRO
 
 FEW_SOURCES = 30
@@ -15,6 +16,18 @@ _BUDGETS = {
     "quick": "This is a preview, with small networks trained briefly. Confirm its findings at the "
     "standard or paper budget.",
 }
+
+
+@lru_cache(maxsize=32)
+def standing(study: Results) -> str:
+    """Say briefly why a study's figures are not final results, if they are not."""
+    reasons = {
+        "Unfinished study.": study.folder.missing(),
+        "Placebo: dates were shuffled.": study.corpus["shuffle_dates"],
+        "Development study on rewound dates.": study.corpus.get("rewind"),
+        "From a preview: small networks, trained briefly.": study.is_preview,
+    }
+    return paragraph(*(reason for reason, holds in reasons.items() if holds))
 
 
 def caveats(study: Results) -> list[str]:
@@ -80,7 +93,7 @@ def _few_sources(study: Results) -> list[str]:
         documents = study.scores(setting, MICRO).documents
         sources = documents["cluster"][documents["test"]].nunique() if len(documents) else 0
         if 0 < sources < FEW_SOURCES:
-            where = f" of the {setting} setting" * study.dated
+            where = f" of the {setting} setting" if study.dated else ""
             found.append(
                 f"The test text{where} comes from only {counted(sources, 'independent source')}, "
                 "which limits what can be detected."
@@ -101,7 +114,7 @@ def _ended_runs(study: Results) -> list[str]:
     """Name the runs that gave no result, though the tables would have shown one."""
     folder = study.folder
     ended = [
-        f"{run.id} {run.record['state']} and is left out, which may flatter its model."
+        f"{run.id} {run.record['state']} and is left out."
         for run in folder.current_runs
         if run.id.stage != "search" and not run.complete
     ]

@@ -14,7 +14,8 @@ from analysis.rendering.drawing import FAINT, WIDTH, Plot, Styles, canvas, finis
 from analysis.results import Results
 from analysis.results.study import level_of
 from analysis.sections.common.leaks import caution
-from analysis.statistics.comparisons import untested
+from analysis.sections.common.wording import paragraph
+from analysis.statistics.comparisons import Comparison
 from study.metrics import MICRO, Metric
 from study.view import ModelName
 
@@ -25,14 +26,15 @@ _MOST_STUDIES_ACROSS = 3
 @lru_cache(maxsize=8)
 def through_time(study: Results, metric: Metric) -> pd.DataFrame:
     """List each model's level and gap to the baseline (percent, or points) by future timestep."""
-    scores, rows = study.scores("prediction", metric), []
+    rows = []
     for timestep in range(len(study.corpus["timeline"])):
-        measured = scores.measure(metric, [timestep])
+        measured = study.measure("prediction", metric, [timestep])
         for model, measurement in measured.items():
             level = level_of(measurement, metric).mean * (100 if metric.scale.percent else 1)
-            gaps = np.full(3, np.nan)
+            gaps = (math.nan, math.nan, math.nan)
             if study.baseline in measured and model != study.baseline:
-                gaps = np.array(untested(metric, measured, model, study.baseline).percents)
+                pair = model, study.baseline
+                gaps = Comparison.between(metric, pair, measurement, measured[pair[1]]).percents
             rows.append((model, timestep, level, *gaps))
     return pd.DataFrame(rows, columns=["model", "timestep", "level", "gap", "low", "high"])
 
@@ -118,15 +120,15 @@ def time_figure(
     for place, (study, metric, curves) in zip(places.flat, drawn, strict=False):
         _draw_study(place, study, metric, curves, (down, min(across, gaps) or 1), styles)
     styles.legend(figure, dict.fromkeys(model for *_, curves in drawn for model in curves["model"]))
-    caption += " Lines are moved slightly sideways, so that equal ones stay visible."
+    sentences = [caption, "Lines are moved slightly sideways, so that equal ones stay visible."]
     if gaps:
         first = drawn[0][0]
-        caption += f" Each small panel shows one model's gap to {first.title(first.baseline)}"
-        if any(curves["low"].notna().any() for *_, curves in drawn):
-            caption += ", with a 95% interval for each period that has more than one source"
-        caption += "."
-    warned = (caution(study, "prediction", curves["model"].unique()) for study, _, curves in drawn)
-    caption += "".join(dict.fromkeys(warned))
+        sentences.append(
+            f"Each small panel shows one model's gap to {first.title(first.baseline)}."
+        )
+    if any(curves["low"].notna().any() for *_, curves in drawn):
+        sentences.append("Each period that has more than one source has a 95% interval.")
+    sentences += [caution(study, "prediction", curves["model"]) for study, _, curves in drawn]
     # Publishers want TrueType fonts. They are slow to embed, so only the paper's figures get them.
     with matplotlib.rc_context({"pdf.fonttype": 42}):
-        return finish(figure, name, caption)
+        return finish(figure, name, paragraph(*sentences))

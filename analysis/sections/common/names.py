@@ -15,6 +15,10 @@ TEST_TEXT = {
     "static": "held-out text",
     "staleness": "future text",
 }
+SUBWORDS = (
+    "With subwords, perplexity is per word and every rare word must be spelt out. It cannot be "
+    "compared with that of a closed vocabulary, which only has to predict <unk>."
+)
 _CORPORA = {
     "sotu": "the State of the Union addresses",
     "s2": "titles of scientific papers",
@@ -79,7 +83,7 @@ def _network_description(network: Network, chosen: Mapping[str, Any]) -> str:
             f"a pretrained model that {time}: {network.source}, {ADAPTATIONS[network.adaptation]}"
         )
     changes = [f"{key} = {value}" for key, value in chosen.items() if key not in _DESCRIBED_KEYS]
-    return text + f", with {', '.join(changes)}" * bool(changes)
+    return f"{text}, with {', '.join(changes)}" if changes else text
 
 
 def description(study: Results, model: str) -> str:

@@ -10,9 +10,9 @@ from analysis.results import Results
 from analysis.results.published import PUBLISHED, departures, published_figures
 from analysis.results.recipes import overrides, trained_recipes
 from analysis.results.study import Level
-from analysis.sections.common.leaks import as_sentences, caution, sides_of
-from analysis.sections.common.perplexity import SUBWORDS
-from analysis.sections.common.wording import counted, listing, verdict
+from analysis.sections.common.leaks import caution, sides_of
+from analysis.sections.common.names import SUBWORDS
+from analysis.sections.common.wording import counted, listing, paragraph, verdict
 from analysis.sections.section import Tables
 from analysis.statistics.comparisons import BETTER, WORSE, Comparison, show_p
 from study.metrics import DATED, METRICS, SLOPE, Metric
@@ -82,7 +82,7 @@ def levels_table(studies: list[Results], setting: str, family: str) -> Table | N
     columns = text_columns("Model") + [Column(m.heading, study.heading) for study, m, _ in shown]
     notes = level_notes(shown, rows)
     # In the first note, as the terminal shows only two
-    notes[0] += "".join({caution(study, setting, levels): None for study, _, levels in shown})
+    notes[0] = paragraph(notes[0], *(caution(s, setting, levels) for s, _, levels in shown))
     name, caption = f"{setting}-{family}", _subject(setting, family).capitalize()
     if number := PAPER_TABLES.get((setting, family)):
         name, caption = f"table{number}-{name}", f"Table {number}. {caption}"
@@ -97,13 +97,13 @@ def level_notes(
     opposed = {m.title: None for _, m, _ in shown if m.direction is not leading.direction}
     exception = f", except in {listing(opposed)}" if opposed else ""
     cells = [cell for row in rows for cell in row if isinstance(cell, Cell)]
-    noise = listing(dict.fromkeys(study.noise for study, *_ in shown), "or for")
-    interval = f", with a 95% interval for {noise}" * any(cell.interval for cell in cells)
+    noise = listing(dict.fromkeys(listing(study.noise()) for study, *_ in shown), "or for")
+    interval = f", with a 95% interval for {noise}" if any(c.interval for c in cells) else ""
     notes = [
         f"{leading.direction.name.capitalize()} is better{exception}. Mean over seeds{interval}."
     ]
     if leading.family in ("perplexity", "known") and first.dated:
-        notes[0] += " Micro weighs all words the same, and macro all periods."
+        notes[0] = paragraph(notes[0], "Micro weighs all words the same, and macro all periods.")
     if any(cell.mark for cell in cells):
         notes.append(
             f"* better, † worse than {first.title(first.baseline)} after Holm's "
@@ -111,8 +111,7 @@ def level_notes(
         )
     if leading.scale.relative and any("subwords" in study.corpus for study, *_ in shown):
         notes.append(SUBWORDS)
-    seeds = dict.fromkeys(_seed_note(study, levels) for study, _, levels in shown)
-    return [*notes, " ".join(seeds)]
+    return [*notes, paragraph(*(_seed_note(study, levels) for study, _, levels in shown))]
 
 
 def _seed_note(study: Results, levels: dict[str, Level]) -> str:
@@ -123,7 +122,7 @@ def _seed_note(study: Results, levels: dict[str, Level]) -> str:
     fewer = ", ".join(f"{study.title(model)} {n}" for model, n in counts.items() if n < most)
     note = f"{study.heading}: {counted(most, 'seed')}{f' ({fewer})' if fewer else ''}."
     if 1 in counts.values():
-        note += " With one seed, seed noise is unknown and an interval covers documents only."
+        return paragraph(note, "With one seed, seed noise is unknown, and intervals leave it out.")
     return note
 
 
@@ -174,30 +173,33 @@ def published_table(studies: list[Results], setting: str, family: str) -> Table 
 
 
 def comparisons_table(study: Results, setting: str, family: str) -> Table | None:
-    """Tabulate one family of tests, which is the unit of Holm's correction."""
+    """Tabulate one family of metrics' comparisons."""
     if not (comparisons := study.comparisons.get((setting, family))):
         return None
     relatives = any(c.metric.scale.relative for c in comparisons)
     rows: list[list[Cell | str]] = []
     for c in comparisons:
         show = partial(c.metric.show, sign="+", extra_digits=int(c.metric.scale.relative))
-        gap = estimate_cell(show, c.gap.value, *c.interval)
-        relative = [c.size(c.gap.value, "+") if c.metric.scale.relative else BLANK] * relatives
+        gap = estimate_cell(show, *c.differences)
+        relative = [c.size if c.metric.scale.relative else BLANK] if relatives else []
         names = [study.title(c.model), study.title(c.baseline), c.metric.heading]
         said = Cell(verdict(c), verdict=c.significant)
         rows.append([*names, gap, *relative, show_p(c.gap.p), show_p(c.p_holm), said])
-    numbers = ["Difference", *["Relative"] * relatives, "p", "p, Holm"]
+    numbers = ["Difference", *(["Relative"] if relatives else []), "p", "p, Holm"]
     columns = text_columns("Model", "Against", "Metric") + [Column(title) for title in numbers]
     notes = ["The difference is the model's value less the other's."]
     if not all(math.isnan(c.gap.margin) for c in comparisons):
         notes.append("Its 95% interval is not corrected for making many comparisons.")
-    if (tests := comparisons[0].tests) > 1:
-        notes.append(f"Verdicts follow Holm's correction over this table's {tests} tests.")
+    if any(c.tests > 1 for c in comparisons):
+        notes.append(
+            "Verdicts follow Holm's correction: among the comparisons that one headline answers, "
+            "and for all others over the whole table."
+        )
     if comparisons[0].metric.scale is SLOPE:
         notes.append(
             "A negative slope means that the model's perplexity falls relative to the other's."
         )
-    notes += as_sentences(caution(study, setting, sides_of(comparisons)))
+    notes.append(caution(study, setting, sides_of(comparisons)))
     caption = f"Comparisons on {study.heading}: {_subject(setting, family)}"
     name = f"comparisons-{setting}-{family}{study.suffix}"
     return Table(name, caption, columns + text_columns("Verdict"), rows, notes, folded=True)

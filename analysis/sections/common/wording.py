@@ -8,12 +8,17 @@ from analysis.statistics.comparisons import (
     BETTER,
     UNDETECTED,
     UNTESTED,
+    WITHHELD,
     WORSE,
     Comparison,
-    gap_between,
 )
 from analysis.statistics.inference import ALPHA
 from study.metrics import SLOPE
+
+
+def paragraph(*sentences: str) -> str:
+    """Join sentences, leaving out empty ones and repeats."""
+    return " ".join(sentence for sentence in dict.fromkeys(sentences) if sentence)
 
 
 def listing(items: Iterable[str], last: str = "and") -> str:
@@ -29,32 +34,41 @@ def counted(number: int, noun: str) -> str:
 
 def amount(comparison: Comparison) -> str:
     """Write a gap with its interval, as in "7.9% lower (95% interval: 5.1% to 10.7% lower)"."""
-    value, (low, high) = comparison.gap.value, comparison.told_interval
+    value, low, high = comparison.percents
     if value == 0 and low == high:
         return "the same"
     side = "lower" if value < 0 else "higher"
-    text = f"{comparison.size(abs(value))} {side}"
+    text = f"{comparison.show(abs(value))} {side}"
     if math.isnan(low):
         return text
-    straddles = low < 0 < high
-    first, last = (-low, high) if straddles else sorted((abs(low), abs(high)))
-    start = comparison.size(first).split()[0] + " lower" * straddles  # a long unit is said once
-    end = f"{comparison.size(last)} {'higher' if straddles else side}"
-    return f"{text} (95% interval: {start} to {end})"
+
+    def briefly(percent: float) -> str:
+        return comparison.show(percent).split()[0]  # a long unit is said only at the end
+
+    if low < 0 < high:
+        return f"{text} (95% interval: {briefly(-low)} lower to {comparison.show(high)} higher)"
+    least, most = sorted((abs(low), abs(high)))
+    return f"{text} (95% interval: {briefly(least)} to {comparison.show(most)} {side})"
+
+
+def amount_than(comparison: Comparison) -> str:
+    """Write a gap that leads on to its baseline: "5.0% lower (...) than", or "the same as"."""
+    text = amount(comparison)
+    return f"{text} as" if text == "the same" else f"{text} than"
 
 
 def leader(comparisons: Iterable[Comparison]) -> Comparison:
     """Pick the largest gain, preferring one that is significant, and then one that was tested."""
-    return min(
-        comparisons, key=lambda c: (c.outcome != BETTER, c.outcome == UNTESTED, -c.percent(c.gain))
-    )
+    return min(comparisons, key=lambda c: (c.outcome != BETTER, c.outcome == UNTESTED, -c.gain))
 
 
-def lost_to_correction(comparison: Comparison) -> str:
-    """Say, after a space, why a gap whose interval leaves out zero has no verdict of its own."""
-    if comparison.outcome != UNDETECTED or not comparison.gap.p < ALPHA:
-        return ""
-    return f" Among {comparison.tests} comparisons, such a gap can still be chance."
+def why_not_shown(comparison: Comparison) -> str:
+    """Say why a gap has no verdict although its interval leaves out zero, if that is so."""
+    if comparison.withheld:
+        return f"But {comparison.withheld}."
+    if comparison.outcome == UNDETECTED and comparison.gap.p < ALPHA:
+        return f"Among {comparison.tests} comparisons, such a gap can still be chance."
+    return ""
 
 
 def contest(
@@ -65,7 +79,6 @@ def contest(
     phrase: str,
     measure: str,
     name: Callable[[str], str] | None = None,
-    reservation: str = "",
 ) -> str:
     """Say whether any model beats the baseline, by how much, and how sure that is.
 
@@ -74,18 +87,18 @@ def contest(
     name, best = name or study.title, leader(comparisons)
     rest, size = phrase.format(name(best.baseline)), f"{measure} is {amount(best)}"
     if best.outcome == BETTER:
-        tied = _ties(study, setting, best, comparisons)
-        return f"{name(best.model)} {verb[0]} {rest}: its {size}{reservation}.{tied}"
+        claim = f"{name(best.model)} {verb[0]} {rest}: its {size}."
+        return paragraph(claim, _ties(study, setting, best, comparisons))
     opening = f"No model was shown to {verb[1]} {rest}."
     if best.outcome == UNTESTED:
-        opening = f"Whether a model {verb[0]} {rest} cannot be tested: {why_untested(best)}."
+        opening = f"Whether a model {verb[0]} {rest} cannot be tested: {best.gap.untestable}."
     rival = f"The best rival is {name(best.model)}, whose {size}."
-    return f"{opening} {rival}{lost_to_correction(best)}"
+    return paragraph(opening, rival, why_not_shown(best))
 
 
 def named(study: Results, comparisons: list[Comparison]) -> str:
     """List the models with their signed gaps."""
-    return listing(f"{study.title(c.model)} ({c.size(c.gap.value, '+')})" for c in comparisons)
+    return listing(f"{study.title(c.model)} ({c.size})" for c in comparisons)
 
 
 def power_statement(comparisons: list[Comparison]) -> str:
@@ -95,21 +108,16 @@ def power_statement(comparisons: list[Comparison]) -> str:
     if math.isinf(max(gaps)):
         return "this study is too small to detect even a large difference reliably"
     return (
-        f"this study reliably detects only differences of {comparisons[0].size(max(gaps))} or more"
+        f"this study reliably detects only differences of {comparisons[0].show(max(gaps))} or more"
     )
-
-
-def why_untested(comparison: Comparison) -> str:
-    """Name the source of noise that a comparison could not estimate."""
-    if comparison.gap.one_seed:
-        return "with one seed, seed noise is unknown"
-    return "with one source of test text, its noise is unknown"
 
 
 def verdict(comparison: Comparison) -> str:
     """Say what one comparison shows."""
+    if comparison.outcome == WITHHELD:
+        return f"{WITHHELD}, as {comparison.withheld}"
     if comparison.outcome == UNTESTED:
-        return f"{UNTESTED}: {why_untested(comparison)}"
+        return f"{UNTESTED}: {comparison.gap.untestable}"
     if comparison.outcome == UNDETECTED:
         when = " after correction" if comparison.gap.p < ALPHA else ""
         return f"{UNDETECTED}{when}; {power_statement([comparison])}"
@@ -121,11 +129,13 @@ def verdict(comparison: Comparison) -> str:
 def verdicts(study: Results, comparisons: list[Comparison]) -> list[str]:
     """Write a sentence for each outcome of comparisons that share a baseline."""
     sentences = []
-    for outcome in (BETTER, WORSE, UNDETECTED, UNTESTED):
+    for outcome in (BETTER, WORSE, WITHHELD, UNDETECTED, UNTESTED):
         if not (group := [c for c in comparisons if c.outcome == outcome]):
             continue
         baseline, names = study.title(group[0].baseline), named(study, group)
-        if outcome == UNTESTED:
+        if outcome == WITHHELD:
+            sentences += [f"{named(study, [c])} against {baseline} is {verdict(c)}." for c in group]
+        elif outcome == UNTESTED:
             sentences.append(f"For {names} against {baseline} there is {verdict(group[0])}.")
         elif outcome == UNDETECTED:
             power = power_statement(group)
@@ -140,12 +150,11 @@ def verdicts(study: Results, comparisons: list[Comparison]) -> list[str]:
 
 
 def _ties(study: Results, setting: str, best: Comparison, comparisons: list[Comparison]) -> str:
-    """Name the other winners that the best was not shown to beat, in a sentence after a space."""
-    others = [c for c in comparisons if c.outcome == BETTER and c is not best]
-    measured = study.measure(setting, best.metric)
-    close = [c.model for c in others if not gap_between(measured, best.model, c.model).p < ALPHA]
+    """Name the other winners that the best was not shown to beat."""
+    others = [c.model for c in comparisons if c.outcome == BETTER and c is not best]
+    close = [m for m in others if not study.beats(setting, best.metric, best.model, m)]
     if not close:
         return ""
     names, baseline = listing(map(study.title, close)), study.title(best.baseline)
     also = "also beat" if close[1:] else "also beats"
-    return f" {names} {also} {baseline}, and cannot be told apart from {study.title(best.model)}."
+    return f"{names} {also} {baseline}, and cannot be told apart from {study.title(best.model)}."

@@ -1,4 +1,4 @@
-"""This section shows how much text and computing time a study used."""
+"""These sections account for a study's runs: their text and time, their code and machines."""
 
 from collections import Counter
 
@@ -69,10 +69,41 @@ def _missing(study: Results) -> Findings:
     return [("Missing runs", ["; ".join(parts) + "."] if parts else [])]
 
 
-SECTION = Section(
+COST = Section(
     "cost",
     "What did it cost, and on how much text?",
     answer=_answer,
     findings=_missing,
     tables=lambda studies: [splits_table(studies), *map(cost_table, studies)],
+)
+
+
+def _provenance(study: Results) -> Findings:
+    corpus, folder = study.corpus, study.folder
+    dropped = "; ".join(f"{reason}: {count:,}" for reason, count in corpus["dropped"].items())
+    machines = {f"{r.record['hardware']}" for r in folder.runs if r.record.get("hardware")}
+    limit = study.config.time_limit
+    sizing = f"sized for {limit}" if limit else f"{study.config.budget} budget"
+    facts = [
+        ("Study", f"{folder.name}, {sizing}, seed {study.config.seed}"),
+        ("Source", corpus["source"]),
+        ("Credit", corpus["credit"]),
+        ("Fingerprint", corpus["fingerprint"]),
+        ("Dropped", dropped),
+        *(("Note", note) for note in corpus["notes"]),
+        ("Workers' hardware", "; ".join(sorted(machines))),
+    ]
+    for entry in folder.provenance:
+        libraries = ", ".join(f"{name} {version}" for name, version in entry["libraries"].items())
+        version, commit = (entry[key] or "unknown" for key in ("version", "commit"))
+        code = f"driftstudy {version}, commit {commit}"
+        facts += [
+            ("Run", f"{entry['started']}: {entry['command']}"),
+            ("With", f"{code}; Python {entry['python']}, {libraries}; workers: {entry['workers']}"),
+        ]
+    return [(name, [value]) for name, value in facts if value]
+
+
+PROVENANCE = Section(
+    "provenance", "Where did the text and the runs come from?", findings=_provenance
 )

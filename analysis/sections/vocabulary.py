@@ -1,16 +1,18 @@
-"""This section checks whether a gain comes only from expecting unknown words."""
+"""These sections show what a closed vocabulary hides, and what an open one lets us measure."""
 
 import numpy as np
 
 from analysis.rendering.drawing import FAINT, INK, WIDTH, Plot, finish, panels, short, time_axis
-from analysis.rendering.table import BLANK, Column, Table, text_columns
+from analysis.rendering.table import BLANK, Cell, Column, Table, text_columns
 from analysis.results import Results
+from analysis.sections.common.leaks import caution
 from analysis.sections.common.names import TEST_TEXT
-from analysis.sections.common.perplexity import ON_KNOWN_WORDS, on_known_words, winners
-from analysis.sections.common.tables import family_tables
-from analysis.sections.common.wording import amount
-from analysis.sections.section import Section
-from study.metrics import KNOWN
+from analysis.sections.common.perplexity import winners
+from analysis.sections.common.tables import family_tables, level_cell
+from analysis.sections.common.wording import amount, listing, paragraph
+from analysis.sections.section import Section, each
+from study.metrics import BITS_PER_BYTE, KNOWN, MICRO
+from study.view import STALENESS
 
 
 def _answer(study: Results) -> str:
@@ -23,14 +25,13 @@ def _answer(study: Results) -> str:
         return "No word of the test text is unknown, so none of the gaps comes from such words."
     text = f"{share:.1%} of the words in {TEST_TEXT[setting]} are outside the vocabulary."
     if not (found := winners(study, setting)):
-        return (
-            f"{text} No gain over {study.title(study.baseline)} was shown that they could explain."
-        )
-    known = on_known_words(study, setting, found[0])
-    if not known:
-        return text
-    gain = ON_KNOWN_WORDS[known.significant].format(study.title(known.model))
-    return f"{text} Without them {gain}. Its perplexity on known words is {amount(known)}."
+        return paragraph(text, "A gain counts only if it also shows without them.")
+    known = study.compared(setting, KNOWN)[found[0].pair]
+    return paragraph(
+        text,
+        f"Without them the gain holds for {study.title(known.model)}: its perplexity on known "
+        f"words is {amount(known)}.",
+    )
 
 
 def timesteps_table(study: Results) -> Table:
@@ -64,17 +65,52 @@ def unknown_words_figure(studies: list[Results]) -> Plot:
         time_axis(axes, study)
     caption = "Words outside the vocabulary, by period."
     if any("prediction" in study.settings for study in studies):
-        caption += " The periods after training are shaded."
+        caption = paragraph(caption, "The periods after training are shaded.")
     return finish(figure, "unknown-words", caption)
 
 
-SECTION = Section(
+UNKNOWN_WORDS = Section(
     "unknown",
     "Do unknown words distort the result?",
     "Unknown words grow commoner in the future, and a model can lower its perplexity just by "
-    "expecting more of them. A real gain also shows when only known words are scored.",
+    "expecting more of them. So a verdict is given only if it also holds on known words alone.",
     applies=lambda study: study.dated and bool(study.settings),
     answer=_answer,
     tables=lambda studies: [*family_tables(studies, KNOWN.family), *map(timesteps_table, studies)],
     figures=lambda studies, _: [unknown_words_figure(studies)],
+)
+
+
+def bits_table(study: Results) -> Table | None:
+    """Tabulate each model's bits per byte beside its perplexity per word, by setting."""
+    settings = [s for s in study.all_settings if (s, BITS_PER_BYTE.name) in study.levels]
+    titles = {BITS_PER_BYTE: "bits per byte", MICRO: "perplexity per word"}
+    shown = [(s, metric, study.levels[s, metric.name]) for s in settings for metric in titles]
+    rows: list[list[Cell | str]] = [
+        [study.title(model), *(level_cell(levels.get(model), m) for _, m, levels in shown)]
+        for model in study.models
+        if any(model in levels for *_, levels in shown)
+    ]
+    columns = text_columns("Model") + [Column(titles[metric], s) for s, metric, _ in shown]
+    notes = [
+        "Lower is better. Mean over seeds on test text, with a 95% interval for "
+        f"{listing(study.noise())}.",
+        "Both measures come from the same losses, so the tests of micro perplexity serve for both.",
+    ]
+    if STALENESS in settings:
+        notes.append("In the staleness setting these are the models that are never updated.")
+    notes += [caution(study, setting, levels) for setting, _, levels in shown]
+    caption = f"Bits per byte on {study.heading}"
+    return Table(f"bits-per-byte{study.suffix}", caption, columns, rows, notes)
+
+
+BITS = Section(
+    "bits-per-byte",
+    "How many bits does a byte of the text cost?",
+    "Bits per byte is the test text's loss over its length. The length is that of the normalised "
+    "text in UTF-8, with one space for each word and without a document's first word, which is "
+    "given. Figures measured on raw text are not comparable.",
+    applies=lambda study: any(map(study.has_open_vocabulary, study.all_settings)),
+    warnings=lambda study: [f"Bytes could not be counted: {why}." for why in study.uncounted],
+    tables=each(bits_table),
 )
