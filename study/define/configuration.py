@@ -56,6 +56,7 @@ class Tracking(Table):
 
     tensorboard: bool = False
     callbacks: list[Annotated[dict[str, Any], BeforeValidator(_callback)]] = Field(default=[])
+    timeout_seconds: float = Field(default=60, gt=0, le=10**6)  # for one call of a callback
 
     @property
     def is_on(self) -> bool:

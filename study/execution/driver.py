@@ -105,7 +105,7 @@ class Driver(ExitStack):
         cluster.import_ray(self._request.address)
         from study.execution.tracking import make_callbacks
 
-        return make_callbacks(self._request.running, writer)
+        return make_callbacks(self._request.running.tracking, writer)
 
     def _advise(self) -> None:
         """Say from now on that the folder alone is enough to go on."""

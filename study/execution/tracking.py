@@ -16,10 +16,9 @@ from ray.tune.logger import TBXLoggerCallback
 
 from corpora.errors import InputError
 from study.console.terminal import warn
-from study.define.configuration import Running
+from study.define.configuration import Tracking
 from study.store.writer import FolderWriter
 
-PATIENCE_SECONDS = 60  # for one call of a callback, unless `[resources] timeout_seconds` is given
 _HOOKS = ["setup", *(name for name in vars(tune.Callback) if name.startswith("on_"))]
 
 
@@ -87,7 +86,9 @@ class Guarded(tune.Callback):
         try:
             return outcome.result(self._patience)
         except TimeoutError:
-            raise CallbackFailed(f"did not return within {self._patience:g} s") from None
+            raise CallbackFailed(
+                f"did not return within {self._patience:g} s, its [tracking] timeout_seconds"
+            ) from None
 
     def _pass_on(self, hook: str, **arguments: Any) -> None:
         is_unused = getattr(type(self._callback), hook) is getattr(tune.Callback, hook)
@@ -104,13 +105,13 @@ class CallbackFailed(Exception):
     """The message says what the callback did, and reads on from its name."""
 
 
-def make_callbacks(running: Running, writer: FolderWriter) -> list[tune.Callback]:
+def make_callbacks(tracking: Tracking, writer: FolderWriter) -> list[tune.Callback]:
     """Make TensorBoard's logger, if it is wanted, and then the user's callbacks."""
-    patience = running.resources.timeout_seconds or PATIENCE_SECONDS
+    patience = tracking.timeout_seconds
     callbacks: list[tune.Callback] = []
-    if running.tracking.tensorboard:
+    if tracking.tensorboard:
         callbacks.append(Guarded("TensorBoard", partial(TensorBoard, writer), patience))
-    for entry in running.tracking.callbacks:
+    for entry in tracking.callbacks:
         callbacks.append(Guarded(entry["class"], partial(_construct, dict(entry)), patience))
     return callbacks
 

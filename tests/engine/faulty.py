@@ -76,7 +76,7 @@ def Dawdles():
 def NotesItsCard():
     if in_a_run():
         with NOTE.open("a") as note:
-            print(os.environ["CUDA_VISIBLE_DEVICES"], file=note, flush=True)
+            print(os.environ.get("CUDA_VISIBLE_DEVICES"), file=note, flush=True)
         time.sleep(10**6)
 
 

@@ -9,10 +9,15 @@ from contextlib import suppress
 from pathlib import Path
 
 import psutil
+import pytest
 
+from study.console.activity import Activity
 from study.plan.study import Study
+from study.runs.payloads import load_tensors
 from study.runs.rerun import run_again
+from study.store.files import FolderError
 from tests.corpora import mirror
+from tests.engine import faulty
 from tests.studies import (
     LEAN,
     command,
@@ -20,11 +25,15 @@ from tests.studies import (
     fetch,
     finished_runs,
     needs_mounts,
+    opened,
     outcomes,
+    request,
     run,
     run_here,
     started,
+    store,
     wait_for,
+    write_corpus,
 )
 
 
@@ -39,12 +48,15 @@ def is_alive(process):
     return False
 
 
-def test_a_running_study_is_private_exclusive_visible_and_stops_on_ctrl_c(planted_file, tmp_path):
+def test_a_running_study_is_private_exclusive_visible_and_saved_on_ctrl_c(planted_file, tmp_path):
+    """Its TMPDIR is as long as Slurm makes it, and nothing can be written to its cache."""
     study, log, config = tmp_path / "study", tmp_path / "log", tmp_path / "long.toml"
-    config.write_text("[network]\nepochs = 100000\n[resources]\ncheckpoint_seconds = 1")
+    config.write_text("[network]\nepochs = 100000\n[resources]\nworkers = 1")
+    (temporary := tmp_path / ("job" * 20)).mkdir()
+    hard_place = {"TMPDIR": str(temporary), "DRIFTSTUDY_CACHE": str(config / "cache")}
     flags = ["--corpus", planted_file, "--budget", "smoke", "--config", config, "--out", study]
-    with started(command("study.tune", *flags), log) as driver:
-        wait_for(lambda: list(study.glob("checkpoints/*.checkpoint")), "a checkpoint")
+    with started(command("study.tune", *flags), log, **hard_place) as driver:
+        wait_for(lambda: is_training(study) or driver.poll(), "training")
         url = re.search(r"Ray dashboard: (\S+)", log.read_text())[1]
         token_file = Path(re.search(r"cat (\S+)", log.read_text())[1])
         assert token_file.stat().st_mode & 0o077 == 0
@@ -59,29 +71,85 @@ def test_a_running_study_is_private_exclusive_visible_and_stops_on_ctrl_c(plante
         assert len(ends) > 20
         assert all(is_loopback(end) for end in ends if end)
 
-        assert "another study.tune is working" in run("study.tune", *flags, status=2)
+        with pytest.raises(FolderError, match=r"another study\.tune is working"):
+            store(request(None, study))
         status = run("study.status", study)
         assert "planted-smoke, running" in status
         assert url in status
 
+        assert not list(study.glob("checkpoints/*"))
         driver.send_signal(signal.SIGINT)
-        assert driver.wait(10) == 130
+        assert driver.wait(20) == 130
     wait_for(lambda: not any(map(is_alive, family)), "Ray's processes to end", seconds=5)
-    assert "go on with:\n  python -m study.tune --out" in log.read_text()
+    assert f"go on with:\n  python -m study.tune --out {study}\n" in log.read_text()
+    assert "To keep [resources], run the same command again" in log.read_text()
     assert "Traceback" not in log.read_text()
     assert "stopped" in run("study.status", study)
+    with opened(request(None, study)) as (dispatcher, _):
+        saved = load_tensors(dispatcher.load(dispatcher.claim()).checkpoint)
+    assert saved["training"]["curve"]
 
 
-def test_sigterm_stops_a_study_as_ctrl_c_does(planted_file, tmp_path):
-    log, config = tmp_path / "log", tmp_path / "quiet.toml"
-    config.write_text("[resources]\ndashboard = false")
-    flags = ["--corpus", planted_file, "--config", config, "--out", tmp_path / "study"]
-    with started(command("study.tune", *flags), log) as driver:
-        wait_for(lambda: "Each run gets" in log.read_text(), "Ray to start")
+def is_training(study):
+    return any(run.epoch for run in Activity.read(study).runs.values())
+
+
+def test_sigterm_waits_for_runs_to_save_but_ctrl_c_after_it_does_not(planted_file, tmp_path):
+    """The run never gets to saving, as its model does not return."""
+    log, note = tmp_path / "log", tmp_path / "note"
+    faulty.write_models(tmp_path, note)
+    (tmp_path / "lean.toml").write_text(LEAN)
+    flags = ["--corpus", planted_file, "--budget", "smoke", "--config", "lean.toml", "--out", "s"]
+    line = command("study.tune", *flags, "--models", "mine:NotesItsCard")
+    with started(line, log, cwd=tmp_path) as driver:
+        wait_for(note.exists, "the run to start")
         driver.terminate()
-        assert driver.wait(10) == 128 + signal.SIGTERM
+        wait_for(lambda: "Press Ctrl-C again" in log.read_text(), "the offer to stop at once")
+        with pytest.raises(subprocess.TimeoutExpired):
+            driver.wait(1)
+        driver.send_signal(signal.SIGINT)
+        assert driver.wait(5) == 128 + signal.SIGTERM
     assert "go on with" in log.read_text()
     assert "SIGTERM received" not in log.read_text()
+
+
+def test_a_moved_study_stops_and_goes_on_in_its_new_place_without_its_corpus(tmp_path):
+    corpus, here, there = write_corpus(tmp_path / "c.csv"), tmp_path / "here", tmp_path / "there"
+    scope = {"models": "lstm", "settings": "modeling", "trials": 12}
+    expected = outcomes(run_here(corpus, tmp_path / "calm", **scope))
+    (tmp_path / "lean.toml").write_text(LEAN)
+    flags = ["--corpus", corpus, "--budget", "smoke", "--config", "lean.toml", "--out", here]
+    flags += [f"--{key}={value}" for key, value in scope.items()]
+    with started(command("study.tune", *flags), log := tmp_path / "log", cwd=tmp_path) as driver:
+        wait_for(lambda: finished_runs(here), "a finished run")
+        here.rename(there)
+        assert driver.wait(60) == 1
+    assert f"Error: {here} was moved or deleted" in log.read_text().splitlines()[-1]
+    assert "Traceback" not in log.read_text()
+    assert not here.exists()
+    corpus.unlink()
+    assert f"Go on with: python -m study.tune --out {there}" in run("study.status", there)
+    run("study.tune", "--out", there, "--config", "lean.toml", cwd=tmp_path)
+    assert outcomes(Study(there)) == expected
+
+
+@needs_mounts
+def test_a_disk_that_turns_read_only_is_named_in_one_line(planted_file, tmp_path):
+    """The disk is swapped for a read-only view of itself, as a writer's lock forbids a remount."""
+    (tmp_path / "disk").mkdir()
+    (tmp_path / "lean.toml").write_text(LEAN)
+    script = (
+        '"$@" & until [ -e disk/s/activity.json ]; do sleep 0.05; done; '
+        "mount --bind disk disk; mount -o remount,bind,ro disk; wait $!"
+    )
+    flags = ["--corpus", planted_file, "--budget", "smoke", "--config", "lean.toml"]
+    tune = command("study.tune", *flags, "--out", "disk/s")
+    line = ["unshare", "-rm", "sh", "-c", script, "sh", *tune]
+    done = subprocess.run(line, cwd=tmp_path, env=environment(), capture_output=True, text=True)
+    assert done.returncode == 1
+    assert re.fullmatch(
+        r"Error: the disk cannot be used \(Read-only .* at disk/s/.*\n", done.stderr
+    )
 
 
 @needs_mounts

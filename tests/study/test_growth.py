@@ -1,18 +1,20 @@
 """Resuming, extending and repairing a study."""
 
 import json
+from dataclasses import replace
 
 import optuna
 import pytest
 from optuna.storages import JournalStorage
 from optuna.storages.journal import JournalFileBackend
 
+from corpora.corpus import Corpus
 from corpora.errors import InputError
 from study.plan.study import Study
 from study.store.files import FolderError
 from study.store.writer import FolderWriter
 from tests.planted import planted_records
-from tests.studies import outcomes, run, run_here, write_corpus
+from tests.studies import drafted, outcomes, request, run, run_here, store, write_corpus
 
 SMALL = {"models": "lstm", "settings": "prediction"}
 
@@ -21,9 +23,9 @@ def written(study):
     return {path: path.stat().st_mtime_ns for path in study.glob("runs/**/*") if path.is_file()}
 
 
-def test_running_again_does_nothing_and_starts_no_ray(study_copy, planted_file):
+def test_running_again_does_nothing_and_starts_no_ray(study_copy):
     before = written(study_copy)
-    printed = run("study.tune", "--corpus", planted_file, "--out", study_copy)
+    printed = run("study.tune", "--out", study_copy)
     assert "To do: 0 of" in printed
     assert "Ray" not in printed
     assert "Warning" not in printed
@@ -73,6 +75,76 @@ def test_a_corpus_may_move_but_not_change(study_copy, tmp_path):
     changed = write_corpus(tmp_path / "changed.csv", planted_records((60,) * 12)[:-1])
     with pytest.raises(InputError, match=r"corpus has changed .*720 documents.*719 documents"):
         run_here(changed, study_copy)
+
+
+def test_the_folder_alone_is_enough_to_resume_and_grow(tmp_path):
+    corpus = write_corpus(tmp_path / "gone.csv")
+    own = {"seed": 3, "network": {"units": 8}, "settings": "prediction"}
+    own["recipe"] = {"narrow": {"base": "lstm", "units": 4}}
+    large = {"models": "narrow,lstm+cache", "trials": 3, "seeds": 3}
+    expected = outcomes(run_here(corpus, tmp_path / "fresh", **own, **large))
+    run_here(corpus, tmp_path / "grown", "search", models="narrow", **own)
+    corpus.unlink()
+    assert not run_here(None, tmp_path / "grown").missing()
+    assert outcomes(run_here(None, tmp_path / "grown", **large)) == expected
+
+
+def test_only_a_new_setting_or_a_corpus_that_is_named_needs_the_corpus(tmp_path):
+    corpus, study = write_corpus(tmp_path / "here.csv"), tmp_path / "study"
+    store(request(corpus, study, **SMALL))
+    assert drafted(None, study, settings="modeling").config.settings == ["prediction", "modeling"]
+    moved = corpus.rename(tmp_path / "there.csv")
+    with pytest.raises(InputError, match=r"here\.csv.*--corpus.*to add the modeling setting"):
+        drafted(None, study, settings="modeling")
+    with pytest.raises(InputError, match=r"here\.csv.*does not need its corpus: .*tune --out"):
+        drafted(corpus, study)
+    assert "modeling" in store(request(moved, study, settings="modeling")).corpus["settings"]
+
+
+def test_a_model_that_reads_dates_is_given_them_from_the_folder(planted_file, tmp_path):
+    study = store(request(planted_file, tmp_path, **SMALL))
+    assert study.dataset("prediction").periods == tuple(map(str, range(2000, 2012)))
+
+
+@pytest.mark.parametrize(
+    ("given", "named"),
+    [
+        ({"corpus": {"shuffle_dates": True}}, "corpus.shuffle_dates was True and is now False"),
+        ({"network": {"units": 9}}, "network.units was 9 and is now 16"),
+        (
+            {"recipe": {"lstm": {"weight_decay": 0}}},
+            "recipe.lstm.weight_decay was 0 and is now unset",
+        ),
+        ({"recipe": {"mine": {"base": "dt"}}, "models": "mine"}, "recipe.mine.base was 'dt'"),
+    ],
+)
+def test_a_command_without_out_must_describe_the_study_that_it_finds(
+    planted_file, tmp_path, monkeypatch, given, named
+):
+    monkeypatch.chdir(tmp_path)
+    study = store(request(planted_file, None, **SMALL | given))
+    assert drafted(planted_file, None, **SMALL | given).definition == study.definition
+    assert drafted(planted_file, study.path).definition == study.definition
+    with pytest.raises(InputError, match=f"{named}.*tune --out studies/planted-smoke"):
+        drafted(planted_file, None, models=study.config.models)
+
+
+def test_a_study_keeps_its_splits_when_the_rules_of_splitting_change(tmp_path, monkeypatch, capsys):
+    corpus = write_corpus(tmp_path / "c.csv")
+    study = store(request(corpus, tmp_path / "study", **SMALL))
+    build = Corpus.dataset
+
+    def otherwise(corpus, setting):
+        data = build(corpus, setting)
+        return replace(data, train=data.train.take(range(10, len(data.train))))
+
+    monkeypatch.setattr(Corpus, "dataset", otherwise)
+    grown = store(request(corpus, study.path, settings="modeling"))
+    assert "would now be split otherwise" in capsys.readouterr().out
+    assert grown.definition.files.items() > study.definition.files.items()
+    (study.path / "data/prediction.npz").unlink()
+    with pytest.raises(InputError, match="no longer gives the same splits"):
+        drafted(None, study.path)
 
 
 def flip_a_byte(path):
