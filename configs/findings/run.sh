@@ -1,6 +1,5 @@
 #!/usr/bin/env bash
 # Repeats the studies of docs/findings.md. Run it in a folder that holds the three corpora.
-# It leaves out matched.toml, placebo.toml and subwords.toml, which repeat release 0.1's studies.
 set -euo pipefail
 configs=$(dirname "$0")
 

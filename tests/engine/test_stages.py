@@ -20,7 +20,7 @@ def plan_norms(planner, setting):
     """With `run_norms`, this is the example of docs/architecture.md."""
     for model in planner.config.models:
         for final in planner.usable_finals(setting, model):
-            yield final._replace(stage="norms"), (final,)
+            yield final._replace(stage="norms"), (final,)  # a run, and the runs that it needs
 
 
 def run_norms(work):

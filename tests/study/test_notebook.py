@@ -17,7 +17,7 @@ import psutil
 import pytest
 
 from study.api import open_study, tune
-from study.api.subprocesses import _toml_pairs
+from study.api.subprocesses import _as_toml
 from tests.studies import ROOT, finished_runs
 
 
@@ -48,6 +48,7 @@ def test_the_default_folder_is_the_commands(smoke_study, planted_file, tmp_path,
     monkeypatch.chdir(tmp_path)
     folder = shutil.copytree(smoke_study, tmp_path / "studies" / "planted-smoke")
     assert tune(planted_file, config={"budget": "smoke", "seeds": np.int64(2)}).path == folder
+    assert tune(out=folder).path == folder
 
 
 def test_an_interrupt_stops_the_command_and_keeps_what_is_finished(study_copy, planted_file):
@@ -83,4 +84,4 @@ def test_a_configuration_is_the_same_as_a_dict_and_as_a_file():
         "corpus": {"data": 'C:\\texts\\"naïve" 🙂.csv', "shuffle_dates": True},
         "space": {"my.package:Model": {"leak": {"low": 1e-5, "high": 1}}},
     }
-    assert tomllib.loads("\n".join(_toml_pairs(config | {"seed": None}))) == config
+    assert tomllib.loads(_as_toml(config | {"seed": None})) == config
