@@ -1,1 +1,1 @@
-"""This benchmark compares our training speed with a plain PyTorch loop."""
+"""This package holds every benchmark. `commands` names them for `driftstudy bench`."""

@@ -5,7 +5,7 @@ import typer
 from analysis.drift.__main__ import drift
 from analysis.report import report
 from corpora.inspect import inspect
-from study.bench.__main__ import main as bench
+from study.bench.commands import app as bench
 from study.cli.rerun import rerun
 from study.cli.scaling import scaling
 from study.cli.status import status
@@ -21,4 +21,4 @@ app = typer.Typer(
 )
 for command in (inspect, drift, tune, status, report, rerun, scaling):
     app.command()(with_plain_errors(command))
-app.command("bench")(with_plain_errors(bench))
+app.add_typer(bench, name="bench")

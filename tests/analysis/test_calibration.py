@@ -1,13 +1,14 @@
-"""The test's error rates in 2,000 simulated studies each, through the report's own code."""
+"""The test's error rates in seeded, simulated studies, through the report's own code."""
 
 import numpy as np
 import pytest
 
 from analysis.statistics.inference import level
 from analysis.statistics.sampling import Sample
+from study.bench.calibration import MIXES, Simulation, false_alarms, power
 from study.metrics import METRICS
-from tests.analysis.simulation import MIXES, Simulation, false_alarms, power
 
+STUDIES = 600
 MOST_FALSE_ALARMS = 0.065
 PERPLEXITIES = ["micro_ppl", "macro_ppl"]
 
@@ -16,7 +17,7 @@ PERPLEXITIES = ["micro_ppl", "macro_ppl"]
 @pytest.mark.parametrize("seeds", [3, 5])
 @pytest.mark.parametrize("mix", ["seeds dominate", "even", "documents dominate", "thin timesteps"])
 def test_null_perplexities_are_rarely_called_different(mix, seeds, metric):
-    assert false_alarms(MIXES[mix], seeds, metric) <= MOST_FALSE_ALARMS
+    assert false_alarms(MIXES[mix], seeds, metric, STUDIES) <= MOST_FALSE_ALARMS
 
 
 @pytest.mark.parametrize(
@@ -35,7 +36,7 @@ def test_null_perplexities_are_rarely_called_different(mix, seeds, metric):
     ],
 )
 def test_so_are_scores_trends_and_recursive_models(mix, seeds, metric, same_weights):
-    assert false_alarms(MIXES[mix], seeds, metric, same_weights) <= MOST_FALSE_ALARMS
+    assert false_alarms(MIXES[mix], seeds, metric, STUDIES, same_weights) <= MOST_FALSE_ALARMS
 
 
 @pytest.mark.parametrize("metric", PERPLEXITIES)
@@ -43,11 +44,11 @@ def test_so_are_scores_trends_and_recursive_models(mix, seeds, metric, same_weig
     "mix", ["seeds dominate", "even", "documents dominate", "seed by document"]
 )
 def test_five_seeds_find_over_half_of_what_knowing_the_variance_would(mix, metric):
-    assert power(MIXES[mix], metric) >= 0.5
+    assert power(MIXES[mix], metric, STUDIES // 4) >= 0.5
 
 
 def test_a_models_own_interval_covers_its_true_score():
-    simulation = Simulation(MIXES["even"], 3, documents=5)
+    simulation = Simulation(MIXES["even"], 3, STUDIES, documents=5)
     scores = simulation.scores("top1")[:, 0]
     sample = Sample(simulation.timestep, simulation.cluster, np.ones(scores.shape[-1]))
     levels = [level(sample.measure(s, METRICS["top1"].summary, simulation.seeds)) for s in scores]

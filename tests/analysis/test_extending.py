@@ -59,11 +59,10 @@ def test_a_new_section_appears_where_it_applies(tmp_path, monkeypatch):
     assert SECTION.title not in (other / "index.html").read_text()
 
 
-def test_runs_of_an_unknown_stage_are_costed_and_missed(tmp_path, monkeypatch):
+def test_runs_of_an_unknown_stage_are_costed_and_missed(tmp_path):
     folder = Study(written(tmp_path))
     done, to_do = (RunId("toy", "modeling", "lstm", seed=seed) for seed in (0, 1))
-    plan = folder.plan | {done: (), to_do: ()}
-    monkeypatch.setattr(folder, "plan", lambda provisional=False: plan)
+    folder.plan |= {done: (), to_do: ()}
     folder.finished[done] = Run(done, tmp_path, {"state": "complete", "seconds": 7, "files": {}})
     study = Results(folder, "lstm")
     cost = tables(study)["cost"]

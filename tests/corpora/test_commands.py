@@ -10,7 +10,6 @@ import pytest
 from scipy.spatial.distance import jensenshannon
 from typer.testing import CliRunner
 
-from corpora.bench import bench
 from corpora.config import read_config, resolve_options
 from corpora.inspect import app
 from corpora.measures.drift import measure_drift
@@ -161,12 +160,6 @@ def test_help_imports_no_numerical_library():
     done = subprocess.run(command, capture_output=True, cwd=Path(__file__).parents[2], check=True)
     assert b"smoke" in done.stdout
     assert b" numpy\n" not in done.stderr
-
-
-def test_the_benchmark_prepares_every_title_twice(capsys):
-    bench(1_000)
-    found = json.loads(capsys.readouterr().out)
-    assert found["documents"] == found["again"]["documents"] == 1_000
 
 
 @pytest.mark.parametrize(

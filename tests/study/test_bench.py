@@ -11,11 +11,11 @@ from models.hardware import seeded
 from models.recipe import PUBLISHED_DROPOUTS, Scale
 from models.registry import find_model
 from models.scoring import mean_loss
-from study.bench import __main__ as bench
 from study.bench import measures
 from study.bench import steps as bench_steps
+from study.bench import training as bench
+from study.bench.commands import app
 from study.bench.plain import PlainTraining, padded, train_plain
-from study.console.terminal import run_command
 from tests.models.building import CPU, finish, scrambled, start
 from tests.planted import planted_dataset, planted_records
 
@@ -83,7 +83,7 @@ def test_rivals_take_turns_and_warming_up_is_not_counted(monkeypatch):
 def run(monkeypatch, *arguments):
     monkeypatch.setattr(sys, "argv", ["bench", *map(str, arguments)])
     with pytest.raises(SystemExit) as ended:
-        run_command(bench.main)
+        app()
     return ended.value.code
 
 
@@ -126,3 +126,9 @@ def test_the_command_reports_every_measure(tiny_model, tmp_path, monkeypatch, ca
 def test_a_missing_corpus_is_one_message(tmp_path, monkeypatch, capsys):
     assert run(monkeypatch, "--corpus", tmp_path / "absent.csv") == 2
     assert "absent.csv" in capsys.readouterr().err
+
+
+def test_the_reading_benchmark_prepares_every_title_twice(monkeypatch, capsys):
+    assert run(monkeypatch, "reading", "--titles", 1000) == 0
+    found = json.loads(capsys.readouterr().out)
+    assert found["documents"] == found["again"]["documents"] == 1_000

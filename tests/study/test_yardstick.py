@@ -2,11 +2,12 @@
 
 import numpy as np
 import pytest
+from typer.testing import CliRunner
 
+from study.bench.yardstick import load, searches, verdicts
+from study.bench.yardstick.surface import FINAL, held_out_fit, recorded_runs, surface
+from study.cli.app import app
 from study.define.budgets import BUDGETS
-from yardstick import load, searches, verdicts
-from yardstick.__main__ import main
-from yardstick.surface import FINAL, held_out_fit, recorded_runs, surface
 
 
 def test_the_surface_predicts_runs_that_it_has_not_seen():
@@ -34,13 +35,14 @@ def test_pruning_saves_time_and_costs_little():
 
 
 def test_equal_models_are_not_told_apart_although_the_search_alone_would_do_so():
-    shares = verdicts.verdict_shares("reddit", "unshared keys", 6, 60)
-    assert max(shares["false", 3], shares["false", 5]) <= 6.5
-    assert shares["without luck", 5] > 20
+    case = verdicts.CASES["unshared keys, recipes up to 10x off"]
+    studies = [verdicts.ReplayedStudy("reddit", case, "quick", number) for number in range(100)]
+    assert sum(study.has_false_verdict() for study in studies) <= 6.5
+    assert sum(study.has_false_verdict(luck=False) for study in studies) > 20
 
 
 def test_a_true_gain_is_still_found():
-    assert verdicts.verdict_shares("reddit", "unshared keys", 20, 30)["2% found", 5] >= 80
+    assert verdicts.gains_found("reddit", verdicts.CASES["unshared keys"], "standard", 5, 10) >= 8
 
 
 def test_a_paper_study_keeps_many_workers_busy():
@@ -49,6 +51,14 @@ def test_a_paper_study_keeps_many_workers_busy():
     assert regret < 0.5
 
 
-def test_the_command_prints_rows(capsys):
-    main(["searches"], "reddit", 1)
-    assert capsys.readouterr().out.count("| median regret after 12 trials") == 3
+@pytest.mark.parametrize(
+    ("arguments", "row", "count"),
+    [
+        ("yardstick searches --studies 1", "| median regret after 12 trials", 3),
+        ("trust verdicts --share 0.001", "| a true gain of 5% is found", 1),
+        ("calibration --studies 10", "| periods dominate", 4),
+    ],
+)
+def test_the_commands_print_their_rows(arguments, row, count):
+    done = CliRunner().invoke(app, ["bench", *arguments.split()])
+    assert (done.exit_code, done.stdout.count(row)) == (0, count)

@@ -7,6 +7,9 @@ from dataclasses import replace
 import numpy as np
 
 from models.registry import PAPER_MODELS
+from study.bench.yardstick.design import CHECKS, Line
+from study.bench.yardstick.replay import Player, replay
+from study.bench.yardstick.searches import player
 from study.define.budgets import BUDGETS
 from study.define.configuration import resolve
 from study.define.models import describe_models
@@ -15,9 +18,6 @@ from study.plan.stages import STAGES, Planner
 from study.search.rules import Rules
 from study.store.definition import Definition
 from study.store.ids import RunId, SearchId
-from yardstick.design import CHECKS
-from yardstick.replay import Player, Row, replay
-from yardstick.searches import player
 
 WORKERS = 64
 RUN_SECONDS = 3600  # of a whole training run; long beside the driver's time, as at that budget
@@ -53,7 +53,7 @@ def busy_share(corpus: str, seed: int, lag: int) -> tuple[float, float]:
     return 100 * share, 100 * math.expm1(regret)
 
 
-def rows(corpus: str, studies: int) -> Iterator[Row]:
+def rows(corpus: str, studies: int) -> Iterator[Line]:
     """Yield the load at the budget's lag, and at half of it to show what the lag costs."""
     count, usual = math.ceil(studies / 400), BUDGETS["paper"]["search"]["lag"]
     for lag in (usual, usual // 2):

@@ -10,6 +10,8 @@ MODELS = ("lstm", "drlm")
 CHECKS = 8  # of validation text, one an epoch
 FOLDS = 10  # of the test text
 
+Line = tuple[str, str, int]  # of a table: what was measured, the result, and the number of replays
+
 # `dropout` multiplies all the published dropout rates. Only DRLM has a `kl_weight`.
 KEYS = ("learning_rate", "dropout", "weight_decay", "kl_weight")
 WIDE = ((3e-4, 0.0, 1e-7, 0.02), (1.0, 1.6, 1e-2, 200.0))

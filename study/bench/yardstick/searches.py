@@ -8,11 +8,11 @@ from dataclasses import replace
 import numpy as np
 import optuna
 
+from study.bench.yardstick.design import CHECKS, MODELS, Line
+from study.bench.yardstick.replay import RECIPE, Player, replay, rules_for
+from study.bench.yardstick.surface import surface
 from study.search.optuna_study import distributions
 from study.search.space import recipe_params
-from yardstick.design import CHECKS, MODELS
-from yardstick.replay import RECIPE, Player, Row, replay, rules_for
-from yardstick.surface import surface
 
 NEAR = math.log(1.01)
 PATIENCE = 60  # trials; a search that is not near the best by then counts with its time so far
@@ -84,7 +84,7 @@ def pruning(corpus: str, trials: int, studies: int) -> tuple[float, float, float
     return 100 * regrets.mean(), 100 * np.abs(np.diff(regrets)).mean(), 100 * saved
 
 
-def rows(corpus: str, studies: int) -> Iterator[Row]:
+def rows(corpus: str, studies: int) -> Iterator[Line]:
     """Yield the rows on bad recipes, on time and on pruning."""
     count = math.ceil(studies / 10)
     for name, factor in RECIPES.items():
@@ -104,7 +104,7 @@ def rows(corpus: str, studies: int) -> Iterator[Row]:
         yield f"mean regret from pruning, {trials} trials", result, count
 
 
-def sampler_rows(corpus: str, studies: int) -> Iterator[Row]:
+def sampler_rows(corpus: str, studies: int) -> Iterator[Line]:
     """Yield each sampler's regret from each recipe, and the time that it takes to propose."""
     count = math.ceil(studies / 200)
     for sampler in ("guided", "gp", "tpe", "sobol", "random"):

@@ -1,16 +1,18 @@
-"""Simulated studies with known noise. `python -m tests.analysis.simulation` prints their rates."""
+"""This benchmark runs the report's tests on simulated studies whose noise is known."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 from scipy import special, stats
-from tabulate import tabulate
 
-from analysis.statistics.inference import ALPHA, difference
+from analysis.statistics.inference import ALPHA, Estimate, difference
 from analysis.statistics.sampling import Sample
-from study.metrics import METRICS
+from study.metrics import METRICS, Floats
 
-STUDIES = 2000
+_METRICS = ("micro_ppl", "macro_ppl", "top1", "f1", "ppl_trend")
+HEADER = ["noise", "seeds", "paired by seed", *_METRICS, "power, micro", "power, macro"]
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,8 @@ MIXES = {
 class Simulation:
     """Pairs of models scored on two documents a cluster, with clusters of very unequal length."""
 
-    def __init__(self, noise, seeds, documents=2):
+    def __init__(self, noise: Noise, seeds: int, studies: int, documents: int = 2) -> None:
+        self.studies = studies
         self.noise, self.seeds = noise, tuple(range(seeds))
         self.random = np.random.default_rng([seeds, *noise.clusters])
         self.steps = np.repeat(np.arange(len(noise.clusters)), noise.clusters)
@@ -51,33 +54,37 @@ class Simulation:
         self.tokens = lengths[self.cluster]
         self.timestep = self.steps[self.cluster]
 
-    def departures(self):
+    def departures(self) -> Floats:
         """Two models' departures from the truth: [studies, 2, seeds, documents]."""
         noise, seeds, normal = self.noise, len(self.seeds), self.random.standard_normal
         clusters = len(self.steps)
-        by_timestep = normal((STUDIES, 2, seeds, len(noise.clusters)))[..., self.steps]
-        of_seed = noise.seed * normal((STUDIES, 2, seeds, 1)) + noise.seed_by_timestep * by_timestep
+        by_timestep = normal((self.studies, 2, seeds, len(noise.clusters)))[..., self.steps]
+        of_seed = (
+            noise.seed * normal((self.studies, 2, seeds, 1)) + noise.seed_by_timestep * by_timestep
+        )
         of_seed[:, 1] *= noise.baseline_seed_factor
-        of_cluster = noise.cluster * normal((STUDIES, 2, 1, clusters))
-        crossed = noise.seed_by_cluster * normal((STUDIES, 2, seeds, clusters))
-        of_period = noise.period * normal((STUDIES, 2, 1, len(noise.clusters)))[..., self.steps]
+        of_cluster = noise.cluster * normal((self.studies, 2, 1, clusters))
+        crossed = noise.seed_by_cluster * normal((self.studies, 2, seeds, clusters))
+        of_period = (
+            noise.period * normal((self.studies, 2, 1, len(noise.clusters)))[..., self.steps]
+        )
         return (of_seed + of_cluster + crossed + of_period)[..., self.cluster]
 
-    def difficulty(self):
+    def difficulty(self) -> Floats:
         """What both models share: [studies, 1, 1, documents]."""
-        of_cluster = self.random.normal(0, 0.2, (STUDIES, 1, 1, len(self.steps)))
+        of_cluster = self.random.normal(0, 0.2, (self.studies, 1, 1, len(self.steps)))
         return 0.05 * self.timestep + of_cluster[..., self.cluster]
 
-    def losses(self):
+    def losses(self) -> Floats:
         return (4.5 + self.difficulty() + self.departures()) * self.tokens
 
-    def scores(self, metric):
+    def scores(self, metric: str) -> Floats:
         """Hits, or scores in steps of a third, from a chance that carries the same noise."""
         chance = special.expit(self.difficulty() + 15 * self.departures())
         steps = 1 if metric.startswith("top") else 3
         return self.random.binomial(steps, chance) / steps
 
-    def estimates(self, studies, name, same_weights=False):
+    def estimates(self, studies: Floats, name: str, same_weights: bool) -> list[Estimate]:
         metric = METRICS[name]
         weights = np.ones_like(self.tokens) if metric.scale.fraction else self.tokens
         sample = Sample(self.timestep, self.cluster, weights)
@@ -86,26 +93,30 @@ class Simulation:
                 sample.measure(model, metric.summary, self.seeds),
                 sample.measure(baseline, metric.summary, self.seeds),
                 same_weights=same_weights,
+                logs=metric.scale.relative,
             )
             for model, baseline in studies
         ]
 
 
-def rejected(estimates):
-    return np.mean([estimate.p < ALPHA for estimate in estimates])
+def rejected(estimates: list[Estimate]) -> float:
+    return float(np.mean([estimate.p < ALPHA for estimate in estimates]))
 
 
-def false_alarms(noise, seeds, metric, same_weights=False):
+def false_alarms(
+    noise: Noise, seeds: int, metric: str, studies: int, same_weights: bool = False
+) -> float:
+    """Give the share of studies in which two equal models are told apart."""
     if METRICS[metric].scale.fraction:
-        simulation = Simulation(noise, seeds, documents=5)
+        simulation = Simulation(noise, seeds, studies, documents=5)
         return rejected(simulation.estimates(simulation.scores(metric), metric, same_weights))
-    simulation = Simulation(noise, seeds)
+    simulation = Simulation(noise, seeds, studies)
     return rejected(simulation.estimates(simulation.losses(), metric, same_weights))
 
 
-def power(noise, metric, same_weights=False):
+def power(noise: Noise, metric: str, studies: int, same_weights: bool = False) -> float:
     """How often five seeds find what a z-test with the true variance finds 90% of the time."""
-    simulation = Simulation(noise, 5)
+    simulation = Simulation(noise, 5, studies)
     losses = simulation.losses()
     shares = np.eye(len(noise.clusters))[simulation.timestep]  # [documents, timesteps]
     if metric == "micro_ppl":
@@ -116,15 +127,13 @@ def power(noise, metric, same_weights=False):
     return rejected(simulation.estimates(losses, metric, same_weights))
 
 
-if __name__ == "__main__":
-    names = ["micro_ppl", "macro_ppl", "top1", "f1", "ppl_trend"]
-    for paired in (False, True):
-        rows = [
-            [mix, seeds]
-            + [100 * false_alarms(noise, seeds, name, paired) for name in names]
-            + [100 * power(noise, name, paired) if seeds == 5 else None for name in names[:2]]
-            for mix, noise in MIXES.items()
-            for seeds in (3, 5)
+def rows(studies: int) -> Iterator[list[str]]:
+    """Yield the false alarms of every metric in each mix of noise, and the power at five seeds."""
+    for paired, (mix, noise), seeds in product((False, True), MIXES.items(), (3, 5)):
+        alarms = [false_alarms(noise, seeds, name, studies, paired) for name in _METRICS]
+        found = [
+            f"{100 * power(noise, name, studies, paired):.1f}" if seeds == 5 else ""
+            for name in _METRICS[:2]
         ]
-        print("\nPaired by seed" if paired else "Independent seeds")
-        print(tabulate(rows, ["noise", "seeds", *names, "power, micro", "power, macro"], "pipe"))
+        shown = [f"{100 * share:.1f}" for share in alarms]
+        yield [mix, str(seeds), "yes" if paired else "no", *shown, *found]

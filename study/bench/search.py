@@ -1,22 +1,21 @@
-"""`python -m study.search_bench` compares our search with a plain one, on real training runs."""
+"""This benchmark compares our search with a plain one, on real training runs."""
 
 import math
 import time
+from collections.abc import Mapping
 from itertools import accumulate
 from statistics import median
-from typing import Annotated, Any, cast
+from typing import Any, cast
 
 import optuna
 import torch
-import typer
 
-from corpora import flags
 from corpora.dataset import Dataset
 from models.recipe import Scale
 from models.registry import find_model
 from models.training import Diverged, Training
 from study.bench.plain import train_plain
-from study.console.terminal import console, run_command, say, table
+from study.console.terminal import say
 from study.define.configuration import overlay, resolve
 from study.define.draft import new_draft
 from study.search.optuna_study import distributions
@@ -35,6 +34,14 @@ PLAIN_SPACE: Space = {
     "weight_decay": Range(low=1e-7, high=1e-3, log=True),
     "learning_rate": Range(low=1e-4, high=1e-1, log=True),
 }
+HEADER = [
+    "our trials",
+    "perplexity over plain, %",
+    "times cheaper in all",
+    "times cheaper to match it",
+    "pruning's regret, %",
+    "time left by pruning, %",
+]
 
 
 def plain_search(model: str, scale: Scale, data: Dataset, seed: int) -> tuple[float, float]:
@@ -47,10 +54,10 @@ def plain_search(model: str, scale: Scale, data: Dataset, seed: int) -> tuple[fl
     return study.best_value, time.process_time() - start
 
 
-def our_search(model: str, search: Search, data: Dataset, rules: Rules) -> list[Any]:
+def our_search(model: str, search: Search, data: Dataset, rules: Rules, count: int) -> list[Any]:
     """Run trials as a study would. Pruned ones run on, unseen and untimed, to give `final_loss`."""
     trials: list[Any] = []
-    for number in range(PLAIN_TRIALS):
+    for number in range(count):
         start, history = time.process_time(), trials[: rules.known(number)]
         params = propose(rules, search, number, history)
         recipe, limits = trial_recipe(search, params), pruning_limits(history)
@@ -92,45 +99,26 @@ def compare(trials: list[Any], plain_loss: float, plain_seconds: float) -> list[
     ]
 
 
-def main(
-    corpus: Annotated[str, typer.Option(help="As for study.tune.")] = "sotu",
-    data: flags.Data = None,
-    model: str = "lstm",
-    budget: str = "quick",
-    max_tokens: Annotated[int | None, typer.Option(help="Another sample size.")] = None,
-    repeats: Annotated[int, typer.Option(min=1)] = 3,
-) -> None:
-    """Compare searches in the modeling setting, on one thread and without Ray."""
+def median_rows(
+    reading: Mapping[str, Any], model: str, budget: str, repeats: int
+) -> list[list[Any]]:
+    """Compare searches in the modeling setting: of the budget's trials, and of the plain one's."""
     torch.set_num_threads(1)
-    reading = {"corpus": corpus, "data": data, "max_tokens": max_tokens}
-    given = overlay({"models": model, "settings": "modeling"}, {"corpus": reading})
+    given = overlay({"models": model, "settings": "modeling"}, {"corpus": dict(reading)})
     config = resolve(given, budget)
     draft, model = new_draft(config), config.models[0]
     search = draft.definition.search("modeling", model)
     known = draft.datasets["modeling"].without_test()
     scale = Scale(**config.network.model_dump())
-    results: dict[int, list[list[float]]] = {config.trials: [], PLAIN_TRIALS: []}
+    results: dict[int, list[list[float]]] = {max(config.trials, 1): [], PLAIN_TRIALS: []}
     for seed in range(repeats):
         loss, seconds = plain_search(model, scale, known, seed)
-        trials = our_search(model, search, known, Rules(seed, config.search.lag))
+        trials = our_search(model, search, known, Rules(seed, config.search.lag), max(results))
         say(f"Repeat {seed}: the plain search reached {math.exp(loss):.2f} in {seconds:.0f} s")
         for length, rows in results.items():
             rows.append(compare(trials[:length], loss, seconds))
             say(f"  {length} trials: " + ", ".join(f"{value:.2f}" for value in rows[-1]))
-    header = [
-        "our trials",
-        "perplexity over plain, %",
-        "times cheaper in all",
-        "times cheaper to match it",
-        "pruning's regret, %",
-        "time left by pruning, %",
-    ]
-    medians = [
+    return [
         [length, *(f"{median(column):.2f}" for column in zip(*rows, strict=True))]
         for length, rows in results.items()
     ]
-    console.print(table(header, medians))
-
-
-if __name__ == "__main__":
-    run_command(main)

@@ -1,4 +1,4 @@
-"""`python -m corpora.bench` measures the time and memory that preparing many titles takes."""
+"""This benchmark measures the time and memory that preparing many titles takes."""
 
 import json
 import os
@@ -9,10 +9,9 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
-from typing import Annotated
+from typing import Any
 
 import numpy as np
-import typer
 
 from corpora.builtin.downloads import CACHE
 from corpora.loading import load_corpus
@@ -65,13 +64,10 @@ def _in_fresh_process(path: Path) -> dict[str, float]:
         return pool.submit(prepare, path).result()
 
 
-def bench(titles: Annotated[int, typer.Option(min=1_000)] = 1_000_000) -> None:
-    """Prepare synthetic titles, and again from the cache. Print time and peak memory as JSON."""
+def prepare_twice(titles: int) -> dict[str, Any]:
+    """Prepare synthetic titles, and then `again` from the cache."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "titles.jsonl"
         write_titles(path, titles)
-        print(json.dumps(_in_fresh_process(path) | {"again": _in_fresh_process(path)}))
-
-
-if __name__ == "__main__":
-    typer.run(bench)
+        first = _in_fresh_process(path)
+        return {**first, "again": _in_fresh_process(path)}

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 
 from models.recipe import PUBLISHED_DROPOUTS, Range, shared_space
+from study.bench.yardstick.design import CHECKS
+from study.bench.yardstick.surface import Surface
 from study.define.budgets import BUDGETS
 from study.define.ranges import as_searched, widened
 from study.search.proposals import propose
@@ -15,10 +17,6 @@ from study.search.rules import Rules
 from study.search.space import DROPOUT_STRENGTH, recipe_params
 from study.search.trials import leader
 from study.store.definition import Params, Search, Space
-from yardstick.design import CHECKS
-from yardstick.surface import Surface
-
-Row = tuple[str, str, int]  # what was measured, the result, and the number of replays
 
 # The product's recipe for both corpora at the size that was recorded.
 RECIPE = {"learning_rate": 0.034, "weight_decay": 5e-5, "kl_weight": 2.0}

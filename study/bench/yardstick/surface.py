@@ -1,7 +1,7 @@
 """A noisy response surface says what a run with any hyperparameters would have recorded."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import cache, cached_property
 
 import numpy as np
@@ -12,8 +12,8 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import ConstantKernel, Matern, WhiteKernel
 
+from study.bench.yardstick.design import CHECKS, FOLDS, KEYS, MODELS, RECORDS, WIDE, Line
 from study.search.space import Floats
-from yardstick.design import CHECKS, FOLDS, KEYS, RECORDS, WIDE
 
 FINAL = CHECKS - 1  # the output that is a run's validation loss
 # The fit is to log(loss - lowest loss + MARGIN), so that noise grows as runs get worse.
@@ -144,3 +144,12 @@ def held_out_fit(runs: pd.DataFrame, parts: int = 4) -> tuple[float, float]:
     actual = np.fmin(actual, np.nanmin(actual) + WORST)
     errors = (predicted - actual)[predicted < actual.min() + 0.05]
     return float(spearmanr(predicted, actual).statistic), float(np.sqrt(np.mean(errors**2)))
+
+
+def rows(corpus: str, studies: int) -> Iterator[Line]:
+    """Yield how well each surface predicts recorded runs that its fit has not seen."""
+    for model in MODELS:
+        runs, noise = recorded_runs(corpus, model), surface(corpus, model).seed_noise
+        correlation, error = held_out_fit(runs)
+        result = f"rank correlation {correlation:.2f}; error {error:.3f} nats near the best"
+        yield f"the surface of {model}", f"{result}; seeds differ by {noise:.3f}", len(runs)

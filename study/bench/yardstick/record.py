@@ -1,4 +1,4 @@
-"""`python -m yardstick.record papers=FILE reddit=FILE` records the yardstick's real runs.
+"""This module records the yardstick's real runs.
 
 Each run is one line of a CSV file. The command can be stopped and given again, and it takes the
 corpora and models in turn, so that the files are balanced whenever it stops.
@@ -9,11 +9,10 @@ import math
 import time
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
 import torch
-import typer
 
 from corpora.dataset import Dataset, Documents
 from corpora.loading import load_corpus
@@ -22,7 +21,7 @@ from models.recipe import PUBLISHED_DROPOUTS, Scale
 from models.registry import find_model
 from models.scoring import score
 from models.training import Diverged, Training
-from yardstick.design import CHECKS, FOLDS, MODELS, RECORDS, design
+from study.bench.yardstick.design import CHECKS, FOLDS, MODELS, design
 
 SCALE = Scale(units=32, layers=1, tokens_per_step=512, epochs=CHECKS)
 # Training text is what costs time. Held-out text is kept longer, since it sets the noise.
@@ -86,12 +85,8 @@ def _append(path: Path, row: dict[str, Any]) -> None:
         writer.writerow(row)
 
 
-def main(
-    corpora: Annotated[list[str], typer.Argument(help="Each as NAME=FILE.")],
-    runs: Annotated[int, typer.Option(min=1, max=2_000, help="Of each model and corpus.")] = 180,
-    out: Path = RECORDS,
-) -> None:
-    """Record the runs that OUT/NAME.csv does not hold yet, on one thread and without Ray."""
+def record_runs(corpora: list[str], runs: int, out: Path) -> None:
+    """Record the runs of each `NAME=FILE` that OUT/NAME.csv does not hold yet, without Ray."""
     torch.set_num_threads(1)
     out.mkdir(parents=True, exist_ok=True)
     named = (corpus.partition("=") for corpus in corpora)
@@ -102,7 +97,3 @@ def main(
             for model in MODELS:
                 if (model, number) not in done[path]:
                     _append(path, record_run(model, number, data))
-
-
-if __name__ == "__main__":
-    typer.run(main)

@@ -1,0 +1,33 @@
+"""These checks hold the default settings to their targets, where the truth is known."""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+from study.bench.null_corpora import Pool
+from study.bench.rows import Row
+from study.bench.yardstick import verdicts
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """These are the real text and the recorded runs from which the checks draw."""
+
+    share: float  # of each check's usual number of draws
+    corpus: str
+    records: str
+
+    def draws(self, usual: int) -> int:
+        return math.ceil(usual * self.share)
+
+    @cached_property
+    def pool(self) -> Pool:
+        return Pool.read(self.corpus)
+
+
+def _verdicts(inputs: Inputs) -> Iterable[Row]:
+    return verdicts.trust_rows(inputs.records, inputs.draws(1000))
+
+
+CHECKS: dict[str, Callable[[Inputs], Iterable[Row]]] = {"verdicts": _verdicts}
