@@ -220,6 +220,7 @@ def test_a_vector_is_the_embedding_unless_the_model_moves_it(study):
         assert np.array_equal(last, later)
 
 
+@pytest.mark.filterwarnings("ignore:.*has not moved")
 def test_neighbours_are_the_other_words_by_cosine(study):
     model = study.model("dwe")
     found, vector = model.neighbours("fjording", 2004, count=1000), model.vector("fjording", 2004)
