@@ -262,8 +262,8 @@ class TrainedModel:
         if least > _UNMOVED_COSINE and not torch.allclose(others, vector):
             warnings.warn(
                 f"In this {self._name}, the vector of {word!r} has not moved: its cosine with "
-                f"itself is above {_UNMOVED_COSINE} in every period. So its neighbours show no change "
-                "of meaning, whether or not there was one. More text or training may move it.",
+                f"itself is above {_UNMOVED_COSINE} in every period. So its neighbours show "
+                "no change of meaning, even if there was one. More text or training may move it.",
                 stacklevel=3,
             )
         return least <= _UNMOVED_COSINE
