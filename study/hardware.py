@@ -4,6 +4,7 @@ import math
 import os
 import platform
 import re
+import subprocess
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
@@ -15,7 +16,11 @@ import torch
 from corpora.errors import InputError
 
 MEMBERSHIP, CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
-_OLD_CARDS_WHEEL = "https://download.pytorch.org/whl/cu126"
+# The wheels that pip takes by default need driver 580 and a card of 2018 or later.
+_OLDER_WHEEL = (
+    'Install the CUDA 12.6 wheel: pip install --force-reinstall "torch<2.15" '
+    "--index-url https://download.pytorch.org/whl/cu126"
+)
 # CUDA's libraries report a lack of memory in several ways, and only as text.
 _OUT_OF_MEMORY = re.compile(
     r"out of memory|can't allocate memory|cannot allocate memory|bad_alloc"
@@ -62,10 +67,29 @@ def has_usable_gpu() -> bool:
     if built and 10 * major + minor < min(built):
         raise InputError(
             f"this build of torch has no kernels for the {torch.cuda.get_device_name()} (compute "
-            f"capability {major}.{minor}). Install the CUDA 12.6 wheel: pip install "
-            f"--force-reinstall torch --index-url {_OLD_CARDS_WHEEL}"
+            f"capability {major}.{minor}). {_OLDER_WHEEL}"
         )
     return True
+
+
+def driver_problem() -> str | None:
+    """Say what to do if torch sees no GPU only because the NVIDIA driver is too old for it."""
+    try:
+        if torch.version.cuda:
+            torch.cuda.init()
+    except RuntimeError as error:
+        if "too old" in str(error):
+            return f"the NVIDIA driver is too old for CUDA {torch.version.cuda}. {_OLDER_WHEEL}"
+    return None
+
+
+def cards_are_exclusive() -> bool:
+    """Say whether a card admits one process at a time, as on many clusters. Torch cannot tell."""
+    query = ["nvidia-smi", "--query-gpu=compute_mode", "--format=csv,noheader"]
+    try:
+        return b"Exclusive" in subprocess.run(query, capture_output=True, timeout=30).stdout
+    except (OSError, subprocess.TimeoutExpired):
+        return False
 
 
 def card_memory() -> float:
@@ -85,6 +109,17 @@ def device_name(device: torch.device) -> str:
 def is_worker_fault(error: BaseException) -> bool:
     """Say whether the worker ran out of memory or its GPU failed, which says little of the run."""
     text = str(error) if isinstance(error, RuntimeError | OSError) else ""
-    return isinstance(error, MemoryError) or any(
-        pattern.search(text) for pattern in (_OUT_OF_MEMORY, _CUDA_ERROR)
-    )
+    if _CUDA_ERROR.search(text):
+        # A kernel's assert is the run's own mistake, such as an index out of range. It surfaces in
+        # some later call, which may word it as any error of its own.
+        return "device-side assert" not in text + _lasting_cuda_error()
+    return isinstance(error, MemoryError) or bool(_OUT_OF_MEMORY.search(text))
+
+
+def _lasting_cuda_error() -> str:
+    try:
+        if torch.cuda.is_initialized():
+            torch.cuda.synchronize()
+    except RuntimeError as error:
+        return str(error)
+    return ""

@@ -1,15 +1,25 @@
 """This module estimates a study's time from a short measurement of each model."""
 
+import math
+import multiprocessing
+import sys
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import ProcessPoolExecutor, as_completed
+from contextlib import contextmanager
+from functools import partial
+from statistics import fmean
+from typing import NamedTuple
 
 import torch
 
+from corpora.dataset import Dataset
 from models.recipe import total_steps
 from study import hardware
 from study.console.terminal import warn
 from study.define.configuration import Resources
 from study.define.draft import Draft
+from study.define.memory import run_bytes, runs_on_a_card
 from study.define.models import spec_of
 from study.define.timing import training_seconds
 from study.plan.schedule import replay
@@ -24,22 +34,97 @@ START_SECONDS = 20  # Ray, its dashboard and the first workers
 DAY = 86_400
 SLOWEST_OPERATIONS = 2e9  # a second, that any machine does in training
 
+# Gives a run's seconds. It calls its argument once it is warm, just before it starts the clock.
+Timing = Callable[[Callable[[], object]], float]
+
+
+class Workers(NamedTuple):
+    """These are the workers that this machine would give a study."""
+
+    number: int
+    threads: int  # of each
+    device: torch.device
+    per_card: int = 0
+
+
+def most_at_once(definition: Definition) -> int:
+    """Count the training runs that a study's plan lets go side by side."""
+    config = definition.config
+    return (config.search.lag if config.trials else config.seeds) * len(definition.searches)
+
+
+def local_workers(draft: Draft, resources: Resources, room: int | None) -> Workers:
+    """Count this machine's workers, of which its memory has `room` for so many."""
+    threads = resources.cpus_per_run
+    most = resources.workers or min(max(1, hardware.cores() // threads), room or sys.maxsize)
+    if resources.gpus_per_run == 0 or not hardware.has_usable_gpu():
+        return Workers(most, threads, torch.device("cpu"))
+    if resources.gpus_per_run:
+        fit = max(1, int(1 / resources.gpus_per_run))
+    else:
+        fit = runs_on_a_card(max(run_bytes(draft, search) for search in draft.definition.searches))
+    cards = torch.cuda.device_count()
+    number = min(most, fit * cards, most_at_once(draft.definition))
+    return Workers(number, threads, torch.device("cuda"), math.ceil(number / cards))
+
 
 def time_searches(
-    draft: Draft, searches: Iterable[SearchId], device: torch.device, each: float
+    draft: Draft, searches: Iterable[SearchId], workers: Workers, each: float
 ) -> dict[SearchId, float]:
     """Estimate the seconds of a whole training run in these searches, timing `each` seconds."""
     seconds = {}
-    for search in searches:
-        spec, recipe = spec_of(draft.definition, search), draft.definition.searches[search].recipe
-        data = draft.datasets[search.setting].without_test()
-        try:
-            seconds[search] = training_seconds(spec, recipe, data, device, each)
-        except Exception as error:  # the recipe may diverge, and a user's model may raise anything
-            cause = f"{type(error).__name__}: {error}".splitlines()[0]
-            warn(f"the estimate leaves out {search}, whose recipe fails with {cause}")
-            seconds[search] = 0.0
+    with _timer(workers) as timed:
+        for search in searches:
+            data = draft.datasets[search.setting].without_test()
+            try:
+                seconds[search] = timed(
+                    partial(_time_run, draft.definition, search, data, workers, each)
+                )
+            except Exception as error:  # a recipe may diverge, and a user's model raise anything
+                cause = f"{type(error).__name__}: {error}".splitlines()[0]
+                warn(f"the estimate leaves out {search}, whose recipe fails with {cause}")
+                seconds[search] = 0.0
     return seconds
+
+
+def _time_run(
+    definition: Definition,
+    search: SearchId,
+    data: Dataset,
+    workers: Workers,
+    seconds: float,
+    when_warm: Callable[[], object],
+) -> float:
+    torch.set_num_threads(workers.threads)
+    spec, recipe = spec_of(definition, search), definition.searches[search].recipe
+    try:
+        return training_seconds(spec, recipe, data, workers.device, seconds, when_warm)
+    finally:
+        torch.cuda.empty_cache()
+
+
+@contextmanager
+def _timer(workers: Workers) -> Iterator[Callable[[Timing], float]]:
+    """Yield a function that carries out a timing as the workers would meet it.
+
+    On a GPU, as many processes as will share the card do it at once. Ours stays off the card: it
+    could not let go of it again, and an exclusive card would then refuse every worker.
+    """
+    if not workers.per_card:
+        yield lambda timing: timing(lambda: None)
+        return
+    context, sharing = multiprocessing.get_context("spawn"), workers.per_card
+    with context.Manager() as manager, ProcessPoolExecutor(sharing, context) as pool:
+
+        def together(timing: Timing) -> float:
+            barrier = manager.Barrier(sharing)
+            futures = [pool.submit(timing, barrier.wait) for _ in range(sharing)]
+            try:
+                return fmean([future.result() for future in as_completed(futures)])
+            finally:
+                barrier.abort()  # the others would wait for ever for one that has failed
+
+        yield together
 
 
 def plan_seconds(
@@ -60,24 +145,12 @@ def plan_seconds(
     return START_SECONDS + replay(plan, seconds, workers) if plan else 0
 
 
-def local_workers(resources: Resources, room: int | None) -> tuple[int, torch.device]:
-    """Count this machine's workers, at most `room`, and prepare to time runs as they do them."""
-    uses_cards = resources.gpus_per_run != 0 and hardware.has_usable_gpu()
-    cards = torch.cuda.device_count() if uses_cards else 0
-    fit = cards or max(1, hardware.cores() // resources.cpus_per_run)
-    torch.set_num_threads(resources.cpus_per_run)
-    return resources.workers or min(fit, room or fit), torch.device("cuda" if cards else "cpu")
-
-
-def estimate(
-    draft: Draft, missing: Plan, resources: Resources, room: int | None
-) -> tuple[float, int]:
-    """Estimate the seconds that some runs take on this machine, and count its workers."""
-    workers, device = local_workers(resources, room)
+def estimate(draft: Draft, missing: Plan, workers: Workers) -> float:
+    """Estimate the seconds that some runs take on this machine."""
     wanted = {run_id.search for run_id in missing}
     searches = [search for search in draft.definition.searches if search in wanted]
-    training = time_searches(draft, searches, device, MEASURED_SECONDS)
-    return plan_seconds(draft.definition, missing, training, workers), workers
+    training = time_searches(draft, searches, workers, MEASURED_SECONDS)
+    return plan_seconds(draft.definition, missing, training, workers.number)
 
 
 def may_take_days(draft: Draft, missing: Plan) -> bool:

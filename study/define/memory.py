@@ -13,6 +13,9 @@ from study.store.ids import SearchId
 
 MAX_RUN_BYTES = 128 * 2**30
 WORKER_BYTES = 500 * 2**20  # Python, Ray and torch
+CUDA_CONTEXT_BYTES = 700 * 2**20  # each process's own, which torch's counters leave out
+MAX_RUNS_PER_GPU = 8
+USABLE_GPU_MEMORY = 0.8
 
 
 def large_searches(definition: Definition) -> list[SearchId]:
@@ -25,6 +28,14 @@ def run_bytes(draft: Draft, search: SearchId) -> int:
     base, data = draft.definition.base_model(search.model), draft.datasets[search.setting]
     recipes = extreme_recipes(draft.definition.searches[search])
     return max(find_model(base, recipe).memory(recipe, data) for recipe in recipes)
+
+
+def runs_on_a_card(bytes_each: float) -> int:
+    """Say how many runs of this size may share one of this machine's GPUs."""
+    if hardware.cards_are_exclusive():
+        return 1
+    fit = int(USABLE_GPU_MEMORY * hardware.card_memory() / (bytes_each + CUDA_CONTEXT_BYTES))
+    return min(max(fit, 1), MAX_RUNS_PER_GPU)
 
 
 def runs_in_memory(draft: Draft, local: bool, card: float = math.inf) -> int | None:

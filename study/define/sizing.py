@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Mapping
+from dataclasses import replace
 from operator import itemgetter
 from typing import Any
 
@@ -40,12 +41,16 @@ class Candidate:
             del sizes["network"]["epochs"]
         self._sizes, self._given = sizes, given
         draft = new_draft(self.config({}), load)
-        self.workers, device = estimate.local_workers(resources, runs_in_memory(draft, local=True))
+        # The lag is chosen below to suit the workers, so it must not limit them.
+        widest = draft.definition.replace(config=self.config({"search": {"lag": MOST_LAG}}))
+        room = runs_in_memory(draft, local=True)
+        workers = estimate.local_workers(replace(draft, definition=widest), resources, room)
+        self.workers = workers.number
         self._definition, self._labelled = draft.definition, draft.labelled
         searches = draft.definition.searches
         each = MEASURING_SHARE * time_limit.seconds_in(given["time_limit"]) / len(searches)
         each = min(max(each, estimate.MEASURED_SECONDS), LONGEST_MEASUREMENT)
-        self._training = estimate.time_searches(draft, searches, device, each)
+        self._training = estimate.time_searches(draft, searches, workers, each)
         lag = math.ceil(self.workers / len(self._training))  # enough for every worker to be busy
         sizes["search"] = {"lag": min(lag, MOST_LAG)}
 

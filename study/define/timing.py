@@ -1,7 +1,7 @@
 """This module times a model's training, on a smaller stand-in where the real one would be slow."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -19,6 +19,8 @@ SCORED_DOCUMENTS = 500
 MOST_TOKENS, MOST_WORDS, MOST_BYTES = 2_000_000, 25_000, 1_500_000_000
 TRAINED_TOKENS, SCORED_TOKENS = 300_000, 1_000  # of a stand-in
 FEWEST_WORDS, USUAL_WORDS = 2_000, 20_000  # of the larger of two stand-ins
+# A GPU spends its first seconds on recording graphs, and a shared one serves each run in turns.
+GPU_WARM_UP_SECONDS, LEAST_GPU_SECONDS = 3.0, 1.0
 
 
 class Pace(NamedTuple):
@@ -29,9 +31,17 @@ class Pace(NamedTuple):
 
 
 def training_seconds(
-    spec: ModelSpec, recipe: Mapping[str, Any], data: Dataset, device: torch.device, seconds: float
+    spec: ModelSpec,
+    recipe: Mapping[str, Any],
+    data: Dataset,
+    device: torch.device,
+    seconds: float,
+    when_warm: Callable[[], object] = lambda: None,
 ) -> float:
-    """Train for some `seconds`, score a little, and scale both to a whole training run."""
+    """Train for some `seconds`, score a little, and scale both to a whole training run.
+
+    Runs that share a device wait for each other in `when_warm`, just before they are timed.
+    """
     words, needed = len(data.vocabulary), spec.memory(recipe, data)
     fewer = max(FEWEST_WORDS, min(USUAL_WORDS, words * MOST_BYTES // max(needed, 1)))
     # The time of a GPU, or of a pretrained model, does not grow evenly with the vocabulary.
@@ -40,36 +50,49 @@ def training_seconds(
         # The softmax and the tables cost the same for each word, and the rest does not change.
         sizes, sample = np.array([fewer // 5, fewer]), _sampled(data)
         low, high = np.array(
-            [measure_pace(spec, recipe, _narrowed(sample, n), device, seconds / 3) for n in sizes]
+            [
+                measure_pace(spec, recipe, _narrowed(sample, n), device, seconds / 3, when_warm)
+                for n in sizes
+            ]
         )
         pace = Pace(*high + np.maximum(high - low, 0) * (words - fewer) / np.ptp(sizes))
     else:
         timed = _sampled(data) if len(data.train.tokens) > MOST_TOKENS else data
-        pace = measure_pace(spec, recipe, timed, device, seconds)
+        pace = measure_pace(spec, recipe, timed, device, seconds, when_warm)
     steps = total_steps(recipe, data)
     scored = check_count(recipe, steps) * len(data.valid.tokens)
     return float(steps * pace.step + scored * pace.token)
 
 
 def measure_pace(
-    spec: ModelSpec, recipe: Mapping[str, Any], data: Dataset, device: torch.device, seconds: float
+    spec: ModelSpec,
+    recipe: Mapping[str, Any],
+    data: Dataset,
+    device: torch.device,
+    seconds: float,
+    when_warm: Callable[[], object],
 ) -> Pace:
     """Train for some `seconds`, and score a little."""
     training = Training(spec, recipe, data, 0, device)
     steps = training.run()
 
-    def train(until_progress: float) -> float:
+    def train(limit: float, until_progress: float) -> float:
         start = time.perf_counter()
         for _ in steps:
-            if time.perf_counter() - start >= seconds / 2 or training.progress >= until_progress:
+            if time.perf_counter() - start >= limit or training.progress >= until_progress:
                 break
         if device.type == "cuda":
             torch.cuda.synchronize()
         return time.perf_counter() - start
 
-    train(0.5)  # is not counted, since each new shape of batch prepares its own kernels
+    warm_up = timed = seconds / 2
+    if device.type == "cuda":
+        warm_up, timed = GPU_WARM_UP_SECONDS, max(timed, LEAST_GPU_SECONDS)
+        train(0, 0)  # one step, which loads CUDA's libraries
+    train(warm_up, 0.5)  # is not counted, since each new shape of batch prepares its own kernels
+    when_warm()
     before, checks_before = training.progress, len(training.curve)
-    elapsed = train(1)
+    elapsed = train(timed, 1)
     measured_checks = len(training.curve) - checks_before
     sample = data.valid.take(range(min(len(data.valid), SCORED_DOCUMENTS)))
     score(training.model, sample)

@@ -3,6 +3,7 @@
 import atexit
 import logging
 import os
+import re
 import secrets
 import shutil
 import signal
@@ -25,6 +26,8 @@ from study.console.terminal import CommandFailed
 from study.define.own_code import OUR_PACKAGES
 from study.execution.stopping import kill
 
+# These settings rest on side effects, which were checked in this version of Ray.
+CHECKED_RAY = "2.61"
 _LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
 _QUIET = {
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -44,10 +47,11 @@ _TUNE = {
 # Lets the dashboard show each run's own part of a reused worker's log.
 _TASK_LOGS = {"RAY_ENABLE_RECORD_ACTOR_TASK_LOGGING": "1"}
 # The driver keeps its own of these: a callback such as W&B's looks for its key in the real home.
-_RAYS_OWN = ["HOME", "TMPDIR"]
+_RAYS_OWN = ["HOME", "USERPROFILE", "TMPDIR"]
 _TOKEN = Path(".ray", "auth_token")
 _LONGEST_TMPDIR = 36  # Ray puts sockets below it, and their paths are limited to 107 bytes
 _LEAST_TMP_BYTES = 20 * 2**20
+_VERSIONS = re.compile(r"Ray: (\S+)\s+Python: (\S+)")  # the cluster's and ours, if they differ
 
 
 @dataclass(frozen=True)
@@ -72,6 +76,7 @@ def private_environment(home: Path) -> dict[str, str]:
         **_LOOPBACK,
         **_QUIET,
         "HOME": str(home),
+        "USERPROFILE": str(home),  # which is the home on Windows
         "PYTHONUSERBASE": site.getuserbase(),  # packages in the real home stay importable
         "RAY_AUTH_MODE": "token",
         "RAY_AUTH_TOKEN_PATH": str(token),
@@ -109,7 +114,13 @@ def import_ray(address: str | None) -> dict[str, str]:
     # Once Ray's threads read the environment, adding a variable to it can crash the process.
     os.environ.update(settings | _TUNE)
     with _environment(private):
-        import ray  # noqa: F401
+        import ray
+    if address is None and not ray.__version__.startswith(f"{CHECKED_RAY}."):
+        raise InputError(
+            f"only Ray {CHECKED_RAY} is known to stay on this machine when a study starts it, and "
+            f'this is Ray {ray.__version__}: pip install "ray[tune,default]=={CHECKED_RAY}.*", '
+            "or join a cluster with --address"
+        )
     return private
 
 
@@ -153,6 +164,8 @@ def connect(
     if address is None:
         options |= {"include_dashboard": dashboard, "dashboard_host": "127.0.0.1"}
         options["num_cpus"] = cores()
+        if sys.platform == "darwin":
+            options["num_gpus"] = 0  # Ray would count Apple's, which our models do not use
     else:
         shipped = dict.fromkeys([*(root / name for name in OUR_PACKAGES), *packages])
         options["runtime_env"] = {"py_modules": list(map(str, shipped)), "env_vars": _TASK_LOGS}
@@ -185,6 +198,16 @@ def temporary_folder() -> str:
 
 def _start_failure(address: str | None, error: Exception) -> Exception:
     cause = (str(error).strip() or type(error).__name__).splitlines()[0].rstrip(".")
+    if address and len(versions := _VERSIONS.findall(str(error))) == 2:
+        (their_ray, their_python), (our_ray, our_python) = versions
+        remedies = [f"use Python {their_python}"] if their_python != our_python else []
+        if their_ray != our_ray:
+            remedies.append(f'pip install "ray[tune,default]=={their_ray}"')
+        return InputError(
+            f"the cluster at {address} has Ray {their_ray} and Python {their_python}, but this "
+            f"command has Ray {our_ray} and Python {our_python}. They must be the same: "
+            f"{' and '.join(remedies)}, or run this on the cluster with `ray job submit`"
+        )
     if address:
         return InputError(f"cannot join a Ray cluster at {address}: {cause}")
     folder = temporary_folder()

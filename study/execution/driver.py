@@ -52,11 +52,7 @@ class Driver(ExitStack):
         planned = {run_id: needs for run_id, needs in planner.plan().items() if run_id in scope}
         missing = {run_id: planned[run_id] for run_id in planned if run_id not in planner.finished}
         overview.show_work(planned, missing)
-        seconds, workers = estimate.estimate(draft, missing, self._resources, self._room)
-        say(
-            f"Estimated time: {duration(seconds)} on {count(workers, 'worker')} like this machine's"
-        )
-        self._warn_of_days(seconds)
+        self._show_estimate(missing)
         if draft.config.time_limit:
             say(f"This --config gives the same study:\n\n{_repeating(draft.definition)}")
 
@@ -83,7 +79,11 @@ class Driver(ExitStack):
         """Draft the study for the hardware that its runs will have, and see that they fit it."""
         request, resources = self._request, self._resources
         wants_gpu = resources.gpus_per_run != 0
-        self._draft = request.draft(gpu=wants_gpu and self._local and hardware.has_usable_gpu())
+        self._on_own_gpu = wants_gpu and self._local and hardware.has_usable_gpu()
+        misses_gpu = wants_gpu and self._local and not self._on_own_gpu
+        if misses_gpu and (problem := hardware.driver_problem()):
+            warn(f"the runs use CPUs, since {problem}")
+        self._draft = request.draft(gpu=self._on_own_gpu)
         if wants_gpu and not self._local and not request.fixes_budget:
             self._connect(dashboard=False)
             from study.execution.preflight import cluster_has_gpu
@@ -92,7 +92,7 @@ class Driver(ExitStack):
             wait_for_node(resources)
             if cluster_has_gpu():
                 self._draft = request.draft(gpu=True)
-        on_card = self._local and wants_gpu and resources.gpus_per_large_run != 0
+        on_card = self._on_own_gpu and resources.gpus_per_large_run != 0
         has_large = bool(memory.large_searches(self._draft.definition))
         card = hardware.card_memory() if on_card and has_large else math.inf
         self._room = memory.runs_in_memory(self._draft, self._local, card)
@@ -121,7 +121,13 @@ class Driver(ExitStack):
             self._connection = self.enter_context(connecting)
         return self._connection
 
-    def _warn_of_days(self, seconds: float) -> None:
+    def _show_estimate(self, missing: Plan) -> None:
+        workers = estimate.local_workers(self._draft, self._resources, self._room)
+        seconds = estimate.estimate(self._draft, missing, workers)
+        say(
+            f"Estimated time: {duration(seconds)} on {count(workers.number, 'worker')} "
+            "like this machine's"
+        )
         if seconds > estimate.DAY and not self._draft.config.time_limit:
             warn(
                 f"this study would take about {seconds / estimate.DAY:,.1f} days on this machine. "
@@ -131,9 +137,11 @@ class Driver(ExitStack):
 
     def _work(self, dispatcher: Dispatcher, callbacks: list[Any]) -> None:
         missing: Plan = {run_id: dispatcher.plan[run_id] for run_id in dispatcher.missing}
-        if self._local and estimate.may_take_days(self._draft, missing):
-            seconds, _ = estimate.estimate(self._draft, missing, self._resources, self._room)
-            self._warn_of_days(seconds)
+        # A GPU's default study takes hours. A small one on CPUs would spend a tenth more on this.
+        may_be_long = self._on_own_gpu or estimate.may_take_days(self._draft, missing)
+        was_just_sized = self._draft.config.time_limit and not self._draft.stored
+        if self._local and may_be_long and not was_just_sized:
+            self._show_estimate(missing)
         with Progress(dispatcher) as progress:
             connection = self._connect(self._resources.dashboard)
             progress.dashboard = connection.dashboard

@@ -14,19 +14,17 @@ from corpora.dataset import Dataset
 from corpora.errors import InputError
 from models.conformance import quick_problems
 from models.training import Diverged, Training
-from study.console.terminal import CommandFailed
+from study.console.terminal import CommandFailed, warn
 from study.define.draft import Draft
+from study.define.memory import runs_on_a_card
 from study.define.models import spec_of
 from study.execution.supplies import Supply, receive
 from study.execution.watchdog import watchdog
-from study.hardware import has_usable_gpu
+from study.hardware import driver_problem, has_usable_gpu
 from study.store.definition import Definition
 from study.store.folder import PlainDataset
 from study.store.ids import SearchId
 
-MAX_RUNS_PER_GPU = 8
-USABLE_GPU_MEMORY = 0.8
-CUDA_CONTEXT_BYTES = 700 * 2**20  # each process's own, which torch's counters leave out
 _PROBE_STEPS, _PROBE_SECONDS, _CHECK_SECONDS = 20, 900, 60
 
 
@@ -73,6 +71,13 @@ def cluster_has_gpu() -> bool:
             "a worker crashed or hung while it looked for its GPU. Run `make gpu-check` on that "
             "node, or set gpus_per_run = 0 under [resources] and name a --budget"
         ) from None
+
+
+def warn_of_unusable_gpu() -> None:
+    """Say that the runs use CPUs although Ray counts a GPU, and the remedy if one is known."""
+    problem = _on_a_card(driver_problem)
+    cause = f": {problem}" if problem else ""
+    warn(f"Ray counts a GPU that torch cannot use, so the runs use CPUs{cause}")
 
 
 def own_model_problems(
@@ -124,6 +129,4 @@ def measure_runs_per_gpu(
             list(islice(Training(spec, search.recipe, data, 0, device).run(), _PROBE_STEPS))
         torch.cuda.empty_cache()
     # Training also keeps a copy of its best weights, which so few steps have not made yet.
-    each = 1.25 * torch.cuda.max_memory_reserved(device) + CUDA_CONTEXT_BYTES
-    fit = int(USABLE_GPU_MEMORY * torch.cuda.get_device_properties(device).total_memory / each)
-    return min(max(fit, 1), MAX_RUNS_PER_GPU)
+    return runs_on_a_card(1.25 * torch.cuda.max_memory_reserved(device))

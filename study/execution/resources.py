@@ -9,11 +9,18 @@ import ray
 
 from corpora.errors import InputError
 from models.recipe import total_steps
-from study.console.terminal import say, warn
+from study.console.terminal import say
 from study.define.configuration import Resources
 from study.define.draft import Draft
+from study.define.estimate import most_at_once
 from study.define.memory import WORKER_BYTES, large_searches, run_bytes
-from study.execution.preflight import cards, cluster_has_gpu, import_paths, runs_per_gpu
+from study.execution.preflight import (
+    cards,
+    cluster_has_gpu,
+    import_paths,
+    runs_per_gpu,
+    warn_of_unusable_gpu,
+)
 from study.execution.supplies import Supply
 from study.plan.stages import STAGES
 from study.store.ids import RunId, SearchId
@@ -77,8 +84,9 @@ class Pool:
 
     def _share_of_small(self, draft: Draft, searches: list[SearchId]) -> Share:
         cpus, gpus = self.resources.cpus_per_run, self.resources.gpus_per_run
-        # Ray can keep memory for the large runs only if the small ones ask for theirs too.
-        memory = _memory(draft, searches) if self._large else 0
+        # This machine's memory already limits the workers, but Ray can keep some for the large runs
+        # only if the small ones ask for theirs too.
+        memory = _memory(draft, searches) if self._large or self._on_cluster else 0
         return Share(cpus, self._gpu_share(draft, searches, cpus, gpus), memory)
 
     def _share_of_large(self, draft: Draft) -> Share:
@@ -96,7 +104,7 @@ class Pool:
         if share == 0 or not (total := cards()):  # counted last, since a node may have just left
             return share or 0
         if not self._uses_gpus:
-            warn("Ray counts a GPU that torch cannot use, so the runs use CPUs")
+            warn_of_unusable_gpu()
             if share is None:
                 return 0
         if share is None:
@@ -105,10 +113,7 @@ class Pool:
         if all(node.get("GPU", 0) <= 1 for node in _nodes()):
             return share
         # Ray fills one card before it uses the next, so a larger share is what spreads the runs.
-        config = draft.config
-        each_search = config.search.lag if config.trials else config.seeds
-        wanted = each_search * len(draft.definition.searches)
-        at_once = min(slots(cpus, share), self._most, wanted)
+        at_once = min(slots(cpus, share), self._most, most_at_once(draft.definition))
         return max(share, _nth(math.ceil(max(at_once, 1) / total)))
 
     def count_workers(self) -> int:

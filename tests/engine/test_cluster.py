@@ -1,6 +1,9 @@
 """Real Ray nodes on this machine, with logical GPUs, whose workers cannot see the study folder."""
 
 import json
+import ntpath
+import os
+import posixpath
 import re
 import shutil
 import subprocess
@@ -12,13 +15,14 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from study.execution.cluster import private_environment
+from study.execution.cluster import CHECKED_RAY, private_environment
 from study.execution.stopping import kill
 from study.plan.study import Study
 from study.store.ids import RunId
 from tests.browser import local_page
 from tests.engine import faulty
 from tests.studies import (
+    ROOT,
     command,
     environment,
     fetch,
@@ -189,6 +193,39 @@ def test_workers_are_sent_a_pretrained_models_files(cluster, planted_file, tiny_
     with started(line, tmp_path / "log", **cluster.settings) as driver:
         assert driver.wait(300) == 0, (tmp_path / "log").read_text()
     assert [run.complete for run in Study(store / "study").runs] == [True]
+
+
+def pretending_ray_is(version, folder):
+    """Give the variables under which Ray says that it has another version."""
+    module = f"types.SimpleNamespace(version={version!r}, commit='')"
+    (folder / "sitecustomize.py").write_text(
+        f"import sys, types\nsys.modules['ray._version'] = {module}"
+    )
+    return {"PYTHONPATH": f"{folder}{os.pathsep}{ROOT}"}
+
+
+def test_a_cluster_on_another_ray_is_named_with_the_remedy(cluster, planted_file, tmp_path):
+    flags = ["--corpus", planted_file, "--budget", "smoke", "--address", cluster.address]
+    variables = cluster.settings | pretending_ray_is("2.70.0", tmp_path)
+    printed = " ".join(run("study.tune", *flags, cwd=tmp_path, status=2, **variables).split())
+    assert re.search(r"has Ray 2\.61\.\d+ and Python 3.*this command has Ray 2\.70\.0", printed)
+    assert 'pip install "ray[tune,default]==2.61.' in printed
+
+
+def test_a_study_starts_only_the_ray_that_is_known_to_stay_private(planted_file, tmp_path):
+    flags, variables = (
+        ["--corpus", planted_file, "--budget", "smoke"],
+        pretending_ray_is("2.70.0", tmp_path),
+    )
+    printed = " ".join(run("study.tune", *flags, cwd=tmp_path, status=2, **variables).split())
+    assert "only Ray 2.61 is known to stay on this machine" in printed
+    assert f'"ray[tune,default]>={CHECKED_RAY},' in (ROOT / "pyproject.toml").read_text()
+
+
+def test_rays_private_home_is_also_the_one_that_windows_reads(tmp_path, monkeypatch):
+    for name, value in private_environment(tmp_path).items():
+        monkeypatch.setenv(name, value)
+    assert ntpath.expanduser("~") == posixpath.expanduser("~") == str(tmp_path)
 
 
 def test_runs_spread_over_the_cards_of_a_node(cluster, planted_file, tmp_path):

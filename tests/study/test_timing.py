@@ -22,8 +22,8 @@ def test_a_stand_in_gives_the_time_of_the_whole_run(planted_file, monkeypatch, l
     recipe, words = spec.recipe(Scale(4, 1, 100, 3), data), len(data.vocabulary)
     timed, measure = [], timing.measure_pace
 
-    def pretend(spec, recipe, part, device, _):
-        measure(spec, recipe, part, device, 0)  # it must be able to train
+    def pretend(spec, recipe, part, device, _, when_warm):
+        measure(spec, recipe, part, device, 0, when_warm)  # it must be able to train
         timed.append((len(part.vocabulary), len(part.train.tokens), len(part.valid.tokens)))
         return timing.Pace(50 + 3 * len(part.vocabulary), 2 + len(part.vocabulary))
 
