@@ -1,13 +1,14 @@
 """This module handles what differs between devices: precision, transfers and random state."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 
 def fast_precision(device: torch.device) -> torch.dtype:
@@ -24,6 +25,12 @@ def kernel_rows(rows: int, precision: torch.dtype) -> int:
     """Round up the rows of a CPU's multiply. In bfloat16 each new shape compiles a kernel, which
     takes milliseconds and stays in memory."""
     return rows + -rows % 16 if precision == torch.bfloat16 else rows
+
+
+def attention_kernels(device: torch.device) -> AbstractContextManager[None]:
+    """Keep a GPU's attention off cuDNN, which spends long on a plan for each new shape."""
+    others = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+    return sdpa_kernel(others) if device.type == "cuda" else nullcontext()
 
 
 def upload(array: NDArray[Any], device: torch.device) -> Tensor:

@@ -4,8 +4,8 @@
         Training(spec, recipe, data, 0, device)
 
 It refuses tensors of two devices in one operator, NumPy views of its own tensors, and the inputs
-that cuDNN's LSTM and the fused Adam kernel refuse. `torch.cuda.set_sync_debug_mode("error")` makes
-it refuse whatever would wait for a card. It says nothing of a card's speed, memory or rounding.
+that cuDNN's LSTM, fused attention and fused Adam refuse. `torch.cuda.set_sync_debug_mode("error")`
+makes it refuse whatever would wait for a card. It says nothing of a card's speed or rounding.
 
 The rules hold in the thread that entered the block. Memory is marked, not tensors, so that every
 view and parameter of the same memory is on the same device.
@@ -205,6 +205,12 @@ class _Functions(TorchFunctionMode):
             self.card.wait(name)
         elif name == "__deepcopy__":
             return args[0].detach().clone().requires_grad_(args[0].requires_grad)
+        elif name == "scaled_dot_product_attention":
+            mask = args[3] if len(args) > 3 else kwargs.get("attn_mask")
+            if mask is not None and _strides(mask[(0,) * (mask.dim() - 1)]) not in ([], [1]):
+                raise RuntimeError("Fused attention needs a mask whose last stride is 1")
+            if torch.backends.cuda.cudnn_sdp_enabled():
+                raise RuntimeError("cuDNN's attention would plan anew for each shape")
         elif name == "lstm":
             if not all(part.is_contiguous() for part in args[1]):
                 raise RuntimeError("rnn: hx is not contiguous")

@@ -13,7 +13,7 @@ from torch.nn.functional import gelu, rms_norm, scaled_dot_product_attention
 from models.backbones.dropout import feature_dropout
 from models.backbones.fused_lstm import Outputs, State
 from models.batching.batches import Batch
-from models.hardware import fast_precision
+from models.hardware import attention_kernels, fast_precision
 from models.recipe import Recipe, output_width, width
 
 ROTARY_BASE = 1000.0
@@ -37,7 +37,8 @@ def _views(owners: Tensor, past: int, span: int) -> list[View]:
         keys = slice(max(0, start + 1 - span), queries.stop)
         ages = places[queries, None] - places[keys]
         allowed = (owners[:, queries, None] == owners[:, None, keys]) & (ages >= 0) & (ages < span)
-        views.append(View(slice(start - past, queries.stop - past), keys, allowed[:, None]))
+        mask = allowed[:, None].contiguous()  # or a GPU's fused attention refuses it
+        views.append(View(slice(start - past, queries.stop - past), keys, mask))
     return views
 
 
@@ -131,7 +132,8 @@ class Transformer(nn.Module):
         vectors, context = inputs.tensor_split([len(self.gain)], dim=1)
         inputs = torch.cat([_normalised(vectors), context], dim=1)
         mixed = self.training and self.mixed and fast_precision(inputs.device) == torch.bfloat16
-        with torch.autocast(inputs.device.type, torch.bfloat16, mixed, cache_enabled=False):
+        precision = torch.autocast(inputs.device.type, torch.bfloat16, mixed, cache_enabled=False)
+        with precision, attention_kernels(inputs.device):
             values = self.entry(inputs).to(inputs.dtype)
             for block in self.blocks:
                 past = state[len(carried) :][:2] if state else ()

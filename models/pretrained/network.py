@@ -10,7 +10,7 @@ from corpora.dataset import Integers
 from corpora.errors import InputError
 from models.backbones.fused_lstm import Outputs, State
 from models.batching.batches import Batch
-from models.hardware import fast_precision, upload
+from models.hardware import attention_kernels, fast_precision, upload
 from models.head import SoftmaxHead, SoftmaxLoss
 from models.own_tokens.translation import OwnBatch
 
@@ -80,7 +80,10 @@ class PretrainedBackbone(nn.Module):
                 f"{self.longest:,}. Split it into shorter texts."
             )
         mixed = self.training and self.mixed and fast_precision(rows.device) == torch.bfloat16
-        with torch.autocast(rows.device.type, torch.bfloat16, mixed):
+        with (
+            torch.autocast(rows.device.type, torch.bfloat16, mixed),
+            attention_kernels(rows.device),
+        ):
             hidden = self.body(inputs_embeds=self.input_scale * rows, use_cache=False)[0]
         return self.output_scale * hidden.to(rows.dtype)
 
@@ -104,6 +107,9 @@ class PretrainedHead(SoftmaxHead):
     def mean_loss(self, hidden: Tensor, embedding: Tensor, batch: Batch) -> Tensor:
         if self.cap:
             return self.token_losses(hidden, embedding, batch.targets).mean()
+        if self._dtype(hidden) == torch.bfloat16:
+            # GPT-2's logits lie near -81, where bfloat16 steps by 0.5. A softmax ignores a shift.
+            embedding = embedding - embedding.detach().mean(0)
         if not hidden.is_cpu:
             return super().mean_loss(hidden, embedding, batch)
         # The CPU's usual softmax expects logits near zero and a table that learns.

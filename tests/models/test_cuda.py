@@ -1,8 +1,8 @@
 """`make gpu-check` runs these on a real card. `test_pretend_cuda.py` runs them without one."""
 
 import copy
-import platform
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 import pytest
@@ -12,7 +12,7 @@ from torch.testing import assert_close
 from corpora.dataset import Documents
 from models import conformance
 from models.batching.batches import shuffled_batches
-from models.hardware import fast_precision
+from models.hardware import seeded
 from models.recipe import Scale
 from models.registry import MODELS, PAPER_MODELS
 from models.scoring import ROW_TOKENS, loss_per_token, mean_loss, mean_loss_in_rows, score
@@ -22,7 +22,6 @@ from models.tasks.skipgram import skip_gram_features
 from models.tasks.word_trends import word_trends
 from models.training import Training
 from models.updating import METHODS, POLICIES, choose, follow
-from study.bench.steps import interleaved_rates, our_step
 from study.define.budgets import BUDGETS
 from tests.models.building import CPU, TINY, finish, scrambled, start
 from tests.planted import planted_dataset
@@ -33,64 +32,87 @@ every_model = pytest.mark.parametrize("name", MODELS)
 
 
 @pytest.fixture(scope="module")
-def report():
-    """These lines are printed together after the last test, for the user to send us."""
-    lines = [
-        f"Python {platform.python_version()} on {platform.platform()}",
-        f"torch {torch.__version__}, built for CUDA {torch.version.cuda}",
-    ]
-    yield lines
-    print("", "", *lines, sep="\n")
-
-
-@pytest.fixture(scope="module")
-def device(report):
+def device():
     if not torch.cuda.is_available():
-        report.append("torch finds no CUDA device, so nothing was checked. Does nvidia-smi work?")
         pytest.skip("needs a CUDA device")
     return torch.device("cuda")
 
 
 @pytest.fixture
 def full_size():
-    """This gives the paper's network, its smallest vocabulary, and the seconds to time it for."""
-    return Scale(**BUDGETS["paper"]["network"]), 5_000, 2
+    """This gives the paper's network and its smallest vocabulary."""
+    return Scale(**BUDGETS["paper"]["network"]), 5_000
 
 
-def test_the_card_multiplies(device, report):
-    card = torch.cuda.get_device_properties(device)
-    report += [
-        f"{torch.cuda.device_count()} x {card.name}, {card.total_memory / 2**30:.0f} GiB, "
-        f"compute capability {card.major}.{card.minor}, training in {fast_precision(device)}",
-        f"This torch has kernels for {' '.join(torch.cuda.get_arch_list())}",
-    ]
-    ones = torch.ones(8, 8, device=device)
-    assert (ones @ ones).sum().item() == 8**3
+def random_titles(words):
+    random = np.random.default_rng(0)
+    texts = [random.integers(2, words, random.integers(5, 16)).tolist() for _ in range(2 * words)]
+    train = Documents.from_lists(texts, random.integers(4, size=len(texts)))
+    return replace(DATA, vocabulary=("word",) * words, train=train, timesteps=6, train_timesteps=4)
+
+
+def eager_backward(model):
+    def backward(batch, state):
+        objective, token_loss, carried = model.loss_from(batch, state)
+        objective.backward()
+        return token_loss, carried
+
+    return backward
+
+
+def passes(model, backward, batches):
+    """List each batch's loss and gradients, under noise that differs from batch to batch."""
+    found, state = [], None
+    for number, batch in enumerate(batches):
+        with seeded(model.device, number):
+            token_loss, carried = backward(batch, state)
+        state = carried if model.reads_running_text else None
+        gradients = {k: w.grad for k, w in model.named_parameters() if w.grad is not None}
+        rows = {key: part._nnz() for key, part in gradients.items() if part.is_sparse}
+        gradients = {key: part.to_dense().to("cpu", copy=True) for key, part in gradients.items()}
+        found.append((token_loss.item(), gradients, rows))
+        model.zero_grad()
+    return found
+
+
+def assert_same_passes(found, expected, tolerance):
+    for (loss, gradients, rows), (true_loss, true, true_rows) in zip(found, expected, strict=True):
+        assert np.isfinite(loss)
+        assert loss == pytest.approx(true_loss, rel=tolerance / 10)
+        assert (gradients.keys(), rows) == (true.keys(), true_rows)
+        for key in true:
+            assert (gradients[key] - true[key]).norm() <= tolerance * true[key].norm(), key
+
+
+@pytest.fixture
+def without_sampling(monkeypatch):
+    """Each device, and each shape, would draw other noise."""
+    monkeypatch.setattr(torch, "randn_like", torch.ones_like)
 
 
 @pytest.mark.parametrize("name", [*PAPER_MODELS, "transformer"])
-def test_a_model_trains_at_full_size(name, device, full_size, report):
-    (scale, words, seconds), random = full_size, np.random.default_rng(0)
-    texts = [random.integers(2, words, random.integers(5, 16)).tolist() for _ in range(4 * words)]
-    train = Documents.from_lists(texts, random.integers(20, size=len(texts)))
-    data = replace(
-        DATA, vocabulary=("word",) * words, train=train, timesteps=22, train_timesteps=20
+@pytest.mark.usefixtures("without_sampling")
+def test_a_step_at_full_size_agrees_with_the_cpu(name, device, full_size):
+    """cuDNN has other kernels for a wide LSTM than for a narrow one."""
+    scale, words = full_size
+    data = random_titles(words)
+    model = start(name, data, scale, mixed_precision=False).model
+    twin = start(name, data, scale, device=device, mixed_precision=True).model
+    found, expected = (
+        passes(one, backward, islice(shuffled_batches(data.train, 640, 0, one.device), 2))
+        for one, backward in (
+            (twin, eager_backward(twin)),
+            (model, eager_backward(model)),
+        )
     )
-    torch.cuda.reset_peak_memory_stats()
-    step = our_step(MODELS[name], MODELS[name].recipe(scale, data), data, device)
-    assert step() == pytest.approx(scale.tokens_per_step, abs=15)
-    rate = interleaved_rates({name: step}, seconds, device)[name]
-    megabytes = torch.cuda.max_memory_allocated() / 1e6
-    report.append(f"{name:15}{rate:9,.0f} tokens a second and {megabytes:,.0f} MB at full size")
+    assert_same_passes(found, expected, 0.05)
 
 
 @every_model
-def test_scores_and_gradients_agree_with_the_cpu(name, device, report):
+def test_scores_and_gradients_agree_with_the_cpu(name, device):
     model = scrambled(name, DATA).eval()
     twin = copy.deepcopy(model).to(device)
     on_card, on_cpu = score(twin, DATA.test), score(model, DATA.test)
-    gap = np.abs(on_card["loss"] / on_cpu["loss"] - 1).max()
-    report.append(f"{name:15}losses differ from the CPU's by at most {gap:.0e} of their size")
     assert_close(on_card, on_cpu, rtol=5e-3, atol=0)
     for each in (model, twin):
         each.loss(next(shuffled_batches(DATA.train, 200, 0, each.device)))[0].backward()

@@ -10,6 +10,7 @@ from tests.models.building import TINY
 from tests.pretend_cuda import pretend_cuda
 from tests.pretrained import Hurried
 
+without_sampling = test_cuda.without_sampling
 globals().update({name: test for name, test in vars(test_cuda).items() if name.startswith("test_")})
 
 
@@ -20,13 +21,8 @@ def device():
 
 
 @pytest.fixture
-def report():
-    return []
-
-
-@pytest.fixture
 def full_size():
-    return TINY, 30, 0
+    return TINY, 300
 
 
 @pytest.mark.parametrize("name", ["transformer", "pretrained"])

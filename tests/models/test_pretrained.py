@@ -96,6 +96,22 @@ def test_the_loss_a_word_equals_a_plain_forward_pass(kind, corpus, data, tmp_pat
     assert trained_on == pytest.approx(expected.sum(), rel=1e-4)
 
 
+def test_logits_far_from_zero_keep_their_gradient_in_bfloat16(tiny_model, data, monkeypatch):
+    """GPT-2's lie near -81, because its word vectors share a large part."""
+    monkeypatch.setattr("models.head.fast_precision", lambda _: torch.bfloat16)
+    head, random = start(data, source=tiny_model).model.head, torch.Generator().manual_seed(0)
+    [batch] = ordered_batches(data.valid, CPU)
+    batch.targets %= len(head.bias)
+    hidden = (0.3 * torch.randn(len(batch), 16, generator=random) + 1).requires_grad_()
+    table = torch.randn(len(head.bias), 16, generator=random) / 2 - 5
+    exact = torch.nn.functional.cross_entropy(hidden @ table.T + head.bias, batch.targets)
+    head.mixed_precision = True
+    [found], [expected] = (
+        torch.autograd.grad(loss, hidden) for loss in (head.mean_loss(hidden, table, batch), exact)
+    )
+    assert (found - expected).norm() < 0.01 * expected.norm()
+
+
 def test_a_date_prefix_is_read_but_not_scored_and_is_held_after_training(tiny_model, corpus, data):
     model = start(data, source=tiny_model, conditioning="date").model
     last = data.train_timesteps - 1
