@@ -75,7 +75,7 @@ def cluster_has_gpu() -> bool:
 
 def warn_of_unusable_gpu() -> None:
     """Say that the runs use CPUs although Ray counts a GPU, and the remedy if one is known."""
-    problem = _on_a_card(driver_problem)
+    problem = torch.version.cuda and _on_a_card(driver_problem)
     cause = f": {problem}" if problem else ""
     warn(f"Ray counts a GPU that torch cannot use, so the runs use CPUs{cause}")
 
