@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 CHECKOUT = Path(__file__).parents[2]
 ALL_SECONDS = 560
-GRACE_SECONDS = 10  # in which a part that ran out of time stops its own workers
+GRACE_SECONDS = 30  # in which a part that ran out of time stops its own workers
 # The study's weights and corpus are left out of the file: they are large, and tell us nothing.
 LARGE_SUFFIXES = (".pt", ".npz", ".safetensors")
 
