@@ -30,7 +30,16 @@ from corpora.time.periods import this_year
 LIMIT = "DRIFTSTUDY_CACHE_GB"
 USUAL_LIMIT_GB = 4
 FEWEST_BYTES = 5_000_000  # of files; less is read in a few seconds
-_LIBRARIES = ("numpy", "openpyxl", "pandas", "pyarrow", "python-dateutil", "scipy", "tokenizers")
+_LIBRARIES = (
+    "numpy",
+    "openpyxl",
+    "pandas",
+    "pyarrow",
+    "python-dateutil",
+    "pyyaml",
+    "scipy",
+    "tokenizers",
+)
 # The user may keep other files in the folder. Only those with these endings are ever deleted.
 _ENTRY, _PARTIAL = ".driftstudy.npz", ".driftstudy.partial"
 
@@ -78,8 +87,10 @@ class Entry:
     @classmethod
     def of_files(cls, paths: Iterable[Path], settings: Any) -> Self:
         """Find the place for what this code makes of some files and folders, as they are now."""
-        with suppress(OSError):  # for the reader to report
+        found = {}
+        with suppress(OSError, InputError):  # for the reader to report
             found = {(str(path), str(path.resolve())): _files(path) for path in paths}
+        with suppress(OSError):
             size = sum(file.size for files in found.values() for file in files)
             if size >= FEWEST_BYTES and limit_bytes() and _CODE:
                 inputs = [(names, _contents(files)) for names, files in found.items()]

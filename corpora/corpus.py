@@ -1,6 +1,6 @@
 """A prepared corpus builds its dataset in each setting, and describes itself."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, partial
 from typing import Any
@@ -46,6 +46,8 @@ class Corpus:
     # With `whole_texts`: each `text` as it was written, its `file`, how many dropped `copies` it
     # stands for and, unless the dates are shuffled, its `time` in days since 1970 or in steps.
     written: pd.DataFrame | None = None
+    # A few rows as they were read. They are no part of the description, which gets passed on.
+    examples: Sequence[Mapping[str, str]] = ()
     _datasets: dict[str, Dataset] = field(default_factory=dict, repr=False)
     _lexicons: dict[str, _Lexicon] = field(default_factory=dict, repr=False)
 

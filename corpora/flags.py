@@ -27,6 +27,10 @@ ClusterColumn = Annotated[
     _flag("--cluster-column", "NAME", "The column of threads or sources, or 'none'."),
 ]
 Name = Annotated[str | None, _flag("--name", "NAME", "What tables call the corpus.")]
+MaxDropped = Annotated[
+    int | None,
+    _flag("--max-dropped", "PERCENT", "How much may be unreadable or undated. Default: 10."),
+]
 Period = Annotated[
     str | None,
     _flag("--period", "PERIOD", "A timestep: day, week, month, quarter, year, 5y, decade or step."),

@@ -33,6 +33,7 @@ def inspect(
     label_column: flags.LabelColumn = None,
     cluster_column: flags.ClusterColumn = None,
     name: flags.Name = None,
+    max_dropped: flags.MaxDropped = None,
     period: flags.Period = None,
     train_until: flags.TrainUntil = None,
     encoding: flags.Encoding = None,

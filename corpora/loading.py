@@ -53,8 +53,8 @@ def read_corpus(
     That function takes these options, with any `max_tokens` and `max_vocabulary`.
     """
     tokeniser = Tokeniser(**like["tokeniser"]) if like else None
-    if like and not options.period:
-        options = replace(options, period=like["period"])
+    if like:  # whose fingerprint shows any loss
+        options = replace(options, period=options.period or like["period"], max_dropped=100)
     if frame is not None:
         preset = Preset(options.corpus, partial(read_data_frame, frame))
         whole, entry = read_rows(preset, options, whole_texts, tokeniser), Entry()
@@ -102,6 +102,7 @@ def read_corpus(
             max_vocabulary=options.max_vocabulary,
             facts=facts,
             entry=entry.below([asdict(options), longest]),
+            examples=whole.examples,
             written=None
             if whole.written is None
             else whole.written.take(taken).reset_index(drop=True),

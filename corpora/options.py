@@ -10,6 +10,7 @@ from pathlib import Path
 
 from corpora.errors import InputError
 
+USUAL_MAX_DROPPED = 10
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 _PERIOD_SPELLINGS = {
     "step": ("steps",),
@@ -25,10 +26,11 @@ _MINIMUM = {
     "max_tokens": 100,
     "max_length": 2,
     "seed": 0,
+    "max_dropped": 0,
     "rewind": 1,
     "subwords": 300,
 }
-_MAXIMUM = {"max_length": 10_000, "subwords": 1_000_000}
+_MAXIMUM = {"max_length": 10_000, "subwords": 1_000_000, "max_dropped": 100}
 _NAME = re.compile(r"(?!\.)[^/\\\x00-\x1f\x7f]{1,60}")
 _SWITCHES = ("pretokenised", "shuffle_dates", "equal_timesteps")
 
@@ -62,6 +64,7 @@ class CorpusOptions:
     rewind: int | None = None  # timesteps by which the cut moves back; the test text is left out
     subwords: int | None = None  # the size of a vocabulary of byte-pair pieces, in place of words
     name: str | None = None  # in tables and in the name of a study's folder
+    max_dropped: int | None = None  # percent of the texts that may be unusable
 
     def __post_init__(self) -> None:
         for field in fields(self):
@@ -92,6 +95,10 @@ class CorpusOptions:
     @property
     def path(self) -> Path:
         return user_path(self.data or self.corpus)
+
+    @property
+    def droppable(self) -> int:
+        return USUAL_MAX_DROPPED if self.max_dropped is None else self.max_dropped
 
     @property
     def declines_labels(self) -> bool:

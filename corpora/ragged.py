@@ -81,9 +81,5 @@ class Strings:
     def take(self, rows: Integers) -> Self:
         return type(self)(self.rows.take(rows), self.names)
 
-    def row(self, index: int) -> list[str]:
-        start, end = self.rows.offsets[index : index + 2]
-        return [self.names[value] for value in self.rows.values[start:end]]
-
     def counts(self) -> Integers:
         return count_values(self.rows.values, len(self.names))

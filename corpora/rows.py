@@ -1,6 +1,7 @@
 """The slow part of loading reads a corpus, then dates, tokenises and splits its rows."""
 
 import io
+import re
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
 
@@ -11,6 +12,7 @@ from corpora.cache import Arrays, Entry
 from corpora.clusters import ALONE, cluster_keys, number_clusters
 from corpora.copies import COPIES, find_originals
 from corpora.dataset import TEST, TRAIN, Integers, Split
+from corpora.errors import InputError
 from corpora.fingerprint import corpus_fingerprint, row_hashes
 from corpora.options import CorpusOptions
 from corpora.packed import release_memory
@@ -32,6 +34,9 @@ from corpora.time.timeline import Timeline
 
 # These options act after the rows are read, so commands that differ in them share an entry.
 _LATER = ("name", "min_count", "max_vocabulary", "max_tokens", "max_length", "subwords")
+_SAMPLED_TEXTS, _SHOWN_CHARACTERS = 1_000, 200
+_SERIALISED = re.compile(r"""(?s)\s*[\[{]{1,3}\s*(["'])[^\n]{0,500}?\1\s*[:,].*[\]}]\s*$""")
+_HTML = re.compile(r"(?i)</(?:a|b|div|em|i|li|p|span|strong)>|<(?:br|p) ?/?>")
 
 
 @dataclass(frozen=True)
@@ -47,6 +52,7 @@ class Rows:
     facts: dict[str, Any]
     no_labels_reason: str  # in case fewer than two labels are left in a sample
     written: pd.DataFrame | None  # see `Corpus.written`
+    examples: list[dict[str, str]]
 
     def to_plain(self) -> tuple[dict[str, Any], Arrays]:
         """Return JSON-ready values and named arrays."""
@@ -54,6 +60,7 @@ class Rows:
             "splits": {name: split.train_timesteps for name, split in self.splits.items()},
             "timeline": asdict(self.timeline),
             "facts": self.facts,
+            "examples": self.examples,
             "no_labels_reason": self.no_labels_reason,
         }
         arrays = {"timesteps": self.timesteps, "clusters": self.clusters}
@@ -82,6 +89,7 @@ class Rows:
             values["facts"],
             values["no_labels_reason"],
             pd.read_feather(io.BytesIO(arrays["written"].data)) if "written" in arrays else None,
+            values["examples"],
         )
 
 
@@ -117,7 +125,7 @@ def read_rows(
     keys, is_guessed = cluster_keys(source, options)
 
     tokeniser = tokeniser or _tokeniser(source, options)
-    texts = source.rows["text"]
+    texts, examples = source.rows["text"], _examples(source, timeline)
     source.rows = source.rows.drop(columns=["text", "time", "label", "surplus"], errors="ignore")
     release_memory()
     words = (Tokeniser(pretokenised=True) if source.pretokenised else tokeniser)(texts)
@@ -161,16 +169,48 @@ def read_rows(
         facts | {"fingerprint": fingerprint, "copies_by_period": copies_by_period},
         no_labels_reason,
         _as_written(rows, texts, options) if whole_texts else None,
+        examples,
     )
 
 
 def _tokeniser(source: Source, options: CorpusOptions) -> Tokeniser:
+    """Suit the tokeniser to a sample of the texts, and refuse texts that are really data."""
+    sample = source.rows["text"].iloc[:: max(1, len(source.rows) // _SAMPLED_TEXTS)].tolist()
+    is_data = [bool(_SERIALISED.match(text)) for text in sample]
+    if sum(is_data) > len(sample) / 10:
+        raise InputError(
+            f"The texts of {source.name} hold lists or objects written as text, such as "
+            f"{sample[is_data.index(True)][:60]!r}. Put the words alone into a column, or choose "
+            "another --text-column."
+        )
+    is_html = sum(bool(_HTML.search(text)) for text in sample) > len(sample) / 20
+    if is_html := is_html and not (options.pretokenised or source.pretokenised):
+        source.notes.append("The texts hold HTML, whose tags are left out.")
     return Tokeniser(
         bool(options.pretokenised),
         numbers_as_n=source.authors_format,
         digit_words_as_n=source.authors_format and not source.pretokenised,
         links=not source.authors_format,
+        html=is_html,
     )
+
+
+def _examples(source: Source, timeline: Timeline) -> list[dict[str, str]]:
+    """Show an early, a middle and a late row as it was read."""
+    moments, examples = source.rows["moment"].to_numpy(), []
+    ranks = sorted({0, len(moments) // 2, len(moments) - 1})
+    for position in np.argpartition(moments, ranks)[ranks].tolist():
+        row = source.rows.iloc[position]
+        day = str(np.datetime64(int(row["moment"]), "D"))
+        examples.append(
+            {
+                "place": source.where(position),
+                "written": row["time"].strip()[:60],
+                "date": str(row["moment"]) if timeline.period.unit == "step" else day,
+                "text": row["text"][:_SHOWN_CHARACTERS],
+            }
+        )
+    return examples
 
 
 def _fingerprint(
@@ -207,10 +247,9 @@ def _drop_copies(
         return {}
     rows["copies"] = np.bincount(kept[is_copy], minlength=len(rows)).astype(np.int32)
     commonest = int(rows["copies"].argmax())
-    start = " ".join(words.row(commonest)[:12])[:80]
     source.notes.append(
         f"Copies and near copies count once. The text with the most ({rows['copies'].max():,}) is "
-        f"that of {source.where(commonest)}: {start!r}."
+        f"that of {source.where(commonest)}."
     )
     source.drop(is_copy, COPIES)
     counts = rows["timestep"][is_copy].value_counts().sort_index()

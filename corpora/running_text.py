@@ -1,5 +1,7 @@
 """Running text becomes a corpus with one timestep and one setting, which is stored as `static`."""
 
+from itertools import islice
+
 import numpy as np
 
 from corpora.corpus import Corpus
@@ -69,6 +71,9 @@ def load_running_text(
         min_count=options.min_count or min_count,
         max_vocabulary=options.max_vocabulary,
         facts=facts,
+        examples=[
+            {"text": " ".join(line.split())[:200]} for line in islice(filter(str.strip, texts), 3)
+        ],
     )
 
 

@@ -29,6 +29,7 @@ def drift(
     label_column: flags.LabelColumn = None,
     cluster_column: flags.ClusterColumn = None,
     name: flags.Name = None,
+    max_dropped: flags.MaxDropped = None,
     period: flags.Period = None,
     encoding: flags.Encoding = None,
     date_order: flags.DateOrder = None,

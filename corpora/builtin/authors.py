@@ -13,7 +13,7 @@ from corpora.errors import InputError
 from corpora.options import CorpusOptions
 from corpora.readers.columns import Columns
 from corpora.readers.files import File, archive_files, as_text, reading
-from corpora.readers.json_records import read_json
+from corpora.readers.json_files import read_json
 from corpora.readers.source import (
     Source,
     from_tables,

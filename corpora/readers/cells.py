@@ -13,6 +13,8 @@ from corpora.time.spelled import MONTH_NAME
 NO_VALUE = {"", "na", "n/a", "#n/a", "nan", "nat", "none", "null", "-", "?", "unknown", "n.d."}
 _DATE = re.compile(rf"(?i)\d{{4}}|\d[-/. ]+\d+[-/., ]+\d|{MONTH_NAME}\W*\d|\d\W*{MONTH_NAME}")
 _OTHER_WORD = re.compile(rf"(?i)\b(?!{MONTH_NAME}\b|[a-z]+day\b|ce?st\b)[a-z]{{4}}")
+_WRAPPED_DATE = re.compile(r'(?:="|/?\w*Date\("?)(.*?)"?\)?/?')  # as in ="3/31/2012" or /Date(0)/
+_TEXT_KEYS = ("text", "content", "value", "rendered", "children")
 
 Keys = tuple[str, ...]  # the way to a value inside nested objects
 
@@ -43,7 +45,7 @@ def look_up(value: Any, keys: Keys) -> Any:
             found = (look_up(item, keys[depth:]) for item in value)
             return Several(item for item in found if item is not None)
         value = value.get(key) if isinstance(value, dict) else None
-    return None if isinstance(value, dict) else value
+    return value
 
 
 def nested_keys(records: Iterable[dict[str, Any]], into_lists: bool = True) -> list[Keys]:
@@ -74,8 +76,12 @@ def cell_text(cell: Any) -> str:
         return ""
     if isinstance(cell, float) and cell.is_integer():
         return str(int(cell))
+    if isinstance(cell, dict):  # a styled part of a text, or an attachment that has none
+        return cell_text(next((cell[key] for key in _TEXT_KEYS if key in cell), None))
     if isinstance(cell, list):
-        return " ".join(map(cell_text, cell))
+        # Plain parts between styled ones bring their own spaces.
+        is_styled = {str, dict} <= set(map(type, cell))
+        return ("" if is_styled else " ").join(map(cell_text, cell))
     if isinstance(cell, bytes):
         return cell.decode()
     if isinstance(cell, pd.Period):
@@ -85,7 +91,10 @@ def cell_text(cell: Any) -> str:
 
 def time_text(cell: Any) -> str:
     """Write a cell that holds a date. Of several, the first counts."""
-    return cell_text(cell[:1] if isinstance(cell, Several) else cell)
+    text = cell_text(cell[:1] if isinstance(cell, Several) else cell)
+    if text.endswith(('"', ")", ")/")) and (wrapped := _WRAPPED_DATE.fullmatch(text)):
+        return wrapped[1]
+    return text
 
 
 def label_items(cell: Any) -> str | tuple[str, ...]:

@@ -6,17 +6,26 @@ from dataclasses import dataclass, field
 
 from corpora.errors import InputError
 from corpora.printing import listed
-from corpora.readers.columns import SOURCE_NAMES, THREAD_NAMES, Columns, plain_name
+from corpora.readers.columns import (
+    PATH_DATE,
+    SOURCE_NAMES,
+    THREAD_NAMES,
+    Columns,
+    NoDates,
+    plain_name,
+)
 from corpora.readers.contents import Contents
 from corpora.time.parts import PARTS, lacks_day, read_part
 
-PATH_DATE = "the file's path"  # the name of the column that holds the date found there
 NEARLY_ALL = 0.9
 _STEP_NAMES = ("timestep", "step")
 # Beside a year and a month, `date` is the day of the month.
 _PART_NAMES = {"month": "mo mon mm", "quarter": "qtr", "day": "date dy dd"}
 # These date a record's upkeep or its author, and their contents cannot show that.
-_OTHER_EVENT = re.compile(r"(?i)updat|modif|edited|added|fetch|scrap|crawl|retriev|index|birth")
+_OTHER_EVENT = re.compile(
+    r"(?i)updat|modif|edited|added|fetch|scrap|crawl|retriev|index|birth|licen|deposit|expir|access"
+)
+_PUBLICATION = re.compile(r"(?i)issued|publi|posted|sent")
 
 
 @dataclass
@@ -44,7 +53,10 @@ def choose_columns(columns: Columns, table: Sequence[Contents], place: str) -> C
         _choose_time(columns, table, choice)
     for role in (*columns.required, *columns.named):
         if role not in choice.roles:
-            raise columns.missing(role, [name for name in header if name != PATH_DATE], place)
+            error = columns.missing(role, [name for name in header if name != PATH_DATE], place)
+            if role == "time" and "text" in choice.roles:
+                raise NoDates(str(error), header[choice.roles["text"]])
+            raise error
     roles = (*columns.required, *columns.optional)
     choice.roles = {role: choice.roles[role] for role in roles if role in choice.roles}
     if columns.seeks_clusters:
@@ -89,7 +101,9 @@ def _choose_time(columns: Columns, table: Sequence[Contents], choice: Choice) ->
         others = [i for i in others if table[i].agrees_with(path)]
     text = header[choice.roles["text"]] if "text" in choice.roles else ""
     others.sort(key=lambda i: _time_rank(table[i], text))
-    if not (ranked := dates or steps or others):
+    # Dates in another language are chosen too, so that their refusal can name the cause.
+    foreign = (i for i, column in enumerate(table) if column.is_foreign_dates)
+    if not (ranked := dates or steps or others or list(foreign)):
         return
     first, best = choice.roles.get("time"), ranked[0]
     choice.roles["time"] = best
@@ -108,7 +122,9 @@ def _time_rank(column: Contents, text: str) -> tuple[bool, ...]:
         column.name == PATH_DATE,
         len(column.distinct) < 2,
         bool(_OTHER_EVENT.search(column.name)),
+        column.in_lists,
         column.name.rpartition(".")[0] != text.rpartition(".")[0],  # nested in another object
+        not _PUBLICATION.search(column.name),
         not column.has_time_name,
         column.is_numbers,
     )

@@ -34,11 +34,20 @@ THREAD_NAMES = [
     *("documentid", "docid", "sessionid", "meetingid", "debateid", "episodeid", "groupid"),
 ]
 SOURCE_NAMES = _with_endings("source author user userscreen account speaker sender outlet group")
+PATH_DATE = "the file's path"  # the name of the column that holds the date found there
 CANDIDATE = "cluster? "  # starts the heading of a column that is read in case it gives clusters
 
 
 class NoCorpus(InputError):
     """The file is sound but holds no dated texts. In a folder, it is left out."""
+
+
+class NoDates(NoCorpus):
+    """The table holds texts, but nothing dates them."""
+
+    def __init__(self, message: str, text_column: str) -> None:
+        super().__init__(message)
+        self.text_column = text_column
 
 
 @lru_cache(maxsize=10_000)

@@ -15,7 +15,6 @@ from corpora.readers.cells import (
     NO_VALUE,
     Several,
     is_filled,
-    is_list_of_objects,
     resembles_date,
     time_text,
 )
@@ -30,6 +29,7 @@ _NUMBER = re.compile(r"-?\d+(?:\.\d+)?")
 _STEP = re.compile(r"-?\d{1,3}(?:\.0)?")
 _CALENDAR_NUMBER = re.compile(r"(?:1[5-9]|20)\d\d(?:\.0|[01]\d[0-3]\d)?")
 _TIME_WORD = re.compile(r"(?i)date|time|year|decade|created|publi|posted|stamp|epoch|utc|\bts\b")
+_WORDY_DATE = re.compile(r"(?:\w+,? )?\d\d?\w{0,2}\.? (?:de )?[^\W\d]+\.?,? (?:de )?\d{4}\b.{0,15}")
 _ID_NAME = re.compile(r"(?i)(id|key|no|nr|number)$")
 
 
@@ -139,6 +139,10 @@ class Contents:
         in_runs = 2 * sum(map(operator.eq, values, values[1:])) > len(values)
         return in_runs or not self.is_numbers or bool(_ID_NAME.search(self.name))
 
+    @property
+    def is_foreign_dates(self) -> bool:
+        return self._mostly(_WORDY_DATE.fullmatch)
+
     def agrees_with(self, other: "Contents") -> bool:
         """Say whether two columns give the same year in most of the rows where both give one."""
         both = np.isfinite(self.years) & np.isfinite(other.years)
@@ -154,8 +158,6 @@ def _is_spelled_date(text: str) -> bool:
 
 
 def _start_of_text(cell: Any) -> str:
-    if is_list_of_objects(cell):
-        return ""
     try:
         text = time_text(cell)[:_COUNTED_CHARACTERS].strip()
     except UnicodeError:  # such as an image

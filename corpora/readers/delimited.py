@@ -9,8 +9,14 @@ from itertools import islice
 from corpora.errors import InputError
 from corpora.readers.columns import Columns
 from corpora.readers.files import MAX_CHARACTERS, bounded_lines, too_long
-from corpora.readers.headers import HEADER_ROWS, Line, collect_below_header, find_header
-from corpora.readers.tables import EmptyFile, Table
+from corpora.readers.tables import (
+    HEADER_ROWS,
+    EmptyFile,
+    Line,
+    Table,
+    collect_below_header,
+    find_header,
+)
 
 SEPARATORS = ",\t;|"
 _MOST_STRAY_RETURNS = 1_000  # in one row
@@ -29,7 +35,9 @@ def read_delimited(file: io.TextIOWrapper, columns: Columns, place: str) -> Tabl
         raise EmptyFile(place)
     if "\0" in top[0]:
         raise InputError(f"{place} is not UTF-8 text. If it is UTF-16, pass --encoding utf-16.")
-    fits = {separator: _fit(top, separator, columns) for separator in SEPARATORS}
+    # Spaces part values only under a header of quoted names, as R writes it.
+    separators = SEPARATORS + (" " if re.fullmatch(r'("[^"]*" )+"[^"]*"\s*', top[0]) else "")
+    fits = {separator: _fit(top, separator, columns) for separator in separators}
     separator = max(fits, key=lambda candidate: fits[candidate][:3])
 
     def lines() -> Iterable[str]:

@@ -11,7 +11,7 @@ import pandas as pd
 from corpora.errors import InputError
 from corpora.readers.cells import cell_text
 from corpora.readers.columns import Columns
-from corpora.readers.json_records import collect_records
+from corpora.readers.json_files import collect_records
 from corpora.readers.tables import Table
 
 PLACE = "the DataFrame"

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 
 from corpora.dataset import Integers
 from corpora.errors import InputError
-from corpora.options import CorpusOptions
+from corpora.options import USUAL_MAX_DROPPED, CorpusOptions
 from corpora.packed import blocks
 from corpora.readers.columns import DEFAULT_NAMES, Columns, plain_name
 from corpora.readers.folders import read_path
@@ -19,6 +20,7 @@ from corpora.readers.frames import PLACE, read_frame
 from corpora.readers.tables import Table
 
 _NOTES = 5  # of one kind, however many files there are
+_FEW_ROWS = 2  # may be faulty in each way, however small the corpus
 
 
 @dataclass
@@ -35,6 +37,7 @@ class Source:
     years: tuple[int, int] | None = None  # rows outside them are dropped
     dropped: Counter[str] = field(default_factory=Counter)
     notes: list[str] = field(default_factory=list)
+    faulty: int = 0  # dropped rows that held a text
 
     def where(self, position: int) -> str:
         row = self.rows.iloc[position]
@@ -51,24 +54,33 @@ class Source:
             reasons = ", ".join(f"{reason} ({n:,})" for reason, n in self.dropped.items())
             raise InputError(f"Every row of {self.name} was dropped: {reasons}.")
 
-    def drop_faulty(self, faulty: NDArray[np.bool_], reason: str, role: str, advice: str) -> None:
-        """Drop a few faulty rows, naming the first. Many mean that the file is being misread."""
+    def drop_faulty(
+        self, faulty: NDArray[np.bool_], reason: str, role: str, advice: str, percent: int
+    ) -> None:
+        """Drop faulty rows, naming the first. Over `percent` in all suggest a misreading."""
         if not faulty.any():
             return
         first, count = int(faulty.argmax()), int(faulty.sum())
         example = f"{self.where(first)}: {reason} ({self.rows[role].iloc[first][:60]!r})"
-        if count > max(2, len(faulty) // 10) or faulty.all():
-            raise InputError(f"{example}, in {count:,} of {len(faulty):,} rows. {advice}")
+        total, lost = len(faulty) + self.faulty, count + self.faulty
+        if faulty.all():
+            raise InputError(f"{example}, in {count:,} of {total:,} rows. {advice}")
+        if lost > total * percent // 100 and (count > _FEW_ROWS or total >= _FEW_ROWS * 10):
+            raise InputError(
+                f"{example}, in {count:,} of {total:,} rows. {advice} Or accept the loss of "
+                f"{lost:,} rows with --max-dropped {100 * lost // total + 1}."
+            )
+        self.faulty = lost
         self.notes.append(
             f"Dropped {example}" + (f" and {count - 1:,} more." if count > 1 else ".")
         )
         self.drop(faulty, reason)
 
-    def check_row_lengths(self) -> None:
+    def check_row_lengths(self, percent: int) -> None:
         """Drop the rows with too many values, and name those that may be parts of broken rows."""
         advice = "Put quotes round each value that holds the separator."
         overfull = self.rows["surplus"].to_numpy() > 0
-        self.drop_faulty(overfull, "more values than columns", "text", advice)
+        self.drop_faulty(overfull, "more values than columns", "text", advice, percent)
         gaps = ((self.rows["text"] == "") | (self.rows["time"] == "")).to_numpy(bool)
         if len(broken := np.flatnonzero(gaps & (self.rows["surplus"].to_numpy() < 0))):
             others = f", as have {len(broken) - 1:,} more" if len(broken) > 1 else ""
@@ -107,7 +119,9 @@ def read_files(
     A built-in corpus says what its provider calls the `labels`, and keeps its provider's records
     to some `years`. Files in the plain form, with a column `text`, keep all their years.
     """
-    source = read_source(options.path, _wanted_columns(options, labels), options.encoding)
+    source = read_source(
+        options.path, _wanted_columns(options, labels), options.encoding, options.droppable
+    )
     if plain_name(source.columns["text"]) != "text" and not options.text_column:
         source.years = years
     return source
@@ -147,10 +161,13 @@ def refuse_column_options(options: CorpusOptions) -> None:
             )
 
 
-def read_source(path: Path, columns: Columns, encoding: str | None) -> Source:
-    tables, notes = read_path(path, columns, encoding)
-    source = from_tables(str(path), tables)
-    source.notes += notes
+def read_source(
+    path: Path, columns: Columns, encoding: str | None, max_dropped: int = USUAL_MAX_DROPPED
+) -> Source:
+    found = read_path(path, columns, encoding, max_dropped)
+    source = from_tables(str(path), found.tables)
+    source.notes += found.notes
+    source.dropped += found.dropped
     return source
 
 
@@ -159,15 +176,20 @@ def from_tables(name: str, tables: Sequence[Table]) -> Source:
     if rows.empty:
         raise InputError(f"{name} has column names but no rows.")
     source = Source(name, rows)
-    source.notes += list(dict.fromkeys(note for table in tables for note in table.notes))[:_NOTES]
-    deviations = []
+    # A note's first clause is its guess, and the rest is advice that may differ between files.
+    guesses: dict[str, str] = {}
+    for note in chain.from_iterable(table.notes for table in tables):
+        guesses.setdefault(note.partition(";")[0], note)
+    source.notes += list(guesses.values())[:_NOTES]
+    deviations: dict[tuple[str, str], str] = {}
     for table in tables:
         for role, column in table.columns.items():
             if role not in source.columns:
                 rows[role] = rows[role].where(rows[role].notna(), "")
             if source.columns.setdefault(role, column).lower() != column.lower():
-                deviations.append(f"In {table.place}, the {role} column is {column!r}.")
-    source.notes += deviations[:_NOTES]
+                note = f"In {table.place}, the {role} column is {column!r}."
+                deviations.setdefault((role, column), note)
+    source.notes += list(deviations.values())[:_NOTES]
     if len(tables) > 1:
         source.notes.append(f"{len(tables):,} files or sheets were read as one corpus.")
     return source

@@ -9,10 +9,9 @@ from itertools import islice
 from typing import IO, Any
 
 from corpora.errors import InputError
-from corpora.readers.choice import PATH_DATE
-from corpora.readers.columns import Columns, NoCorpus
-from corpora.readers.headers import HEADER_ROWS, Line, collect_below_header, find_header
-from corpora.readers.tables import Table
+from corpora.printing import listed
+from corpora.readers.columns import PATH_DATE, Columns, NoCorpus
+from corpora.readers.tables import HEADER_ROWS, Line, Table, collect_below_header, find_header
 from corpora.time.paths import path_dates
 
 
@@ -40,16 +39,26 @@ def _read_sheets(sheets: list[Any], columns: Columns, place: str) -> list[Table]
     for sheet in named or sheets:
         dated = {PATH_DATE: dates[sheet]} if by_sheet and dates[sheet] else {}
         wanted = replace(columns, constants={**columns.constants, **dated})
-        where = f"{place}, sheet {sheet.title!r}" if len(sheets) > 1 else place
         try:
-            tables.append(collect_below_header(_rows(sheet), wanted, where))
+            tables.append(collect_below_header(_rows(sheet), wanted, _place(sheet, sheets, place)))
         except NoCorpus as error:
             errors[sheet] = error
     if errors and (named or not tables):
         raise errors[max(errors, key=fits.__getitem__)]
+    places = {table.place for table in tables}
+    if unread := [
+        repr(s.title) for s in sheets if fits[s][1] and _place(s, sheets, place) not in places
+    ]:
+        tables[0].notes.append(
+            f"Not read, for lack of the columns: {place}, sheet {listed(unread, 5)}."
+        )
     for table in tables:
         table.rows["surplus"] = 0  # a note beside a row shifts no cell of it
     return tables
+
+
+def _place(sheet: Any, sheets: list[Any], place: str) -> str:
+    return f"{place}, sheet {sheet.title!r}" if len(sheets) > 1 else place
 
 
 def _fit(sheet: Any, columns: Columns) -> tuple[int, int]:

@@ -33,6 +33,14 @@ LINK = "<url>"
 _LINK_PART = r"""(?:[^\s()\[\]<>"\p{Han}\p{Hiragana}\p{Katakana}、。]|\([^\s()]*\))"""
 _LINK_START = r"(?:https?|ftp)://|\bwww\.|\b(?:[a-z0-9-]+\.)+(?:com|org|net|edu|gov|co|ly)/"
 _LINK = rf"(?:{_LINK_START}){_LINK_PART}*(?:[\p{{L}}\p{{N}}/=_#-]|\([^\s()]*\))"
+_TAGS = (
+    "a|abbr|b|blockquote|body|br|center|code|del|div|em|figure|font|h[1-6]|hr|html|i|img|li|meta"
+    "|ol|p|pre|s|section|small|span|strong|sub|sup|table|tbody|td|th|thead|tr|u|ul"
+)
+MARKUP = (
+    r"(?is)<!--.*?-->|<!doctype[^<>]*>|<head\b.*?</head>|<script\b.*?</script>|<style\b.*?</style>"
+    rf"|</?(?:{_TAGS})(?:\s[^<>]*)?/?>"
+)
 _NUMBER, _HAS_DIGIT = r"^\d+(?:[.,]\d+)*$", r"^.*\d.*$"
 _ENTITY = re.compile(r"&#?\w+;")
 
@@ -45,6 +53,7 @@ class Tokeniser:
     numbers_as_n: bool = False  # as the paper's authors write them
     digit_words_as_n: bool = False  # also words such as 3rd, as they do in headlines
     links: bool = False  # each web address becomes the one word LINK
+    html: bool = False  # tags are no words
 
     def __call__(self, texts: Sequence[str] | pd.Series) -> Strings:
         """Number the words in order of first appearance."""
@@ -57,6 +66,8 @@ class Tokeniser:
         # Only distinct runs between spaces are tokenised: they are far fewer than the words.
         runs, words_of_run = _Numbering(), Ragged.empty(0)
         for block in _blocks(texts):
+            if self.html:
+                block = pc.replace_substring_regex(block, MARKUP, " ")
             rows, distinct = _split(block)
             run_ids, new_runs = runs.add(distinct)
             found, names = self._words_of(new_runs)

@@ -1,6 +1,9 @@
 """Dating gives each row its timestep, and drops or names the rows that can have none."""
 
+import re
+
 import numpy as np
+import pandas as pd
 
 from corpora.dataset import Integers
 from corpora.errors import InputError
@@ -9,8 +12,10 @@ from corpora.packed import unpacked
 from corpora.readers.cells import NO_VALUE
 from corpora.readers.source import Source
 from corpora.time.dates import read_times
-from corpora.time.periods import Period, months_of, this_year
+from corpora.time.periods import Period, first_days, months_of, this_year
+from corpora.time.spelled import MONTH_NAME
 from corpora.time.timeline import (
+    UNITS,
     Timeline,
     default_period,
     outlier_rows,
@@ -19,20 +24,32 @@ from corpora.time.timeline import (
 )
 
 _STEP = Period("step")
+_STATES_ONLY = {
+    "month": re.compile(
+        rf"(?i)\d{{4}}[-/. ]?\d\d?(-00)?|(\d\d?|{MONTH_NAME})\W+\d{{4}}|{MONTH_NAME}\W+\d\d"
+    ),
+    "quarter": re.compile(r"(?i)\d{4}\W*q[1-4]|(q[1-4]|[1-4]q)\W*\d{4}"),
+    "year": re.compile(r"(?i)\[?c?\d{4}(\.0|s|(-00)+)?\??\]?"),
+}
 
 
 def date_rows(source: Source, options: CorpusOptions, preset_period: str | None) -> Timeline:
     """Add the columns `moment`, a day or a step, and `timestep` to the source's rows."""
     if "surplus" in source.rows:
-        source.check_row_lengths()
+        source.check_row_lengths(options.droppable)
     source.drop(np.array([not text.strip() for text in unpacked(source.rows["text"])]), "no text")
     undated = [time.strip().lower() in NO_VALUE for time in unpacked(source.rows["time"])]
-    source.drop(np.array(undated), "no date")
+    source.drop_faulty(
+        np.array(undated), "no date", "time", "Check --time-column.", options.droppable
+    )
 
     asked = Period.parse(options.period) if options.period else None
     found, steps = read_times(source.rows["time"], options.date_order, asked == _STEP)
-    advice = "Write dates like 2013, 2013Q2 or 2013-03-31, or check --time-column and --date-order."
-    source.drop_faulty(np.isnan(found), "unreadable date", "time", advice)
+    advice = (
+        "Write dates like 2013, 2013Q2 or 2013-03-31, with any month's name in English, or check "
+        "--time-column and --date-order."
+    )
+    source.drop_faulty(np.isnan(found), "unreadable date", "time", advice, options.droppable)
     times = found[~np.isnan(found)].astype(np.int64)
     if source.years and not steps:
         (first, last), years = source.years, months_of(times) // 12
@@ -47,33 +64,85 @@ def date_rows(source: Source, options: CorpusOptions, preset_period: str | None)
         period = _STEP
     else:
         _refuse_future(source, times)
+        _note_spelling(source, times)
+        precision = _precision(source.rows["time"], times)
         if asked:
             period = asked
         elif preset_period:
             period = Period.parse(preset_period)
         else:
-            period = round_period(times, default_period(times))
-        if period.unit != "year":
-            _check_precision(source, times, period)
+            period = round_period(times, default_period(times, _usual(precision)))
+        _check_precision(source, times, precision, period, options.droppable)
     source.note_repeated_files(times)
     timeline = Timeline.spanning(times, period)
     source.rows = source.rows.assign(moment=times, timestep=timeline.timesteps(times))
     return timeline
 
 
-def _check_precision(source: Source, times: Integers, period: Period) -> None:
-    if np.ptp(times) and len(possible_periods(times)) == 1:
-        raise InputError(
-            f"The dates of {source.name} give only the year, so a timestep cannot be a "
-            f"{period}. Pass --period year."
+def _note_spelling(source: Source, times: Integers) -> None:
+    """Show how a date is read, if it is all digits and does not start with its year."""
+    middle = len(times) // 2
+    text, day = source.rows["time"].iloc[middle].strip(), _iso(times[middle])
+    if text.startswith(day[:4]) or re.search(r"[^\W\d]{3}|^\[", text):
+        return
+    note = f"Dates such as {text!r} are read as {day}"
+    if re.fullmatch(r"\d{5}(\.\d*)?", text):
+        note += (
+            f", as a spreadsheet's days from 1900, and span {_iso(times.min())[:4]} to "
+            f"{_iso(times.max())[:4]}. R counts days from 1970, and Stata and SAS from 1960: "
+            "write those as dates"
         )
-    if bare_years := sum(len(cell.strip()) == 4 for cell in unpacked(source.rows["time"])):
-        source.notes.append(f"Dates that give only the year ({bare_years:,}) count as 1 January.")
+    source.notes.append(f"{note}.")
+
+
+def _iso(day: int) -> str:
+    return str(np.datetime64(int(day), "D"))
+
+
+def _precision(cells: pd.Series, times: Integers) -> Integers:
+    """Give the unit that each date states, as an index into `UNITS`."""
+    found = np.full(len(times), UNITS.index("day"), dtype=np.int8)
+    firsts = np.flatnonzero(first_days(months_of(times)) == times)
+    codes, distinct = pd.factorize(cells.iloc[firsts])
+    for unit, pattern in _STATES_ONLY.items():
+        matches = np.array([bool(pattern.fullmatch(text.strip())) for text in distinct], dtype=bool)
+        found[firsts[matches[codes]]] = UNITS.index(unit)
+    return found
+
+
+def _usual(precision: Integers) -> str:
+    """Return the shortest unit that nine in ten dates state."""
+    return UNITS[int(np.quantile(precision, 0.1, method="higher"))]
+
+
+def _check_precision(
+    source: Source, times: Integers, precision: Integers, period: Period, percent: int
+) -> None:
+    """Refuse a period that is shorter than the dates can tell, or note a few such dates."""
+    wanted, possible = UNITS.index(period.unit), possible_periods(times)[-1].unit
+    # Programs write a year or a month as its first day.
+    by_days = period.unit in ("week", "day") and possible != "day" and len(np.unique(times)) > 2
+    if by_days or (possible == "year" != period.unit and np.ptp(times)):
+        raise InputError(
+            f"The dates of {source.name} give only the {possible}, so a timestep cannot be a "
+            f"{period}. Pass --period {possible}."
+        )
+    if not len(vague := np.flatnonzero(precision < wanted)):
+        return
+    unit, example = UNITS[precision.min()], _name_date(source, times, int(precision.argmin()))
+    if len(vague) > max(2, len(times) * percent // 100):
+        raise InputError(
+            f"{example} gives only the {unit}, and {len(vague):,} of {len(times):,} dates are too "
+            f"vague for a timestep to be a {period}. Pass --period {unit}."
+        )
+    source.notes.append(
+        f"{example} gives only the {unit}. Such dates ({len(vague):,}) count as its first day."
+    )
 
 
 def _name_date(source: Source, times: Integers, position: int, steps: bool = False) -> str:
     value = repr(source.rows["time"].iloc[position].strip())
-    if not steps and (day := str(np.datetime64(int(times[position]), "D")))[:4] not in value:
+    if not steps and (day := _iso(times[position]))[:4] not in value:
         value += f" (read as {day})"
     return f"{source.where(position)}: the date {value}"
 

@@ -22,7 +22,7 @@ _PATTERNS = [
     re.compile(rf"(?<!\d){pattern}(?!\d)", re.IGNORECASE)
     for pattern in (
         rf"{_YEAR}{_NEXT}{_MONTH}{_NEXT}{_DAY}",
-        rf"{_YEAR}{_PADDED_MONTH}(?=\d\d){_DAY}(?:\d\d){{0,3}}",
+        rf"{_YEAR}{_PADDED_MONTH}(?P<day>0[1-9]|[12]\d|3[01])\d{{0,6}}",
         rf"{_YEAR}{_NEXT}{_NAMED_MONTH}{_NEXT}{_DAY}",
         rf"{_DAY}[-_. ]*{_NAMED_MONTH}[-_., ]*{_YEAR}",
         rf"{_NAMED_MONTH}[-_. ]*{_DAY}[-_., ]+{_YEAR}",
@@ -39,6 +39,7 @@ _PATTERNS = [
         _UNORDERED.format(r"\d\d"),
     )
 ]
+_NEARLY_ALL = 0.9
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{32,}")
 
 
@@ -46,7 +47,8 @@ def path_dates(paths: Sequence[str]) -> list[str]:
     """Return the date in each path, or "" where there is none.
 
     One pattern holds for all the paths, so that a number that looks like a date in only some of
-    them is not taken for one. Of those that fit the most paths, the first that varies is used.
+    them is not taken for one. Of those that fit nearly the most paths,
+    the first that varies is used, so one misspelt name does not cost the others their days.
     """
     readings: dict[tuple[int, int], dict[int, str]] = defaultdict(dict)
     for index, path in enumerate(_UUID.sub("", path) for path in paths):
@@ -54,11 +56,13 @@ def path_dates(paths: Sequence[str]) -> list[str]:
             for place, date in enumerate(filter(None, map(_date, pattern.finditer(path)))):
                 readings[rank, place][index] = date
 
-    def merit(key: tuple[int, int]) -> tuple[int, bool, bool]:
+    most = max(map(len, readings.values()), default=0)
+
+    def merit(key: tuple[int, int]) -> tuple[bool, bool, bool]:
         dates = set(readings[key].values())
         # Serial numbers reach 1200 far more often than texts go back to it.
         return (
-            len(readings[key]),
+            len(readings[key]) >= _NEARLY_ALL * most,
             len(dates) > 1,
             not any(re.match(r"1[0-4]\d\d", d) for d in dates),
         )

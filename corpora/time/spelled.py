@@ -61,6 +61,7 @@ def spelled_days(texts: pd.Series, order: str | None) -> Floats:
     if (rest := np.isnan(days)).any():
         # These go one by one. Without their times of day, few are distinct.
         codes, distinct = pd.factorize(texts[rest].str.replace(_LOCAL_TIME, "", regex=True))
+        _refuse_half_converted(texts[iso], list(distinct))
         order = settle_order(list(distinct), order)
         found = np.array([spelled_day(text, order) for text in distinct], dtype=float)
         _check_centuries(list(distinct), found)
@@ -71,6 +72,23 @@ def spelled_days(texts: pd.Series, order: str | None) -> Floats:
 def _iso_days(texts: pd.Series) -> Floats:
     moments = pd.to_datetime(texts, format="ISO8601", errors="coerce", utc=True)
     return days_of(pd.DatetimeIndex(moments))
+
+
+def _refuse_half_converted(iso: pd.Series, others: Sequence[str]) -> None:
+    """Look for what a spreadsheet does to dates in another order than its own.
+
+    It converts those that it can read, with day and month swapped, and leaves the rest as text.
+    """
+    typed = list(filter(None, map(_UNORDERED.fullmatch, others)))
+    if len(typed) < 3 or any(max(int(found["a"]), int(found["b"])) <= 12 for found in typed):
+        return
+    converted = iso.str[:10].unique()
+    if len(converted) >= 3 and all(int(date[8:]) <= 12 for date in converted):
+        raise InputError(
+            f"The dates up to the 12th are written like {converted[0]!r} and the others like "
+            f"{typed[0][0]!r}, so a spreadsheet has probably swapped the day and month of the "
+            "former. Import the original dates again, as text."
+        )
 
 
 def _check_centuries(texts: Sequence[str], days: Floats) -> None:

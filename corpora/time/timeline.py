@@ -14,6 +14,7 @@ from corpora.time.dates import read_day
 from corpora.time.periods import Period, first_days, months_of
 
 MAX_TIMESTEPS = 2_000
+UNITS = ["year", "quarter", "month", "week", "day"]
 _FEW, _MANY = 8, 60
 _YEAR_COUNTS = (1, 2, 5, 10, 20, 50, 100)
 
@@ -69,20 +70,20 @@ def timestep_of(date: str | int | datetime.date, description: Mapping[str, Any])
 def possible_periods(days: Integers) -> list[Period]:
     """List the periods, from a year down, that these dates are precise enough for."""
     months = months_of(days)
-    units = ["year", "quarter", "month", "week", "day"]
+    units = UNITS
     if (first_days(months) == days).all():
         units = units[: 3 if (months % 3).any() else 2 if (months % 12).any() else 1]
     return [Period(unit) for unit in units]
 
 
-def default_period(days: Integers) -> Period:
+def default_period(days: Integers, shortest: str) -> Period:
     """Choose years, unless they would make too few or too many timesteps."""
 
     def length(period: Period) -> int:
         return int(np.ptp(period.index(np.array([days.min(), days.max()])))) + 1
 
     if length(Period("year")) < _FEW:
-        shorter = possible_periods(days)
+        shorter = possible_periods(days)[: UNITS.index(shortest) + 1]
         return next((period for period in shorter if length(period) >= _FEW), shorter[-1])
     longer = [Period("year", count) for count in _YEAR_COUNTS]
     return next((period for period in longer if length(period) <= _MANY), longer[-1])

@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 
 from corpora.config import read_config, resolve_options
 from corpora.inspect import app
-from corpora.measures.drift import measure_drift
+from corpora.measures.overview import measure_drift
 from study.define.budgets import BUDGETS
 from study.define.config_file import read_config_file
 from study.define.configuration import resolve
@@ -191,7 +191,7 @@ def test_a_deeply_nested_configuration_is_refused(tmp_path, text):
     ids=range(4),
 )
 def test_an_endless_value_is_refused_before_its_end(tmp_path, monkeypatch, name, start, filler):
-    for module in ("files", "json_records"):
+    for module in ("files", "json_files"):
         monkeypatch.setattr(f"corpora.readers.{module}.LONGEST_STRETCH", 100_000)
     endless = gzip.compress((start + filler * (8_000_000 // len(filler))).encode(), 1)
     # Whatever reads to the end of this file finds it damaged, and says so instead.

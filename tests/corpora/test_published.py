@@ -8,6 +8,8 @@ import zipfile
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from typer.testing import CliRunner
 
@@ -64,6 +66,11 @@ def sheets(tables):
     return buffer.getvalue()
 
 
+def feather(columns):
+    pd.DataFrame(columns).to_feather(buffer := io.BytesIO())
+    return buffer.getvalue()
+
+
 def long_window(text):
     compressor = zstd.ZstdCompressor(options={zstd.CompressionParameter.window_log: 31})
     return compressor.compress(text.encode()) + compressor.flush()
@@ -90,6 +97,11 @@ USERS = objects(description=[f"keen on {n}" for n in NAMES] * 2, created_at=["19
 PARTS = {"month": [d.month for d in DAYS], "day": [d.day for d in DAYS]}
 FETCHED = ["2024-05-05"] * 9
 UPDATED = [f"2024-05-1{n}" for n in range(9)]
+
+MAIL = (
+    "From: Bo <bo@example.org>\nSubject: Re: news\nDate: {d:%a, %d %b %Y} 12:00:00 +0000 (UTC)\n"
+    "Content-Transfer-Encoding: quoted-printable\n\nOn Monday, Al wrote:\n> old words\n=20{text}"
+)
 
 # The precision of the dates, and the files.
 LAYOUTS = {
@@ -252,6 +264,79 @@ LAYOUTS = {
         },
     ),
     "stray carriage returns": ("day", {"a.csv": CLEAN.replace(" club", "\rclub")}),
+    "styled parts": (
+        "day",
+        {
+            "a.json": json.dumps(
+                objects(
+                    date=ISO, text=[[t[:2], {"type": "bold", "text": t[2:7]}, t[7:]] for t in TEXTS]
+                )
+            )
+        },
+    ),
+    "lists within lists": (
+        "day",
+        {
+            "a.json": json.dumps(
+                {
+                    "chats": objects(
+                        name=NAMES[:3], created=UPDATED[:3], said=[POSTS[n::3] for n in range(3)]
+                    )
+                }
+            )
+        },
+    ),
+    "a script": (
+        "day",
+        {"a.js": f"window.posts.part0 = {json.dumps(POSTS)};", "b.js": "x = {a: 1}"},
+    ),
+    "html": (
+        "day",
+        {"a.csv": csv({"text": [f'<p class="a b">{t}<br/></p>' for t in TEXTS], "date": ISO})},
+    ),
+    "yaml front matter": (
+        "day",
+        each("plans-{n}.md", "---\ntitle: 'Plans: a list'\ndate: {d}\ntags: [a, b]\n---\n{text}"),
+    ),
+    "toml front matter": ("day", each("{n}/index.md", "+++\npubDate = {d}T10:00:00Z\n+++\n{text}")),
+    "front matter without a date": ("day", each("{d}-post.md", "---\nlayout: post\n---\n{text}")),
+    "a mailbox": (
+        "day",
+        {"list.mbox": "".join(each("{n}", f"From a  {{d:%c}}\n{MAIL}\n\n").values())},
+    ),
+    "a folder of mails": ("day", each("inbox/{n}.", MAIL)),
+    "a chat log": (
+        "day",
+        {"chat.txt": "".join(each("{n}", "[{d:%d.%m.%y}, 9:05:01 PM] Bo Tarn: {text}\n").values())},
+    ),
+    "a chat log a day": (
+        "day",
+        each("{d}.log", "[09:05] <bo> {text}\n" + "[09:06] <al> \u200b\n" * 2),
+    ),
+    "a serial number after the day": ("day", each("{d:%Y%m%d}2.txt")),
+    "row names": ("day", {"a.tsv": csv({"n": range(9), "text": TEXTS, "date": ISO}, sep="\t")[2:]}),
+    "row names and spaces": (
+        "day",
+        {"a.txt": csv({"n": range(9), "text": TEXTS, "date": ISO}, sep=" ", quoting=1)[4:]},
+    ),
+    "guarded dates": (
+        "day",
+        {"a.csv": csv({"text": TEXTS, "date": [f'="{d:%m/%d/%Y}"' for d in DAYS]})},
+    ),
+    "a licence's date": (
+        "day",
+        {
+            "a.jsonl": lines(
+                objects(licence=objects(start=UPDATED), title=TEXTS, issued=objects(on=ISO))
+            )
+        },
+    ),
+    "feather": ("day", {"a.feather": feather({"text": TEXTS, "date": DAYS}), "info.json": "{}"}),
+    "names that lead upwards": ("day", {"a.zip": zipped({"../data/a.csv": CLEAN})}),
+    "a year in an archive of its own": (
+        "day",
+        {"1.jsonl": lines(POSTS[:5]), "2.zip": zipped({"2.jsonl": lines(POSTS[5:])})},
+    ),
     "doubled carriage returns": (
         "day",
         {"a.csv": csv({"text": TEXTS, "date": ISO}, quoting=1).replace("\n", "\r\r\n")},
@@ -317,7 +402,9 @@ def test_gaps_beyond_the_first_rows_count(tmp_path):
 
 def test_a_full_column_of_other_dates_fills_no_gaps(tmp_path):
     table = {"text": TEXTS, "date": ISO[:5] + [""] * 4, "timestamp": FETCHED}
-    assert load(write(tmp_path, {"a.csv": csv(table)})).facts["dropped"] == {"no date": 4}
+    assert load(write(tmp_path, {"a.csv": csv(table)}), max_dropped=50).facts["dropped"] == {
+        "no date": 4
+    }
 
 
 def test_a_small_file_follows_the_others_choice_of_text(tmp_path):
@@ -370,7 +457,7 @@ REFUSED = [
     ({"a.csv": b"text,date\na,2001\nb\x8f,2002\n"}, "--encoding cp1252", "row 3 is not cp1252"),
     ({"2001.txt": "a", "2002.txt": b"a\nb\xe9"}, "", "2002.txt, row 2 is not UTF-8"),
     ({"a.txt": "one talk", "b.txt": "another"}, "", "no text files with dates in their paths"),
-    ({"2001.html": "a", "2002.html": "b"}, "", "Its .html files cannot be read"),
+    ({"2001.html": "a", "2002.html": "b"}, "", ".html files cannot be read. Convert it"),
     ({"a.csv": "text\na b", "b.csv": "text\nc d"}, "", "--time-column"),
     ({"a.csv": csv({"text": TEXTS, "views": range(40_000, 40_009)})}, "", "--time-column"),
     (
@@ -383,6 +470,51 @@ REFUSED = [
     ({"a.zip": zipped({"a.csv": CLEAN})[:-9]}, "", "a.zip cannot be read"),
     ({"a.zip": zipped({"a.pdf": "x"})}, "", ".pdf files cannot be read"),
     ({"a.tar.gz": tarred({"a.csv": CLEAN})[:-30]}, "", "a.tar.gz cannot be read"),
+    ({"2001.txt": "café", "2002.txt": b"caf\xe9"}, "", "1 of 2 that is not (2002.txt) to UTF-8"),
+    ({"1.csv": CLEAN, "2.pdf": "x" * 200}, "", "2.pdf: .pdf files cannot be read. Convert"),
+    ({"a.csv": CLEAN, "b.csv": csv({"text": TEXTS})}, "", "1 of the 2 files"),
+    (each("{d.year}.txt") | {"last.txt": "word " * 9}, "", "last.txt has no date"),
+    ({"a.csv": csv({"text": TEXTS, "date": ISO[:5] + [""] * 4})}, "", "--max-dropped 45"),
+    (
+        {"a.csv": csv({"text": [str(t.split()) for t in TEXTS], "date": ISO})},
+        "",
+        "lists or objects",
+    ),
+    ({"a.csv": csv({"text": TEXTS, "wann": [f"3. März {y}" for y in YEARS]})}, "", "in English"),
+    (
+        {"a.csv": csv({"text": TEXTS, "date": [d[:7] for d in ISO]})},
+        "--period week",
+        "only the month",
+    ),
+    (
+        {"a.csv": csv({"text": TEXTS, "date": ISO[:5] + YEARS[5:]})},
+        "--period month",
+        "4 of 9 dates",
+    ),
+    (
+        {
+            "a.csv": csv(
+                {
+                    "text": TEXTS,
+                    "date": [f"2001-0{n}-03" for n in range(1, 6)]
+                    + [f"1{n}/03/2001" for n in range(3, 7)],
+                }
+            )
+        },
+        "",
+        "swapped the day and month",
+    ),
+    (
+        {
+            "a.txt": "".join(
+                f"{d}, {t}{', at last' * (d.year > 2006)}\n"
+                for d, t in zip(DAYS, TEXTS, strict=True)
+            )
+        },
+        "",
+        "more values than columns",
+    ),
+    (each("{n}.md", "---\ndate: {d}\ntitle: a: b\n---\n{text}"), "", "not valid YAML"),
     ({"a.zst": CLEAN}, "", "a.zst cannot be read"),
 ]
 
@@ -451,3 +583,90 @@ def test_a_link_needs_no_scheme(tmp_path):
     assert texts(load(write(tmp_path, {"a.csv": table}))) == [
         "see <url> , <url> and / or shop . com"
     ]
+
+
+def test_a_small_loss_is_counted_and_a_large_one_can_be_accepted(tmp_path):
+    write(
+        tmp_path,
+        each("{d.year}.txt") | {"last.txt": "a word", "2010.pdf": "x", "README": "x" * 999},
+    )
+    printed = CliRunner().invoke(app, [str(tmp_path)]).stdout
+    assert "file without a date: 1, file that cannot be read: 1" in printed
+    (tmp_path / "2010.pdf").write_text("x" * 999)
+    assert CliRunner().invoke(app, [str(tmp_path)]).exit_code == 2
+    assert CliRunner().invoke(app, [str(tmp_path), "--max-dropped", "90"]).exit_code == 0
+
+
+def test_one_misspelt_name_does_not_cost_the_others_their_days(tmp_path):
+    files = {f"2020-Mar/2020-Mar-{day:02}.txt": f"day {day}" for day in range(2, 30)}
+    corpus = load(write(tmp_path, files | {"2020-Mar/2020-Mra-30.txt": "odd"}), period="week")
+    assert np.bincount(corpus.timesteps).tolist() == [7] * 4
+    assert "2020-Mra-30.txt has no date" in corpus.facts["notes"][0]
+
+
+def test_prose_with_tabs_is_no_table(tmp_path):
+    files = each("{d.year}.txt") | {"2010.txt": "At last\tand so on.\n2.\tWe meet.\n3.\tWe part."}
+    assert texts(load(write(tmp_path, files)))[-1].startswith("at last and so on . 2 . we meet")
+
+
+def test_links_to_folders_are_followed_once_and_a_dangling_one_is_named(tmp_path):
+    write(tmp_path, {"all/a.jsonl": lines(POSTS[:4]), "disk/b.jsonl": lines(POSTS[4:])})
+    (tmp_path / "all" / "later").symlink_to(tmp_path / "disk")
+    (tmp_path / "disk" / "back").symlink_to(tmp_path / "all")
+    assert texts(load(tmp_path / "all")) == TEXTS
+    (tmp_path / "all" / "gone").symlink_to(tmp_path / "nowhere")
+    with pytest.raises(InputError, match="gone is a link to"):
+        load(tmp_path / "all")
+
+
+def test_a_tar_gives_each_files_latest_version_and_must_be_whole(tmp_path):
+    path = tmp_path / "a.tar"
+    for name, records in (
+        ("a", [{"text": "draft", "date": 2001}]),
+        ("b", POSTS[4:]),
+        ("a", POSTS[:4]),
+    ):
+        with tarfile.open(path, "a") as archive:
+            archive.add(write(tmp_path, {"next": lines(records)}), f"{name}.jsonl")
+    assert texts(load(path)) == TEXTS
+    with tarfile.open(path) as archive:
+        last = archive.getmembers()[-1].offset
+    for end in (last, last + 100):
+        (tmp_path / "cut.tar").write_bytes(path.read_bytes()[:end])
+        with pytest.raises(InputError, match="cut short"):
+            load(tmp_path / "cut.tar")
+
+
+def test_sparks_old_times_keep_their_century(tmp_path):
+    times = pa.array([datetime.datetime(1420 + n, 5, 5) for n in range(9)], pa.timestamp("us"))
+    table, path = pa.table({"date": times, "text": TEXTS}), tmp_path / "a.parquet"
+    pq.write_table(table, path, use_deprecated_int96_timestamps=True, store_schema=False)
+    assert load(path).timeline.label(0) == "1420"
+
+
+def test_a_guess_is_noted_once_and_three_texts_are_shown(tmp_path):
+    files = {
+        f"{n}.jsonl": lines(
+            [{"text": f"Said {n}", "ts": f"{10**9 + n * 10**7}", f"x{n}": {"at": ISO[0]}}]
+        )
+        for n in range(9)
+    }
+    printed = CliRunner().invoke(app, [str(write(tmp_path, files))]).stdout
+    assert printed.count("The dates are taken from") == printed.count("are read as") == 1
+    assert printed.count("Example") == 3
+    assert "2001-09-09 (written 1000000000): Said 0" in printed
+
+
+def test_bare_days_are_said_to_be_a_spreadsheets(tmp_path):
+    path = write(tmp_path, {"a.csv": csv({"text": TEXTS, "date": range(15_400, 19_000, 400)})})
+    assert "a spreadsheet's days from 1900, and span 1942 to 1950" in load(path).facts["notes"][0]
+
+
+def test_a_mails_thread_is_its_cluster(tmp_path):
+    mails = {
+        f"{n}.eml": f"Date: 1 May {2001 + n // 6}\nMessage-ID: <{n}@a>\n"
+        + (f"References: <{n - n % 3}@a>\n <{n - 1}@a>\n" if n % 3 else "")
+        + f"\nword{n}"
+        for n in range(36)
+    }
+    assert np.bincount(load(write(tmp_path, mails)).clusters).tolist() == [3] * 12

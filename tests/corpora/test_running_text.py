@@ -98,7 +98,7 @@ def test_options_and_settings_of_the_other_kind_of_corpus_are_refused(running_te
 
 def test_a_folder_with_tables_is_still_a_dated_corpus(planted_file, tmp_path):
     shutil.copy(planted_file, write_running_text(tmp_path / "both"))
-    assert load(tmp_path / "both").settings == ("prediction", "modeling")
+    assert load(tmp_path / "both", max_dropped=50).settings == ("prediction", "modeling")
 
 
 def test_text_with_unk_is_taken_as_it_is(tmp_path):

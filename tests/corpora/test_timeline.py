@@ -93,7 +93,7 @@ def test_years_cannot_make_months(tmp_path):
     with pytest.raises(InputError, match="only the year"):
         describe(tmp_path, [1990, 1991], period="month")
     mixed = describe(tmp_path, [1990, "1990-03-02"], period="month")
-    assert mixed["notes"] == ["Dates that give only the year (1) count as 1 January."]
+    assert "row 1: the date '1990' gives only the year. Such dates (1)" in mixed["notes"][0]
 
 
 def test_large_step_numbers_need_the_flag(tmp_path):

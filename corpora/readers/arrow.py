@@ -1,6 +1,6 @@
-"""Parquet files are read without their binary columns, such as images."""
+"""Parquet and Arrow files are read without their binary columns, such as images."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import IO, Any
 
 import pandas as pd
@@ -17,10 +17,35 @@ _BATCH_ROWS = 10_000
 
 def read_parquet(stream: IO[bytes], columns: Columns, place: str) -> Table:
     try:
-        file = pq.ParquetFile(stream)
+        # In nanoseconds, Spark's times would wrap round outside the years 1678 to 2262.
+        file = pq.ParquetFile(stream, coerce_int96_timestamp_unit="ms")
         schema = file.schema_arrow
     except pa.ArrowException as error:
         raise InputError(f"{place} is not a whole Parquet file: {error}") from None
+    return _collect(
+        schema, lambda names: file.iter_batches(_BATCH_ROWS, columns=names), columns, place
+    )
+
+
+def read_arrow(stream: IO[bytes], columns: Columns, place: str) -> Table:
+    """Read an Arrow file, which Feather is, or an Arrow stream."""
+    is_file = stream.read(6) == b"ARROW1"
+    stream.seek(0)
+    try:
+        table = (pa.ipc.open_file if is_file else pa.ipc.open_stream)(stream).read_all()
+    except (pa.ArrowException, OSError) as error:
+        raise InputError(f"{place} is not a whole Arrow file: {error}") from None
+    return _collect(
+        table.schema, lambda names: table.select(names).to_batches(_BATCH_ROWS), columns, place
+    )
+
+
+def _collect(
+    schema: pa.Schema,
+    batches: Callable[[list[str]], Iterable[pa.RecordBatch]],
+    columns: Columns,
+    place: str,
+) -> Table:
     leaves = [leaf for field in schema for leaf in _leaves((field.name,), field.type)]
     names = [".".join(keys) for keys, _ in leaves]
     roles = (*columns.required, *columns.optional)
@@ -29,7 +54,7 @@ def read_parquet(stream: IO[bytes], columns: Columns, place: str) -> Table:
     unread = {keys[0] for keys, kind in leaves if _is_binary(kind)}
     unread -= {leaves[index][0][0] for index in named}
     keys = [keys for keys, _ in leaves if keys[0] not in unread]
-    records = _records(file, [name for name in schema.names if name not in unread])
+    records = _records(schema, batches([name for name in schema.names if name not in unread]))
     rows = enumerate((Record(record, keys) for record in records), 1)
     return collect([".".join(key) for key in keys], rows, columns, place)
 
@@ -48,14 +73,14 @@ def _is_binary(kind: pa.DataType) -> bool:
     return pa.types.is_binary(kind) or pa.types.is_large_binary(kind)
 
 
-def _records(file: pq.ParquetFile, names: list[str]) -> Iterator[dict[str, Any]]:
+def _records(schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> Iterator[dict[str, Any]]:
     # pandas stores a period as a count from 1970, and its length only in the metadata.
     periods = {
         column["field_name"]: column["numpy_type"].removeprefix("period[").removesuffix("]")
-        for column in (file.schema_arrow.pandas_metadata or {}).get("columns", [])
+        for column in (schema.pandas_metadata or {}).get("columns", [])
         if str(column.get("numpy_type")).startswith("period[")
     }
-    for batch in file.iter_batches(_BATCH_ROWS, columns=names):
+    for batch in batches:
         for record in batch.to_pylist():
             for name, length in periods.items():
                 if isinstance(record.get(name), int):
