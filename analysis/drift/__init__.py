@@ -1,5 +1,7 @@
 """This package finds when a corpus changed and in which words, without training a model."""
 
+import re
+from collections.abc import Sequence
 from os import PathLike, fspath
 from typing import TYPE_CHECKING, Any
 
@@ -9,15 +11,33 @@ if TYPE_CHECKING:
     from analysis.drift.findings import Drift
 
 
-def drift(corpus: "str | PathLike[str] | DataFrame", **options: Any) -> "Drift":
+def drift(
+    corpus: "str | PathLike[str] | DataFrame",
+    *,
+    word: str | Sequence[str] = (),
+    ignore: str | Sequence[str] = (),
+    group_column: str | None = None,
+    **options: Any,
+) -> "Drift":
     """Analyse a built-in corpus, a file, a folder or a DataFrame.
 
-    The options are the keys of a `[corpus]` table, such as `period="month"`.
+    `word` names words to look up and `ignore` words to leave out, as a list or with commas.
+    The other options are the keys of a `[corpus]` table, such as `period="month"`.
     """
     # These are slow to import, and the command's --help needs neither.
-    from analysis.drift.findings import examine
+    from analysis.drift.findings import Questions, examine
     from corpora.config import resolve_options
 
+    questions = Questions(listed_words(word), listed_words(ignore), group_column)
     if isinstance(corpus, str | PathLike):
-        return examine(resolve_options(options | {"corpus": fspath(corpus)}, None, {}))
-    return examine(resolve_options(options | {"corpus": "the DataFrame"}, None, {}), corpus)
+        name, frame = fspath(corpus), None
+    else:
+        name, frame = "the DataFrame", corpus
+    return examine(resolve_options(options | {"corpus": name}, None, {}), frame, questions)
+
+
+def listed_words(typed: str | Sequence[str]) -> list[str]:
+    """Split lists of words or phrases at commas, semicolons, tabs and line ends."""
+    text = typed if isinstance(typed, str) else "\n".join(typed)
+    words = (word.strip().strip('"') for word in re.split(r"[,;\t\r\n]", text))
+    return list(dict.fromkeys(filter(None, words)))

@@ -7,12 +7,13 @@ from typing import Annotated
 
 import typer
 
+from analysis.drift import listed_words
 from corpora import flags
 from corpora.config import read_config, resolve_options
 from corpora.errors import InputError
 from corpora.printing import printable
 
-_OWN_FLAGS = ("as_json", "config", "out")
+_OWN_FLAGS = ("as_json", "config", "out", "word", "ignore", "group_column")
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 
@@ -27,12 +28,31 @@ def drift(
     text_column: flags.TextColumn = None,
     time_column: flags.TimeColumn = None,
     label_column: flags.LabelColumn = None,
+    label_file: Annotated[
+        str | None,
+        typer.Option(metavar="FILE", help="A table of ids and labels.", rich_help_panel="Corpus"),
+    ] = None,
     cluster_column: flags.ClusterColumn = None,
     name: flags.Name = None,
     max_dropped: flags.MaxDropped = None,
     period: flags.Period = None,
     encoding: flags.Encoding = None,
     date_order: flags.DateOrder = None,
+    word: Annotated[
+        list[str] | None,
+        typer.Option(metavar="A,B", help="Look these words or phrases up, changed or not."),
+    ] = None,
+    ignore: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Leave out the words or phrases that this file lists."),
+    ] = None,
+    group_column: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="Compare when groups changed: a column, or file:N for part N of each file's name.",
+        ),
+    ] = None,
     out: Annotated[
         Path | None,
         typer.Option(metavar="PATH", help="An .html file or a folder. Default: NAME-drift.html."),
@@ -45,12 +65,14 @@ def drift(
 ) -> None:
     """Find when the text changed and in which words, and write a page. Nothing is trained."""
     # This is slow to import, and --help does not need it.
-    from analysis.drift.findings import examine
+    from analysis.drift.findings import Questions, examine
 
     given = {name: value for name, value in context.params.items() if name not in _OWN_FLAGS}
     try:
         # A study's budget would sample the text, and this analysis can afford all of it.
-        found = examine(resolve_options(given, "paper", read_config(config) if config else {}))
+        options = resolve_options(given, "paper", read_config(config) if config else {})
+        ignored = _read_list(ignore) if ignore else []
+        found = examine(options, None, Questions(listed_words(word or ()), ignored, group_column))
         page = out or Path(f"{found['corpus']}-drift.html")
         page = page if page.suffix.lower() in (".html", ".htm") else page / "index.html"
         found.save(page)
@@ -61,6 +83,15 @@ def drift(
         print(json.dumps(found | {"page": str(page)}, indent=2))
     else:
         print(f"{found}\n\nPage: {printable(str(page))}")
+
+
+def _read_list(path: Path) -> list[str]:
+    try:
+        return listed_words(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"Could not read the --ignore file {path}: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise InputError(f"The --ignore file {path} is not UTF-8: save it as UTF-8.") from None
 
 
 if __name__ == "__main__":

@@ -1,115 +1,125 @@
-"""Change points are found by binary segmentation, with a permutation test before each cut."""
+"""Change points are found by binary segmentation, with a test before each cut."""
 
-from dataclasses import replace
+from collections.abc import Container
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from analysis.drift.counts import Counts, Floats, beats, bin_edges, deviance, per, windows
-from analysis.drift.terms import Terms
-from corpora.dataset import Integers
+from analysis.drift.background import COMMON_WORDS
+from analysis.drift.counts import Contrast, Counts, Floats, per, step_covers
+from analysis.drift.trends import Trends
+from analysis.drift.words import Words
 
 MAX_CHANGE_POINTS = 8
-_WORDS, _NAMED_WORDS, _NAMED_SCORE = 2_000, 6, 10
+_KEPT_WORDS, _NAMED_WORDS, _NAMED_SCORE = 50, 6, 10
 # A word counts for what it scores above the noise, and several times for what chance seldom
 # reaches. So a small change in many words shows, and so does a large change in one.
 _NOISE, _SELDOM, _SELDOM_WEIGHT = 3, 16, 5
-# Each cut brings two more tests, so later ones must also lie this far above the shuffles' mean.
-_LATER_DEVIATIONS = 5
+_LATER_STRICTNESS = 4  # each cut brings two more tests
 
 
-def find_change_points(terms: Terms, random: np.random.Generator) -> list[dict[str, Any]]:
-    """Describe each change point, in order of time. The strongest cuts are made first."""
-    counts, tested = terms.counts(terms.texts.everything)
-    names = [terms.names[word] for word in tested[tested < terms.words][:_WORDS].tolist()]
-    counts = replace(counts, matrix=counts.matrix[:, : len(names)])
-    cuts: list[int] = []
-    segments = {(0, counts.length): _propose(counts, 0, counts.length)}
-    while segments and len(cuts) < MAX_CHANGE_POINTS:
-        start, end = max(segments, key=segments.__getitem__)
-        score, cut = segments.pop((start, end))
-        deviations = _LATER_DEVIATIONS if cuts else 0
-        if score > 0 and _beats_shuffles(counts.between(start, end), deviations, random):
-            cuts.append(cut)
-            segments |= {part: _propose(counts, *part) for part in ((start, cut), (cut, end))}
+@dataclass(frozen=True)
+class Change:
+    """A change is a cut between two other edges, with the words that differ across it."""
+
+    start: int
+    cut: int
+    end: int
+    score: float
+    more: list[str]  # the most telling first
+    less: list[str]
+
+    def record(self, labels: list[str]) -> dict[str, Any]:
+        more, less = self.more[:_NAMED_WORDS], self.less[:_NAMED_WORDS]
+        return {"period": labels[self.cut], "score": self.score, "more": more, "less": less}
+
+
+def find_changes(words: Words, random: np.random.Generator) -> list[Change]:
+    """Describe each change point, in order of time."""
+    trends = words.trends
+    edges = [0, *_find_cuts(trends, random), trends.sample.length]
+    # Without a broad change, a word that merely scores high at a cut is likely to be a thread's.
+    among = None if trends.background.broad else set(words.ranked)
+    triples = zip(edges, edges[1:], edges[2:], strict=False)
+    return [_describe(trends, start, cut, end, among) for start, cut, end in triples]
+
+
+def largest_difference(trends: Trends) -> Change:
+    """Describe the best cut, without any test."""
+    length = trends.sample.length
+    return _describe(trends, 0, _best_cut(_common_words(trends), 0, length)[1], length, None)
+
+
+def _find_cuts(whole: Trends, random: np.random.Generator) -> list[int]:
+    """Return the first period after each change, in order of time."""
+    common, length = _common_words(whole), whole.sample.length
+    broad: list[int] = []
+    narrow: list[int] = []
+    waiting = {(0, length): 0.0}  # segments, by the evidence for their best cut
+    while waiting and len(broad + narrow) < MAX_CHANGE_POINTS:
+        start, end = max(waiting, key=waiting.__getitem__)
+        del waiting[start, end]
+        segment = whole
+        if broad:
+            segment = Trends(whole.language.between(start, end), _LATER_STRICTNESS, random)
+        if not segment.background.broad:
+            narrow += [start + edge for edge in _edges_of_words(segment)]
+            continue
+        broad.append(cut := _best_cut(common, start, end)[1])
+        parts = [part for part in ((start, cut), (cut, end)) if part[1] - part[0] > 1]
+        waiting |= {part: _best_cut(common, *part)[0] for part in parts}
     # An early cut was placed with other changes on either side, so each is placed again.
-    edges = [0, *sorted(cuts), counts.length]
+    edges = [0, *sorted((broad + narrow)[:MAX_CHANGE_POINTS]), length]
     for index in range(1, len(edges) - 1):
-        edges[index] = _best_cut(counts, edges[index - 1], edges[index + 1])[1]
-    return [
-        {"period": terms.texts.labels[cut]}
-        | _contrast(counts.between(start, end), cut - start, names)
-        for start, cut, end in zip(edges, edges[1:], edges[2:], strict=False)
-    ]
+        if edges[index] in broad:
+            edges[index] = _best_cut(common, edges[index - 1], edges[index + 1])[1]
+    return edges[1:-1]
 
 
-def _word_scores(
-    totals: tuple[Floats, Floats], dispersion: Floats, starts: Integers, ends: Integers
-) -> Floats:
-    """Score the difference between each window and the other periods [windows, words]."""
-    counts, sizes = (np.insert(values.cumsum(axis=0), 0, 0, axis=0) for values in totals)
-    shares = per(sizes[ends] - sizes[starts], sizes[-1])
-    return deviance(counts[ends] - counts[starts], counts[-1], shares[:, None]) / dispersion
+def _edges_of_words(segment: Trends) -> list[int]:
+    """List where the certain words' windows begin and end, the strongest word's first."""
+    edges: list[int] = []
+    for trend in sorted(segment.found.values(), key=lambda trend: -trend.window.score):
+        inner = [e for e in (trend.window.start, trend.window.end) if 0 < e < segment.sample.length]
+        # An edge beside a stronger word's is most often the same change, dated less well.
+        edges += [e for e in inner if trend.certain and all(abs(e - old) > 1 for old in edges)]
+    return edges
+
+
+def _common_words(trends: Trends) -> Counts:
+    return trends.language.by_period.columns(slice(min(trends.language.words, COMMON_WORDS)))
 
 
 def _evidence(scores: Floats) -> Floats:
-    """Add up the words' scores in each window."""
+    """Add up the words' scores."""
     many, few = (np.maximum(scores - floor, 0).sum(axis=-1) for floor in (_NOISE, _SELDOM))
     return many + _SELDOM_WEIGHT * few
 
 
-def _best_window(totals: tuple[Floats, Floats], dispersion: Floats) -> tuple[float, int, int]:
-    """Find the window that differs most. Single cuts would overlook a brief episode."""
-    starts, ends = windows(len(totals[1]))
-    # A last part scores as the first part that it leaves.
-    starts, ends = starts[ends < len(totals[1])], ends[ends < len(totals[1])]
-    evidence = _evidence(_word_scores(totals, dispersion, starts, ends))
-    best = evidence.argmax()
-    return float(evidence[best]), int(starts[best]), int(ends[best])
-
-
-def _best_cut(counts: Counts, start: int, end: int) -> tuple[float, int]:
+def _best_cut(words: Counts, start: int, end: int) -> tuple[float, int]:
     """Return the evidence for the best cut, and the first period after it."""
-    if end - start < 2:
-        return -1, start
-    segment, cuts = counts.between(start, end), np.arange(1, end - start)
-    evidence = _evidence(_word_scores(segment.totals(), segment.dispersion, 0 * cuts, cuts))
-    return float(evidence.max()), start + int(cuts[evidence.argmax()])
+    evidence = _evidence(Contrast.of(words.between(start, end), step_covers(end - start), 0).scores)
+    return float(evidence.max()), start + 1 + int(evidence.argmax())
 
 
-def _propose(counts: Counts, start: int, end: int) -> tuple[float, int]:
-    """Return the evidence for a segment's best window, and the clearer of that window's edges."""
-    if end - start < 2:
-        return 0, start
-    binned, edges = counts.between(start, end).binned(), start + bin_edges(end - start)
-    score, first, last = _best_window(binned.totals(), binned.dispersion)
-    sides = _best_cut(counts, start, int(edges[last])), _best_cut(counts, int(edges[first]), end)
-    return score, max(sides)[1]
-
-
-def _beats_shuffles(segment: Counts, deviations: float, random: np.random.Generator) -> bool:
-    """Say whether the true dates give a better window than every shuffle does."""
-    binned, shuffled = segment.binned(), []
-    score = _best_window(binned.totals(), binned.dispersion)[0]
-    for totals in binned.shuffles(random):
-        shuffled.append(_best_window(totals, binned.dispersion)[0])
-        if not beats(score, shuffled[-1]):
-            return False
-    return bool(score > np.mean(shuffled) + deviations * np.std(shuffled))
-
-
-def _contrast(segment: Counts, cut: int, names: list[str]) -> dict[str, Any]:
-    """Name the words that differ most across a cut."""
-    counts, sizes = totals = segment.totals()
-    [scores] = _word_scores(totals, segment.dispersion, np.array([0]), np.array([cut]))
+def _describe(
+    trends: Trends, start: int, cut: int, end: int, among: Container[str] | None
+) -> Change:
+    language = trends.language
+    segment, is_after = language.by_period.between(start, end), np.arange(start, end) >= cut
+    [scores] = Contrast.of(segment, is_after[None].astype(np.float32), 0).scores
     before, after = (
-        per(counts[side].sum(axis=0) + 0.5, sizes[side].sum())
-        for side in (slice(cut), slice(cut, None))
+        per(segment.matrix[side].sum(axis=0) + 0.5, segment.sizes[side].sum())
+        for side in (~is_after, is_after)
     )
+    named = np.arange(len(scores)) < language.words
+    if among is not None:
+        named = np.array([name in among for name in language.names])
     # Weighing by the size of the change puts telling words before merely common ones.
-    merit = (scores > _NAMED_SCORE) * scores * np.log(after / before)
+    merit = named * (scores > _NAMED_SCORE) * scores * np.log(after / before)
     more, less = (
-        [names[word] for word in np.argsort(-signed)[:_NAMED_WORDS].tolist() if signed[word] > 0]
+        [language.names[word] for word in np.argsort(-signed)[:_KEPT_WORDS] if signed[word] > 0]
         for signed in (merit, -merit)
     )
-    return {"score": round(float(_evidence(scores)), 1), "more": more, "less": less}
+    return Change(start, cut, end, round(float(_evidence(scores[named])), 1), more, less)

@@ -1,109 +1,117 @@
-"""Counts are kept by unit: a cluster's texts of one period, which every shuffle moves together."""
+"""Counts say how often each term occurs in each stretch of time."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
 from corpora.dataset import Flags, Integers
 
 Floats = NDArray[np.floating[Any]]
 
-SHUFFLES = 99  # The true dates must beat them all, so each permutation test has a level of 1%.
-MAX_BINS = 60
+_FEW_ROWS = 16  # up to which every window is tried
 
 
 @dataclass(frozen=True)
 class Counts:
-    """Counts say how often each term occurs in each unit, out of how many opportunities."""
+    """A row is a period or a block. Rows are in order of time."""
 
-    matrix: sparse.csr_array  # [units, terms]
-    sizes: Floats  # [units], such as the number of words
-    periods: Integers  # [units]
-    length: int  # the number of periods
+    matrix: Floats  # [rows, terms]
+    sizes: Floats  # [rows], such as the number of words
+    dispersion: Floats  # [terms], how much more each varies within a period than by chance
 
-    @classmethod
-    def of_texts(
-        cls, matrix: sparse.csr_array, sizes: Floats, periods: Integers, clusters: Integers
-    ) -> Self:
-        """Add up the texts' counts [texts, terms] by unit."""
-        length = int(periods.max()) + 1
-        keys, units = np.unique(clusters.astype(np.int64) * length + periods, return_inverse=True)
-        return cls(
-            sum_rows(matrix, units, len(keys)),
-            np.bincount(units, sizes).astype(float),
-            keys % length,
-            length,
-        )
+    def __len__(self) -> int:
+        return len(self.sizes)
+
+    def columns(self, chosen: Integers | Flags | slice) -> Self:
+        return type(self)(self.matrix[:, chosen], self.sizes, self.dispersion[chosen])
 
     def between(self, start: int, end: int) -> Self:
-        """Keep the periods from `start` up to `end`, and number them from 0."""
-        kept: Flags = (self.periods >= start) & (self.periods < end)
-        return type(self)(
-            self.matrix[kept], self.sizes[kept], self.periods[kept] - start, end - start
-        )
+        return type(self)(self.matrix[start:end], self.sizes[start:end], self.dispersion)
 
-    def binned(self) -> Self:
-        """Join neighbouring periods, if there are more than `MAX_BINS`."""
-        edges = bin_edges(self.length)
-        return type(self)(self.matrix, self.sizes, self.periods // edges[1], len(edges) - 1)
+    def joined(self, starts: Integers) -> Self:
+        """Add up the rows from each start to the next."""
+        matrix, sizes = (np.add.reduceat(values, starts) for values in (self.matrix, self.sizes))
+        return type(self)(matrix, sizes, self.dispersion)
 
-    def totals(self, periods: Integers | None = None) -> tuple[Floats, Floats]:
-        """Return the counts [periods, terms] and the sizes [periods], under any dating."""
-        periods = self.periods if periods is None else periods
-        # Each entry's unit is replaced by its period, and SciPy adds up the entries that coincide.
-        entries = self._by_term
-        dated = (
-            entries.data,
-            periods.astype(entries.indices.dtype).take(entries.indices),
-            entries.indptr,
-        )
-        counts = sparse.csc_array(dated, (self.length, entries.shape[1])).toarray()
-        return counts, np.bincount(periods, self.sizes, self.length).astype(float)
+    def in_runs(self, length: int) -> Self:
+        """Join every so many rows. The last run takes those that are left over."""
+        return self.joined(np.arange(0, max(len(self) - length + 1, 1), length))
 
-    def shuffles(self, random: np.random.Generator) -> Iterator[tuple[Floats, Floats]]:
-        """Yield the totals with the periods dealt out to the units at random."""
-        return (self.totals(random.permutation(self.periods)) for _ in range(SHUFFLES))
+    @property
+    def shares(self) -> Floats:
+        """Return each row's share of the text."""
+        return (self.sizes / max(self.sizes.sum(), 1)).astype(np.float32)
 
-    @cached_property
-    def _by_term(self) -> sparse.csc_array:
-        return self.matrix.tocsc()
+    @property
+    def expected(self) -> Floats:
+        """Return the counts that constant rates would give."""
+        return np.outer(self.shares, self.matrix.sum(axis=0))
 
-    @cached_property
-    def dispersion(self) -> Floats:
-        """Return how much more each term varies among units than independent words would."""
-        matrix, total = self.matrix.astype(np.float64), max(self.sizes.sum(), 1)
-        rates = matrix.sum(axis=0) / total
-        squares = matrix.power(2).sum(axis=0) - 2 * rates * (self.sizes @ matrix)
-        squares += rates**2 * (self.sizes @ self.sizes)
-        return np.maximum(squares / np.maximum(rates * total, 1), 1).astype(np.float32)
+    @property
+    def deviances(self) -> Floats:
+        """Return each cell's part in its term's G statistic against a constant rate."""
+        return deviance_part(self.matrix, self.expected)
 
 
-def sum_rows(matrix: sparse.csr_array, groups: Integers, count: int) -> sparse.csr_array:
-    """Add up the rows of each group."""
-    rows = np.arange(len(groups), dtype=np.int32)
-    ones = np.ones(len(groups), dtype=np.float32)
-    return sparse.csr_array((ones, (groups.astype(np.int32), rows)), (count, len(groups))) @ matrix
+@dataclass(frozen=True)
+class Contrast:
+    """This holds each term's rate inside each window against its rate outside [windows, terms]."""
 
+    deviance: Floats  # the G statistic; 0 unless the rate inside is high enough
+    dispersion: Floats  # what the window leaves unexplained, from row to row
+    inner_dispersion: Floats  # the same, among the rows inside it
 
-def bin_edges(length: int) -> Integers:
-    """Group many periods into at most `MAX_BINS` runs, and return where each starts and the end."""
-    return np.append(np.arange(0, length, -(-length // MAX_BINS)), length)
+    @classmethod
+    def of(cls, counts: Counts, covers: Floats, ratio: float) -> Self:
+        """Compare the windows that `covers` marks with ones [windows, rows].
+
+        The rate inside must be `ratio` times that outside. A ratio of 0 allows any rate.
+        """
+        total, cells = counts.matrix.sum(axis=0), counts.deviances
+        inside, share = covers @ counts.matrix, (covers @ counts.shares)[:, None]
+        inner = deviance_part(inside, total * share)
+        explained = inner + deviance_part(total - inside, total * (1 - share))
+        left = (cells.sum(axis=0) - explained) / max(len(counts) - 2, 1)
+        left_inside = (covers @ cells - inner) / np.maximum(covers.sum(axis=1) - 1, 1)[:, None]
+        dispersion = np.maximum(left, counts.dispersion)
+        high = is_higher(inside, total, share, ratio) if ratio else True
+        return cls(explained * high, dispersion, np.maximum(left_inside, dispersion))
+
+    @property
+    def scores(self) -> Floats:
+        return self.deviance / self.dispersion
 
 
 @lru_cache
 def windows(length: int) -> tuple[Integers, Integers]:
-    """List each first and last part of the timeline, and overlapping windows of doubling width."""
+    """List each first and last part of the timeline, and overlapping windows of growing width."""
     pairs = {pair for cut in range(1, length) for pair in pairwise((0, cut, length))}
-    for width in (2**power for power in range((length - 1).bit_length())):
-        pairs |= {(start, start + width) for start in range(0, length - width, -(-width // 2))}
+    widths = {factor * 2**power for factor in (1, 3) for power in range(length.bit_length())}
+    for width in widths if length > _FEW_ROWS else range(1, length):
+        step = -(-width // 4) if length > _FEW_ROWS else 1
+        pairs |= {(start, start + width) for start in range(0, length - width, step)}
     starts, ends = np.array(sorted(pairs), dtype=int).reshape(-1, 2).T
     return starts, ends
+
+
+def window_covers(length: int) -> Floats:
+    """Mark the rows of each of the `windows` with ones [windows, rows]."""
+    (starts, ends), rows = windows(length), np.arange(length)
+    return ((starts[:, None] <= rows) & (rows < ends[:, None])).astype(np.float32)
+
+
+def step_covers(length: int) -> Floats:
+    """Mark the rows after each possible cut with ones [rows - 1, rows]."""
+    return np.triu(np.ones((length, length), np.float32))[1:]
+
+
+def random_orders(length: int, count: int, random: np.random.Generator) -> Integers:
+    """Return so many permutations [count, length]."""
+    return random.permuted(np.tile(np.arange(length), (count, 1)), axis=1)
 
 
 def per(counts: Floats | float, sizes: Floats | float) -> Floats:
@@ -111,15 +119,16 @@ def per(counts: Floats | float, sizes: Floats | float) -> Floats:
     return np.asarray(counts) / np.maximum(sizes, 1)
 
 
+def deviance_part(observed: Floats, expected: Floats) -> Floats:
+    """Return what one count adds to a G statistic."""
+    return 2 * observed * np.log(np.maximum(observed, 1e-3) / np.maximum(expected, 1e-3))
+
+
 def deviance(inside: Floats, total: Floats, share: Floats) -> Floats:
     """Return the G statistic for `inside` of `total` uses falling in a `share` of the text."""
-    share = np.clip(share, 1e-7, 1 - 1e-7).astype(inside.dtype)
-    result = np.zeros_like(inside)
-    for count, part in ((inside, share), (total - inside, 1 - share)):
-        result += count * np.log(np.maximum(count, 0.5) / (np.maximum(total, 0.5) * part))
-    return 2 * result
+    return deviance_part(inside, total * share) + deviance_part(total - inside, total * (1 - share))
 
 
-def beats(observed: float, shuffled: float) -> bool:
-    """Say whether the true dates score higher, and not just by rounding."""
-    return bool(observed * (1 - 1e-5) > shuffled)
+def is_higher(inside: Floats, total: Floats, share: Floats, ratio: float) -> Flags:
+    """Say whether the rate in a `share` of the text is over `ratio` times that in the rest."""
+    return (inside * (1 - share) > ratio * share * (total - inside)) & (share < 1 - 1e-6)

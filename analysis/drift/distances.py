@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 from scipy.spatial.distance import pdist, squareform
 
-from analysis.drift.counts import Floats, bin_edges
+from analysis.drift.counts import Floats
+from analysis.drift.sample import MOST_BLOCKS
 from analysis.drift.terms import Terms
 from corpora.dataset import Integers
 from corpora.ragged import Ragged
@@ -21,7 +22,8 @@ def measure_distances(terms: Terms, random: np.random.Generator) -> dict[str, An
     periods are left out, because they would make every sample tiny.
     """
     texts = terms.texts
-    edges, columns = bin_edges(len(texts.labels)), min(terms.words, _WORDS) + 1
+    length, columns = len(texts.labels), min(terms.words, _WORDS) + 1
+    edges = np.append(np.arange(0, length, -(-length // MOST_BLOCKS)), length)
     ranks = terms.starting[0, texts.is_word]
     ranks = np.where(ranks < 0, columns - 1, np.minimum(ranks, columns - 1))  # last: all the rest
     words = Ragged.from_lengths(ranks, texts.lengths)

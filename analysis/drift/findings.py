@@ -1,19 +1,30 @@
 """This module runs every analysis of drift on a corpus, and gathers what they find."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from analysis.drift.archive import measure_archive, measure_marks
+from analysis.drift import page
+from analysis.drift.archive import Archive
 from analysis.drift.boilerplate import find_boilerplate
-from analysis.drift.change_points import find_change_points
+from analysis.drift.change_points import find_changes, largest_difference
 from analysis.drift.distances import measure_distances
-from analysis.drift.page import render, save
-from analysis.drift.terms import Texts, find_terms
+from analysis.drift.groups import compare_groups, file_part, largest_groups, names_of_files
+from analysis.drift.lookup import Lookup
+from analysis.drift.sample import FEWEST_BLOCKS
+from analysis.drift.scan import KINDS
+from analysis.drift.seasons import find_seasons
+from analysis.drift.terms import find_terms
+from analysis.drift.texts import Texts
+from analysis.drift.trends import MIN_RATIO, Trends
 from analysis.drift.wording import terminal_lines
-from analysis.drift.words import find_label_trends, find_trends
+from analysis.drift.words import LISTED, Words
+from corpora.dataset import Flags
 from corpora.errors import InputError
 from corpora.loading import load_corpus
 from corpora.options import CorpusOptions
@@ -21,29 +32,108 @@ from corpora.presets import is_running_text
 from corpora.printing import framed, printable
 from corpora.splits.sampling import generator
 
-_FEW_CLUSTERS = 30
+_LISTED_BY_LABEL = 8
+_LABEL_STRICTNESS = 4  # for each label, where the whole corpus shows no change
+
+
+@dataclass(frozen=True)
+class Questions:
+    """These are what the user asks beyond the usual."""
+
+    words: Sequence[str] = ()  # to look up
+    ignore: Sequence[str] = ()
+    group_column: str | None = None
 
 
 class Drift(dict[str, Any]):
     """The findings are a dictionary, ready for JSON, that a notebook shows as a page."""
 
+    def __init__(self, found: dict[str, Any], lookup: Lookup) -> None:
+        super().__init__(found)
+        self._lookup = lookup
+
+    def look_up(self, word: str) -> dict[str, Any]:
+        """Count and quote any word or phrase, and say whether it changed."""
+        return self._lookup.record(word)
+
     def save(self, path: str | Path) -> None:
         """Write the page, which needs no other file. Only an earlier such page is replaced."""
-        save(self, Path(path))
+        page.save(self._page, Path(path))
+
+    @cached_property
+    def _page(self) -> str:
+        return page.render(self, self._lookup)
 
     def _repr_html_(self) -> str:
-        return framed(render(self))
+        return framed(self._page)
 
     def __repr__(self) -> str:
         return "\n".join(map(printable, terminal_lines(self)))
 
 
-def examine(options: CorpusOptions, frame: pd.DataFrame | None = None) -> Drift:
+def examine(options: CorpusOptions, frame: pd.DataFrame | None, questions: Questions) -> Drift:
     """Load a corpus and analyse all of its dated text."""
+    group_column, random = questions.group_column, partial(generator, options.seed)
+    part = file_part(group_column) if group_column else None
+    if group_column and not part:
+        options = replace(options, label_column=group_column)
+    texts = _read(options, frame)
+    labelled = largest_groups(texts, names_of_files(texts, part) if part else texts.corpus.labels)
+    if group_column and len(labelled) < 2:
+        raise InputError(f"--group-column {group_column} gives no two groups with enough text.")
+
+    boilerplate = find_boilerplate(texts)
+    terms = find_terms(texts, boilerplate | _ignored(texts, questions.ignore))
+    sample = terms.sample(texts.everything)
+    seasons = find_seasons(texts, sample, MIN_RATIO, random("seasons"))
+    trends = Trends(sample.without(seasons), 1, random("words"))
+    words = Words(terms, texts.everything, trends)
+    lookup = Lookup(words, seasons)
+    changes = [change.record(texts.labels) for change in find_changes(words, random("changes"))]
+
+    strictness = 1 if changes else _LABEL_STRICTNESS * len(labelled)
+    by_label = {
+        name: Words(
+            terms, chosen, Trends(terms.sample(chosen).without(seasons), strictness, random(name))
+        )
+        for name, chosen in labelled.items()
+    }
+    seasonal = words.seasonal(seasons)
+    archive = Archive(texts, boilerplate, trends.background, random("archive"))
+    too_few = not changes and len(sample.by_block.in_runs(trends.background.run)) < FEWEST_BLOCKS
+    found = {
+        **_what_was_read(texts),
+        "change_points": [change["period"] for change in changes],
+        "changes": changes,
+        "cannot_tell": largest_difference(trends).record(texts.labels) if too_few else None,
+        **words.by_kind(LISTED),
+        "totals": {kind: len(words.of_kind(kind)) for kind in KINDS} | {"seasonal": len(seasonal)},
+        "seasonal": seasonal[:LISTED],
+        "bursts": [{"word": w, "period": texts.labels[p]} for w, p in trends.bursts().items()],
+        "spelling": [
+            {"earlier": r.earlier, "later": r.later, "period": texts.labels[r.period]}
+            for r in trends.respellings
+        ],
+        "lookups": list(map(lookup.record, questions.words)),
+        "by_label": {
+            name: own.by_kind(_LISTED_BY_LABEL) | {"words": own.sizes.astype(int).tolist()}
+            for name, own in by_label.items()
+            if own.ranked
+        },
+        "distances": measure_distances(terms, random("distances")),
+        "archive": archive.measures(),
+        "marks": archive.marks(),
+        "boilerplate": archive.stock_lines(),
+    }
+    if group_column:
+        found |= compare_groups(by_label, random("groups"))
+    return Drift(found, lookup)
+
+
+def _read(options: CorpusOptions, frame: pd.DataFrame | None) -> Texts:
     if frame is None and is_running_text(options):
         raise InputError(f"{options.corpus} is running text, and drift needs dates.")
-    corpus = load_corpus(options, frame, whole_texts=True)
-    texts, facts, seed = Texts(corpus), corpus.facts, options.seed
+    texts = Texts(load_corpus(options, frame, whole_texts=True))
     if len(texts.labels) < 2:
         raise InputError(
             f"Drift needs text in two periods, and all of it is in {texts.labels[0]}. "
@@ -51,31 +141,28 @@ def examine(options: CorpusOptions, frame: pd.DataFrame | None = None) -> Drift:
         )
     if not texts.is_word.any():
         raise InputError("The texts hold no words. Check --text-column.")
-    notes = [f"Dropped {count:,} rows: {reason}." for reason, count in facts["dropped"].items()]
-    if (clusters := len(np.unique(corpus.clusters))) < _FEW_CLUSTERS:
-        notes.append(
-            f"With only {clusters} independent texts or clusters, most changes are missed."
-        )
-    if copies := int((~texts.without_copies(texts.everything)).sum()):
-        notes.append(f"The tests of words ignore copies of a text of the same period ({copies:,}).")
-    terms = find_terms(texts)
-    boilerplate, repeated = find_boilerplate(texts)
-    changes = find_change_points(terms, generator(seed, "change points"))
-    return Drift(
-        corpus=facts["name"],
-        source=facts["source"],
-        credit=facts["credit"],
-        notes=[*facts["notes"], *notes],
-        texts=len(texts.rows),
-        period=str(corpus.timeline.period),
-        periods=texts.labels,
-        words=texts.words_by_period(texts.everything).astype(int).tolist(),
-        change_points=[change["period"] for change in changes],
-        changes=changes,
-        **find_trends(terms, boilerplate, generator(seed, "words")),
-        by_label=find_label_trends(terms, boilerplate, generator(seed, "labels")),
-        distances=measure_distances(terms, generator(seed, "distances")),
-        archive=measure_archive(texts, boilerplate, generator(seed, "archive")),
-        marks=measure_marks(texts, generator(seed, "marks")),
-        boilerplate=repeated,
-    )
+    return texts
+
+
+def _ignored(texts: Texts, typed: Sequence[str]) -> Flags:
+    """Flag the tokens of the words and phrases that the user leaves out."""
+    phrases = texts.tokens_of(list(typed))
+    flags = texts.are_among({tokens[0] for tokens in phrases if len(tokens) == 1})
+    for tokens in (tokens for tokens in phrases if len(tokens) > 1):
+        flags[texts.find(tokens)[:, None] + np.arange(len(tokens))] = True
+    return flags
+
+
+def _what_was_read(texts: Texts) -> dict[str, Any]:
+    facts = texts.corpus.facts
+    dropped = [f"Dropped {count:,} rows: {reason}." for reason, count in facts["dropped"].items()]
+    return {
+        "corpus": facts["name"],
+        "source": facts["source"],
+        "credit": facts["credit"],
+        "notes": [*facts["notes"], *dropped],
+        "texts": len(texts.rows),
+        "period": str(texts.corpus.timeline.period),
+        "periods": texts.labels,
+        "words": texts.words_by_period(texts.everything).astype(int).tolist(),
+    }

@@ -1,32 +1,39 @@
 """This module writes the findings as one self-contained web page."""
 
+import base64
+import hashlib
 import re
 from collections.abc import Sequence
+from importlib.resources import files
+from itertools import groupby
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from markupsafe import Markup
 
-from analysis.drift import wording
-from analysis.drift.counts import SHUFFLES, per
-from analysis.drift.scan import FALSE_DISCOVERY_RATE
-from analysis.drift.words import MIN_RATIO
+from analysis.drift import tables, wording
+from analysis.drift.counts import per
+from analysis.drift.lookup import Lookup
+from analysis.drift.scan import FALSE_DISCOVERY_RATE, KINDS
+from analysis.drift.trends import MIN_RATIO
+from analysis.rendering.latex import latex
 from analysis.rendering.templating import fill
 from corpora.errors import InputError
 from corpora.saving import replace_whole
 
-_TICK_CHARACTERS = 34  # that fit side by side below the heat map
 # Every page of drift has these two lines near its top.
 _OUR_HEAD = re.compile(rb"content=\"default-src 'none';.*\n<title>How did .* change\?</title>")
 _HEAD_BYTES = 4_000
 
 
-def save(found: wording.Found, path: Path) -> None:
+def save(page: str, path: Path) -> None:
     """Write the page whole, unless that would replace a file of another kind."""
     try:
         if path.exists() and not _is_replaceable(path):
             raise InputError(f"{path} is not an earlier page of drift; choose another --out.")
         path.parent.mkdir(parents=True, exist_ok=True)
-        replace_whole(path, render(found).encode())
+        replace_whole(path, page.encode())
     except OSError as error:
         raise InputError(f"Could not write {path}: {error.strerror}.") from None
 
@@ -39,28 +46,50 @@ def _is_replaceable(path: Path) -> bool:
     return not head or bool(_OUR_HEAD.search(head))
 
 
-def render(found: wording.Found) -> str:
+def render(found: wording.Found, lookup: Lookup) -> str:
+    """Return the page, with the index of its search box and its downloads inside it."""
     distances = found["distances"]
     size = len(distances["periods"])
     chance = float(np.sum(distances["baseline"])) / max(size * (size - 1), 1)
-    ticks = max(_TICK_CHARACTERS // max(map(len, distances["periods"])), 1)
+    script = (files("analysis.rendering") / "templates" / "drift.js").read_text(encoding="utf-8")
     return fill(
         "drift.html",
         found=found,
         wording=wording,
+        tables=tables,
+        every_word=tables.words(_every_record(lookup)).csv(),
+        index=Markup(lookup.index()),
+        script=Markup(script),
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        address=_address,
+        latex=latex,
         bars=_bars,
-        ticks=range(0, size, -(-size // ticks)),
+        ticks=_ticks,
         chance=chance,
         # With a floor under the scale, mere noise stays pale.
         darkest=max(float(np.max(distances["excess"])), chance / 2, 1e-3),
-        shuffles=SHUFFLES,
         rate=FALSE_DISCOVERY_RATE,
         ratio=MIN_RATIO,
     )
 
 
-def _bars(values: Sequence[float], sizes: Sequence[float] | None = None) -> str:
-    """Return the SVG path of a bar chart that is 100 high, with a bar of width 1 for each value."""
+def _every_record(lookup: Lookup) -> dict[str, list[Any]]:
+    return {kind: list(map(lookup.words.record, lookup.words.of_kind(kind))) for kind in KINDS}
+
+
+def _address(text: str, media_type: str) -> str:
+    return f"data:{media_type};base64,{base64.b64encode(text.encode()).decode()}"
+
+
+def _ticks(labels: Sequence[str], characters: int) -> range:
+    """Choose evenly spaced labels, which together have no more than so many characters."""
+    fitting = max(characters // (max(map(len, labels)) + 2), 1)
+    return range(0, len(labels), -(-len(labels) // fitting))
+
+
+def _bars(values: Sequence[float], sizes: Sequence[float] | None = None) -> tuple[str, float]:
+    """Return the SVG path of bars that are 1 wide and up to 100 high, and the highest rate."""
     rates = per(np.array(values, float), np.array(sizes or 1, float))
-    tops = 100 - 100 * rates / (rates.max() or 1)
-    return "M0 100" + "".join(f"V{top:.0f}h1" for top in tops) + "V100z"
+    tops = np.rint(100 - 100 * rates / (rates.max() or 1)).astype(int).tolist()
+    steps = "".join(f"V{top}h{len(list(run))}" for top, run in groupby(tops))
+    return f"M0 100{steps}V100z", float(rates.max())

@@ -9,12 +9,15 @@ Found = Mapping[str, Any]
 
 VERBS = {"rising": "Rose", "falling": "Fell", "peaking": "Peaked"}
 NO_WORD = "no word, beyond chance"
+NO_CHANGE = "It did not clearly change."
+NOT_TESTED = "It was not tested: it is rare, left out, or longer than two words."
+NO_USE = "It does not occur."
 _MEASURES = {  # each one's title, and the format of its values
     "volume": ("Texts per period", ",.0f"),
     "length": ("Words per text", ",.1f"),
     "punctuation": ("Tokens that are punctuation", ".1%"),
     "boilerplate": ("Texts with boilerplate", ".1%"),
-    "duplicates": ("Texts with a duplicate", ".1%"),
+    "duplicates": ("Texts dropped as copies", ".1%"),
 }
 _SHOWN = 9
 
@@ -33,8 +36,14 @@ def scope(found: Found) -> str:
 
 def when(found: Found) -> str:
     """Say when the text changed."""
+    if found["cannot_tell"]:
+        return (
+            "Cannot tell: there are too few separate stretches of time to tell a change from "
+            "threads or bursts of related texts. More periods or finer dates would help, or a "
+            "--cluster-column that names the related texts."
+        )
     if not (changes := found["changes"]):
-        return "No change point was found: shuffled dates divide the text about as well."
+        return "No change point was found: the periods differ no more in this order than in others."
     strongest = max(changes, key=lambda change: change["score"])["period"]
     others = ", ".join(period for period in found["change_points"] if period != strongest)
     at = "on" if found["period"] == "day" else "in"
@@ -53,9 +62,57 @@ def when(found: Found) -> str:
 def window(kind: str, record: Found) -> str:
     """Name the periods in which something was high."""
     first, last = _named(record["from"]), _named(record["until"])
+    if kind == "seasonal":
+        return f"each {first}" if first == last else f"from each {first} to {last}"
     if kind == "peaking":
         return f"in {first}" if first == last else f"from {first} to {last}"
     return f"from {first} on" if kind == "rising" else f"until {last}"
+
+
+def changed(kind: str, record: Found) -> str:
+    """Say how a term changed."""
+    if kind == "seasonal":
+        return f"It is seasonal: high {window(kind, record)}."
+    return f"It {VERBS[kind].lower()}: it was high {window(kind, record)}."
+
+
+def bursts(found: Found) -> str:
+    named = ", ".join(f"{record['word'][:40]} ({record['period']})" for record in found["bursts"])
+    return f"Common in one period alone, as a single thread or event would make it: {named}."
+
+
+def respelt(earlier: str, later: str, period: str) -> str:
+    return f'The spelling "{earlier}" gave way to "{later}" in {_named(period)}.'
+
+
+def looked_up(record: Found) -> str:
+    """Give the verdict on a word that was asked for, with its count."""
+    besides = f", and {record['left_out']:,} that were left out" if record["left_out"] else ""
+    counted = f" {record['count']:,} uses{besides}." if record["examples"] else ""
+    return record["verdict"] + counted
+
+
+def stock_line(record: Found) -> str:
+    """Say when some boilerplate was in use."""
+    change = record["change"]
+    return window(change["kind"], change) if change else "no clear change"
+
+
+def interval(record: Found) -> str:
+    """Give the periods between which a change lies."""
+    earliest, latest = record["earliest"], record["latest"]
+    return earliest if earliest == latest else f"{earliest} to {latest}"
+
+
+def group_order(found: Found) -> Iterator[str]:
+    """Say which groups moved before which."""
+    shown = [pair for pair in found["group_order"] if pair["shown"]]
+    for pair in shown:
+        words = f"in {', '.join(pair['words'])}" if pair["words"] else "in different words"
+        early, late = map(_named, pair["periods"])
+        yield f"{pair['first']} moved before {pair['second']} ({early} against {late}), {words}."
+    if not shown:
+        yield "No group was shown to move before another."
 
 
 def course(kind: str, record: Found) -> str:
@@ -67,8 +124,8 @@ def course(kind: str, record: Found) -> str:
     )
 
 
-def archive_measures(found: Found) -> Iterator[tuple[str, Found, str]]:
-    """Yield each measure of the archive, with its title before it and its change after it."""
+def archive_measures(found: Found) -> Iterator[tuple[str, Found, str, str]]:
+    """Yield each measure of the archive: its title, itself, its change and its values' format."""
     measures = [(*_MEASURES[name], measure) for name, measure in found["archive"].items()]
     measures += [
         (f'Tokens that are "{mark}"', ".2%", measure) for mark, measure in found["marks"].items()
@@ -77,11 +134,11 @@ def archive_measures(found: Found) -> Iterator[tuple[str, Found, str]]:
         if (change := measure["change"]) is None:
             low, high = (format(pick(measure["values"]), form) for pick in (min, max))
             span = f"always {low}" if low == high else f"between {low} and {high}"
-            yield title, measure, f"No clear change: {span}"
+            yield title, measure, f"No clear change: {span}", form
         else:
             inside, outside = (format(change[key], form) for key in ("inside", "outside"))
             dates = window(change["kind"], change)
-            yield title, measure, f"{inside} {dates}, and {outside} otherwise"
+            yield title, measure, f"{inside} {dates}, and {outside} otherwise", form
 
 
 def terminal_lines(found: Found) -> Iterator[str]:
@@ -92,7 +149,32 @@ def terminal_lines(found: Found) -> Iterator[str]:
     for kind, verb in VERBS.items():
         named = [f"{record['word'][:40]} ({window(kind, record)})" for record in found[kind]]
         yield f"{verb + ':':<8}{', '.join(named[:_SHOWN]) or NO_WORD}"
-    if lines := [
-        f"  {title}: {text}." for title, m, text in archive_measures(found) if m["change"]
-    ]:
-        yield from ("", "The archive changed too, which can pass for a change of language:", *lines)
+    if named := [f"{r['word'][:40]} ({window('seasonal', r)})" for r in found["seasonal"]]:
+        yield f"Seasonal, which is no drift: {', '.join(named[:_SHOWN])}"
+    if found["bursts"]:
+        yield bursts(found)
+    for record in found["lookups"]:
+        counts = zip(found["periods"], record["counts"], strict=True)
+        yield from ("", f"{record['word']}: {looked_up(record)}")
+        if record["count"]:
+            yield "  " + ", ".join(f"{period}: {count:,}" for period, count in counts if count)
+        yield from (
+            f"  {quote['period']}: {' '.join(quote['text'].split())}"
+            for quote in record["examples"]
+        )
+    if "groups" in found:
+        yield from ("", "Each group's changes, with 95% intervals:")
+        for name, group in found["groups"].items():
+            dates = [f"{change['period']} ({interval(change)})" for change in group["changes"]]
+            yield f"  {name}: {', '.join(dates) or 'none was found'}"
+        yield from group_order(found)
+    if lines := list(_archive_lines(found)):
+        yield from ("", "The archive changed too, which can pass for a change of language:")
+        yield from (f"  {line}" for line in lines)
+
+
+def _archive_lines(found: Found) -> Iterator[str]:
+    yield from (f"{title}: {text}." for title, m, text, _ in archive_measures(found) if m["change"])
+    for record in [record for record in found["boilerplate"] if record["change"]][:3]:
+        yield f'Boilerplate: "{record["text"]}" {stock_line(record)}.'
+    yield from (respelt(**record) for record in found["spelling"][:3])

@@ -22,11 +22,10 @@ def steady(seed=0, texts=100, years=12):
     )
 
 
-def threads(seed):
-    """Threads of ten texts, each of which keeps returning to a word of its own choice."""
-    frame = steady(seed, years=8).assign(thread=lambda frame: frame.index // 10)
-    topics = np.random.default_rng(seed).choice(WORDS[100:130], len(frame) // 10)
-    return frame.assign(text=frame.text + " " + topics[frame.thread])
+def with_days(frame):
+    """Give each text a day in its year, in the column `date`."""
+    days = pd.to_timedelta(np.random.default_rng(0).integers(365, size=len(frame)), "D")
+    return frame.assign(date=pd.to_datetime(frame.year, format="%Y") + days)
 
 
 def plant(frame, words, first, last, share=0.3, among=True):

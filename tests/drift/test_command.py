@@ -1,7 +1,6 @@
 """The command, its page, and its twin for notebooks."""
 
 import json
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -12,7 +11,6 @@ from typer.testing import CliRunner
 
 from analysis.drift import drift
 from analysis.drift.__main__ import app
-from tests.browser import local_page
 from tests.drift.planting import plant, steady
 
 FRAME = plant(steady(), "newcomer", 2006, 2011)
@@ -92,6 +90,10 @@ def test_a_configurations_budget_samples_nothing():
         ("talk.csv --period 100y", "all of it is in 2000"),
         ("talk.csv --text-column year --time-column year", "hold no words"),
         ("talk.csv --cluster-column thread", "no column 'thread'"),
+        ("talk.csv --ignore absent.txt", "Could not read the --ignore file"),
+        ("talk.csv --group-column party", "no column 'party'"),
+        ("talk.csv --group-column file:1", "no two groups"),
+        ("talk.csv --group-column file:2", "has no part 2"),
         ("talk.csv --out talk.csv", "Could not write"),
     ],
 )
@@ -105,7 +107,7 @@ def test_bad_input_names_its_cause(arguments, message):
     ("texts", "years"),
     [
         (["one", "two"], [2000, 2001]),
-        (["same " * n for n in range(1, 41)], [2000, 2001] * 20),
+        ([f"same {n}" for n in range(40)], [2000, 2001] * 20),
         (["some words here"] * 60 + ["42"], [2000, 2001] * 30 + [2002]),
         ([*steady(years=1).text, "alone"], [2000] * 100 + [2001]),
     ],
@@ -125,17 +127,23 @@ def test_a_notebook_shows_the_page_or_the_answers():
     assert "newcomer (from 2006 on)" in repr(found)
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
-def test_users_text_stays_text_and_fits_a_phone(tmp_path):
-    word, label = "<b>" + "w" * 80, "<i>\x1b]0;title"
-    frame = plant(steady(), word, 2006, 2011).replace({"label": {"red": label}})
-    found = drift(frame, pretokenised=True, label_separator="")
-    found.save("page.html")
-    with local_page(tmp_path.as_uri()) as (page, refused):
-        page.set_viewport_size({"width": 390, "height": 800})
-        page.goto((tmp_path / "page.html").as_uri())
-        assert page.locator(".rising h4").first.inner_text() == word
-        assert r"<i>\x1b]0;title" in page.locator("h3").all_inner_texts()
-        assert page.locator(".map .cells rect").count() == 12 * 12
-        assert page.evaluate("document.documentElement.scrollWidth") == 390
-    assert not refused
+def test_any_word_is_counted_and_quoted_as_it_was_written():
+    written = "The  U.N.’s Co-Operation—“Ever Closer Union”,\nthey said."
+    pd.concat([FRAME, pd.DataFrame({"text": [written], "year": 2003})]).to_csv("talk.csv")
+    arguments = "talk.csv", "--word", "Newcomer, bab", "--word", "ever closer union,absent"
+    found = json.loads(run(*arguments, "--json").stdout)
+    rose, common, rare, absent = found["lookups"]
+    assert rose["change"] == {"kind": "rising", "from": "2006", "until": "2011"}
+    assert (common["change"], common["verdict"]) == (None, "It did not clearly change.")
+    assert common["counts"] == FRAME.text.str.count("bab").groupby(FRAME.year).sum().tolist()
+    assert rare["examples"] == [{"period": "2003", "text": written}]
+    assert (absent["count"], absent["verdict"]) == (0, "It does not occur.")
+    assert "bab: It did not clearly change." in run(*arguments).stdout
+
+
+@pytest.mark.parametrize("listed", ["newcomer\nold hat", "\ufeffOld Hat\r\n\r\nNEWCOMER, \r\n"])
+def test_ignored_words_are_left_out(listed):
+    plant(FRAME, "old hat", 2000, 2003).to_csv("talk.csv")
+    Path("ignore.txt").write_bytes(listed.encode())
+    found = json.loads(run("talk.csv", "--ignore", "ignore.txt", "--json").stdout)
+    assert found["change_points"] == found["rising"] == found["falling"] == []

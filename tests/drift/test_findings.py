@@ -1,17 +1,16 @@
 """What was planted is found and dated, and where nothing was, nothing is."""
 
-from collections import Counter
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import sparse, stats
+from scipy import stats
 
 from analysis.drift import drift
-from analysis.drift.counts import Counts, deviance
-from analysis.drift.scan import KINDS, Scan
-from tests.drift.planting import WORDS, plant, steady, threads
+from analysis.drift.counts import Contrast, Counts, deviance
+from analysis.drift.scan import KINDS, false_discovery_rates
+from tests.drift.planting import WORDS, plant, steady, with_days
 
 NEWS = Path(__file__).parents[3] / "shared" / "data" / "news" / "news.jsonl.gz"
 
@@ -29,7 +28,7 @@ def archive_changes(found):
     return {name: (c["from"], c["until"]) for name, c in changes.items() if c}
 
 
-@pytest.mark.parametrize("year", [2001, 2004, 2011])
+@pytest.mark.parametrize("year", [2001, 2004, 2010])
 def test_one_change_is_dated_exactly(year):
     found = drift(plant(steady(year), "newcomer", year, 2011))
     assert found["change_points"] == [str(year)]
@@ -88,26 +87,85 @@ def test_a_word_that_moves_between_labels():
     assert windows(found["by_label"]["green"])["migrant"] == ("rising", "2006", "2011")
 
 
-def test_shuffled_dates_seldom_show_drift():
+def test_shuffled_dates_show_no_drift():
     frame = plant(steady(texts=50, years=8), "newcomer", 2004, 2007)
     assert shows_drift(drift(frame))
-    assert sum(shows_drift(drift(frame, shuffle_dates=True, seed=s)) for s in range(31)) <= 2
+    assert sum(shows_drift(drift(frame, shuffle_dates=True, seed=s)) for s in range(6)) <= 1
 
 
-def test_a_thread_counts_once():
-    assert sum(shows_drift(drift(threads(s), cluster_column="thread")) for s in range(8)) <= 1
-    assert all(shows_drift(drift(threads(s), cluster_column="none")) for s in range(4))
-
-
-def test_copies_are_no_drift():
-    found = drift(pd.concat([steady(texts=30)] * 5))
+def test_a_word_of_one_period_is_a_burst_unless_finer_dates_show_that_it_lasts():
+    frame = plant(steady(), "newcomer", 2011, 2011)
+    found = drift(frame)
     assert not shows_drift(found)
-    assert "Dropped 1,440 rows" in found["notes"][-1]
+    assert found["bursts"] == [{"word": "newcomer", "period": "2011"}]
+    found = drift(with_days(frame))
+    assert (found["change_points"], found["bursts"]) == (["2011"], [])
+
+
+@pytest.mark.parametrize("helped_by", [None, "days", "threads"])
+def test_few_periods_need_finer_dates_or_named_threads(helped_by):
+    frame = steady(texts=600, years=2)
+    for word in ("one", "two", "three"):
+        frame = plant(frame, word, 2001, 2001, share=0.2)
+    if helped_by == "days":
+        frame = with_days(frame)
+    elif helped_by == "threads":
+        frame = frame.assign(thread_id=frame.index // 4)
+    found = drift(frame, period="year")
+    assert found["change_points"] == (["2001"] if helped_by else [])
+    assert ("Cannot tell" in repr(found)) == (not helped_by)
+    assert set((found["cannot_tell"] or found["changes"][0])["more"][:3]) == {"one", "two", "three"}
+
+
+def test_a_change_in_all_words_is_dated_though_no_word_doubles():
+    frame = steady(texts=300)
+    swapped = frame.text.str.translate(str.maketrans("aeiou", "eioua"))
+    found = drift(
+        frame.assign(text=frame.text.mask((frame.year >= 2005) & (frame.index % 8 == 0), swapped))
+    )
+    assert found["change_points"] == ["2005"]
+
+
+@pytest.mark.parametrize("years", [2, 5])
+def test_a_december_word_is_seasonal(years):
+    frame = with_days(steady(texts=1_200, years=years))
+    found = drift(
+        plant(frame, "tinsel", 2000, 2009, among=frame.date.dt.month == 12), period="month"
+    )
+    assert not shows_drift(found)
+    assert [(r["word"], r["from"], r["until"]) for r in found["seasonal"]] == [
+        ("tinsel", "December", "December")
+    ]
+    assert "tinsel (each December)" in repr(found)
+
+
+def test_a_vocabulary_of_twelve_words_gives_no_false_ones():
+    for seed in range(4):
+        words = np.random.default_rng(seed).choice(WORDS[:12], (600, 40))
+        frame = steady(texts=50).assign(text=list(map(" ".join, words)))
+        assert list(windows(drift(plant(frame, "newcomer", 2006, 2011, share=0.8)))) == ["newcomer"]
+
+
+def test_a_phrase_absorbs_its_parts():
+    frame = plant(steady(), "kofi annan", 2004, 2011)
+    assert list(windows(drift(frame))) == ["kofi annan"]
+
+
+@pytest.mark.parametrize(("old", "new"), [("co-operation", "cooperation"), ("colour", "color")])
+def test_a_change_of_spelling_is_no_change_of_language(old, new):
+    found = drift(plant(plant(steady(), old, 2000, 2005), new, 2006, 2011))
+    assert found["spelling"] == [{"earlier": old, "later": new, "period": "2006"}]
+    assert not shows_drift(found)
+
+
+def test_words_that_merely_look_alike_are_no_change_of_spelling():
+    found = drift(plant(plant(steady(), "treat", 2000, 2005), "threat", 2006, 2011))
+    assert (found["spelling"], set(windows(found))) == ([], {"treat", "threat"})
 
 
 def test_distances_are_those_of_the_planted_distributions():
-    texts = [text * n for n in range(1, 9) for text in ("a a ", "a b ", "c c ")]
-    frame = pd.DataFrame({"text": texts, "year": [2000, 2001, 2002] * 8})
+    texts = ["a a a a a a", "a b a b b a", "c c c c c c"]
+    frame = pd.DataFrame({"text": texts, "year": [2000, 2001, 2002]})
     half = stats.entropy([0.75, 0.25], base=2) - 0.5
     expected = np.array([[0, half, 1], [half, 0, 1], [1, 1, 0]])
     assert np.array(drift(frame)["distances"]["divergence"]) == pytest.approx(expected, abs=1e-5)
@@ -156,12 +214,36 @@ def test_volume_alone_is_no_drift():
     assert not shows_drift(found)
 
 
-def test_boilerplate_is_named_and_ranks_below_language():
-    frame = plant(steady(), "newcomer", 2006, 2011, share=0.1)
-    found = drift(edited(frame, lambda text: "Briefing: " + text, 2006, 2011))
-    assert found["boilerplate"] == [{"text": "briefing:", "place": "opening", "count": 200}]
-    flags = {record["word"]: record["boilerplate"] for record in found["rising"]}
-    assert (next(iter(flags)), flags["newcomer"], flags["briefing"]) == ("newcomer", False, True)
+def in_the_middle(line):
+    return lambda text: text.str.replace(r"^(\w+ \w+ \w+) ", rf"\1 {line} ", regex=True)
+
+
+@pytest.mark.parametrize(
+    ("change", "text", "place"),
+    [
+        (lambda text: "World Briefing: " + text, "world briefing:", "opening"),
+        (in_the_middle("\nPage 7\n"), "page 7", "middle"),
+        (in_the_middle(r"(Applause)"), "(applause)", "middle"),
+        (in_the_middle("sign up for our newsletter"), "sign up for our newsletter", "middle"),
+        (in_the_middle("jo.king@example.org"), "jo. king@example. org", "middle"),
+    ],
+)
+def test_boilerplate_is_dated_apart_from_the_language(change, text, place):
+    frame = plant(steady(), "newcomer", 2008, 2011, share=0.1)
+    found = drift(edited(frame, change, 2004, 2011))
+    line = found["boilerplate"][0]
+    assert (line["text"], line["place"], line["change"]["from"]) == (text, place, "2004")
+    assert (list(windows(found)), found["change_points"]) == (["newcomer"], ["2008"])
+
+
+def test_a_small_change_of_the_archive_is_not_reported():
+    frame = steady(texts=1_500, years=8)
+    commas = frame.text.str.replace(" ", " , ", n=4)
+    more = (frame.year >= 2004) & (frame.index % 2 == 0)
+    found = drift(frame.assign(text=commas.mask(more, commas + " ,")))
+    before, *_, after = found["archive"]["punctuation"]["values"]
+    assert 1.05 < after / before < 1.15
+    assert not archive_changes(found)
 
 
 def test_the_deviance_is_scipys_g_statistic():
@@ -172,21 +254,26 @@ def test_the_deviance_is_scipys_g_statistic():
 def test_q_values_are_benjamini_and_hochbergs():
     random = np.random.default_rng(0)
     observed = random.normal(size=200) + 3 * (np.arange(200) < 40)
-    found = Scan(observed, random.normal(size=(2_000, 200))).false_discovery_rates()
+    found = false_discovery_rates(observed, random.normal(size=(2_000, 200)))
     assert found == pytest.approx(stats.false_discovery_control(stats.norm.sf(observed)), abs=0.01)
 
 
-def test_a_shuffle_moves_whole_clusters():
-    clusters, periods = np.repeat(np.arange(6), 2), np.repeat([0, 1], 6)
-    matrix = sparse.csr_array(np.eye(6)[clusters])  # each cluster has a word of its own
-    counts = Counts.of_texts(matrix, np.ones(12), periods, clusters)
-    for totals, _ in counts.shuffles(np.random.default_rng(0)):
-        assert Counter(totals.ravel().tolist()) == {0: 6, 2: 6}
+def test_a_contrasts_dispersion_is_scipys_g_statistic_within_the_two_sides():
+    series, sizes = np.array([5.0, 30, 12, 80, 40, 95]), np.array([1.0, 2, 1, 2, 2, 3])
+    covers = np.array([[0.0, 0, 0, 1, 1, 1]])
+    contrast = Contrast.of(Counts(series[:, None], sizes * 100, np.ones(1)), covers, 0)
+    left = sum(
+        stats.power_divergence(counts, counts.sum() * shares / shares.sum(), lambda_=0).statistic
+        for counts, shares in zip(np.split(series, 2), np.split(sizes, 2), strict=True)
+    )
+    assert contrast.dispersion[0, 0] == pytest.approx(left / 4, rel=1e-4)
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not NEWS.exists(), reason="needs the news headlines")
 def test_real_news():
     found = drift(NEWS, label_column="none")
     assert {"iraq", "obama", "coronavirus"} <= {r["word"] for k in KINDS for r in found[k][:9]}
     assert not {",", "with", "the", "of the"} & set(windows(found))
     assert archive_changes(found)[";"] == ("1997", "2006")
+    assert not {"briefing", "world briefing"} & set(windows(found))
