@@ -21,6 +21,8 @@ app.callback(invoke_without_command=True)(with_plain_errors(training.main))
 
 
 class Check(StrEnum):
+    nulls = "nulls"
+    planted = "planted"
     verdicts = "verdicts"
 
 
@@ -57,11 +59,15 @@ def trust(
     ] = 1.0,
     corpus: Annotated[str, typer.Option(help="Whose texts get made-up dates.")] = "sotu",
     records: RecordsOption = Records.reddit,
+    news: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="American headlines up to 2020, for one more row."),
+    ] = None,
 ) -> None:
     """Check that the defaults find nothing where there is nothing, and find a real gain."""
     from study.bench.trust import CHECKS, Inputs
 
-    inputs = Inputs(share, corpus, records)
+    inputs = Inputs(share, corpus, records, news)
     rows = (row for check in checks or Check for row in CHECKS[check](inputs))
     _print_rows(
         ["check", "measured", "target", "met"],

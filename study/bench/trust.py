@@ -4,7 +4,9 @@ import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
+from study.bench import drift_trust
 from study.bench.null_corpora import Pool
 from study.bench.rows import Row
 from study.bench.yardstick import verdicts
@@ -17,6 +19,7 @@ class Inputs:
     share: float  # of each check's usual number of draws
     corpus: str
     records: str
+    news: Path | None = None
 
     def draws(self, usual: int) -> int:
         return math.ceil(usual * self.share)
@@ -26,8 +29,22 @@ class Inputs:
         return Pool.read(self.corpus)
 
 
+def _nulls(inputs: Inputs) -> Iterable[Row]:
+    return drift_trust.null_rows(inputs.pool, inputs.draws(100))
+
+
+def _planted(inputs: Inputs) -> Iterable[Row]:
+    yield from drift_trust.planted_rows(inputs.pool, inputs.draws(100))
+    if inputs.news:
+        yield drift_trust.news_row(inputs.news)
+
+
 def _verdicts(inputs: Inputs) -> Iterable[Row]:
     return verdicts.trust_rows(inputs.records, inputs.draws(1000))
 
 
-CHECKS: dict[str, Callable[[Inputs], Iterable[Row]]] = {"verdicts": _verdicts}
+CHECKS: dict[str, Callable[[Inputs], Iterable[Row]]] = {
+    "nulls": _nulls,
+    "planted": _planted,
+    "verdicts": _verdicts,
+}
