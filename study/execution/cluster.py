@@ -162,6 +162,7 @@ def connect(
     root = Path(__file__).parents[2]
     options: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": False}
     if address is None:
+        _check_temporary_disk()
         options |= {"include_dashboard": dashboard, "dashboard_host": "127.0.0.1"}
         options["num_cpus"] = cores()
         if sys.platform == "darwin":
@@ -196,6 +197,16 @@ def temporary_folder() -> str:
     return os.environ.get("RAY_TMPDIR") or os.environ.get("TMPDIR") or "/tmp"
 
 
+def _check_temporary_disk() -> None:
+    """Ray would take half a minute to fail on a full disk, and not say why."""
+    folder = temporary_folder()
+    if os.path.isdir(folder) and shutil.disk_usage(folder).free < _LEAST_TMP_BYTES:
+        raise CommandFailed(
+            f"Ray cannot start, since the disk of its temporary folder {folder} is full: "
+            "make room there, or name another folder in RAY_TMPDIR"
+        )
+
+
 def _start_failure(address: str | None, error: Exception) -> Exception:
     cause = (str(error).strip() or type(error).__name__).splitlines()[0].rstrip(".")
     if address and len(versions := _VERSIONS.findall(str(error))) == 2:
@@ -210,13 +221,7 @@ def _start_failure(address: str | None, error: Exception) -> Exception:
         )
     if address:
         return InputError(f"cannot join a Ray cluster at {address}: {cause}")
-    folder = temporary_folder()
-    if os.path.isdir(folder) and shutil.disk_usage(folder).free < _LEAST_TMP_BYTES:
-        return CommandFailed(
-            f"Ray did not start, since the disk of its temporary folder {folder} is full: "
-            "make room there, or name another folder in RAY_TMPDIR"
-        )
     return CommandFailed(
         f"Ray did not start ({cause}). If the machine is busy, run the command again, or set "
-        f"dashboard = false under [resources]. Ray's logs are under {folder}/ray"
+        f"dashboard = false under [resources]. Ray's logs are under {temporary_folder()}/ray"
     )

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.stats import qmc
 
 from corpora.errors import InputError
 from study.search.optuna_study import distributions, study_of
@@ -45,6 +44,8 @@ def propose(
     if rules.tries_a_rival(number) and (borrowed := _borrowed(cube, history, rivals)):
         return borrowed
     if rules.sampler == "sobol":  # Optuna's own would have to be asked for every earlier point
+        from scipy.stats import qmc  # slow to import, and no other sampler needs it
+
         sequence = qmc.Sobol(len(cube.space), rng=derive_seed(rules.seed, "sobol"))
         return cube.params(sequence.fast_forward(number).random()[0])
 

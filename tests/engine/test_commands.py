@@ -87,11 +87,11 @@ def test_a_running_study_is_private_exclusive_visible_and_saved_on_ctrl_c(plante
     assert "stopped" in run("study.status", study)
     with opened(request(None, study)) as (dispatcher, _):
         saved = load_tensors(dispatcher.load(dispatcher.claim()).checkpoint)
-    assert saved["training"]["curve"]
+    assert saved["training"]["step"] > 0
 
 
 def is_training(study):
-    return any(run.epoch for run in Activity.read(study).runs.values())
+    return any(run.progress for run in Activity.read(study).runs.values())
 
 
 def test_sigterm_waits_for_runs_to_save_but_ctrl_c_after_it_does_not(planted_file, tmp_path):
