@@ -21,13 +21,14 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from corpora.dataset import Flags, Integers, count_values, row_blocks
-from corpora.fingerprint import Hashes
+from corpora.fingerprint import Hashes, name_hashes
 from corpora.ragged import Ragged, Strings
 from corpora.text.stretches import Stretches, shared_words, sorted_repeats
 
 Floats = NDArray[np.float64]
 
-COPIES = "copy of another text"  # the reason under which they are dropped
+# The reasons under which they are dropped
+COPIES, PASSAGES = "copy of another text", "copy of a passage of another text"
 
 # Pairing
 SHINGLE = 4  # words in a stretch that pairs two texts
@@ -46,6 +47,10 @@ SET_OFF_MARGIN = -4  # where punctuation marks the difference as an addition
 ADDED_COST, CHANGED_COST = 0.5, 2.5
 # So many words cost nothing, in a text that has the given number of words for each.
 FEW_WORDS, WORDS_PER_ADDED, WORDS_PER_CHANGED = 3, 3, 6
+
+# Passages of long texts
+PASSAGE_SHINGLE, PASSAGE_SHINGLES_KEPT, FEWEST_PASSAGE_SHINGLES = 12, 0.5, 8
+REPEATED_OF_PART, REPEATED_OF_WHOLE = 0.5, 0.95  # shares of a document's shingles
 
 _LINK_OR_HANDLE = r"^(<url>$|https?://|www\.|@.)"  # pretokenised text leaves them whole
 _BREAKS = list('-:|/()[]#~•·*"!?')  # these set a prefix or an ending off
@@ -269,3 +274,25 @@ def _first_linked(pairs: Integers, size: int) -> Integers:
     firsts = np.arange(size)
     firsts[linked] = linked[np.unique(families, return_index=True)[1]][families]
     return firsts
+
+
+def repeated_passages(documents: Strings, texts: Integers) -> Flags:
+    """Flag the documents that mostly repeat passages of earlier texts, as a quoted letter does.
+
+    Long texts have been cut into these documents, and `texts` numbers the one that each is from.
+    """
+    word_hashes = name_hashes(documents.names)
+    kept = np.zeros(len(texts), dtype=np.int64)
+
+    def shingles() -> Iterator[tuple[Hashes, Integers]]:
+        for place, rows in documents.rows.blocks():
+            stretches = Stretches(word_hashes[rows.values])
+            hashes, owners = stretches.shingles(rows, PASSAGE_SHINGLE, PASSAGE_SHINGLES_KEPT)
+            kept[place] = np.bincount(owners, minlength=len(rows))
+            yield hashes, owners + place.start
+
+    own, _, first = sorted_repeats(shingles(), len(texts))
+    repeated = np.bincount(own[texts[own] != texts[first]], minlength=len(texts))
+    # A whole text is lost with its only document, so that needs more than a long footer.
+    needed = np.where(np.bincount(texts)[texts] > 1, REPEATED_OF_PART, REPEATED_OF_WHOLE)
+    return (kept >= FEWEST_PASSAGE_SHINGLES) & (repeated >= needed * kept)

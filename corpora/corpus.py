@@ -9,13 +9,24 @@ import numpy as np
 import pandas as pd
 
 from corpora.cache import Entry
-from corpora.dataset import SPECIAL_WORDS, SPLITS, TRAIN, VALID, Dataset, Documents, Integers, Split
+from corpora.copies import COPIES
+from corpora.dataset import (
+    SPECIAL_WORDS,
+    SPLITS,
+    TRAIN,
+    VALID,
+    Dataset,
+    Documents,
+    Integers,
+    Split,
+    is_held_out,
+)
 from corpora.errors import InputError
 from corpora.fingerprint import row_hashes
 from corpora.measures.summary import summarise
 from corpora.ragged import Ragged, Strings
 from corpora.splits.assignment import RUNNING_TEXT, SETTINGS, SPLIT_NAMES, STALENESS
-from corpora.splits.staleness import is_held_out, staleness_split
+from corpora.splits.staleness import staleness_split
 from corpora.text.encoding import as_documents, build_vocabulary, ended_tokens, token_table
 from corpora.text.subwords import Merges, learn_merges, split_words
 from corpora.time.timeline import Timeline
@@ -158,6 +169,7 @@ class Corpus:
             tuple(map(self.timeline.label, range(self.timeline.length))),
             # Subwords give no figure that could be held against a published one.
             scores_ends=self.facts["scores_ends"] or merges is not None,
+            tests_within_valid=setting == STALENESS,
         )
 
     def _documents(self, rows: Integers, tokens: Ragged, label_ids: Integers) -> Documents:
@@ -185,10 +197,17 @@ class Corpus:
                 f"Too few timesteps: the {setting} setting needs text in at least "
                 f"{_MIN_TIMESTEPS[setting]}, and this corpus has it only in "
                 f"{' and '.join(filled)}. Choose a shorter --period, or check --time-column."
+                + self._copies_hint()
             )
         for name, rows in zip(SPLIT_NAMES, self._members(setting), strict=True):
             if not len(rows):
                 raise InputError(
                     f"The {setting} setting has no {name} documents: the corpus has too few "
                     "documents or clusters, or its given split leaves that part out."
+                    + self._copies_hint()
                 )
+
+    def _copies_hint(self) -> str:
+        if (copies := self.facts["dropped"].get(COPIES, 0)) < len(self.timesteps):
+            return ""
+        return f" Most of its texts ({copies:,}) were dropped as copies; check --text-column."

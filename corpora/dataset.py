@@ -13,6 +13,8 @@ SPECIAL_WORDS = ("<unk>", "<eos>")
 SPLITS = ("train", "valid", "test")
 UNUSED, TRAIN, VALID, TEST = -1, 0, 1, 2  # the codes of the splits
 BLOCK = 2**17  # values
+GOLDEN = (5**0.5 - 1) / 2  # its multiples spread evenly between 0 and 1
+HELD_OUT_SHARE = 0.3  # of every period's clusters, on which staleness's cut-offs are compared
 _SPACE = "Ġ"  # as a subword piece writes it
 
 Integers = NDArray[np.integer[Any]]
@@ -49,6 +51,11 @@ def take_rows(values: Integers, offsets: Integers, rows: Integers) -> tuple[Inte
         shift = np.repeat(offsets[rows[block]] - edges[:-1], np.diff(edges))
         taken[edges[0] : edges[-1]] = values[np.arange(edges[0], edges[-1]) + shift]
     return taken, new_offsets
+
+
+def is_held_out(clusters: Integers) -> Flags:
+    """Say which clusters no cut-off of a staleness study trains on."""
+    return (clusters * GOLDEN + 0.5) % 1 < HELD_OUT_SHARE
 
 
 @dataclass(frozen=True)
@@ -143,6 +150,7 @@ class Dataset:
     # Each timestep's label. It is not stored: a model that reads dates copies it into its recipe.
     periods: tuple[str, ...] = field(default=(), compare=False)
     scores_ends: bool = True  # False where published figures leave the end token out
+    tests_within_valid: bool = False  # the held-out clusters of `valid` are test text too
 
     @property
     def word_ends(self) -> Flags | None:
@@ -153,16 +161,15 @@ class Dataset:
 
     def without_test(self) -> Self:
         """Return the part of the dataset that training and selection may see."""
-        return replace(self, test=self.test.take([]))
+        valid = self.valid
+        if self.tests_within_valid:
+            valid = valid.take(~is_held_out(valid.clusters))
+        return replace(self, valid=valid, test=self.test.take([]), tests_within_valid=False)
 
     def to_plain(self) -> tuple[dict[str, Any], dict[str, Integers]]:
         """Return JSON-ready facts and named arrays, the form that is stored and sent to workers."""
-        facts = {f.name: getattr(self, f.name) for f in fields(self) if f.name not in SPLITS}
-        del facts["periods"]
-        if self.merges is None:
-            del facts["merges"]
-        if self.scores_ends:
-            del facts["scores_ends"]
+        stored = [f for f in fields(self) if f.name not in (*SPLITS, "periods")]
+        facts = {f.name: value for f in stored if (value := getattr(self, f.name)) is not f.default}
         arrays = {
             f"{split}.{f.name}": getattr(getattr(self, split), f.name)
             for split in SPLITS

@@ -16,7 +16,7 @@ Hashes = NDArray[np.uint64]
 
 def row_hashes(strings: Strings) -> Hashes:
     """Hash each row's strings, in their order, to one number."""
-    of_name, hashes = _name_hashes(strings.names), np.empty(len(strings.rows), dtype=np.uint64)
+    of_name, hashes = name_hashes(strings.names), np.empty(len(strings.rows), dtype=np.uint64)
     for place, rows in strings.rows.blocks():
         terms = scramble(of_name[rows.values] + rows.positions.astype(np.uint64))
         hashes[place] = np.diff(np.append(np.uint64(0), np.cumsum(terms))[rows.offsets])
@@ -42,7 +42,7 @@ def dataset_fingerprint(dataset: Dataset) -> str:
     return digest.hexdigest()
 
 
-def _name_hashes(names: Sequence[str]) -> Hashes:
+def name_hashes(names: Sequence[str]) -> Hashes:
     digests = (hashlib.blake2b(name.encode(), digest_size=8).digest() for name in names)
     return np.fromiter(digests, "S8", len(names)).view("<u8")
 

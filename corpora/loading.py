@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from corpora.cache import Entry
+from corpora.copies import PASSAGES, repeated_passages
 from corpora.corpus import Corpus
 from corpora.dataset import UNUSED, Split
 from corpora.options import CorpusOptions
@@ -66,10 +67,19 @@ def read_corpus(
     longest = len(words.rows.values) if whole_texts else options.max_length or preset.max_length
     chunks, rows, numbers = split_long(words, longest, whole.facts["notes"])
 
+    documents_read, dropped = len(rows), whole.facts["dropped"]
+    if len(rows) > len(timesteps) and not whole.facts["published_splits"]:
+        fresh = np.flatnonzero(~repeated_passages(chunks, rows))
+        if len(fresh) < len(rows):
+            dropped = dropped | {PASSAGES: len(rows) - len(fresh)}
+            chunks, rows, numbers = chunks.take(fresh), rows[fresh], numbers[fresh]
+
     def sample(options: CorpusOptions) -> Corpus:
         kept, min_count, span = np.arange(len(rows)), preset.min_count, whole.timeline
         if options.max_tokens:
-            lengths = words.rows.lengths + np.bincount(rows)  # with an end token for each chunk
+            lengths = words.rows.lengths + np.bincount(
+                rows, minlength=len(timesteps)
+            )  # and end tokens
             trained = trained_rows(splits)
             quota = options.max_tokens / (lengths[trained].mean() if len(trained) else 10)
             codes = splits["modeling"].codes
@@ -85,7 +95,8 @@ def read_corpus(
         labels = _usable_labels(whole.labels.take(taken))
         facts = whole.facts | {
             "name": options.name or preset.name,
-            "documents_read": len(chunks.rows),
+            "documents_read": documents_read,
+            "dropped": dropped,
             "no_labels_reason": None if labels.names else whole.no_labels_reason,
             **{key: value for key in ("rewind", "subwords") if (value := getattr(options, key))},
         }

@@ -24,11 +24,14 @@ class Preset:
     max_labels: int | None = None
     running_text: bool = False  # one text without dates, in a file for each split
 
+    @property
+    def is_builtin(self) -> bool:
+        return BUILTINS.get(self.name) is self
+
     def inputs(self, options: CorpusOptions) -> list[Path]:
         """List the user's files and folders that hold all that is read, or none if others count."""
-        is_builtin = BUILTINS.get(self.name) is self
         # The authors' corpus.json is read with the lists beside it.
-        if is_builtin and (not options.data or options.path.name == "corpus.json"):
+        if self.is_builtin and (not options.data or options.path.name == "corpus.json"):
             return []
         joined = options.label_file and not options.declines_labels
         return [options.path, *([user_path(str(options.label_file))] if joined else [])]
@@ -37,7 +40,7 @@ class Preset:
         """Return the part of a corpus's description that says where its text came from."""
         return {
             "name": options.name or self.name,
-            "builtin": self.name if BUILTINS.get(self.name) is self else None,
+            "builtin": self.name if self.is_builtin else None,
             "source": source.name,
             "original_source": source.original,
             "credit": source.credit,

@@ -21,6 +21,7 @@ from corpora.ragged import Ragged, Strings
 from corpora.readers.labels import check_label_count, join_label_file, read_labels
 from corpora.readers.source import Source
 from corpora.splits.assignment import (
+    SETTINGS,
     choose_splits,
     parted_clusters,
     prediction_split,
@@ -140,25 +141,29 @@ def read_rows(
     source.drop(words.rows.lengths == 0, "no text")
     source.rows = source.rows.sort_values("timestep", kind="stable", ignore_index=True)
     fingerprint = _fingerprint(source.rows, labels, options, is_guessed)
+    # Published splits stay as they are, so that the results can be held against published ones.
+    is_published = any(setting in source.rows for setting in SETTINGS)
     take_given_splits(source, options)
-    copies_by_period = {}
-    if whole_texts:
+    copies_by_period, counts = {}, np.bincount(source.rows["timestep"])
+    if whole_texts or not is_published:
         copies_by_period = _drop_copies(source, words, timeline, options, whole_texts)
 
     rows = _arranged(source.rows, options)
     if left_out := len(source.rows) - len(rows):
         source.dropped["to make timesteps equal"] = left_out
-    first, last = map(int, rows["timestep"].iloc[[0, -1]])
-    timeline = replace(timeline, first=timeline.first + first, length=last - first + 1)
+    if options.equal_timesteps or options.shuffle_dates:
+        counts = np.bincount(rows["timestep"])
+    first = int(np.flatnonzero(counts)[0])
+    timeline = replace(timeline, first=timeline.first + first, length=len(counts) - first)
     rows["timestep"] -= first
     positions, clusters = rows["position"].to_numpy(), number_clusters(rows["cluster"].to_numpy())
-    splits = choose_splits(rows, clusters, timeline, options)
+    splits = choose_splits(rows, counts[first:], timeline, options)
     if parted := parted_clusters(splits["modeling"].codes, clusters):
         source.notes.append(f"The given modeling split parts {parted:,} clusters.")
     words, labels = words.take(positions), labels.take(positions)
     if preset.max_labels:
         labels = _commonest_labels(labels, trained_rows(splits), preset.max_labels, source.notes)
-    facts = preset.facts(source, tokeniser, options)
+    facts = preset.facts(source, tokeniser, options) | {"published_splits": is_published}
     return Rows(
         words,
         labels,
@@ -192,6 +197,7 @@ def _tokeniser(source: Source, options: CorpusOptions) -> Tokeniser:
         digit_words_as_n=source.authors_format and not source.pretokenised,
         links=not source.authors_format,
         html=is_html,
+        one_spelling=not source.authors_format,
     )
 
 
@@ -233,8 +239,8 @@ def _drop_copies(
     first period, so one is kept `at_random`.
     """
     rows = source.rows
-    untested = len(rows)
-    if not at_random and (split := prediction_split(rows, timeline, options)):
+    untested, counts = len(rows), np.bincount(rows["timestep"])
+    if not at_random and (split := prediction_split(rows, counts, timeline, options)):
         untested = int(np.argmax(np.append(split.codes, TEST) == TEST))
     words = words.take(rows["position"].to_numpy())
     kept = find_originals(words, rows["hash"].to_numpy(), untested)

@@ -4,8 +4,9 @@ from itertools import islice
 
 import numpy as np
 
+from corpora.copies import COPIES, find_originals
 from corpora.corpus import Corpus
-from corpora.dataset import SPECIAL_WORDS, SPLITS, TRAIN, UNKNOWN, Integers, Split
+from corpora.dataset import SPECIAL_WORDS, SPLITS, TEST, TRAIN, UNKNOWN, Integers, Split
 from corpora.errors import InputError
 from corpora.fingerprint import corpus_fingerprint, row_hashes
 from corpora.options import CorpusOptions
@@ -41,13 +42,17 @@ def load_running_text(
         pretokenised = any(SPECIAL_WORDS[UNKNOWN] in line for line in texts[codes == TRAIN])
         if pretokenised:
             source.notes.append("The training text holds <unk>, so it is taken as pre-tokenised.")
-    tokeniser = tokeniser or Tokeniser(pretokenised, links=True)
+    tokeniser = tokeniser or Tokeniser(pretokenised, links=True, one_spelling=True)
     words = tokeniser(texts)
     source.drop(empty := words.rows.lengths == 0, "empty line")
     words, codes = words.take(np.flatnonzero(~empty)), codes[~empty]
-    fingerprint = corpus_fingerprint(
-        row_hashes(words), np.arange(len(codes)), no_labels(len(codes))
-    )
+    hashes = row_hashes(words)
+    fingerprint = corpus_fingerprint(hashes, np.arange(len(codes)), no_labels(len(codes)))
+    if not (source.original or preset.is_builtin):
+        # Training text is read as one stream, so it stays whole, and held-out lines give way.
+        originals = find_originals(words, hashes, int((codes != TEST).sum()))
+        source.drop(is_copy := (originals != np.arange(len(codes))) & (codes != TRAIN), COPIES)
+        words, codes = words.take(np.flatnonzero(~is_copy)), codes[~is_copy]
 
     chunks, rows, _ = split_long(words, options.max_length or preset.max_length, source.notes)
     codes, lengths = codes[rows], chunks.rows.lengths + 1

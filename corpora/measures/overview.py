@@ -87,9 +87,8 @@ def _splits_table(found: dict[str, Any]) -> str:
         cells = {"trains until": last} if found["drift"] else {}
         for unit in ("documents", "tokens"):
             cells |= {f"{split} {unit}": f"{facts[unit][split]:,}" for split in SPLITS}
-        cells |= {
-            f"{split} texts also in train": f"{n:,}" for split, n in facts["repeated"].items()
-        }
+        if any(any(other["repeated"].values()) for other in found["settings"].values()):
+            cells |= {f"{s} texts also in train": f"{n:,}" for s, n in facts["repeated"].items()}
         cells["vocabulary"] = f"{facts['vocabulary']:,}"
         cells |= {
             f"unknown words in {split}": f"{share:.1%}"

@@ -10,10 +10,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from corpora.dataset import Integers
 from corpora.errors import InputError
 from corpora.options import USUAL_MAX_DROPPED, CorpusOptions
-from corpora.packed import blocks
 from corpora.readers.columns import DEFAULT_NAMES, Columns, plain_name
 from corpora.readers.folders import read_path
 from corpora.readers.frames import PLACE, read_frame
@@ -87,27 +85,6 @@ class Source:
             self.notes.append(
                 f"{self.where(int(broken[0]))} has fewer values than columns{others}. If a line "
                 "break has cut a text in two, put quotes round that text."
-            )
-
-    def note_repeated_files(self, times: Integers) -> None:
-        """Warn where most of a file's rows have the text and time of a row in an earlier file."""
-        places, names = pd.factorize(self.rows["place"].to_numpy())
-        if len(names) < 2:
-            return
-        texts = [pd.util.hash_array(block.to_numpy(object)) for block in blocks(self.rows["text"])]
-        keys = np.concatenate(texts) + times.astype(np.uint64)
-        _, earliest, kinds = np.unique(keys, return_index=True, return_inverse=True)
-        first = places[earliest][kinds]
-        repeats = first != places
-        counts = np.bincount(places[repeats], minlength=len(names))
-        if len(copies := np.flatnonzero(2 * counts > np.bincount(places))):
-            copy, others = copies[0], len(copies) - 1
-            original = np.bincount(first[repeats & (places == copy)]).argmax()
-            self.notes.append(
-                f"Warning: {names[original]} and {names[copy]} hold the same rows "
-                f"({counts[copy]:,})"
-                + (f", and {others:,} more files are copies" if others else "")
-                + ". Duplicates can put test text into training: keep one file of each."
             )
 
 

@@ -1,13 +1,19 @@
-"""Dates, clusters and the seed decide which rows train, validate and test. Texts never do."""
+"""Dates, clusters and the seed decide which rows train, validate and test."""
+
+from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 
+from corpora.clusters import ALONE
 from corpora.dataset import TEST, TRAIN, UNUSED, VALID, Integers, Split
 from corpora.errors import InputError
+from corpora.fingerprint import Hashes, scramble
 from corpora.options import CorpusOptions
 from corpora.readers.source import Source
 from corpora.splits.sampling import generator, is_substantial
+from corpora.time.periods import Floats
 from corpora.time.timeline import Timeline
 
 SETTINGS = ("prediction", "modeling")  # of dated text
@@ -15,8 +21,7 @@ STALENESS = "staleness"  # of dated text too, but only when asked for
 RUNNING_TEXT = "static"  # the stored name of running text's one setting
 SPLIT_NAMES = ("training", "validation", "test")
 
-# Any ten clusters in a row split 60/10/30, and one of any two trains.
-_SPLIT_CYCLE = np.array([TRAIN, TEST, TRAIN, VALID, TRAIN, TEST, TRAIN, TRAIN, TEST, TRAIN])
+_BOUNDS = np.array([0.6, 0.7])  # of the draws that train, and then validate, in modeling
 SPLIT_CODES = {"": UNUSED, "train": TRAIN, "training": TRAIN, "test": TEST, "testing": TEST}
 SPLIT_CODES |= dict.fromkeys(("valid", "val", "validation", "dev"), VALID)
 
@@ -35,25 +40,29 @@ def take_given_splits(source: Source, options: CorpusOptions) -> None:
 
 
 def choose_splits(
-    rows: pd.DataFrame, clusters: Integers, timeline: Timeline, options: CorpusOptions
+    rows: pd.DataFrame, counts: Integers, timeline: Timeline, options: CorpusOptions
 ) -> dict[str, Split]:
-    """Split the rows for each setting that the corpus has enough timesteps for."""
+    """Split the rows for each setting that the corpus has enough timesteps for.
+
+    `counts` place the cut. They count each timestep's rows as read, so that no text can move it.
+    """
     if "modeling" in rows:
         codes = rows["modeling"].to_numpy()
     else:
-        codes = _assign_clusters(rows["timestep"].to_numpy(), clusters, options.seed)
+        # A text that is in no cluster is its own name.
+        names = np.where(rows["cluster"] == ALONE, rows["hash"], rows["cluster"])
+        codes = _split_by_hash(names, rows["timestep"].to_numpy(), options.seed)
     splits = {"modeling": Split(codes, timeline.length)}
-    if prediction := prediction_split(rows, timeline, options):
+    if prediction := prediction_split(rows, counts, timeline, options):
         splits["prediction"] = prediction
     return {name: Split(s.codes.astype(np.int8), s.train_timesteps) for name, s in splits.items()}
 
 
 def prediction_split(
-    rows: pd.DataFrame, timeline: Timeline, options: CorpusOptions
+    rows: pd.DataFrame, counts: Integers, timeline: Timeline, options: CorpusOptions
 ) -> Split | None:
     """Split the rows by date, if they have text in three timesteps."""
     timesteps = rows["timestep"].to_numpy()
-    counts = np.bincount(timesteps)
     if np.count_nonzero(counts) < 3:
         return None
     if "prediction" in rows:
@@ -67,11 +76,31 @@ def prediction_split(
     return _rewound(split, timesteps, options.rewind) if options.rewind else split
 
 
-def _assign_clusters(timesteps: Integers, clusters: Integers, seed: int) -> Integers:
-    """Assign clusters to splits in order of their first timestep, at random within it."""
-    _, first, members = np.unique(clusters, return_index=True, return_inverse=True)
-    order = np.lexsort((generator(seed, "split").random(len(first)), timesteps[first]))
-    return _SPLIT_CYCLE[np.argsort(order) % len(_SPLIT_CYCLE)][members]
+def _split_by_hash(names: Hashes, timesteps: Integers, seed: int) -> Integers:
+    """Split clusters by their names alone, so that each keeps its split as the corpus grows.
+
+    Only where clusters are so few that a timestep would not be both trained on and tested, or a
+    split would be empty, does one of them move.
+    """
+    clusters, distinct = pd.factorize(names)
+    salt = generator(seed, "split").integers(2**64, dtype=np.uint64)
+    draws = (scramble(distinct ^ salt) >> np.uint64(11)) / 2**53
+    codes = np.digitize(draws, _BOUNDS)
+    # The rows are in order of time, so the clusters that begin in a timestep stand together.
+    ends = np.maximum.accumulate(clusters)[np.flatnonzero(np.diff(timesteps, append=-1))] + 1
+    for start, end in pairwise([0, *ends.tolist()]):
+        _fill_empty_splits(codes[start:end], draws[start:end], (TRAIN, TEST))
+    _fill_empty_splits(codes, draws, (TRAIN, TEST, VALID))
+    return codes[clusters]
+
+
+def _fill_empty_splits(codes: Integers, draws: Floats, wanted: Sequence[int]) -> None:
+    """Give each wanted split that has no cluster the nearest one that another split can spare."""
+    for code in wanted:
+        sizes = np.bincount(codes, minlength=len(SPLIT_NAMES))
+        if sizes[code] == 0 and len(spare := np.flatnonzero(sizes[codes] > 1)):
+            middle = {TRAIN: 0, VALID: _BOUNDS.mean(), TEST: 1}[code]
+            codes[spare[np.abs(draws[spare] - middle).argmin()]] = code
 
 
 def _default_cut(counts: Integers) -> int:

@@ -3,9 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from corpora.dataset import Integers
+from corpora.dataset import GOLDEN, Integers
 
-GOLDEN = (5**0.5 - 1) / 2
 _THIN = 0.1  # of the median timestep
 
 

@@ -8,15 +8,24 @@ from dataclasses import replace
 
 import numpy as np
 
-from corpora.dataset import TEST, TRAIN, UNUSED, VALID, Dataset, Documents, Flags, Integers, Split
+from corpora.dataset import (
+    TEST,
+    TRAIN,
+    UNUSED,
+    VALID,
+    Dataset,
+    Documents,
+    Integers,
+    Split,
+    is_held_out,
+)
 from corpora.errors import InputError
-from corpora.splits.sampling import GOLDEN, generator, shuffled_timesteps
+from corpora.splits.sampling import generator, shuffled_timesteps
 from corpora.splits.schedule import Schedule
 
 MOST_TEST_UPDATES = 8  # a longer future gets a longer interval between updates
 MULTIPLES = (1, 2, 4)  # of that shortest interval, which are compared
 MOST_CUTOFFS = 6
-HELD_OUT_SHARE = 0.3  # of every period's clusters, on which the cut-offs are compared
 CUTOFF_SHARE = 0.5  # of the text that the earliest possible cut-off could train on
 CHECKED_SHARE, MOST_CHECKED = 0.03, 2_000  # of documents, for a new training's validation checks
 
@@ -41,11 +50,6 @@ def staleness_split(prediction: Split, timesteps: Integers) -> Split:
     return Split(np.where(used, codes, UNUSED), int(known[-count]))
 
 
-def is_held_out(clusters: Integers) -> Flags:
-    """Say which clusters no cut-off trains on. They are spread evenly through time."""
-    return (clusters * GOLDEN + 0.5) % 1 < HELD_OUT_SHARE
-
-
 def all_text(data: Dataset) -> Documents:
     """Join a dataset's training, validation and test documents."""
     return data.train.followed_by(data.valid).followed_by(data.test)
@@ -60,14 +64,17 @@ def schedule_of(data: Dataset) -> Schedule:
     latest_first = range(max(scorable, default=-1), first - 2, -shortest)
     cutoffs = sorted(timestep for timestep in latest_first if timestep in scorable)[-MOST_CUTOFFS:]
     trainable = data.train.lengths[~is_held_out(data.train.clusters)]
-    if len(cutoffs) < 2 or len(trainable) < 2:
+    validated = np.unique(data.without_test().valid.timesteps)
+    if len(cutoffs) < 2 or len(trainable) < 2 or len(validated) < 2:
         raise InputError(
             "The staleness setting holds out whole clusters of every period, and this corpus has "
             "too few documents or clusters for that."
         )
+    due = range(first + shortest - 1, data.timesteps - 1, shortest)
+    filled = set(np.unique(text.timesteps).tolist())
     return Schedule(
         intervals=[shortest * n for n in MULTIPLES if shortest * n <= last - first],
-        updates=list(range(first + shortest - 1, data.timesteps - 1, shortest)),
+        updates=[t for t in due if filled.intersection(range(t - shortest + 1, t + 1))],
         cutoffs=cutoffs,
         cutoff_tokens=int(CUTOFF_SHARE * trainable.sum()),
     )
@@ -78,7 +85,14 @@ def training_data(data: Dataset, documents: Documents, last: int, seed: int) -> 
     count = min(math.ceil(CHECKED_SHARE * len(documents)), MOST_CHECKED)
     checked = generator(seed, "checks").permutation(len(documents)) < count
     train, valid = documents.take(~checked if len(documents) > 1 else [0]), documents.take(checked)
-    return replace(data, train_timesteps=last + 1, train=train, valid=valid, test=valid.take([]))
+    return replace(
+        data,
+        train_timesteps=last + 1,
+        tests_within_valid=False,
+        train=train,
+        valid=valid,
+        test=valid.take([]),
+    )
 
 
 def cutoff_data(data: Dataset, cutoff: int, tokens: int, seed: int, shuffled: bool) -> Dataset:

@@ -27,6 +27,11 @@ _REWRITES = (
     (r"[“”„‟«»]", '"'),
     (r"[\p{Pd}−]+", "-"),
 )
+_ELIDED = "[cdjlmnst]|(?:jus|lors|puis|quoi)?qu|(?:d?a|[dn]e|su)ll|un|quest"  # French and Italian
+_RESPELLINGS = [
+    (r"i\x{307}", "i"),  # as Python lower-cases the Turkish İ
+    (rf"(^| )({_ELIDED})'([aeiouyhàâéèêîìòôœùû])", r"\1\2' \3"),
+]
 _TOKEN = rf"\d+(?:[.,]\d+)+|{_WORD}(?:'{_WORD})*|\.\.+|\S\p{{M}}*"
 LINK = "<url>"
 # Brackets belong to a link only in pairs, and punctuation at its end belongs to the sentence.
@@ -54,6 +59,7 @@ class Tokeniser:
     digit_words_as_n: bool = False  # also words such as 3rd, as they do in headlines
     links: bool = False  # each web address becomes the one word LINK
     html: bool = False  # tags are no words
+    one_spelling: bool = False  # İlk is ilk, and the homme of l'homme is that of un homme
 
     def __call__(self, texts: Sequence[str] | pd.Series) -> Strings:
         """Number the words in order of first appearance."""
@@ -83,7 +89,10 @@ class Tokeniser:
         spaced = pa.array(map(_normalise, runs.to_pylist()), pa.large_string())
         links = [(_LINK, f" {LINK} ")] if self.links else []
         token = f"{LINK}|{_TOKEN}" if self.links else _TOKEN
-        for pattern, replacement in (*_REWRITES, *links, (token, r"\0 ")):
+        rewrites = [*_REWRITES, *links, (token, r"\0 ")]
+        if self.one_spelling:
+            rewrites += _RESPELLINGS
+        for pattern, replacement in rewrites:
             spaced = pc.replace_substring_regex(spaced, pattern, replacement)
         words_of_run, words = _split(spaced)
         if not self.numbers_as_n:

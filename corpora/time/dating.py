@@ -73,7 +73,6 @@ def date_rows(source: Source, options: CorpusOptions, preset_period: str | None)
         else:
             period = round_period(times, default_period(times, _usual(precision)))
         _check_precision(source, times, precision, period, options.droppable)
-    source.note_repeated_files(times)
     timeline = Timeline.spanning(times, period)
     source.rows = source.rows.assign(moment=times, timestep=timeline.timesteps(times))
     return timeline

@@ -77,15 +77,21 @@ def _retrained(study: Study, final: Run, runs: list[Run], every: int) -> Followe
     """Piece together one seed's losses from its retrainings, if all that it needs are finished."""
     first = study.corpus["settings"][STALENESS]["train_timesteps"]
     own = {Cutoff.parse(run.id.part).timestep: run for run in runs if run.id.seed == final.id.seed}
-    updates = study.definition.staleness_schedule.updates
-    due = [timestep for timestep in updates if is_update_due(timestep, first, every)]
+    documents, schedule = final.table("scores"), study.definition.staleness_schedule
+    timesteps = documents["timestep"].to_numpy()
+    # An update that has no new text keeps the retraining before it, and costs nothing.
+    used = {
+        timestep: retraining
+        for timestep in range(first, timesteps.max())
+        if is_update_due(timestep, first, every)
+        and (retraining := schedule.last_retraining(timestep)) is not None
+    }
+    due = sorted(set(used.values()))
     if not own.keys() >= set(due):
         return None
-    documents = final.table("scores")
-    losses = documents["loss"].to_numpy(copy=True)
-    lasts = latest_updates(documents["timestep"].to_numpy(), first, every)
-    for last in set(due) & set(lasts.tolist()):
-        scores = own[last].table("scores").set_index("document")["loss"]
+    losses, lasts = documents["loss"].to_numpy(copy=True), latest_updates(timesteps, first, every)
+    for last in used.keys() & set(lasts.tolist()):
+        scores = own[used[last]].table("scores").set_index("document")["loss"]
         losses[lasts == last] = scores[documents["document"][lasts == last]]
     records = {t: own[t].record for t in due}
     return losses, [

@@ -19,8 +19,9 @@ def run_retraining(work: Work) -> Iterator[None]:
     last = Cutoff.parse(job.id.part).timestep
     work.data = training_data(work.data, text.take(text.timesteps <= last), last, job.seed)
     yield from work.train()
-    start, ages = time.perf_counter(), text.timesteps - last
-    future = text.take((ages > 0) & (ages <= max(job.definition.staleness_schedule.intervals)))
+    start = time.perf_counter()
+    until = job.definition.staleness_schedule.last_scored(last, work.data.timesteps)
+    future = text.take((text.timesteps > last) & (text.timesteps <= until))
     work.add_table("scores", {"document": future.ids, **score(work.model_in_training, future)})
     work.record["scoring_seconds"] = time.perf_counter() - start
 

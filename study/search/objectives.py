@@ -35,11 +35,12 @@ def check_objective(name: str, setting: str, data: Dataset) -> None:
 
 def objective_score(name: str, model: LanguageModel, data: Dataset, seed: int) -> float:
     """Measure a trained model on validation text, as the report does on test text."""
+    data = data.without_test()
     if name in PERPLEXITIES:
         from models.scoring import score
 
         return METRICS[name].of(score(model, data.valid), data.valid.timesteps)
-    return _classification_score(name, model, data.without_test(), seed)
+    return _classification_score(name, model, data, seed)
 
 
 def as_loss(name: str, score: float) -> float:

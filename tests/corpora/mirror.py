@@ -16,6 +16,7 @@ import threading
 from contextlib import contextmanager, suppress
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from itertools import product
 from pathlib import Path
 
 from corpora.builtin.reddit import REDDIT
@@ -29,10 +30,12 @@ def made_up_records(timesteps=8, each=60):
     """{id, text, timestep}, with topics that move on over time."""
     choose = random.Random(0)
     records = []
+    distinct = iter(choose.sample(list(product(TASKS + TOPICS, repeat=3)), timesteps * each))
     for timestep in range(timesteps):
         for number in range(each):
             topic = TOPICS[(timestep // 2 + choose.randrange(4)) % len(TOPICS)]
-            text = f"{choose.choice(OPENINGS)} {topic} in {choose.choice(TASKS)}"
+            subject = " ".join([*next(distinct), choose.choice(TASKS)])
+            text = f"{choose.choice(OPENINGS)} {topic} in {subject}"
             records.append({"id": f"p{timestep}-{number}", "text": text, "timestep": timestep})
     return records
 

@@ -10,6 +10,7 @@ import torch
 from corpora.builtin.authors import S2
 from corpora.builtin.downloads import blob_id
 from corpora.builtin.sotu import sentences
+from corpora.copies import COPIES
 from corpora.dataset import END, SPLITS, Dataset, Documents
 from corpora.errors import InputError
 from corpora.text.encoding import encode_texts
@@ -136,12 +137,12 @@ def test_the_nyt_archive_gives_each_headline_once(trusted):
 
 def test_nyt_headlines_are_tokenised_like_new_text(trusted):
     raw = ["Plan, Plan; plan", "Its 3rd in 1984"]
-    mirror.write_nyt(trusted, lambda _: raw)
+    mirror.write_nyt(trusted, lambda text: [*raw, text])
     corpus = load("nyt")
-    assert set(texts(corpus)) == {"plan , plan ; plan its N in N"}
+    assert all(text.startswith("plan , plan ; plan its N in N ") for text in texts(corpus))
     data = corpus.dataset("modeling")
     new = encode_texts([" ".join(raw)], 0, data.vocabulary, corpus.describe([]))
-    assert new.tokens.tolist() == data.train.take([0]).tokens.tolist()
+    assert new.tokens[:-1].tolist() == data.train.tokens[:9].tolist()
 
 
 def test_reddit_top_posts(site):
@@ -157,13 +158,17 @@ def test_providers_records_are_kept_to_the_papers_years(tmp_path):
     assert s2.describe([])["dropped"] == {"no date": 1, "outside 1985-2017": 1}
     assert strings(s2.labels) == [["X", "Y"]]
 
-    article = {"abstract": "no", "headline": {"main": "Yes"}, "keywords": [{"value": "no"}]}
-    docs = [article | {"pub_date": "1999-01-01T05:00:00+0000", "section_name": s} for s in "AB"]
+    article = {
+        "abstract": "no",
+        "keywords": [{"value": "no"}],
+        "pub_date": "1999-01-01T05:00:00+0000",
+    }
+    docs = [article | {"headline": {"main": f"Yes {s}"}, "section_name": s} for s in "AB"]
     (tmp_path / "nyt.json").write_text(json.dumps({"copyright": "", "response": {"docs": docs}}))
     nyt = load("nyt", data=str(tmp_path / "nyt.json"))
-    assert (texts(nyt), nyt.labels.names) == (["yes", "yes"], ["A", "B"])
+    assert (texts(nyt), nyt.labels.names) == (["yes a", "yes b"], ["A", "B"])
 
-    posts = [{"title": "Hi", "created_utc": "1364774399", "subreddit": s} for s in "ab"]
+    posts = [{"title": f"Hi {s}", "created_utc": "1364774399", "subreddit": s} for s in "ab"]
     reddit = load("reddit", data=str(write_jsonl(tmp_path / "RS_2013-03", posts)))
     assert (reddit.timeline.label(0), reddit.labels.names) == ("2013Q1", ["a", "b"])
 
@@ -205,7 +210,7 @@ def test_sotu():
 @needs_real_data
 def test_real_exports():
     reddit = load("reddit", data=str(SHARED / "raw" / "reddit-top")).describe()
-    assert (reddit["documents"], reddit["labels"]) == (
+    assert (reddit["documents"] + reddit["dropped"][COPIES], reddit["labels"]) == (
         180,
         ["business", "Economics", "programming"],
     )
@@ -217,7 +222,8 @@ def test_real_exports():
 @needs_real_data
 def test_real_paper_titles():
     found = load("s2", data=str(SHARED / "papers" / "papers.jsonl.gz")).describe([])
-    assert (found["documents"], found["timesteps"][:2]) == (59_921, [405, 466])
+    assert found["documents"] + found["dropped"][COPIES] == 59_921
+    assert found["dropped"][COPIES] < 0.01 * 59_921
     assert (len(found["labels"]), found["multi_label"]) == (39, True)
 
 

@@ -35,7 +35,7 @@ def test_json_from_a_real_process_without_torch(tmp_path):
 
 
 def test_every_flag_reaches_the_reader(tmp_path):
-    rows = [{"a": "café", "b": f"0{n}/02/2013", "c": f"k{n}"} for n in (1, 3)]
+    rows = [{"a": f"café {n}", "b": f"0{n}/02/2013", "c": f"k{n}"} for n in (1, 3)]
     path = write_csv(tmp_path / "a.csv", rows, "cp1252")
     flags = "--text-column a --time-column b --label-column c --encoding cp1252 --date-order mdy"
     result = inspect("nyt", "--data", path, "--period", "month", "--json", *flags.split())
@@ -75,7 +75,7 @@ def test_bad_input_gives_one_line_and_status_2(arguments, message):
 
 
 def test_drift_is_found_where_it_was_planted(tmp_path):
-    steady = records([200, 200, 0, 200])
+    steady = records([200, 200, 0, 200], longest=60)
     moving = [r | {"text": r["text"] + (" old" if r["date"] < "2001" else " new")} for r in steady]
     none, some = (
         measure_drift(load_rows(tmp_path, [r | {"text": r["text"].split(" ", 1)[1]} for r in rows]))
@@ -116,8 +116,9 @@ def test_a_budget_and_a_configuration_give_the_studys_options(tmp_path, budget):
 
 
 def test_the_unknown_words_are_those_of_the_budget(tmp_path):
+    random = np.random.default_rng(0)
     rows = [
-        {"text": " ".join(f"w{n}" for n in range(start, start + 100)), "date": year}
+        {"text": " ".join(f"w{start + n}" for n in (0, *random.permutation(99) + 1)), "date": year}
         for year in range(2000, 2008)
         for start in range(0, 400, 100)
     ]

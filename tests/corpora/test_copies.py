@@ -1,16 +1,21 @@
 """Copies count once, and texts that differ are left alone."""
 
+import re
 from itertools import combinations
 
 import numpy as np
 import pytest
+from typer.testing import CliRunner
 
-from corpora.copies import COPIES, find_originals
+from corpora.copies import COPIES, PASSAGES, find_originals
+from corpora.errors import InputError
 from corpora.fingerprint import row_hashes
+from corpora.inspect import app
 from corpora.loading import load_corpus
 from corpora.options import CorpusOptions
 from corpora.text.tokeniser import Tokeniser
-from tests.corpora.helpers import prose, write_csv
+from tests.corpora import mirror
+from tests.corpora.helpers import load, load_rows, prose, records, strings, texts, write_csv
 
 STORY = "Harbour council approves longer ferry timetable after winter storms"
 REPOSTS = [
@@ -131,3 +136,86 @@ def test_whole_texts_keep_a_copy_at_random_and_as_it_was_written(tmp_path, monke
     )
     assert set(corpus.written["copies"]) == {3}
     assert cached.written.to_dict() == corpus.written.to_dict()
+
+
+@pytest.fixture(scope="module")
+def reposted(tmp_path_factory):
+    """Each of 60 stories starts with a word of its own, and is reposted in every form and year."""
+    random, texts = np.random.default_rng(0), prose(900, words=(8, 14))
+    texts += [
+        form.format(text=f"story{k} {story}", upper=f"STORY{k} {story.upper()}", n=k)
+        for k, story in enumerate(prose(60, words=(8, 14), seed=1))
+        for form in REPOSTS
+    ]
+    rows = [{"text": text, "date": 2001 + random.integers(12)} for text in texts]
+    return write_csv(tmp_path_factory.mktemp("reposted") / "a.csv", rows)
+
+
+@pytest.mark.parametrize("options", [{}, {"shuffle_dates": True}, {"rewind": 2}], ids=str)
+def test_no_story_is_left_twice_for_any_setting_to_leak(reposted, options):
+    corpus = load(reposted, **options)
+    stories = [word for row in strings(corpus.words) for word in row if word.startswith("story")]
+    assert (len(stories), len(set(stories))) == (60, 60)
+    assert corpus.facts["dropped"] == {COPIES: 600}
+
+
+def test_inspect_counts_the_copies_under_dropped(reposted):
+    printed = CliRunner().invoke(app, [str(reposted)]).stdout
+    assert re.search(r"Dropped +copy of another text: 600\n", printed)
+
+
+def test_the_earliest_copy_is_kept_and_the_fingerprint_knows_them_all(tmp_path):
+    rows = [*records(), {"text": STORY, "date": 2006}, {"text": f"RT @a: {STORY}", "date": 2002}]
+    corpus = load_rows(tmp_path, rows)
+    assert [
+        t for t, text in zip(corpus.timesteps, texts(corpus), strict=True) if "ferry" in text
+    ] == [2]
+    del rows[-2]
+    assert load_rows(tmp_path, rows).facts["fingerprint"] != corpus.facts["fingerprint"]
+
+
+def test_a_corpus_of_one_text_names_the_cause(tmp_path):
+    corpus = load_rows(tmp_path, [row | {"text": "no comment"} for row in records()])
+    with pytest.raises(InputError, match=r"\(159\) were dropped as copies"):
+        corpus.dataset("prediction")
+
+
+def test_a_passage_that_long_texts_share_is_kept_once(tmp_path):
+    passage, *own = prose(9, words=(600, 601))
+    quoted = [f"quoted{n}{word}" for n, word in enumerate(passage.split()[:200])]
+    rows = [
+        {
+            "text": " ".join(text.split()[: 70 * n] + quoted + text.split()[70 * n :]),
+            "date": 2000 + n,
+        }
+        for n, text in enumerate(own)
+    ]
+    corpus = load_rows(tmp_path, rows, max_length=50)
+    documents = zip(strings(corpus.words), corpus.timesteps, strict=True)
+    later = [np.char.startswith(words, "quoted").mean() for words, t in documents if t]
+    assert max(later) < 0.7
+    assert len(later) + corpus.facts["dropped"][PASSAGES] == 7 * 16
+    assert len(later) >= 7 * 12
+
+
+def test_running_text_loses_the_held_out_lines_that_copy_others(tmp_path):
+    lines = prose(300)
+    parts = {
+        "train": lines[:200] * 2,
+        "valid": lines[195:250],
+        "test": [f"{lines[0]} (1)", *lines[250:]],
+    }
+    for name, part in parts.items():
+        (tmp_path / f"{name}.txt").write_text("\n".join(part))
+    for corpus, sizes in (
+        (load(tmp_path), (400, 50, 50)),
+        (load("ptb", data=str(tmp_path)), (400, 55, 51)),
+    ):
+        data = corpus.dataset("static")
+        assert (len(data.train), len(data.valid), len(data.test)) == sizes
+
+
+def test_the_published_splits_of_s2_keep_their_copies(tmp_path):
+    rows = [row | {"text": f"title {n % 7}"} for n, row in enumerate(mirror.made_up_records())]
+    found = load("s2", data=str(mirror.write_s2(tmp_path / "s2", rows))).describe([])
+    assert (found["documents"], found["dropped"]) == (480, {})

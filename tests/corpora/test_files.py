@@ -136,8 +136,8 @@ def test_tsv_with_a_quoted_line_break(tmp_path):
 
 
 def test_a_key_that_only_late_records_have(tmp_path):
-    rows = [{"text": "a", "year": 2000, "day": 3, f"other {n}": n} for n in range(1_200)]
-    corpus = load_rows(tmp_path, [*rows, rows[0] | {"tags": ["x", "y"]}])
+    rows = [{"text": f"a{n}", "year": 2000, "day": 3, f"other {n}": n} for n in range(1_200)]
+    corpus = load_rows(tmp_path, [*rows, rows[0] | {"text": "b", "tags": ["x", "y"]}])
     assert (corpus.labels.names, corpus.timeline.label(0)) == (["x", "y"], "2000")
 
 

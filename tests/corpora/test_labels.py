@@ -5,7 +5,7 @@ from tests.corpora.helpers import load_rows, records, strings, write_csv
 
 
 def labelled(folder, cells, **options):
-    rows = [{"text": "words", "date": 2000, "labels": cell} for cell in cells]
+    rows = [{"text": f"word{n}", "date": 2000, "labels": cell} for n, cell in enumerate(cells)]
     return load_rows(folder, rows, **options)
 
 

@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 import pytest
 from typer.testing import CliRunner
 
+from corpora.copies import COPIES
 from corpora.errors import InputError
 from corpora.inspect import app
 from corpora.loading import load_corpus
@@ -396,7 +397,11 @@ def test_a_long_file_is_one_cluster(tmp_path):
 
 
 def test_gaps_beyond_the_first_rows_count(tmp_path):
-    table = {"text": ["a b"] * 2400, "date": ["2001-05-05"] * 1200 + [""] * 1200, "year": 2001}
+    table = {
+        "text": [f"a {n}" for n in range(2400)],
+        "date": ["2001-05-05"] * 1200 + [""] * 1200,
+        "year": 2001,
+    }
     assert len(load(write(tmp_path, {"a.csv": csv(table)})).timesteps) == 2400
 
 
@@ -413,11 +418,9 @@ def test_a_small_file_follows_the_others_choice_of_text(tmp_path):
     assert texts(corpus) == TEXTS
 
 
-def test_two_files_with_the_same_rows_are_named(tmp_path):
-    notes = load(write(tmp_path, {"a.csv": CLEAN, "b.jsonl": lines(POSTS)})).facts["notes"]
-    assert f"{tmp_path}/a.csv and {tmp_path}/b.jsonl hold the same rows (9)" in notes[-1]
-    (tmp_path / "b.jsonl").write_text(lines(objects(text=TEXTS, date=ISO[::-1])))
-    assert "same rows" not in str(load(tmp_path).facts["notes"])
+def test_two_files_with_the_same_rows_count_once(tmp_path):
+    corpus = load(write(tmp_path, {"a.csv": CLEAN, "b.jsonl": lines(POSTS)}))
+    assert (texts(corpus), corpus.facts["dropped"]) == (TEXTS, {COPIES: 9})
 
 
 @pytest.mark.parametrize(
@@ -449,7 +452,9 @@ def test_a_text_cut_by_a_line_break_is_named(tmp_path):
     ],
 )
 def test_spaces_part_codes_but_not_names(tmp_path, cells, labels):
-    path = write(tmp_path, {"a.csv": csv({"text": "a", "date": 2001, "tags": cells})})
+    path = write(
+        tmp_path, {"a.csv": csv({"text": TEXTS[: len(cells)], "date": 2001, "tags": cells})}
+    )
     assert strings(load(path).labels) == labels
 
 
@@ -572,7 +577,7 @@ def test_a_markdown_fence_is_no_row(tmp_path):
 
 
 def test_ids_join_with_or_without_a_decimal_point(tmp_path):
-    table = csv({"id": [1, 2], "text": "a", "date": 2001})
+    table = csv({"id": [1, 2], "text": ["a", "b"], "date": 2001})
     write(tmp_path, {"a.csv": table, "b.csv": "id,label\n1.0,red\n2.0,blue\n"})
     corpus = load(tmp_path / "a.csv", label_file=str(tmp_path / "b.csv"))
     assert strings(corpus.labels) == [["red"], ["blue"]]

@@ -35,11 +35,19 @@ def test_the_cut_moves_back_over_timesteps_with_text(tmp_path, counts, options, 
 @pytest.mark.parametrize("more", [{}, {"max_tokens": 600}, {"subwords": 300}])
 def test_the_real_test_text_changes_nothing(tmp_path, more):
     rows = records(COUNTS)
-    other = [row | {"text": "wholly new"} if int(row["date"]) > 2009 else row for row in rows]
+    other = [
+        row | {"text": f"wholly new {row['id']}"} if int(row["date"]) > 2009 else row
+        for row in rows
+    ]
     first, second = (load_rows(tmp_path, one, rewind=3, **more) for one in (rows, other))
     assert dataset_fingerprint(first.dataset("prediction")) == dataset_fingerprint(
         second.dataset("prediction")
     )
+
+
+def test_copies_among_the_test_text_do_not_move_the_cut(tmp_path):
+    rows = [row | {"text": "same"} if int(row["date"]) > 2009 else row for row in records(COUNTS)]
+    assert steps(load_rows(tmp_path, rows).dataset("prediction"))[1:] == [[9], [10]]
 
 
 def test_what_cannot_be_rewound_is_refused(tmp_path):

@@ -6,10 +6,11 @@ from dataclasses import fields
 import numpy as np
 import pytest
 
+from corpora.copies import COPIES
 from corpora.dataset import END, SPLITS, Documents
 from corpora.errors import InputError
 from corpora.splits.assignment import SETTINGS
-from tests.corpora.helpers import load_rows, records, strings, texts
+from tests.corpora.helpers import load_rows, prose, records, strings, texts
 
 
 def clustered(rows, size):
@@ -29,21 +30,20 @@ def same(a, b):
     "options",
     [
         {},
-        {"max_tokens": 2_000},
-        {"max_tokens": 3_000, "cluster_column": "speech", "max_vocabulary": 8},
+        {"max_tokens": 3_000, "max_vocabulary": 8},
         {"max_tokens": 2_000, "shuffle_dates": True, "equal_timesteps": True},
     ],
     ids=str,
 )
 def test_rewriting_test_text_changes_nothing_else(tmp_path, setting, options):
     rows = clustered(records([40, 60, 80, 50, 90, 70, 60, 80], longest=30), 5)
-    options = options | {"max_length": 8, "min_count": 1}
+    options = options | {"max_length": 8, "min_count": 1, "cluster_column": "speech"}
     # Without subsampling, a corpus shows every test row, by the word that starts it.
     whole = load_rows(tmp_path, rows, **options | {"max_tokens": None, "max_length": 100})
     own_words = np.array([words[0] for words in strings(whole.words)])
     tested = set(own_words[whole.dataset(setting).test.ids])
     rewritten = [
-        row | {"text": "kappa novel " * (1 + n % 40), "label": "amber"}
+        row | {"text": f"kappa novel{n} " * (1 + n % 40), "label": "amber"}
         if row["id"] in tested
         else row
         for n, row in enumerate(rows)
@@ -64,12 +64,29 @@ def test_the_vocabulary_counts_training_text_only(tmp_path):
     assert list(data.vocabulary[2:]) == sorted(counts, key=lambda w: (-counts[w], w))[:13]
 
 
-def test_modeling_splits_each_timestep_60_10_30(tmp_path):
-    data = load_rows(tmp_path, records([20, 50, 30])).dataset("modeling")
-    counts = [np.bincount(part.timesteps).tolist() for part in parts(data)]
-    assert counts == [[12, 30, 18], [2, 5, 3], [6, 15, 9]]
-    other = load_rows(tmp_path, records([20, 50, 30]), seed=1).dataset("modeling")
-    assert set(other.test.ids) != set(data.test.ids)
+def test_modeling_splits_60_10_30_by_the_seed(tmp_path):
+    rows = records([1_000] * 3)
+    data, other = (load_rows(tmp_path, rows, seed=seed).dataset("modeling") for seed in (0, 1))
+    assert [len(part) / 3_000 for part in parts(data)] == pytest.approx([0.6, 0.1, 0.3], abs=0.03)
+    assert len(set(other.test.ids) & set(data.test.ids)) / 3_000 == pytest.approx(0.09, abs=0.02)
+
+
+@pytest.mark.parametrize("column", ["none", "speech"])
+def test_a_grown_corpus_keeps_its_split(tmp_path, column):
+    rows = clustered(records([120] * 6), 3)
+    early = [row for n, row in enumerate(rows) if row["date"] < "2004" and n % 12 < 7]
+
+    def split_of(chosen):
+        corpus = load_rows(tmp_path, chosen, cluster_column=column)
+        return dict(zip(texts(corpus), corpus.splits["modeling"].codes.tolist(), strict=True))
+
+    assert split_of(early).items() < split_of(rows[::-1]).items()
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_few_clusters_still_train_and_test_each_timestep(tmp_path, seed):
+    data = load_rows(tmp_path, records([4] * 6), seed=seed).dataset("modeling")
+    assert set(data.train.timesteps) == set(data.test.timesteps) == set(range(6))
 
 
 @pytest.mark.parametrize(
@@ -89,9 +106,10 @@ def test_the_default_cut(tmp_path, counts, cut):
     assert [len(p) for p in parts(data)] == [sum(counts[:cut]), counts[cut], sum(counts[cut + 1 :])]
 
 
-def test_one_document_a_timestep(tmp_path):
-    found = load_rows(tmp_path, records([1] * 10)).describe()["settings"]
-    assert found["modeling"]["documents"] == {"train": 6, "valid": 1, "test": 3}
+@pytest.mark.parametrize("seed", range(4))
+def test_three_documents_fill_three_splits(tmp_path, seed):
+    found = load_rows(tmp_path, records([1] * 3), seed=seed, min_count=1).describe(["modeling"])
+    assert found["settings"]["modeling"]["documents"] == {"train": 1, "valid": 1, "test": 1}
 
 
 @pytest.mark.parametrize(("until", "cut"), [("2001", 24), ("2001Q1", 15), ("2001-02-10", 14)])
@@ -116,7 +134,7 @@ def test_too_few_timesteps_or_clusters(tmp_path):
     corpus = load_rows(tmp_path, clustered(records([20, 0, 20]), 20), cluster_column="speech")
     with pytest.raises(InputError, match=r"Too few timesteps.*2000 and 2002"):
         corpus.dataset("prediction")
-    with pytest.raises(InputError, match="no validation documents"):
+    with pytest.raises(InputError, match=r"no (validation|test) documents"):
         corpus.dataset("modeling")
 
 
@@ -165,7 +183,10 @@ def test_subsampling_spares_thin_timesteps_and_keeps_every_cluster(tmp_path):
 
 
 def test_subsampling_long_documents_takes_pieces_of_many(tmp_path):
-    rows = [row | {"text": "alpha beta " * 1_000} for row in records([10] * 4)]
+    rows = [
+        row | {"text": text}
+        for row, text in zip(records([10] * 4), prose(40, (2_000, 2_001)), strict=True)
+    ]
     corpus = load_rows(tmp_path, rows, max_tokens=8_000, max_length=20)
     assert len(corpus.words.rows.values) + len(corpus.ids) == pytest.approx(8_000, rel=0.1)
     assert len(set(corpus.clusters)) == 40
@@ -188,13 +209,13 @@ def test_equal_timesteps_leave_out_the_very_thin(tmp_path):
 
 
 def test_the_description_against_a_count_by_hand(tmp_path):
-    pairs = [(0, "a b b"), (0, "a b"), (1, "A  b"), (3, "a x b"), (3, "a b b")]
+    pairs = [(0, "a b b"), (0, "a b"), (1, "B  a"), (1, "a b"), (3, "a x b"), (3, "b b b")]
     corpus = load_rows(tmp_path, [{"text": x, "step": t} for t, x in pairs], min_count=1)
-    assert corpus.dataset("prediction").test.tokens.tolist() == [3, 0, 2, END, 3, 2, 2, END]
+    assert corpus.dataset("prediction").test.tokens.tolist() == [3, 0, 2, END, 2, 2, 2, END]
     found = json.loads(json.dumps(corpus.describe(["prediction"]), allow_nan=False))
     facts = found["settings"]["prediction"]
     assert facts["tokens"] == {"train": 7, "valid": 3, "test": 8}
-    assert facts["repeated"] == {"valid": 1, "test": 1}
+    assert (facts["repeated"], found["dropped"]) == ({"valid": 0, "test": 0}, {COPIES: 1})
     assert facts["unknown_rate"] == [0, 0, None, pytest.approx(1 / 6)]
     # With one added, the training targets count <unk> 1, <eos> 3, b 4 and a 1.
     assert facts["unigram_perplexity"] == pytest.approx((9**6 / (1 * 4**3 * 3**2)) ** (1 / 6))

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from corpora.dataset import UNKNOWN
+from corpora.dataset import UNKNOWN, Dataset
 from corpora.errors import InputError
 from corpora.loading import load_corpus
 from corpora.options import CorpusOptions
@@ -45,7 +45,7 @@ def test_it_tests_where_prediction_does_and_validates_just_before(
     assert (periods(data.valid), data.train_timesteps) == (valid, valid[0])
     assert max(periods(data.train)) < valid[0]
     assert UNKNOWN not in all_text(data).tokens
-    assert schedule_of(data)["intervals"] == intervals
+    assert schedule_of(data).intervals == intervals
 
 
 @pytest.mark.parametrize(("periods", "options"), [(4, {}), (12, {"train_until": "2001"})])
@@ -59,9 +59,9 @@ def test_cutoffs_train_on_equal_text_and_never_on_what_they_score(tmp_path, shuf
     data = corpus_of(tmp_path, range(20, 180, 10)).dataset("staleness")
     schedule, text = schedule_of(data), all_text(data)
     true_dates = dict(zip(text.ids, text.timesteps, strict=True))
-    tokens, held_out = schedule["cutoff_tokens"], set()
-    assert schedule["cutoffs"] == list(range(10, 16))
-    for cutoff in schedule["cutoffs"]:
+    tokens, held_out = schedule.cutoff_tokens, set()
+    assert schedule.cutoffs == list(range(10, 16))
+    for cutoff in schedule.cutoffs:
         part = cutoff_data(data, cutoff, tokens, 0, shuffled)
         used = part.train.followed_by(part.valid)
         assert 0 <= len(used.tokens) - tokens < text.lengths.max()
@@ -81,3 +81,25 @@ def test_a_period_is_scored_with_the_last_update_before_it(every):
         last = timestep if is_update_due(timestep, 5, every) else last
     assert list(latest_updates(np.arange(5, 20), 5, every)) == expected
     assert expected[: every + 1] == [4] * every + [4 + every]
+
+
+def test_the_search_never_validates_on_what_the_cutoffs_score(tmp_path):
+    stored = Dataset.from_plain(*corpus_of(tmp_path, (40,) * 12).dataset("staleness").to_plain())
+    schedule = schedule_of(stored)
+    part = cutoff_data(stored, schedule.cutoffs[-1], schedule.cutoff_tokens, 0, False)
+    validated = set(stored.without_test().valid.ids)
+    assert validated == set(stored.valid.ids) - set(part.test.ids) != set(stored.valid.ids)
+    assert len(part.without_test().valid) == len(part.valid)
+
+
+def test_no_retraining_lacks_new_text_and_each_scores_all_that_it_stands_for(tmp_path):
+    counts = (30,) * 8 + (30, 0, 0, 30, 30, 0, 0, 0, 0, 30, 0, 30)
+    data = corpus_of(tmp_path, counts, train_until="2011").dataset("staleness")
+    schedule, first = schedule_of(data), data.train_timesteps
+    assert schedule.updates == [t for t in range(first, len(counts) - 1) if counts[t]]
+    for every in schedule.intervals:
+        scored = np.arange(first + every, len(counts))
+        for timestep, last in zip(scored, latest_updates(scored, first, every), strict=True):
+            retraining = schedule.last_retraining(last)
+            assert sum(counts[: retraining + 1]) == sum(counts[: last + 1])
+            assert timestep <= schedule.last_scored(retraining, len(counts))

@@ -8,7 +8,7 @@ from tests.corpora.helpers import load_rows, records
 
 
 def describe(folder, dates, **options):
-    rows = [{"text": "some words", "date": date} for date in dates]
+    rows = [{"text": f"word{n}", "date": date} for n, date in enumerate(dates)]
     return load_rows(folder, rows, **options).describe([])
 
 

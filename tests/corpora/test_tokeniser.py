@@ -7,6 +7,8 @@ from hypothesis import strategies as st
 
 from corpora.dataset import END, UNKNOWN
 from corpora.errors import InputError
+from corpora.loading import load_corpus
+from corpora.options import CorpusOptions
 from corpora.text.encoding import encode_texts
 from corpora.text.tokeniser import Tokeniser
 from tests.corpora.helpers import load_rows, records, strings, texts
@@ -57,10 +59,10 @@ def test_numbers_as_the_authors_write_them():
 
 
 def test_pretokenised_text_keeps_its_words_and_gets_one_end(tmp_path):
-    rows = [row | {"text": "N U.S. <unk> <eos>"} for row in records()]
+    rows = [row | {"text": f"N U.S. <unk> {row['id']} <eos>"} for row in records()]
     data = load_rows(tmp_path, rows, pretokenised=True).dataset("modeling")
     assert data.vocabulary == ("<unk>", "<eos>", "N", "U.S.")
-    assert data.train.take([0]).tokens.tolist() == [2, 3, UNKNOWN, END]
+    assert data.train.take([0]).tokens.tolist() == [2, 3, UNKNOWN, UNKNOWN, END]
 
 
 @settings(derandomize=True, max_examples=25, deadline=None)
@@ -82,3 +84,12 @@ def test_new_text_is_encoded_as_the_corpus_was(tmp_path):
     assert len(encode_texts([], [], data.vocabulary, corpus.describe())) == 0
     with pytest.raises(InputError, match="Text 2 of 2 has no words"):
         encode_texts(["alpha", " "], [0, 0], data.vocabulary, corpus.describe())
+
+
+def test_a_word_has_one_spelling_unless_a_stored_study_had_two(tmp_path):
+    rows = [{"text": "İlk ilk, l’homme qu'il d'un don't o'clock c'mon", "date": 2000}]
+    corpus = load_rows(tmp_path, rows)
+    assert texts(corpus) == ["ilk ilk , l' homme qu' il d' un don't o'clock c'mon"]
+    stored = {"tokeniser": {"links": True}, "period": "year"}
+    again = load_corpus(CorpusOptions(str(tmp_path / "rows.jsonl")), like=stored)
+    assert texts(again)[0].startswith("i\u0307lk ilk , l'homme")
