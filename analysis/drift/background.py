@@ -42,14 +42,16 @@ def changes_broadly(words: Counts, strictness: float, random: np.random.Generato
     Near neighbours are left out, because threads that cross a boundary make them alike too.
     """
     length = len(words)
-    first, second = np.triu_indices(length, 1 + max((length + 4) // 8, 1))
+    near = nearness(length)
+    first, second = np.triu_indices(length, near + 1)
     if len(first) < _FEWEST_PAIRS:
         return False
     residuals = _residuals(words)
     variances = np.maximum(np.mean(residuals**2, axis=0) / _MOST_VARIANCE, 1)
-    far = _likeness(residuals / np.sqrt(variances), words.shares)[first, second]
-    likeness = np.zeros((length, length))
-    likeness[first, second] = likeness[second, first] = far - far.mean()
+    likeness = _likeness(residuals / np.sqrt(variances), words.shares)
+    far, lags = likeness[first, second], np.abs(np.arange(length)[:, None] - np.arange(length))
+    for lag in range(1, near + 1):  # a shuffle moves neighbours apart, without their extra likeness
+        likeness[lags == lag] -= likeness[lags == lag].mean() - far.mean()
     orders = random_orders(length, _SHUFFLES, random)
     shuffled = _unit_rows(likeness[orders[:, first], orders[:, second]])
     for patterns, (shuffle_level, t_level) in (
@@ -64,6 +66,11 @@ def changes_broadly(words: Counts, strictness: float, random: np.random.Generato
         if beaten <= shuffle_level / strictness and p_value <= t_level / strictness:
             return True
     return False
+
+
+def nearness(blocks: int) -> int:
+    """Return the distance up to which two of so many blocks count as near neighbours."""
+    return max((blocks + 4) // 8, 1)
 
 
 def _steady_pattern(length: int) -> Floats:

@@ -54,6 +54,7 @@ class Window:
 class Scan:
     q_values: Floats  # [terms]
     certain: Flags  # [terms], those that pass even when a single false one counts as a failure
+    cleared_bar: Flags  # [terms]
 
     @property
     def found(self) -> Integers:
@@ -76,15 +77,16 @@ def scan(
     q_values, certain = np.ones(len(blocks.dispersion)), np.zeros(len(blocks.dispersion), bool)
     # No order of the blocks can give a term more than its whole deviance.
     varied = np.flatnonzero(blocks.deviances.sum(axis=0) > _LOWEST_SCORE * blocks.dispersion)
+    cleared_bar = certain.copy()
     if not len(varied):
-        return Scan(q_values, certain)
+        return Scan(q_values, certain, cleared_bar)
     scores = _replicated_scores(
         blocks.columns(varied),
         window_covers(len(blocks)) if covers is None else covers,
         ratio,
         background.broad,
     )
-    over = scores > background.bar
+    over = cleared_bar[varied] = scores > background.bar
     # Once something is known to change, it remains only to limit the share of false findings.
     changes = background.broad or bool(over.any())
     q_values[varied], p_values = _shuffle_test(
@@ -98,7 +100,7 @@ def scan(
     p_values[over] = level * np.exp((background.bar - scores[over]) / 2)
     certain[varied] = p_values <= level
     q_values[varied] = np.minimum(q_values[varied], np.where(certain[varied], p_values, 1))
-    return Scan(q_values, certain)
+    return Scan(q_values, certain, cleared_bar)
 
 
 def _replicated_scores(blocks: Counts, covers: Floats, ratio: float, broad: bool) -> Floats:

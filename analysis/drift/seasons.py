@@ -12,7 +12,7 @@ from analysis.drift.scan import locate, scan
 from analysis.drift.texts import Texts
 from corpora.dataset import Flags, Integers
 
-_STRICTNESS = 4
+_STRICTNESS, _FEWEST_CYCLES = 4, 3
 _TESTED = 6_000  # the commonest terms
 
 
@@ -47,11 +47,13 @@ def find_seasons(
     fits = Contrast.of(counts, covers, ratio).deviance
     once = np.array([window.score for window in locate(counts, 1)]) * counts.dispersion
     recurs = fits.max(axis=0) > once
-    others = np.setdiff1d(np.arange(sample.words), tested[recurs])
-    background = survey(sample.by_block.columns(others), _STRICTNESS, random)
+    background = survey(sample.by_block.columns(slice(sample.words)), _STRICTNESS, random)
     # One high block is never a season, however much else changes.
-    background = replace(background, broad=False, run=1)
-    found = scan(counts, background, ratio, _STRICTNESS, random, covers)
+    alone = replace(background, broad=False, run=1)
+    found = scan(counts, alone, ratio, _STRICTNESS, random, covers)
+    if len(starts) < _FEWEST_CYCLES * len(names):
+        # Two long threads that are a year apart would beat the shuffles.
+        recurs &= found.cleared_bar
     result = {}
     for column in sorted(found.found[recurs[found.found]], key=lambda c: -fits[:, c].max()):
         first, last, inside = seasons[int(fits[:, column].argmax())]
