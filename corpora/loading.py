@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from corpora.cache import Entry
-from corpora.copies import PASSAGES, repeated_passages
+from corpora.copies import COPIES, PASSAGES, repeated_passages
 from corpora.corpus import Corpus
 from corpora.dataset import UNUSED, Split
 from corpora.options import CorpusOptions
@@ -68,6 +68,7 @@ def read_corpus(
     chunks, rows, numbers = split_long(words, longest, whole.facts["notes"])
 
     documents_read, dropped = len(rows), whole.facts["dropped"]
+    texts_read = len(timesteps) + dropped.get(COPIES, 0)
     if len(rows) > len(timesteps) and not whole.facts["published_splits"]:
         fresh = np.flatnonzero(~repeated_passages(chunks, rows))
         if len(fresh) < len(rows):
@@ -105,7 +106,7 @@ def read_corpus(
             labels,
             timesteps[taken].astype(np.int32),
             # Numbered so that a row's ids do not depend on how many chunks other rows have.
-            ids=taken + numbers[kept] * len(timesteps),
+            ids=whole.ids[taken] + numbers[kept] * texts_read,
             clusters=clusters[taken],
             splits={name: Split(s.codes[taken], s.train_timesteps) for name, s in splits.items()},
             timeline=span,

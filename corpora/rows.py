@@ -47,6 +47,7 @@ class Rows:
     words: Strings
     labels: Strings
     timesteps: Integers
+    ids: Integers  # places in that order as read, so dropping a copy renumbers no other text
     clusters: Integers
     splits: dict[str, Split]
     timeline: Timeline
@@ -64,7 +65,7 @@ class Rows:
             "examples": self.examples,
             "no_labels_reason": self.no_labels_reason,
         }
-        arrays = {"timesteps": self.timesteps, "clusters": self.clusters}
+        arrays = {"timesteps": self.timesteps, "ids": self.ids, "clusters": self.clusters}
         arrays |= {name: split.codes for name, split in self.splits.items()}
         for name, strings in (("words", self.words), ("labels", self.labels)):
             values[name] = strings.names
@@ -84,6 +85,7 @@ class Rows:
             words,
             labels,
             arrays["timesteps"],
+            arrays["ids"],
             arrays["clusters"],
             {name: Split(arrays[name], cut) for name, cut in values["splits"].items()},
             Timeline(**values["timeline"] | {"period": Period(**values["timeline"]["period"])}),
@@ -140,6 +142,7 @@ def read_rows(
     )
     source.drop(words.rows.lengths == 0, "no text")
     source.rows = source.rows.sort_values("timestep", kind="stable", ignore_index=True)
+    source.rows["id"] = np.arange(len(source.rows))
     fingerprint = _fingerprint(source.rows, labels, options, is_guessed)
     # Published splits stay as they are, so that the results can be held against published ones.
     is_published = any(setting in source.rows for setting in SETTINGS)
@@ -152,7 +155,7 @@ def read_rows(
     if left_out := len(source.rows) - len(rows):
         source.dropped["to make timesteps equal"] = left_out
     if options.equal_timesteps or options.shuffle_dates:
-        counts = np.bincount(rows["timestep"])
+        counts, rows["id"] = np.bincount(rows["timestep"]), np.arange(len(rows))
     first = int(np.flatnonzero(counts)[0])
     timeline = replace(timeline, first=timeline.first + first, length=len(counts) - first)
     rows["timestep"] -= first
@@ -168,6 +171,7 @@ def read_rows(
         words,
         labels,
         rows["timestep"].to_numpy(),
+        rows["id"].to_numpy(),
         clusters,
         splits,
         timeline,

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import pandas as pd
 import pytest
 
 from analysis.results import Results
@@ -33,15 +34,23 @@ def test_the_order_in_which_trials_finish_changes_nothing(planted_file, tmp_path
 
 @pytest.mark.parametrize("setting", ["prediction", "modeling"])
 def test_rewriting_all_test_text_changes_no_trial_and_no_final_weight(tmp_path, setting):
-    records = planted_records((40,) * 8)
-    original = write_corpus(tmp_path / "original.csv", records)
-    for row in load_corpus(CorpusOptions(str(original))).dataset(setting).test.ids:
-        records[row] = replace(records[row], text="brand new words of another length " * 3)
-    rewritten = write_corpus(tmp_path / "rewritten.csv", records)
-    before, after = (
-        outcomes(run_here(path, path.with_suffix(""), settings=setting, until="recursive"))
-        for path in (original, rewritten)
-    )
+    def write(path):  # threads of one text, since a text's own words would decide its split
+        pd.DataFrame(records).rename_axis("thread").to_csv(path)
+        return path
+
+    def study(path):
+        corpus = {"corpus": str(path), "cluster_column": "thread"}
+        return run_here(path, path.with_suffix(""), "recursive", settings=setting, corpus=corpus)
+
+    records = list({record.text: record for record in planted_records((40,) * 8)}.values())
+    records.sort(key=lambda record: record.year)
+    original = write(tmp_path / "original.csv")
+    for row in (
+        load_corpus(CorpusOptions(str(original), cluster_column="thread")).dataset(setting).test.ids
+    ):
+        records[row] = replace(records[row], text=f"brand new{row} words of another length " * 3)
+    rewritten = write(tmp_path / "rewritten.csv")
+    before, after = outcomes(study(original)), outcomes(study(rewritten))
     assert before.keys() == after.keys()
     for name, (record, files) in before.items():
         assert after[name][0] == record

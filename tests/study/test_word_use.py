@@ -13,7 +13,7 @@ pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
 
 def test_gibberish_loses_even_where_the_unknown_word_is_the_likeliest(tmp_path):
-    records = planted_records((40,) * 4)
+    records = planted_records((150,) * 4)
     corpus = {"corpus": str(write_corpus(tmp_path / "text.csv", records)), "max_vocabulary": 12}
     scope = {"models": "lstm", "settings": "modeling", "trials": 0, "seeds": 1}
     run_here(corpus["corpus"], tmp_path / "study", "finals", corpus=corpus, **scope)
