@@ -14,6 +14,7 @@ _SHUFFLES = 999
 # Each pattern of drift has two levels: one for the shuffles, and one for its t test.
 _STEADY_LEVELS, _WINDOW_LEVELS = (0.005, 0.002), (0.002, 0.0001)
 _NEIGHBOUR_LEVEL = 0.03
+_ALIKE_STRICTNESS = 5  # neighbours that are alike are worth fewer blocks than the shuffles assume
 _FEWEST_PAIRS = 6  # of blocks that are far apart, which takes five blocks
 _MOST_VARIANCE = 3  # that one word adds, so that a broad change needs many
 _BRIEF = 2  # blocks, as a thread that crosses a boundary touches
@@ -30,9 +31,11 @@ class Background:
 def survey(words: Counts, strictness: float, random: np.random.Generator) -> Background:
     """Describe the words' counts by block. Every level is divided by `strictness`."""
     common = words.columns(slice(COMMON_WORDS))
-    broad, run = changes_broadly(common, strictness, random), 1
-    while not broad and _neighbours_are_alike(common.in_runs(run), random):
+    alike, run = _neighbours_are_alike(common, random), 1
+    broad = changes_broadly(common, strictness * (_ALIKE_STRICTNESS if alike else 1), random)
+    while alike and not broad:
         run *= 2
+        alike = _neighbours_are_alike(common.in_runs(run), random)
     return Background(broad, run, _bar(words, broad, strictness))
 
 

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from analysis.drift.background import COMMON_WORDS
-from analysis.drift.counts import Contrast, Counts, Floats, per, step_covers
+from analysis.drift.counts import Contrast, Floats, per, step_covers
+from analysis.drift.sample import FEWEST_UNITS, Sample
 from analysis.drift.trends import Trends
 from analysis.drift.words import Words
 
@@ -48,12 +49,12 @@ def find_changes(words: Words, random: np.random.Generator) -> list[Change]:
 def largest_difference(trends: Trends) -> Change:
     """Describe the best cut, without any test."""
     length = trends.sample.length
-    return _describe(trends, 0, _best_cut(_common_words(trends), 0, length)[1], length, None)
+    return _describe(trends, 0, _best_cut(trends.language, 0, length)[1], length, None)
 
 
 def _find_cuts(whole: Trends, random: np.random.Generator) -> list[int]:
     """Return the first period after each change, in order of time."""
-    common, length = _common_words(whole), whole.sample.length
+    language, length = whole.language, whole.sample.length
     broad: list[int] = []
     narrow: list[int] = []
     waiting = {(0, length): 0.0}  # segments, by the evidence for their best cut
@@ -62,18 +63,21 @@ def _find_cuts(whole: Trends, random: np.random.Generator) -> list[int]:
         del waiting[start, end]
         segment = whole
         if broad:
-            segment = Trends(whole.language.between(start, end), _LATER_STRICTNESS, random)
+            segment = Trends(language.between(start, end), _LATER_STRICTNESS, random)
         if not segment.background.broad:
             narrow += [start + edge for edge in _edges_of_words(segment)]
             continue
-        broad.append(cut := _best_cut(common, start, end)[1])
+        evidence, cut = _best_cut(language, start, end)
+        if not evidence:
+            continue
+        broad.append(cut)
         parts = [part for part in ((start, cut), (cut, end)) if part[1] - part[0] > 1]
-        waiting |= {part: _best_cut(common, *part)[0] for part in parts}
+        waiting |= {part: _best_cut(language, *part)[0] for part in parts}
     # An early cut was placed with other changes on either side, so each is placed again.
     edges = [0, *sorted((broad + narrow)[:MAX_CHANGE_POINTS]), length]
     for index in range(1, len(edges) - 1):
         if edges[index] in broad:
-            edges[index] = _best_cut(common, edges[index - 1], edges[index + 1])[1]
+            edges[index] = _best_cut(language, edges[index - 1], edges[index + 1])[1]
     return edges[1:-1]
 
 
@@ -87,19 +91,22 @@ def _edges_of_words(segment: Trends) -> list[int]:
     return edges
 
 
-def _common_words(trends: Trends) -> Counts:
-    return trends.language.by_period.columns(slice(min(trends.language.words, COMMON_WORDS)))
-
-
 def _evidence(scores: Floats) -> Floats:
     """Add up the words' scores."""
     many, few = (np.maximum(scores - floor, 0).sum(axis=-1) for floor in (_NOISE, _SELDOM))
     return many + _SELDOM_WEIGHT * few
 
 
-def _best_cut(words: Counts, start: int, end: int) -> tuple[float, int]:
+def _best_cut(language: Sample, start: int, end: int) -> tuple[float, int]:
     """Return the evidence for the best cut, and the first period after it."""
-    evidence = _evidence(Contrast.of(words.between(start, end), step_covers(end - start), 0).scores)
+    words = language.by_period.between(start, end).columns(slice(min(language.words, COMMON_WORDS)))
+    covers = step_covers(end - start)
+    after, before = Contrast.of(words, covers, 0), Contrast.of(words, 1 - covers, 0)
+    # A word that is uneven on either side counts less, so that no odd period draws the cut to it.
+    unevenness = np.maximum(after.inner_dispersion, before.inner_dispersion)
+    evidence = _evidence(after.deviance / unevenness)
+    units = language.units[start:end].cumsum()
+    evidence *= np.minimum(units, units[-1] - units)[:-1] >= FEWEST_UNITS
     return float(evidence.max()), start + 1 + int(evidence.argmax())
 
 

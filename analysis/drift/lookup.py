@@ -12,8 +12,8 @@ from analysis.drift.seasons import Season
 from analysis.drift.words import Words, evenly_spread
 
 _EXAMPLES = 4
-# The index is made smaller until it fits: first second quotations go, then the rarest terms.
-_INDEX_BYTES, _INDEX_EXAMPLES, _MOST_COUNTS = 2_400_000, 2, 2_000_000
+# The index is made smaller until it fits: first some quotations go, then the rarest terms.
+_INDEX_BYTES, _INDEX_EXAMPLES, _MOST_COUNTS = 2_200_000, 2, 6_000_000
 
 
 @dataclass(frozen=True)
@@ -24,9 +24,7 @@ class Lookup:
     def record(self, typed: str) -> dict[str, Any]:
         """Count and quote a word or a phrase of any length, and say whether it changed."""
         terms, texts = self.words.terms, self.words.terms.texts
-        [tokens] = texts.tokens_of([typed])
-        name = " ".join(tokens).replace(" - ", "-")
-        written = texts.find(tokens)
+        name, written = texts.term_of(typed), texts.find(texts.tokens_of([typed])[0])
         places = terms.places(name) if name in terms.numbers else written[~terms.left_out[written]]
         return {
             "word": name,
@@ -71,11 +69,15 @@ class Lookup:
         for token, number in sorted(wanted):
             quotes[number].append(list(texts.quote(token, names[number]).values()))
         entries = list(zip(names, verdicts, counts, quotes, strict=True))
-        if len(packed := _packed(entries)) > _INDEX_BYTES:
-            for quoted in quotes[len(found) :]:
-                del quoted[1:]
-            while len(packed := _packed(entries)) > _INDEX_BYTES:
-                del entries[int(0.95 * len(entries) * _INDEX_BYTES / len(packed)) :]
+        packed = _packed(entries)
+        for first, kept in ((len(found), 1), (0, 1), (len(names) // 2, 0)):
+            if len(packed) > _INDEX_BYTES:
+                for quoted in quotes[first:]:
+                    del quoted[kept:]
+                packed = _packed(entries)
+        while len(packed) > _INDEX_BYTES:
+            del entries[int(0.95 * len(entries) * _INDEX_BYTES / len(packed)) :]
+            packed = _packed(entries)
         return base64.b64encode(packed).decode()
 
     @cached_property

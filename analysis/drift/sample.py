@@ -17,6 +17,7 @@ from analysis.drift.counts import Counts, Floats, per
 from corpora.dataset import Flags, Integers
 
 FEWEST_BLOCKS, MOST_BLOCKS = 8, 60
+FEWEST_UNITS = 3  # on each side of a change, since one text or thread is no period's language
 _WANTED_BLOCKS = 24
 _THIN = 0.25  # of the mean block's text
 _MANY_CLUSTERS = 30
@@ -70,19 +71,26 @@ class Sample:
 
     @cached_property
     def by_block(self) -> Counts:
-        """Split few periods into parts, and join thin or very many ones."""
+        return self._added(self.blocks, int(self.blocks.max(initial=0)) + 1)
+
+    @cached_property
+    def blocks(self) -> Integers:
+        """Return each text's block. Few periods are split, and thin or very many ones joined."""
         blocks = self._blocks(self.periods)
         parts = -(-_WANTED_BLOCKS // (int(blocks.max(initial=0)) + 1))
         blocks = self._blocks(self.periods * parts + self._part_of_period(parts))
         if blocks.max(initial=0) + 1 < FEWEST_BLOCKS and self._clusters_can_stand_in():
             blocks = self._blocks(self.periods * parts + self.clusters % parts)
-        return self._added(blocks, int(blocks.max(initial=0)) + 1)
+        return blocks
+
+    @cached_property
+    def units(self) -> Integers:
+        """Count the units of each period. A unit is a cluster's texts of one period."""
+        keys = np.unique(self.clusters.astype(np.int64) * self.length + self.periods)
+        return np.bincount(keys % self.length, minlength=self.length)
 
     def measured(self) -> tuple[Self, Integers]:
-        """Measure each term's dispersion among units, and count the units that use it.
-
-        A unit is a cluster's texts of one period.
-        """
+        """Measure each term's dispersion among units, and count the units that use it."""
         keys = self.clusters.astype(np.int64) * self.length + self.periods
         keys, units = np.unique(keys, return_inverse=True)
         periods, counts = keys % self.length, sum_rows(self.matrix, units, len(keys))

@@ -130,12 +130,20 @@ def _shuffle_test(
     if not len(covers):
         return nothing, nothing.copy()
     caps = _caps(covers)
+    standardised = blocks.matrix / np.sqrt(blocks.matrix.sum(axis=0) * blocks.dispersion)
 
     def scores(orders: Integers) -> Floats:  # [orders, terms]
         moved = covers[:, orders].swapaxes(0, 1).reshape(-1, len(blocks))
-        contrast = Contrast.of(blocks, moved, ratio)
-        steady = (contrast.deviance / contrast.inner_dispersion).reshape(len(orders), len(caps), -1)
-        return np.minimum(steady, caps[:, None]).max(axis=1)
+        # One product gives every z-score, and a score is at most twice the square of that.
+        share = np.clip(moved @ blocks.shares, 1e-6, 1 - 1e-6)[:, None]
+        z = ((moved - share) / np.sqrt(share * (1 - share))) @ standardised
+        high = z.max(axis=0) > np.sqrt(_LOWEST_SCORE / 2)
+        contrast = Contrast.of(blocks.columns(high), moved, ratio)
+        steady = contrast.deviance / contrast.inner_dispersion
+        steady = steady.reshape(len(orders), len(caps), high.sum())
+        best = np.zeros((len(orders), len(high)), np.float32)
+        best[:, high] = np.minimum(steady, caps[:, None]).max(axis=1)
+        return best
 
     [observed] = scores(np.arange(len(blocks))[None])
     observed = np.where(observed > _LOWEST_SCORE, observed * (1 - 1e-4), 0)  # ties count against

@@ -60,6 +60,10 @@ class Texts:
         rows = np.split(found.rows.values, found.rows.offsets[1:-1])
         return [[found.names[word] for word in row] for row in rows[: len(typed)]]
 
+    def term_of(self, typed: str) -> str:
+        """Spell a word or a phrase as the terms are spelled."""
+        return " ".join(self.tokens_of([typed])[0]).replace(" - ", "-")
+
     def find(self, tokens: list[str]) -> Integers:
         """Return every place at which these tokens follow each other in a text."""
         values, wanted = self.rows.values, [self.numbers.get(name, -1) for name in tokens] or [-1]
@@ -95,10 +99,9 @@ class Texts:
         row = int(self.text_of[token])
         if row != self._open_row:  # a long text is quoted many times running
             text = str(self.originals[row])
-            # Every character keeps its place, so that a match can be cut from the original.
-            self._open_row, self._open_text = row, (text, text.translate(_PLAIN).lower())
-        (text, folded), (first, last) = self._open_text, self.rows.offsets[row : row + 2]
-        start, end = _nearest_use(folded, term, int(len(text) * (token - first) / (last - first)))
+            self._open_row, self._open_text = row, (text, folded(text))
+        (text, plain), (first, last) = self._open_text, self.rows.offsets[row : row + 2]
+        start, end = _nearest_use(plain, term, int(len(text) * (token - first) / (last - first)))
         before, after = text[max(start - CONTEXT, 0) : start], text[end : end + CONTEXT]
         if start > CONTEXT:
             before = "… " + before.split(" ", 1)[-1]
@@ -111,15 +114,20 @@ class Texts:
         return {"period": period, "text": "".join(self.around(token, term))}
 
 
-def _nearest_use(folded: str, term: str, guess: int) -> tuple[int, int]:
+def folded(text: str) -> str:
+    """Write a text much as the tokeniser does, but with every character in its place."""
+    return text.translate(_PLAIN).lower()
+
+
+def _nearest_use(plain: str, term: str, guess: int) -> tuple[int, int]:
     """Find the characters of the use of a term that is nearest to a guess."""
     for form in (term, term.replace(" ", ""), term.replace("-", " ").split(" ")[0]):
         form = form.lower()
-        later, earlier = folded.find(form, guess), folded.rfind(form, 0, guess + len(form) - 1)
-        while later >= 0 and not _stands_alone(folded, later, later + len(form)):
-            later = folded.find(form, later + 1)
-        while earlier >= 0 and not _stands_alone(folded, earlier, earlier + len(form)):
-            earlier = folded.rfind(form, 0, earlier + len(form) - 1)
+        later, earlier = plain.find(form, guess), plain.rfind(form, 0, guess + len(form) - 1)
+        while later >= 0 and not _stands_alone(plain, later, later + len(form)):
+            later = plain.find(form, later + 1)
+        while earlier >= 0 and not _stands_alone(plain, earlier, earlier + len(form)):
+            earlier = plain.rfind(form, 0, earlier + len(form) - 1)
         if starts := [start for start in (earlier, later) if start >= 0]:
             start = min(starts, key=lambda start: abs(start - guess))
             return start, start + len(form)

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from analysis.drift.background import Background, survey
-from analysis.drift.sample import Sample
+from analysis.drift.sample import FEWEST_UNITS, Sample
 from analysis.drift.scan import Window, locate, scan
 from analysis.drift.spelling import Respelling, find_respellings
 
@@ -84,5 +84,10 @@ def dated_trends(
     return {
         sample.names[column]: Trend(window, float(result.q_values[column]), result.certain[column])
         for column, window in zip(result.found.tolist(), windows, strict=True)
-        if window.score > 0
+        if window.score > 0 and _parts_enough_units(window, sample)
     }
+
+
+def _parts_enough_units(window: Window, sample: Sample) -> bool:
+    inside = sample.units[window.start : window.end].sum()
+    return bool(min(inside, sample.units.sum() - inside) >= FEWEST_UNITS)

@@ -25,7 +25,7 @@ def steady(seed=0, texts=100, years=12):
 def with_days(frame):
     """Give each text a day in its year, in the column `date`."""
     days = pd.to_timedelta(np.random.default_rng(0).integers(365, size=len(frame)), "D")
-    return frame.assign(date=pd.to_datetime(frame.year, format="%Y") + days)
+    return frame.assign(date=pd.to_datetime(frame.year.astype(str), format="%Y") + days)
 
 
 def plant(frame, words, first, last, share=0.3, among=True):

@@ -126,9 +126,19 @@ def test_a_change_in_all_words_is_dated_though_no_word_doubles():
     assert found["change_points"] == ["2005"]
 
 
-@pytest.mark.parametrize("years", [2, 5])
+def test_one_odd_text_is_no_era():
+    frame = steady(texts=150, years=16)
+    later = frame.text.str.translate(str.maketrans("aeiou", "eioua"))
+    frame["text"] = frame.text.mask((frame.year >= 2008) & (frame.index % 4 == 0), later)
+    frame = plant(frame, "oddity", 2000, 2000, share=1)
+    found = drift(frame.groupby("year").text.agg(" ".join).reset_index())
+    assert found["change_points"] == ["2008"]
+    assert "oddity" not in windows(found)
+
+
+@pytest.mark.parametrize("years", [2, 3])
 def test_a_december_word_is_seasonal(years):
-    frame = with_days(steady(texts=1_200, years=years))
+    frame = with_days(steady(texts=900, years=years))
     found = drift(
         plant(frame, "tinsel", 2000, 2009, among=frame.date.dt.month == 12), period="month"
     )

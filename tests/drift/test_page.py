@@ -68,7 +68,7 @@ def test_the_search_box_charts_and_quotes_any_tested_word(opened):
     opened.fill("#query", "New3")
     expect(verdict).to_contain_text("It rose: it was high from 2006 on.")
     opened.fill("#query", "absent")
-    expect(opened.locator("#result")).to_contain_text("is not among the tested words")
+    expect(opened.locator("#result")).to_contain_text("“absent” is not among the")
 
 
 def test_figures_and_tables_can_be_downloaded(opened):

@@ -96,7 +96,7 @@ async function search() {
   if (query) {
     // A script without spaces has one word for each character.
     const entry = entries.get(typed) ?? entries.get(query) ?? entries.get([...query].join(" "));
-    shown.push(entry ? card(entry) : element("p", `“${typed}” is not among the tested words. The option --word counts any word or phrase.`));
+    shown.push(entry ? card(entry) : element("p", `“${typed}” is not among the ${entries.size.toLocaleString("en")} words and phrases in this page. The option --word counts any word or phrase.`));
     const parts = query.split(/[ -]/);
     const near = [...entries.keys()].filter((word) => word !== entry?.word && (word.startsWith(query) || word.endsWith(` ${query}`) || parts.includes(word)));
     for (const word of near.slice(0, SUGGESTIONS)) {
