@@ -9,7 +9,6 @@ import re
 import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import IO, Any, NamedTuple
 
 import pandas as pd
@@ -20,6 +19,7 @@ from corpora.readers.files import (
     LONGEST_STRETCH,
     MAX_CHARACTERS,
     File,
+    as_text,
     bounded_lines,
     reading,
     too_long,
@@ -34,16 +34,21 @@ _DATE_KEY = re.compile(r"(?i)date|publi|created|year")
 _HEADER = r"[A-Za-z][\w-]*:.*\n(?:[ \t]+\S.*\n)*"
 _HEADERS = re.compile(rf"(?:From .*\n)?(?:{_HEADER}){{2,}}")
 _MAIL_KEY = re.compile(r"(?im)^(?:date|received|message-id|newsgroups|subject):")
-_NEXT_MAIL = re.compile(rb"From \S.* \d\d?:\d\d.*\d{4}")
+_NEXT_MAIL = re.compile(r"From\s\S.*\s\d\d?:\d\d.*\d{4}")
 _QUOTATION = re.compile(r"(?m)^(?:On .{5,200} wrote:\s*\n)?[ \t]*>(?!From ).*\n?")
 _STAMP = re.compile(
-    r"\u200e?\[?(?:(?P<date>\d{1,4}[-/.]\d\d?[-/.]\d{2,4})[,T ]+)?"
-    r"\d\d?:\d\d(?::\d\d)?(?:\s?[APap]\.?\s?[Mm]\.?)?\]?(?: -)? +"
-    r"(?:(?:<(?P<nick>[^<>]{1,40})>|(?P<name>[^:,;|\t]{1,60}):) (?P<text>.*)|.*)"
+    r"[\s\u200e]*\[?(?:(?P<date>\d{1,4}[-/.]\d\d?[-/.]\d{2,4})[,T\s]+)?"
+    r"\d\d?:\d\d(?::\d\d)?(?:\s?[APap]\.?\s?[Mm]\.?)?\]?(?:\s-)?[ \u00a0]+"
+    r"(?:(?:<(?P<nick>[^<>]{1,40})>|(?P<name>[^:,;|\t]{1,60}):)\s(?P<text>.*)|.*)"
 )
+_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 
 # The forms of a file
 PROSE, MAIL, CHAT, TABLE, OTHER = "prose", "mail", "a chat log", "a table", "other"
+_NOTES = {
+    MAIL: "Mailboxes and mails are read message by message, without headers or quoted lines.",
+    CHAT: "Chat logs are read message by message, without their times and names.",
+}
 
 
 class Recognised(NamedTuple):
@@ -70,8 +75,9 @@ def recognise_document(file: File, start: str) -> Recognised:
     if (found := _HEADERS.match(start)) and _MAIL_KEY.search(found[0]):
         rest = start[found.end() :]
         if rest.startswith("\n") or "\n" not in rest:  # a blank line ends the headers
-            return Recognised(file, MAIL, True)
-    lines = start.strip().splitlines()[:50]
+            # A mailbox's separator vouches for a date that long headers may hide from the start.
+            return Recognised(file, MAIL, bool(re.search(r"(?im)\AFrom |^(date|received):", start)))
+    lines = _COLOUR.sub("", start).strip().splitlines()[:50]
     stamps = [found for found in map(_STAMP.match, lines) if found]
     spoken = [found for found in stamps if found["text"]]
     if lines and _STAMP.match(lines[0]) and 2 * len(spoken) >= max(len(stamps), len(lines) / 5, 3):
@@ -102,13 +108,15 @@ def read_documents(
         names["text"] = "the whole file"
     if not has_own_dates and names["time"] == "date":
         names["time"] = PATH_DATE
-    notes = {
-        MAIL: "Mailboxes and mails are read message by message, without headers or quoted lines.",
-        CHAT: "Chat logs are read message by message, without their times and names.",
-    }
-    return replace(
-        table, columns=names, notes=[*table.notes, *(notes[f] for f in notes if f in forms)]
-    )
+    notes = [*table.notes, *(note for form, note in _NOTES.items() if form in forms)]
+    garbled = [text for text in texts if MAIL in forms and "\ufffd" in text.fields["text"]]
+    if garbled:
+        notes.append(
+            f"Some mails ({len(garbled):,}) hold bytes that are not of their character set and "
+            f"were replaced, as in {garbled[0].place}, row {garbled[0].row}. --encoding names the "
+            "set of those that declare none."
+        )
+    return replace(table, columns=names, notes=notes)
 
 
 def _prose(file: File, encoding: str | None) -> Iterator[_Text]:
@@ -149,8 +157,9 @@ def _front_matter(found: re.Match[str], place: str) -> dict[str, Any]:
 
 def _mails(file: File, encoding: str | None) -> Iterator[_Text]:
     with reading(file.place), file.open() as stream:
-        for row, content in _split_mailbox(stream, file.place):
-            mail = email.message_from_bytes(content)
+        # Each mail names its own encoding, and Latin-1 passes every byte on to it.
+        for row, content in _split_mailbox(as_text(stream, "latin-1"), file.place):
+            mail = email.message_from_bytes(content.encode("latin-1"))
             # A reply lists the mails before it, the thread's first one first.
             related = f"{mail['references']} {mail['in-reply-to']} {mail['message-id']}"
             thread = re.search(r"<[^<>]+>", related)
@@ -163,17 +172,17 @@ def _mails(file: File, encoding: str | None) -> Iterator[_Text]:
             yield _Text(file.place, row, fields)
 
 
-def _split_mailbox(stream: IO[bytes], place: str) -> Iterator[tuple[int, bytes]]:
+def _split_mailbox(file: IO[str], place: str) -> Iterator[tuple[int, str]]:
     """Yield each mail with its first line's number. The `mailbox` module reads only plain files."""
-    first, content = 1, bytearray()
-    for number, line in enumerate(iter(partial(stream.readline, LONGEST_STRETCH), b""), 1):
-        if content and _NEXT_MAIL.match(line):
-            yield first, bytes(content)
-            first, content = number, bytearray()
-        content += line.removeprefix(b"\xef\xbb\xbf")
-        if len(content) >= LONGEST_STRETCH:
+    first, size, lines = 1, 0, list[str]()
+    for number, line in enumerate(bounded_lines(file, place), 1):
+        if lines and _NEXT_MAIL.match(line):
+            yield first, "".join(lines)
+            first, size, lines = number, 0, []
+        lines.append(line.removeprefix("ï»¿"))  # UTF-8's byte-order mark
+        if (size := size + len(line)) >= LONGEST_STRETCH:
             raise too_long(place, first)
-    yield first, bytes(content)
+    yield first, "".join(lines)
 
 
 def _body(mail: email.message.Message, encoding: str | None) -> str:
@@ -196,7 +205,7 @@ def _messages(file: File, encoding: str | None) -> list[_Text]:
     messages: list[tuple[int, re.Match[str], list[str]]] = []
     with file.text(encoding) as opened:
         for number, line in enumerate(bounded_lines(opened, file.place), 1):
-            if found := _STAMP.match(line):
+            if found := _STAMP.match(_COLOUR.sub("", line)):
                 messages.append((number, found, [found["text"] or ""]))
             elif messages and messages[-1][1]["text"] is not None:
                 messages[-1][2].append(line.rstrip("\n"))
@@ -208,6 +217,7 @@ def _messages(file: File, encoding: str | None) -> list[_Text]:
                 "text": "\n".join(lines),
                 "date": found["date"],
                 "author": found["nick"] or found["name"],
+                "thread": "" if found["date"] else file.place,  # a log without dates is of one talk
             },
         )
         for number, found, lines in messages

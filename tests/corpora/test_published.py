@@ -305,10 +305,23 @@ LAYOUTS = {
         "day",
         {"list.mbox": "".join(each("{n}", f"From a  {{d:%c}}\n{MAIL}\n\n").values())},
     ),
+    "a mailbox from an old Mac": (
+        "day",
+        {
+            "list.txt": "".join(each("{n}", f"From a  {{d:%c}}\n{MAIL}\n\n").values()).replace(
+                "\n", "\r"
+            )
+        },
+    ),
+    "speeches under headers": ("year", each("{d.year}.txt", "Subject: Clubs\nBy: Bo\n\n{text}")),
     "a folder of mails": ("day", each("inbox/{n}.", MAIL)),
     "a chat log": (
         "day",
-        {"chat.txt": "".join(each("{n}", "[{d:%d.%m.%y}, 9:05:01 PM] Bo Tarn: {text}\n").values())},
+        {
+            "chat.txt": "".join(
+                each("{n}", "[{d:%d.%m.%y}, 9:05:01\u202fPM]\u00a0Bo Tarn: {text}\n").values()
+            )
+        },
     ),
     "a chat log a day": (
         "day",

@@ -6,6 +6,7 @@ import pytest
 from corpora.errors import InputError
 from corpora.fingerprint import dataset_fingerprint
 from study.define.configuration import resolve
+from study.define.draft import study_name
 from tests.corpora.helpers import load_rows, records
 
 COUNTS = (20,) * 12  # the usual cut validates on timestep 9
@@ -61,4 +62,4 @@ def test_what_cannot_be_rewound_is_refused(tmp_path):
 
 def test_each_origin_is_a_prediction_study_with_its_own_name():
     config = resolve({"corpus": {"corpus": "sotu", "rewind": 4}}, "quick")
-    assert (config.settings, config.study_name("sotu")) == (["prediction"], "sotu-quick-rewind4")
+    assert (config.settings, study_name(config, "sotu")) == (["prediction"], "sotu-quick-rewind4")

@@ -45,7 +45,10 @@ def test_any_text_is_spelt_exactly(corpora):
 
 
 def test_pieces_are_learnt_from_training_text_alone(corpora, tmp_path):
-    rows = [row | {"text": "qq qq qq qq"} if row["date"] > "2005" else row for row in records()]
+    rows = [
+        row | {"text": f"qq qq qq {row['id']}"} if row["date"] > "2005" else row
+        for row in records()
+    ]
     ours, other = corpora[1], load_rows(tmp_path, rows, subwords=300)
     assert ours.dataset("prediction").vocabulary == other.dataset("prediction").vocabulary
 

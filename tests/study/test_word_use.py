@@ -13,7 +13,7 @@ pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
 
 def test_gibberish_loses_even_where_the_unknown_word_is_the_likeliest(tmp_path):
-    records = planted_records((150,) * 4)
+    records = planted_records((40,) * 4)
     corpus = {"corpus": str(write_corpus(tmp_path / "text.csv", records)), "max_vocabulary": 12}
     scope = {"models": "lstm", "settings": "modeling", "trials": 0, "seeds": 1}
     run_here(corpus["corpus"], tmp_path / "study", "finals", corpus=corpus, **scope)
@@ -26,7 +26,7 @@ def test_gibberish_loses_even_where_the_unknown_word_is_the_likeliest(tmp_path):
     gibberish = model.score(["zxqv wpkk qzzt vvxq kkpw xqzv", "q x z v k q x z"], 2001)
     closed = [(one["loss"] - one["spelling_loss"]) / one["tokens"] for one in (gibberish, real)]
     assert closed[0].max() < closed[1].median()
-    known = real[real["spelling_loss"] == 0]
+    known = model.score([record.text for record in records], 2001).query("spelling_loss == 0")
     assert gibberish["ppl"].min() > 100 * known["ppl"].max()
     assert gibberish["ppl"][0] > real["ppl"].max()
 
