@@ -174,6 +174,11 @@ class LanguageModel(nn.Module):
                 parts.append(sums / torch.bincount(batch.owners)[:, None])
         return torch.cat(parts)
 
+    def mean_vectors(self, documents: Documents) -> Tensor:
+        """Give `features` without the latent state, which says only what the date is."""
+        features = self.features(documents)
+        return features[:, : features.shape[1] - self.conditioning.context_width]
+
     def trajectory(self, timesteps: int) -> dict[str, NDArray[Any]] | None:
         """Give the latent state's `mean` and `sd` [timesteps, dimensions], if there is one."""
         with self.evaluating():

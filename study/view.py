@@ -18,9 +18,10 @@ from study.store.ids import (
     SETTINGS,
     STALENESS,
     TUNED_POLICIES,
-    Cutoff,
     ModelName,
     interval_table,
+    part_timestep,
+    tested_part,
 )
 from study.store.runs import Record, Run
 
@@ -40,7 +41,6 @@ __all__ = [
     "Config",
     "Course",
     "Cube",
-    "Cutoff",
     "FolderError",
     "ModelName",
     "Network",
@@ -58,4 +58,6 @@ __all__ = [
     "interval_table",
     "leader",
     "objective_loss",
+    "part_timestep",
+    "tested_part",
 ]

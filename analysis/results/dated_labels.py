@@ -1,4 +1,4 @@
-"""This module finds labels that the date alone predicts, which flatter a model of time."""
+"""This module finds labels that the date alone predicts, which flatter every classifier."""
 
 import numpy as np
 import pandas as pd

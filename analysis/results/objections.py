@@ -25,7 +25,7 @@ def checked(study: Results, setting: str, comparison: Comparison) -> Comparison:
     winner, loser = comparison.pair if comparison.gain > 0 else comparison.pair[::-1]
     if winner in FLOORS:
         return comparison
-    checks = (_diverged, _below_floor, _pretrained, _on_unknown_words)
+    checks = (_diverged, _below_floor, _on_dates, _pretrained, _on_unknown_words)
     for check in checks:
         if reason := check(study, setting, comparison.metric, winner, loser):
             return comparison.withhold(reason)
@@ -59,6 +59,21 @@ def _below_floor(study: Results, setting: str, metric: Metric, winner: str, lose
     if study.beats_counting(setting, winner):
         return ""
     return f"{study.title(winner)} predicts no better than word frequencies alone"
+
+
+def _on_dates(study: Results, setting: str, metric: Metric, winner: str, loser: str) -> str:
+    """Object unless two classifiers were told the date in the same way."""
+    if metric.source.table != "predictions" or loser in FLOORS:
+        return ""
+    runs = [
+        run for m in (winner, loser) for run in study.folder.results("classification", setting, m)
+    ]
+    if all("date_steps" in run.record["classifier"] for run in runs):
+        return ""
+    return (
+        "the two were not given the same date features (to fit them again, remove the study's "
+        "folder runs/classification and resume it)"
+    )
 
 
 def _pretrained(study: Results, setting: str, metric: Metric, winner: str, loser: str) -> str:

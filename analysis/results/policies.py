@@ -2,13 +2,16 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from operator import attrgetter
 from typing import TypeVar
 
+from analysis.results.recency import as_one_period
 from analysis.results.scores import Scores
 from analysis.results.study import Results, level_of
 from analysis.statistics.comparisons import BASELINE, Comparison, corrected
+from analysis.statistics.inference import level
 from analysis.statistics.sampling import Measurement
-from study.metrics import MICRO, Metric
+from study.metrics import MICRO, Floats, Metric
 from study.view import (
     NEVER,
     REFIT,
@@ -19,9 +22,12 @@ from study.view import (
     best_course,
     courses_of,
     interval_table,
+    tested_part,
 )
 
 Key = TypeVar("Key")
+
+_GUESSING = "it was not shown to beat a guess that ignores the text"
 
 
 def _compared(
@@ -47,18 +53,28 @@ class Policies:
         self.best, self.advised = best_course(courses), advised_course(courses)
         self._by_name = {(c.model, c.policy, c.every): c for c in courses}
         final = study.folder.results("finals", STALENESS, courses[0].model)[0].table("scores")
-        scores = Scores(final.assign(test=final["split"] == "test"))
+        test = final[final["split"] == "test"].reset_index(drop=True)
+        scores = Scores(test.assign(test=True))
         for number, course in enumerate(courses):
             scores.seeds[str(number)] = course.seeds
             scores.values[str(number)] = {"loss": course.losses}
-        measured = {}
-        for course, perplexity in zip(courses, scores.measure(MICRO).values(), strict=True):
-            luck = study.luck[STALENESS].get(course.model, 0) * float(perplexity.values.mean())
-            measured[course] = replace(perplexity, luck=luck)
+        measured, pooled = (self._measured(study, one) for one in (scores, as_one_period(scores)))
         self.levels = {course: level_of(one, MICRO) for course, one in measured.items()}
-        pairs = [(course, self.never(course)) for course in courses]
-        pairs += [(self.advised, self.best), *self.rivals()]
-        self.comparisons = _compared(MICRO, measured, pairs, lambda course: course.model)
+        advice, model_of = (self.advised, self.never(self.advised)), attrgetter("model")
+        self.comparisons = {
+            **_compared(MICRO, measured, [(self.advised, self.best), *self.rivals()], model_of),
+            **_compared(MICRO, pooled, [(one, self.never(one)) for one in courses], model_of),
+            # The advice was fixed before the test, so its own comparison needs no correction.
+            **_compared(MICRO, pooled, [advice], model_of),
+        }
+        self.gain = self.comparisons.get(advice)
+
+    def _measured(self, study: Results, scores: Scores) -> dict[Course, Measurement]:
+        luck = study.luck[STALENESS]
+        return {
+            course: replace(one, luck=luck.get(course.model, 0) * float(one.values.mean()))
+            for course, one in zip(self.courses, scores.measure(MICRO).values(), strict=True)
+        }
 
     def never(self, course: Course) -> Course:
         """Give the same model, left as it was."""
@@ -77,8 +93,10 @@ class Policies:
 
 
 def policies_of(study: Results) -> Policies | None:
-    """Measure a study's courses, unless no model has been updated yet."""
+    """Measure the courses that have followed the test periods, unless none has an update."""
     courses = [course for model in study.trained for course in courses_of(study.folder, model)]
+    started = {course.model for course in courses if course.seeds and course.policy == NEVER}
+    courses = [course for course in courses if course.seeds and course.model in started]
     return Policies(study, courses) if any(course.every for course in courses) else None
 
 
@@ -88,12 +106,32 @@ class Refits:
     def __init__(self, study: Results) -> None:
         metric, folder = study.main_score, study.folder
         measured: dict[tuple[str, int], Measurement] = {}
+        guessing = set()
         for model in study.trained:
-            runs = [r for r in folder.results("policies", STALENESS, model) if r.id.part == REFIT]
+            runs = folder.results("policies", STALENESS, model)
+            if not (runs := [run for run in runs if run.id.part == tested_part(REFIT)]):
+                continue
             scores = Scores()
-            for every in (0, *folder.definition.staleness_schedule.intervals) if runs else ():
+            for every in (0, *folder.definition.staleness_schedule.intervals):
                 scores.add(runs, "predictions", study.corpus, str(every), interval_table(every))
-            measured |= {(model, int(key)): one for key, one in scores.measure(metric).items()}
+            if not _beats_a_guess(scores, metric, study.corpus["multi_label"]):
+                guessing.add(model)
+            found = as_one_period(scores).measure(metric)
+            measured |= {(model, int(key)): one for key, one in found.items()}
         self.levels = {key: level_of(one, metric) for key, one in measured.items()}
         pairs = [((model, every), (model, 0)) for model, every in measured]
         self.comparisons = _compared(metric, measured, pairs, lambda key: key[0])
+        for pair, gap in self.comparisons.items():
+            if gap.model in guessing:
+                self.comparisons[pair] = gap.withhold(_GUESSING)
+
+
+def _beats_a_guess(scores: Scores, metric: Metric, multi_label: bool) -> bool:
+    """Say whether the classifier that is refitted most often has any skill to keep current."""
+    guessed = scores.guessed(metric, scores.documents["test"], multi_label)
+    often = min((key for key in scores.values if int(key)), key=int)
+    leads: dict[str, Floats] = {
+        metric.source.value: scores.values[often][metric.source.value] - guessed
+    }
+    lead = level(replace(scores, values={often: leads}).measure(metric)[often])
+    return lead.value > lead.margin

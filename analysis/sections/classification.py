@@ -98,8 +98,8 @@ def _labels(study: Results) -> list[str]:
         names[_NAMED_LABELS:] = [f"{len(names) - _NAMED_LABELS} more"]
     return [
         f"The date gives away {len(dated)} of the {len(study.corpus['labels'])} labels: it "
-        f"explains much of the variance of {listing(names)}. There, a model that knows the date "
-        "can score without reading the text."
+        f"explains much of the variance of {listing(names)}. Every classifier is told the date, so "
+        "this raises all their scores."
     ]
 
 
@@ -126,7 +126,8 @@ def _findings(study: Results) -> Findings:
 SECTION = Section(
     "classification",
     "Does modelling time help to classify documents?",
-    "A linear classifier predicts each document's label from its averaged word vectors. Two "
+    "A linear classifier predicts each document's label from its averaged word vectors and "
+    "its date, which every model's classifier is told in the same way. Two "
     "guesses ignore the text: the commonest labels overall (majority class), and those of the "
     "document's period (timestep alone). Top-k is the share of documents whose label is among the "
     "first k guesses.",

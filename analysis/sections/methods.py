@@ -197,9 +197,9 @@ def _staleness(study: Results, settings: list[str]) -> list[str]:
     return [
         f"For staleness, each winner was trained at {len(schedule.cutoffs)} cut-offs from "
         f"{first} to {last} on the latest {schedule.cutoff_tokens:,} pieces, and compared with "
-        "the freshest on the same held-out text; a control shuffled the training dates.",
-        "Update policies were tuned and chosen on the validation periods, and scored each test "
-        "period before learning from it.",
+        "the latest that had not seen a period, on that period's held-out text.",
+        "Update policies were tuned and chosen on the validation periods. On the test periods all "
+        "started from one model that was trained up to them, and scored each before learning it.",
     ]
 
 
@@ -208,7 +208,7 @@ def _classification(study: Results, settings: list[str]) -> list[str]:
     if not scored - set(FLOORS):
         return []
     sentences = [
-        "Linear classifiers on averaged embeddings predicted "
+        "Linear classifiers on averaged embeddings, all with the same date features, predicted "
         f"{counted(len(study.corpus['labels']), 'label')}, fitted by L-BFGS with an L2 penalty "
         "chosen on validation text."
     ]

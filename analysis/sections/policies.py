@@ -12,13 +12,22 @@ from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 from analysis.rendering.drawing import FAINT, WIDTH, Plot, finish, panels, plain_numbers, short
 from analysis.rendering.table import BLANK, Cell, Column, Table, estimate_cell, text_columns
 from analysis.results import Results
-from analysis.results.policies import Refits, policies_of
+from analysis.results.policies import Policies, Refits, policies_of
 from analysis.sections.common.leaks import caution
 from analysis.sections.common.tables import marked
-from analysis.sections.common.wording import amount, amount_than, counted, paragraph, verdict
+from analysis.sections.common.wording import (
+    amount,
+    amount_than,
+    counted,
+    paragraph,
+    period_name,
+    span,
+    verdict,
+)
 from analysis.sections.section import Answer, Findings, Headline, Section, Tables
-from analysis.statistics.comparisons import Comparison
-from study.metrics import MICRO
+from analysis.sections.staleness import headline_matrix
+from analysis.statistics.comparisons import BETTER, Comparison
+from study.metrics import MICRO, Metric
 from study.view import NEVER, RETRAIN, STALENESS, TOLERANCE, TUNED_POLICIES, Course
 
 COLUMNS = ["corpus", "model", "policy", "every", "ppl", "ci_low", "ci_high", "seconds"]
@@ -37,8 +46,8 @@ _policies = lru_cache(maxsize=32)(policies_of)
 _refits = lru_cache(maxsize=32)(Refits)
 
 
-def _interval(every: int) -> str:
-    return "every period" if every == 1 else f"every {every} periods"
+def _interval(study: Results, every: int) -> str:
+    return f"every {period_name(study) if every == 1 else span(study, every)}"
 
 
 def _named(study: Results, course: Course) -> str:
@@ -46,34 +55,64 @@ def _named(study: Results, course: Course) -> str:
     title = study.title(course.model)
     if course.policy == NEVER:
         return f"{title} left as it is"
-    return f"{title} {_interval(course.every)} by {_WAYS.get(course.policy, course.policy)}"
+    return f"{title} {_interval(study, course.every)} by {_WAYS.get(course.policy, course.policy)}"
+
+
+def _is_stale(study: Results, metric: Metric = MICRO) -> bool:
+    matrix = headline_matrix(study, metric)
+    return matrix is not None and matrix.is_stale
 
 
 def answer(study: Results) -> Headline:
-    """Give the advice that validation text chose, and how it then fared on test text."""
+    """Give the course that validation text chose as advice, if the test periods confirm its gain
+    and the model was shown to go stale."""
     if not (found := _policies(study)):
-        return "No policy has been followed yet."
+        return (
+            "No advice yet: the policies have not been followed through the test periods from one "
+            f"start. `driftstudy tune --out {study.folder.path.name}` adds those runs."
+        )
+    advised, gain = found.advised, found.gain
+    if not gain:
+        sentence = (
+            f"No update is advised: on the validation periods, {_named(study, advised)} was "
+            f"within {TOLERANCE:.0%} of the best."
+        )
+        return [Answer("advice", advised.model, False, math.nan, math.nan, math.nan, sentence)]
+    shown = gain.outcome == BETTER and _is_stale(study)
+    text = _advice(study, found, gain) if shown else _no_advice(study, advised, gain)
+    sentence = paragraph(text, caution(study, STALENESS, [advised.model, found.best.model]))
+    return [Answer("advice", advised.model, shown, *gain.percents, sentence)]
+
+
+def _advice(study: Results, found: Policies, gain: Comparison) -> str:
     advised, best = found.advised, found.best
-    goal = f"to stay within {TOLERANCE:.0%} of the best"
-    gain, checks = found.comparisons.get((advised, found.never(advised))), []
-    if gain:
-        advice = f"Update {_named(study, advised)} {goal}."
-        checks.append(f"{amount_than(gain)} with no update")
-    else:
-        advice = f"{study.title(advised.model)} needs no update {goal}."
+    checks = [f"{amount_than(gain)} with no update from the same start"]
     if advised is not best:
         gap = found.comparisons[advised, best]
         missed = ", which misses that margin" if gap.percents[0] > 100 * TOLERANCE else ""
         checks.append(f"{amount_than(gap)} with the best ({_named(study, best)}){missed}")
-    sentence = paragraph(
-        advice,
-        "That was chosen on validation periods.",
-        f"On the test periods its perplexity is {', and '.join(checks)}." if checks else "",
-        caution(study, STALENESS, [advised.model, best.model]),
+    return paragraph(
+        f"Update {_named(study, advised)}.",
+        f"On the validation periods that was the cheapest way to stay within {TOLERANCE:.0%} of "
+        "the best.",
+        f"On the test periods its perplexity is {', and '.join(checks)}.",
+        "That gain includes more text and training; the excess by age is what recency alone gives.",
     )
-    if not gain:
-        return [Answer("advice", advised.model, False, math.nan, math.nan, math.nan, sentence)]
-    return [Answer("advice", advised.model, True, *gain.percents, sentence)]
+
+
+def _no_advice(study: Results, chosen: Course, gain: Comparison) -> str:
+    opening = (
+        f"No update is advised. The validation periods chose to update {_named(study, chosen)}, "
+        f"and on the test periods its perplexity is {amount_than(gain)} with no update"
+    )
+    if len(study.tested_periods(STALENESS)) < 2:
+        return "No advice can be given: in a single test period, no policy has anything to learn."
+    if gain.outcome != BETTER:
+        return f"{opening}: {verdict(gain)}."
+    return (
+        f"{opening}. But recent text was not shown to be worth more than old text, so more text "
+        "or training of any date may gain as much."
+    )
 
 
 def _findings(study: Results) -> Findings:
@@ -91,11 +130,14 @@ def _findings(study: Results) -> Findings:
     yield "Keep-current", [*sentences, warning]
     every, metric = study.folder.definition.staleness_schedule.intervals[0], study.main_score
     refits = [
-        f"Refitting the classifier of {study.title(model)} {_interval(every)} makes its "
+        f"Refitting the classifier of {study.title(model)} {_interval(study, every)} makes its "
         f"{metric.title} {amount(gap)}: {verdict(gap)}."
         for ((model, interval), _), gap in _refits(study).comparisons.items()
         if interval == every
     ]
+    gains = any(gap.outcome == BETTER for gap in _refits(study).comparisons.values())
+    if refits and gains and not _is_stale(study, metric):
+        refits.append("Age was not shown to matter, so more labels of any date may gain as much.")
     warning = caution(study, STALENESS, (model for model, _ in _refits(study).levels))
     yield "Classifiers", [*refits, warning]
 
@@ -124,8 +166,9 @@ def policy_table(study: Results, brief: bool) -> Table | None:
     numbers = ("Every", "Perplexity", "% against never", "Seconds")
     columns = [*text_columns("Model", "Policy"), *map(Column, numbers)]
     note = (
-        "Each test period is scored before the model learns from it. Every: periods between "
-        "updates. Seconds: one worker's time for all of one seed's updates."
+        "Every policy starts from the model of never, which was trained up to the test periods, "
+        "and scores each period before learning from it. A gain includes that of more text. Every: "
+        "periods between updates. Seconds: one worker's time for all of one seed's updates."
     )
     warning = caution(study, STALENESS, (course.model for course in found.courses))
     name = ("update-policies" if brief else "intervals-of-policies") + study.suffix
@@ -208,7 +251,7 @@ def cost_figure(study: Results) -> Plot | None:
     caption = (
         f"Perplexity against compute on {study.heading}; down and to the left is better. A "
         f"policy's marks are its {counted(len({c.every for c in found.courses}) - 1, 'interval')}, "
-        "the shortest on the right. A ring marks the advice."
+        "the shortest on the right. A ring marks the choice of the validation periods."
     )
     return finish(figure, f"policies{study.suffix}", caption)
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -11,11 +12,12 @@ from analysis.rendering.drawing import FAINT, WIDTH, Plot, Styles, finish, panel
 from analysis.rendering.escaping import printable
 from analysis.rendering.table import BLANK, Cell, Column, Table, estimate_cell, text_columns
 from analysis.results import Results
-from analysis.results.staleness import Matrix, Stale, matrices
+from analysis.results.staleness import Matrix, matrices
 from analysis.sections.common.leaks import caution_on, scored_periods
-from analysis.sections.common.wording import counted, listing, paragraph
+from analysis.sections.common.wording import amount, listing, paragraph, period_name, span
 from analysis.sections.section import Answer, Findings, Headline, Section, Tables
-from analysis.statistics.inference import ALPHA
+from analysis.statistics.comparisons import Comparison
+from analysis.statistics.inference import Estimate
 from study.metrics import MICRO, Metric
 from study.view import STALENESS
 
@@ -35,30 +37,20 @@ def _metrics(study: Results) -> list[Metric]:
     return [metric for metric in (MICRO, study.main_score) if _matrices(study, metric)]
 
 
-def _excess(matrix: Matrix, stale: Stale) -> tuple[float, float, float]:
+def headline_matrix(study: Results, metric: Metric = MICRO) -> Matrix | None:
+    """Give the matrix that says whether this text makes a model stale: the baseline's, if any."""
+    return next(iter(_matrices(study, metric).values()), None)
+
+
+def _percents(matrix: Matrix, found: Estimate) -> tuple[float, float, float]:
     """Give an excess and its interval, in percent of perplexity or in points of a score."""
-    found = matrix.excess(stale)
     values = found.value + np.array([0, -found.margin, found.margin])
     value, low, high = 100 * (np.expm1(values) if matrix.metric is MICRO else values)
     return value, low, high
 
 
-def _controlled(matrix: Matrix) -> Matrix | None:
-    """Give the control on shuffled dates, if it has every cut-off."""
-    return matrix.control if matrix.control and matrix.control.cutoffs == matrix.cutoffs else None
-
-
-def _is_stale(matrix: Matrix) -> bool:
-    found = matrix.excess(matrix.all_ages)
-    worse = found.value * matrix.metric.direction.value < 0
-    return matrix.has_learnt and found.p < ALPHA and worse
-
-
-def _amount(matrix: Matrix, stale: Stale) -> str:
-    value, low, high = _excess(matrix, stale)
-    unit = matrix.metric.scale.gap_unit
-    interval = "" if math.isnan(low) else f" (95% interval: {low:+z.1f} to {high:+z.1f})"
-    return f"{value:+z.1f}{unit}{interval}"
+def _amount(matrix: Matrix, found: Estimate) -> str:
+    return amount(Comparison(matrix.metric, "", "", found, math.nan))
 
 
 def _caution(study: Results, *models: str) -> str:
@@ -74,25 +66,45 @@ def _sentence(study: Results, model: str, matrix: Matrix) -> str:
             f"{title} was not shown to beat a guess that ignores the text, so this study cannot "
             "tell whether a classifier goes stale. More text or a larger budget may help."
         )
-    untested = math.isnan(matrix.excess(matrix.all_ages).p)
-    verdict = "could not be tested for staleness" if untested else "was not shown to go stale"
-    text = (
-        f"{title} {'goes stale' if _is_stale(matrix) else verdict}: against a fresh one, over ages "
-        f"of up to {counted(max(matrix.ages), 'period')}, its {measure} differs by "
-        f"{_amount(matrix, matrix.all_ages)}."
+    ages = sorted({min(matrix.ages), max(matrix.ages)})
+    overall = (
+        f"Against a fresh model with as much text, the {measure} of one that is "
+        f"{'up to ' if ages[1:] else ''}{span(study, ages[-1])} older is "
+        f"{_amount(matrix, matrix.overall)}{' on average' if ages[1:] else ''}."
     )
-    if not _is_stale(matrix) or len(matrix.ages) == 1:
-        return paragraph(text, _caution(study, model))
-    ends = min(matrix.ages), max(matrix.ages)
-    sizes = (f"{_amount(matrix, matrix.ages[age])} after {counted(age, 'period')}" for age in ends)
-    return paragraph(text, f"That is {listing(sizes)}.", _caution(study, model))
+    if not matrix.is_stale:
+        opening = f"{title} was not shown to go stale."
+        if why := matrix.overall.untestable:
+            opening = f"Whether it goes stale cannot be tested for {title}: {why}."
+        return paragraph(opening, overall, _why_not_age(matrix), _caution(study, model))
+    sizes = (
+        f"{_amount(matrix, matrix.excess(matrix.ages[age]))} after {span(study, age)}"
+        for age in ages
+    )
+    by_age = f"It is {listing(sizes)}." if ages[1:] else ""
+    return paragraph(f"{title} goes stale.", overall, by_age, _caution(study, model))
+
+
+def _why_not_age(matrix: Matrix) -> str:
+    """Say why a significant excess is not put down to age."""
+    if not matrix.has_excess:
+        return ""
+    if matrix.control is None or matrix.control.untestable:
+        return (
+            "But these periods are too few to tell that from the luck of each model's text. "
+            "A shorter --period would give more."
+        )
+    return (
+        "But an older model was not shown to lag more on later text than on the earliest, so that "
+        "may be the luck of its text."
+    )
 
 
 def answer(study: Results) -> Headline:
     """Say how fast the baseline goes stale."""
     for model, matrix in _matrices(study, MICRO).items():
-        excess, sentence = _excess(matrix, matrix.all_ages), _sentence(study, model, matrix)
-        return [Answer("stale", model, bool(_is_stale(matrix)), *excess, sentence)]
+        excess, sentence = _percents(matrix, matrix.overall), _sentence(study, model, matrix)
+        return [Answer("stale", model, matrix.is_stale, *excess, sentence)]
     return "No model has been trained at every cut-off yet."
 
 
@@ -101,61 +113,62 @@ def _findings(study: Results) -> Findings:
     for heading, wanted in (("Other models", True), ("Classifiers", False)):
         yield heading, [_sentence(study, *f) for f in found[1:] if (f[1].metric is MICRO) == wanted]
     for model, matrix in list(_matrices(study, MICRO).items())[:1]:
-        if control := _controlled(matrix):
-            text = f"With shuffled dates, {study.title(model)}'s excess over all ages is "
-            text += f"{_amount(control, control.all_ages)}, where it should be zero."
+        if (slope := matrix.control) and not slope.untestable:
+            low, high = slope.value - slope.margin, slope.value + slope.margin
+            text = (
+                f"On text that neither has seen, the oldest {study.title(model)} falls behind a "
+                f"later one by {slope.value:+z.1f}% for each {period_name(study)} by which the "
+                f"text is later (95% interval: {low:+z.1f} to {high:+z.1f}). If one were merely "
+                "the better model, that would be zero."
+            )
             yield "Control", [text]
-        if _is_stale(matrix):
-            words = listing(f"“{word}”" for word in matrix.word_gaps().index[:_NAMED_WORDS])
+        if matrix.is_stale and (gaps := matrix.word_gaps()) is not None:
+            words = listing(f"“{word}”" for word in gaps.index[:_NAMED_WORDS])
             yield "Words", [f"The oldest {study.title(model)} loses most on {words}."]
 
 
 def age_table(study: Results, metric: Metric) -> Table:
-    """Tabulate the excess at each age, on true and on shuffled dates."""
-    found = _matrices(study, metric)
-    shown = [
-        (Column(dates, study.title(model)), one)
-        for model, matrix in found.items()
-        for dates, one in (("true dates", matrix), ("shuffled", _controlled(matrix)))
-        if one
-    ]
+    """Tabulate the excess at each age."""
+    found = {model: one for model, one in _matrices(study, metric).items() if one.has_learnt}
 
     def cell(matrix: Matrix, age: int | None) -> Cell | str:
-        stale = matrix.all_ages if age is None else matrix.ages.get(age)
-        return estimate_cell("{:+z.1f}".format, *_excess(matrix, stale)) if stale else BLANK
+        if age is not None and age not in matrix.ages:
+            return BLANK
+        excess = matrix.overall if age is None else matrix.excess(matrix.ages[age])
+        return estimate_cell("{:+z.1f}".format, *_percents(matrix, excess))
 
     ages = sorted({age for matrix in found.values() for age in matrix.ages})
-    rows = [[str(age or "all"), *(cell(one, age) for _, one in shown)] for age in (*ages, None)]
+    rows = [
+        [span(study, age) if age else "all", *(cell(one, age) for one in found.values())]
+        for age in (*ages, None)
+        if found
+    ]
     what = "Excess perplexity in percent" if metric is MICRO else f"Points of {metric.title}"
     note = (
-        "A model of that age less a fresh one, on the same held-out text, with a 95% interval. "
-        f"Each trained on {study.folder.definition.staleness_schedule.cutoff_tokens:,} subwords."
+        "An older model less a fresh one, on the same held-out text, with a 95% interval. Each "
+        f"trained on {study.folder.definition.staleness_schedule.cutoff_tokens:,} subwords."
     )
     name = "staleness-by-age" if metric is MICRO else "staleness-classifier"
-    columns = [*text_columns("Age, periods"), *(column for column, _ in shown)]
+    columns = [*text_columns("Older by"), *(Column(study.title(model)) for model in found)]
     notes = [note, _caution(study, *found)]
-    if weak := [study.title(model) for model, matrix in found.items() if not matrix.has_learnt]:
-        notes.append(
-            f"The classifier of {listing(weak)} was not shown to beat a guess that ignores the "
-            "text, so its figures say nothing of staleness."
-        )
     return Table(name + study.suffix, f"{what} by age on {study.heading}", columns, rows, notes)
 
 
 def words_table(study: Results) -> Table:
-    """Tabulate the words on which each model's oldest cut-off loses most."""
+    """Tabulate the words on which the oldest cut-off loses most, for each model that goes stale."""
     rows = []
     for model, matrix in _matrices(study, MICRO).items():
-        gaps = matrix.word_gaps()
+        if not matrix.is_stale or (gaps := matrix.word_gaps()) is None:
+            continue
         rest = gaps[_LISTED_WORDS:].sum().to_frame("(all other words)").T
         total = gaps["gap"].sum()
         for word, count, gap in pd.concat([gaps[:_LISTED_WORDS], rest]).itertuples():
-            share = f"{100 * gap / total:z.1f}" if _is_stale(matrix) and total > 0 else BLANK
+            share = f"{100 * gap / total:z.1f}" if total > 0 else BLANK
             rows.append([study.title(model), word, f"{count:,.0f}", f"{gap:+z,.1f}", share])
     columns = [*text_columns("Model", "Word"), *map(Column, ("Count", "Extra nats", "Share %"))]
     note = (
-        "The oldest cut-off's summed loss less the fresh ones', on the periods of the later "
-        "cut-offs. A model's rows add up to its whole gap. Single words are not tested."
+        "The oldest cut-off's summed loss less the fresh ones', on the periods that follow the "
+        "later cut-offs. A model's rows add up to its whole gap. Single words are not tested."
     )
     caption = f"The words that make up the gap on {study.heading}"
     return Table(f"staleness-words{study.suffix}", caption, columns, rows, [note], folded=True)
@@ -169,7 +182,8 @@ def _tables(studies: list[Results]) -> Tables:
 
 @lru_cache(maxsize=32)
 def _cells(matrix: Matrix) -> dict[tuple[int, int], tuple[float, float, float]]:
-    return {(i, j): _excess(matrix, {j: [i]}) for i in matrix.cutoffs for j in matrix.periods}
+    cells = product(matrix.cutoffs, matrix.periods)
+    return {(i, j): _percents(matrix, matrix.excess({j: [i]})) for i, j in cells}
 
 
 def _long_table(study: Results) -> dict[str, pd.DataFrame]:
@@ -181,30 +195,30 @@ def _long_table(study: Results) -> dict[str, pd.DataFrame]:
     return {"staleness.csv": pd.DataFrame(rows, columns=COLUMNS)}
 
 
+def _drawn_metrics(study: Results) -> list[Metric]:
+    """Leave out the classifiers if none of them has learnt anything."""
+    return [m for m in _metrics(study) if any(x.has_learnt for x in _matrices(study, m).values())]
+
+
 def age_figure(study: Results, styles: Styles) -> Plot:
     """Draw the excess against age, in a panel for perplexity and one for the classifier."""
-    metrics = _metrics(study)
+    metrics = _drawn_metrics(study)
     figure, grid = panels(1, len(metrics), WIDTH / len(metrics), 2.4)
     for metric, axes in zip(metrics, grid.flat, strict=True):
         for model, matrix in _matrices(study, metric).items():
-            value, low, high = np.transpose([_excess(matrix, s) for s in matrix.ages.values()])
+            excesses = map(matrix.excess, matrix.ages.values())
+            value, low, high = np.transpose([_percents(matrix, one) for one in excesses])
             axes.plot(list(matrix.ages), value, **styles.line(model))
             axes.fill_between(list(matrix.ages), low, high, color=styles.colour(model), alpha=0.12)
-            if control := _controlled(matrix):
-                values = [_excess(control, stale)[0] for stale in control.ages.values()]
-                axes.plot(list(control.ages), values, ":", color=styles.colour(model))
         axes.axhline(0, color=FAINT, linewidth=1, zorder=1)
         axes.locator_params("x", integer=True, min_n_ticks=1)
         label = (
             "Excess perplexity %" if metric is MICRO else f"Classifier, points of {metric.title}"
         )
-        axes.set(xlabel="Age, periods", ylabel=label)
+        axes.set(xlabel=f"Older by, in steps of {span(study, 1)}", ylabel=label)
     grid[0, 0].set_title(short(study.heading))
     styles.legend(figure, _matrices(study, MICRO))
-    caption = (
-        "A model of each age against a fresh one on the same text, with 95% intervals. Dotted "
-        "lines are the control with shuffled dates."
-    )
+    caption = "An older model against a fresh one on the same text, with 95% intervals."
     return finish(figure, f"staleness-by-age{study.suffix}", caption)
 
 
@@ -229,7 +243,8 @@ def matrix_figure(study: Results, metric: Metric) -> Plot:
     figure.colorbar(image, ax=grid, label=label, aspect=15 * len(found))
     caption = (
         f"The staleness matrix of {study.heading}{'' if metric is MICRO else ' for classifiers'}. "
-        "Red is worse than the freshest model on the same period. Dots mark the cut-offs."
+        "Red is worse than the model with the latest cut-off before the period or, in the periods "
+        "that have none, than the oldest model. Dots mark the cut-offs."
     )
     name = "staleness-matrix" + ("" if metric is MICRO else "-classifier")
     return finish(figure, name + study.suffix, caption)
@@ -238,15 +253,15 @@ def matrix_figure(study: Results, metric: Metric) -> Plot:
 def _figures(studies: list[Results], styles: Styles) -> Iterator[Plot]:
     for study in (study for study in studies if _matrices(study, MICRO)):
         yield age_figure(study, styles)
-        yield from (matrix_figure(study, metric) for metric in _metrics(study))
+        yield from (matrix_figure(study, metric) for metric in _drawn_metrics(study))
 
 
 SECTION = Section(
     "staleness",
     "How fast does a model go stale?",
     "Each model is trained at several cut-offs, on the same amount of the latest text, and scored "
-    "on held-out text of every period. Its age is the number of periods from its cut-off to the "
-    "text. Words are spelt in pieces, so none is unknown.",
+    "on held-out text of every period. The fresh model of a period is the latest that has not seen "
+    "it. Words are spelt in pieces, so none is unknown.",
     applies=lambda study: STALENESS in study.all_settings,
     answer=answer,
     findings=_findings,

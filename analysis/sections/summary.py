@@ -72,6 +72,7 @@ def _best_updated(study: Results, setting: str) -> str:
     return paragraph(
         f"If models may keep learning, the best is {introduced(study, lowest)}: against "
         f"{study.title(study.baseline)} it is {amount(gap)}.",
+        "It has learnt from more text, the validation period included." if study.dated else "",
         caution(study, setting, [lowest]),
     )
 

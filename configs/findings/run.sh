@@ -18,9 +18,6 @@ run words nyt news --out studies/findings/news-rivals --models lstm,forecast,lst
 run words nyt news --out studies/findings/news-rivals --models drlm,drlm-id
 run words reddit reddit --out studies/findings/reddit-rivals --models lstm,dt,dwe
 run words reddit reddit --out studies/findings/reddit-rivals --models lstm-recent,lstm-time
-run staleness s2 papers --out studies/findings/papers-staleness
-run staleness reddit reddit --out studies/findings/reddit-staleness
-run staleness nyt news --out studies/findings/news-staleness
 run backbones s2 papers --out studies/findings/papers-backbones --until finals
 run backbones nyt news --out studies/findings/news-backbones --until finals
 run transformer s2 papers --out studies/findings/papers-transformer --until finals

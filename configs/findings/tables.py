@@ -80,31 +80,6 @@ def updating() -> str:
     return _markdown(["", *CORPORA.values()], rows)
 
 
-def staleness() -> str:
-    """Tabulate the LSTM's excess perplexity by age, and what each policy wins back."""
-
-    def excess(corpus: str, age: str, dates: str) -> str:
-        row = _read(f"{corpus}-staleness", "staleness-by-age", dtype=str, index_col=0).loc[age]
-        return f"{row[f'LSTM {dates}']} {row[f'LSTM {dates} 95% interval']}"
-
-    def gain(corpus: str, policy: str) -> str:
-        table = _read(f"{corpus}-staleness", "intervals-of-policies", dtype=str)
-        row = table.set_index(["Model", "Policy", "Every"]).T["LSTM", policy, "1"]
-        value, interval, verdict = row[row.index.str.startswith("% against never")]
-        return f"{value}{MARKS.get(verdict, '')} {interval}"
-
-    ages = {
-        "1 period old, against fresh": ("1", "true dates"),
-        "3 periods old": ("3", "true dates"),
-        "3 periods old, dates shuffled": ("3", "shuffled"),
-    }
-    rows = [[title, *(excess(corpus, *key) for corpus in CORPORA)] for title, key in ages.items()]
-    for policy in ("fine-tune", "keep-current", "retrain"):
-        title = f"`{policy}` every period, against never"
-        rows.append([title, *(gain(corpus, policy) for corpus in CORPORA)])
-    return _markdown(["The LSTM", *CORPORA.values()], rows)
-
-
 def backbones() -> str:
     """Tabulate each network's perplexity without time, and its gap with time."""
 
@@ -128,9 +103,7 @@ def rivals() -> str:
     return _markdown(["", *CORPORA.values()], rows)
 
 
-TABLES = {
-    table.__name__: table for table in (time, placebo, updating, staleness, backbones, rivals)
-}
+TABLES = {table.__name__: table for table in (time, placebo, updating, backbones, rivals)}
 
 
 def regenerated(page: str) -> str:

@@ -2,7 +2,11 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from corpora.dataset import Integers
+
+NOT_RETRAINED = -1
 
 
 @dataclass(frozen=True)
@@ -10,20 +14,9 @@ class Schedule:
     """A schedule says when a staleness study updates and retrains. Its numbers are timesteps."""
 
     intervals: list[int]
-    updates: list[int]  # those after which the shortest interval updates, if it has new text
+    updates: list[int]  # those after which some interval retrains
     cutoffs: list[int]
     cutoff_tokens: int  # of training text, at every cut-off
-
-    def last_retraining(self, timestep: int) -> int | None:
-        """Give the retraining that has all the text of an update after a timestep, if any has."""
-        return max((update for update in self.updates if update <= timestep), default=None)
-
-    def last_scored(self, update: int, timesteps: int) -> int:
-        """Give the last timestep that a retraining may have to score, at the longest interval."""
-        following = min((later for later in self.updates if later > update), default=None)
-        if following is None:
-            return timesteps - 1
-        return following - min(self.intervals) + max(self.intervals)
 
 
 def is_update_due(timestep: int, train_timesteps: int, every: int) -> bool:
@@ -34,3 +27,21 @@ def is_update_due(timestep: int, train_timesteps: int, every: int) -> bool:
 def latest_updates(timesteps: Integers, train_timesteps: int, every: int) -> Integers:
     """Give the last timestep that such a model has learnt when it scores each of `timesteps`."""
     return timesteps - 1 - (timesteps - train_timesteps) % every
+
+
+def retrained_until(timesteps: Integers, train_timesteps: int, every: int) -> Integers:
+    """Say which retraining scores each of `timesteps`, which are all of validation or of test.
+
+    It is `NOT_RETRAINED` until an update has had any of their text to learn from.
+    """
+    lasts = latest_updates(timesteps, train_timesteps, every)
+    return np.where(lasts < timesteps.min(), NOT_RETRAINED, lasts)
+
+
+def fresh_cutoffs(timesteps: Integers, cutoffs: list[int]) -> Integers:
+    """Give the latest cut-off before each timestep, or else the first.
+
+    A model that has seen a period has also seen its threads and stories, whether or not the text
+    changes over time. So it is never the fresh one for that period.
+    """
+    return np.array(cutoffs)[np.maximum(np.searchsorted(cutoffs, timesteps) - 1, 0)]

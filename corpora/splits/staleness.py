@@ -20,8 +20,8 @@ from corpora.dataset import (
     is_held_out,
 )
 from corpora.errors import InputError
-from corpora.splits.sampling import generator, shuffled_timesteps
-from corpora.splits.schedule import Schedule
+from corpora.splits.sampling import generator
+from corpora.splits.schedule import NOT_RETRAINED, Schedule, retrained_until
 
 MOST_TEST_UPDATES = 8  # a longer future gets a longer interval between updates
 MULTIPLES = (1, 2, 4)  # of that shortest interval, which are compared
@@ -61,8 +61,11 @@ def schedule_of(data: Dataset) -> Schedule:
     shortest = min(_shortest_interval(data.timesteps - 1 - last), last - first)
     text = all_text(data)
     scorable = set(text.timesteps[is_held_out(text.clusters)].tolist())
-    latest_first = range(max(scorable, default=-1), first - 2, -shortest)
-    cutoffs = sorted(timestep for timestep in latest_first if timestep in scorable)[-MOST_CUTOFFS:]
+    # A cut-off is judged on later text, so the last period is none.
+    latest_first = range(max(scorable, default=0) - shortest, first - 2, -shortest)
+    filled = np.unique(text.timesteps)
+    ends = {int(filled[filled <= timestep][-1]) for timestep in latest_first}
+    cutoffs = sorted(ends)[-MOST_CUTOFFS:]
     trainable = data.train.lengths[~is_held_out(data.train.clusters)]
     validated = np.unique(data.without_test().valid.timesteps)
     if len(cutoffs) < 2 or len(trainable) < 2 or len(validated) < 2:
@@ -70,11 +73,16 @@ def schedule_of(data: Dataset) -> Schedule:
             "The staleness setting holds out whole clusters of every period, and this corpus has "
             "too few documents or clusters for that."
         )
-    due = range(first + shortest - 1, data.timesteps - 1, shortest)
-    filled = set(np.unique(text.timesteps).tolist())
+    intervals = [shortest * n for n in MULTIPLES if shortest * n <= last - first]
+    retrainings = {
+        timestep
+        for split in (data.valid, data.test)
+        for every in intervals
+        for timestep in retrained_until(np.unique(split.timesteps), first, every).tolist()
+    }
     return Schedule(
-        intervals=[shortest * n for n in MULTIPLES if shortest * n <= last - first],
-        updates=[t for t in due if filled.intersection(range(t - shortest + 1, t + 1))],
+        intervals=intervals,
+        updates=sorted(retrainings - {NOT_RETRAINED}),
         cutoffs=cutoffs,
         cutoff_tokens=int(CUTOFF_SHARE * trainable.sum()),
     )
@@ -95,17 +103,22 @@ def training_data(data: Dataset, documents: Documents, last: int, seed: int) -> 
     )
 
 
-def cutoff_data(data: Dataset, cutoff: int, tokens: int, seed: int, shuffled: bool) -> Dataset:
-    """Train on the latest `tokens` up to a cut-off, and test on every period's held-out text.
+def data_until(data: Dataset, last: int, seed: int) -> Dataset:
+    """Make the dataset of a new training on all the text up to timestep `last`."""
+    text = all_text(data)
+    return training_data(data, text.take(text.timesteps <= last), last, seed)
 
-    With `shuffled`, the documents that may be trained on first swap their dates at random.
-    """
+
+def start_data(data: Dataset, seed: int) -> Dataset:
+    """Make the dataset of the model from which every policy starts the test: all earlier text."""
+    return replace(data_until(data, int(data.valid.timesteps.max()), seed), test=data.test)
+
+
+def cutoff_data(data: Dataset, cutoff: int, tokens: int, seed: int) -> Dataset:
+    """Train on the latest `tokens` up to a cut-off, and test on every period's held-out text."""
     text = all_text(data)
     held = is_held_out(text.clusters)
-    pool = text.take(~held)
-    if shuffled:
-        pool = replace(pool, timesteps=shuffled_timesteps(pool.timesteps, pool.clusters, seed))
-    pool = pool.take(pool.timesteps <= cutoff)
+    pool = text.take(~held & (text.timesteps <= cutoff))
     order = np.lexsort((generator(seed, "cutoff").random(len(pool)), -pool.timesteps))
     lengths = pool.lengths[order]
     latest = pool.take(np.sort(order[np.cumsum(lengths) - lengths < tokens]))

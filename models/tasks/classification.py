@@ -1,4 +1,8 @@
-"""This predicts documents' labels from frozen features, with L2 chosen on validation documents."""
+"""This predicts documents' labels from frozen features, with L2 chosen on validation documents.
+
+Every classifier is also told the date, and all in the same way. Otherwise a model that knows the
+date would win wherever labels come and go, however poor its word vectors were.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -14,6 +18,7 @@ from corpora.errors import InputError
 from models.tasks.logistic import LogisticRegression
 
 RANKED = 5
+MOST_DATE_STEPS = 32
 L2_PATH = (1.0, 0.3, 0.1, 0.03, 0.01, 3e-3, 1e-3, 3e-4, 1e-4, 3e-5, 1e-5)
 PATH_TOLERANCE = 3e-4  # enough to compare values of L2; only the chosen one is solved exactly
 
@@ -53,7 +58,19 @@ def classify(
     if valid_features is None:
         valid_features = held_out_features[: len(data.valid)]
     classifier = Classifier(train_features, valid_features, data, seed)
-    return Predictions(classifier.predict(held_out_features), classifier.details)
+    timesteps = np.concatenate([data.valid.timesteps, data.test.timesteps])
+    return Predictions(classifier.predict(held_out_features, timesteps), classifier.details)
+
+
+def date_steps(timesteps: Integers) -> list[int]:
+    """Choose the timesteps at which a date feature turns from 0 to 1.
+
+    Under the L2 penalty such steps let a label's share follow the training periods smoothly, and
+    the future keeps the last period's.
+    """
+    later = np.unique(timesteps)[1:]
+    count = min(len(later), MOST_DATE_STEPS)
+    return sorted(later[np.linspace(len(later) - 1, 0, count).round().astype(int)].tolist())
 
 
 class Classifier:
@@ -63,11 +80,22 @@ class Classifier:
     """
 
     def __init__(
-        self, train_features: Features, valid_features: Features, data: Dataset, seed: int
+        self,
+        train_features: Features,
+        valid_features: Features,
+        data: Dataset,
+        seed: int,
+        adds_dates: bool = True,
     ) -> None:
         rows, self.labels = labelled_training_rows(data), np.unique(data.train.labels)
-        train = _tensor(train_features)[rows], _targets(data.train.take(rows), self.labels)
-        valid = _tensor(valid_features), _targets(data.valid, self.labels)
+        labelled = data.train.take(rows)
+        self._steps = date_steps(labelled.timesteps) if adds_dates else []
+        train_inputs = self._inputs(train_features[rows], labelled.timesteps)
+        train = train_inputs, _targets(labelled, self.labels)
+        valid = (
+            self._inputs(valid_features, data.valid.timesteps),
+            _targets(data.valid, self.labels),
+        )
         usable = valid[1].sum(1) > 0
         if usable.any():
             checked = valid[0][usable], valid[1][usable]
@@ -82,32 +110,38 @@ class Classifier:
         self.details = {
             "l2": chosen.l2,
             "l2_chosen_on": "validation" if usable.any() else "training",
+            "date_steps": self._steps,
             "converged": self._fitted.converged,
             "valid_loss": losses[chosen.l2],
             "tried": [{"l2": l2, "valid_loss": loss} for l2, loss in losses.items()],
         }
 
+    def _inputs(self, features: Features, timesteps: Integers) -> Tensor:
+        dates = np.asarray(timesteps)[:, None] >= np.array(self._steps)  # [documents, steps]
+        return torch.cat([_tensor(features), _tensor(dates)], dim=1)
+
     def state_dict(self) -> dict[str, Any]:
         """Give the fitted classifier as tensors and plain values."""
-        return {"labels": self.labels.tolist(), "fitted": self._fitted.state_dict()}
+        fitted = self._fitted.state_dict()
+        return {"labels": self.labels.tolist(), "date_steps": self._steps, "fitted": fitted}
 
     @classmethod
     def from_state_dict(cls, state: Mapping[str, Any]) -> Self:
         """Restore a fitted classifier, without its `details`."""
         classifier = cls.__new__(cls)
-        classifier.labels = np.array(state["labels"])
+        classifier.labels, classifier._steps = np.array(state["labels"]), state["date_steps"]
         classifier._fitted = LogisticRegression.from_state_dict(state["fitted"])
         return classifier
 
-    def predict(self, features: Features) -> list[list[int]]:
+    def predict(self, features: Features, timesteps: Integers) -> list[list[int]]:
         """Give each document's labels, as `Predictions` holds them."""
         choose = _label_sets if self._fitted.multi_label else _rankings
-        blocks = self._fitted.logits(_tensor(features))
+        blocks = self._fitted.logits(self._inputs(features, timesteps))
         return [self.labels[row].tolist() for logits in blocks for row in choose(logits)]
 
-    def probabilities(self, features: Features) -> Tensor:
+    def probabilities(self, features: Features, timesteps: Integers) -> Tensor:
         """Give each document's probability of each of `labels`."""
-        logits = torch.cat(list(self._fitted.logits(_tensor(features))))
+        logits = torch.cat(list(self._fitted.logits(self._inputs(features, timesteps))))
         return logits.sigmoid() if self._fitted.multi_label else logits.softmax(1)
 
 

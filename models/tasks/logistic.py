@@ -75,7 +75,7 @@ class LogisticRegression:
 
     def _inputs(self, features: Tensor) -> Iterator[Tensor]:
         for block in features.split(ROWS):
-            # A latent state forecast far beyond its training range would outvote the words.
+            # One feature far beyond its training range would outvote all the others.
             centred = block.clamp(*self._range) - self._mean
             yield F.pad(centred @ self._projection, (0, 1), value=1.0)
 

@@ -9,8 +9,10 @@ from typing import Any
 from corpora.dataset import Dataset
 from models.hardware import seeded
 from models.language_model import LanguageModel
+from models.scoring import Scores
 from models.spec import ModelSpec
 from models.updating.cache import CachePointer
+from models.updating.controls import control_scores
 from models.updating.dynamic import DynamicEvaluation
 from models.updating.fine_tuning import BiasOnly, FineTuning, Replay, SlidingWindow
 from models.updating.method import Choice, Followed, UpdateMethod
@@ -26,6 +28,7 @@ __all__ = [
     "Policy",
     "UpdateMethod",
     "choose",
+    "controls",
     "follow",
     "method_named",
 ]
@@ -71,3 +74,11 @@ def follow(
     """Score the held-out text in order, learning from each part once it is scored."""
     with seeded(model.device, seed):
         return method_named(method)(spec, model, data, seed).follow(choice)
+
+
+def controls(
+    method: str, spec: ModelSpec, model: LanguageModel, data: Dataset, choice: Choice, seed: int
+) -> dict[str, Scores]:
+    """Score dated test text without the method's later updates, and with only the latest one."""
+    with seeded(model.device, seed):
+        return control_scores(method_named(method)(spec, model, data, seed), choice)

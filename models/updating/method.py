@@ -187,14 +187,15 @@ class UpdateMethod(ABC):
         future = data.valid.followed_by(data.test)
         # Nothing is predicted from the last timestep, but a latent state's trajectory includes it.
         learns_last = self.has_features and self.model.conditioning.context_width
-        for timestep in range(data.train_timesteps, data.timesteps):
+        end = data.timesteps if learns_last else int(future.timesteps.max()) + 1
+        for timestep in range(data.train_timesteps, end):
             documents = future.take(future.timesteps == timestep)
             parts.append(self.score(documents, choice))
             if not np.isfinite(parts[-1]["loss"]).all():
                 raise Diverged(f"The loss was not finite at timestep {timestep}.")
             if self.has_features:
-                features.append(self.model.features(documents).cpu().numpy())
-            if timestep + 1 < data.timesteps or learns_last:
+                features.append(self.model.mean_vectors(documents).cpu().numpy())
+            if timestep + 1 < end or learns_last:
                 self.learn(documents, timestep, choice)
         order = np.argsort(np.argsort(future.timesteps, kind="stable"))
         scores = {key: column[order] for key, column in joined(parts).items()}

@@ -45,7 +45,10 @@ def fit(
 
 
 class Policy(UpdateMethod):
-    """A choice may hold `every`, the interval in timesteps. Without one, every period is learnt."""
+    """A choice may hold `every`, the interval in timesteps. Without one, every period is learnt.
+
+    The intervals are counted from the timestep `counted_from`, or else from the end of training.
+    """
 
     divergence_factor = math.inf
     # The settings that are tuned, in order, each with the value that its search starts from.
@@ -87,7 +90,8 @@ class Policy(UpdateMethod):
         if not len(new):
             self.pass_time(timestep)
             return
-        if not is_update_due(timestep, self.data.train_timesteps, choice.get("every", 1)):
+        first = choice.get("counted_from", self.data.train_timesteps)
+        if not is_update_due(timestep, first, choice.get("every", 1)):
             return
         self._waiting, self.timestep = new.take([]), timestep
         if self.rereads_text:

@@ -16,6 +16,7 @@ import torch
 from corpora.dataset import END, SPLITS, Dataset, Documents
 from corpora.errors import InputError
 from models.hardware import seeded
+from models.language_model import LanguageModel
 from models.registry import find_model
 from models.scoring import score
 from models.tasks.classification import Classifier
@@ -173,8 +174,14 @@ class ModelState:
         if self.classifier:
             return self.classifier
         data, trained = self.method.data, self.method.trained
-        train, valid = trained.features(data.train), trained.features(data.valid)
-        return Classifier(train, valid, data, self.origin.seed)
+        train, valid = (self.features(trained, part) for part in (data.train, data.valid))
+        return Classifier(train, valid, data, self.origin.seed, self.origin.shares_date_features)
+
+    def features(self, model: LanguageModel, documents: Documents) -> torch.Tensor:
+        """Give what the classifier is told of some documents, apart from its own date features."""
+        if self.origin.shares_date_features:
+            return model.mean_vectors(documents)
+        return model.features(documents)
 
     def plain_with_text(self) -> dict[str, Any]:
         """Give the state with the text that it has: the study's, and that given to `update`."""

@@ -35,6 +35,7 @@ class Origin:
     policy: str | None
     choice: dict[str, Any] | None  # the settings of its updates, if the study has chosen any
     adapting: list[str]  # the study's models that can learn from a new period
+    shares_date_features: bool = True  # or else its classifier reads the model's own state of time
 
     def label(self, timestep: int) -> str:
         """Name a timestep, which may lie after the corpus."""

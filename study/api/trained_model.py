@@ -99,12 +99,13 @@ class TrainedModel:
         """
         model, classifier = self._own_model("classify"), self._classifier
         rows, documents = self._dated(texts, date)
-        features, names = model.features(documents), np.array(self._data.label_names, dtype=object)
-        probabilities, best = classifier.probabilities(features).max(1)
+        inputs = self._state.features(model, documents), documents.timesteps
+        names = np.array(self._data.label_names, dtype=object)
+        probabilities, best = classifier.probabilities(*inputs).max(1)
         return rows.assign(
             label=names[classifier.labels[best.numpy()]],
             probability=probabilities.numpy(),
-            labels=[names[row].tolist() for row in classifier.predict(features)],
+            labels=[names[row].tolist() for row in classifier.predict(*inputs)],
         )
 
     def vector(self, word: str, date: Date | None = None) -> np.ndarray:
@@ -270,7 +271,7 @@ class TrainedModel:
 
     def _vectors(self, words: Documents) -> torch.Tensor:
         model = self._own_model("look at words")
-        return model.features(words)[:, : model.embedding.shape[1]].cpu()
+        return model.mean_vectors(words).cpu()
 
     def _dated(self, texts: Any, date: Any) -> tuple[pd.DataFrame, Documents]:
         """Pair texts with one date or with one each, as rows of a result and as documents."""

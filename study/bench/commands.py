@@ -22,6 +22,7 @@ app.callback(invoke_without_command=True)(with_plain_errors(training.main))
 
 class Check(StrEnum):
     nulls = "nulls"
+    staleness = "staleness"
     planted = "planted"
     verdicts = "verdicts"
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from study.bench import drift_trust
+from study.bench import drift_trust, staleness
 from study.bench.null_corpora import Pool
 from study.bench.rows import Row
 from study.bench.yardstick import verdicts
@@ -33,6 +33,10 @@ def _nulls(inputs: Inputs) -> Iterable[Row]:
     return drift_trust.null_rows(inputs.pool, inputs.draws(100))
 
 
+def _staleness(inputs: Inputs) -> Iterable[Row]:
+    yield staleness.trust_row(inputs.pool, inputs.draws(staleness.STUDIES))
+
+
 def _planted(inputs: Inputs) -> Iterable[Row]:
     yield from drift_trust.planted_rows(inputs.pool, inputs.draws(100))
     if inputs.news:
@@ -45,6 +49,7 @@ def _verdicts(inputs: Inputs) -> Iterable[Row]:
 
 CHECKS: dict[str, Callable[[Inputs], Iterable[Row]]] = {
     "nulls": _nulls,
+    "staleness": _staleness,
     "planted": _planted,
     "verdicts": _verdicts,
 }

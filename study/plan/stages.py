@@ -15,12 +15,14 @@ from study.store.ids import (
     RECURSIVE,
     REFIT,
     STALENESS,
+    START,
     TUNED_POLICIES,
     UNDECIDED,
-    Cutoff,
     ModelName,
     RunId,
     SearchId,
+    cutoff_part,
+    tested_part,
 )
 from study.store.runs import Run
 
@@ -173,30 +175,34 @@ def _staleness_finals(planner: Planner, setting: str) -> Iterator[list[RunId]]:
 
 
 def _plan_cutoffs(planner: Planner, setting: str) -> Planned:
-    """Train at every cut-off on each seed, on true dates and on shuffled ones."""
+    """Train at every cut-off on each seed."""
     for final in chain(*_staleness_finals(planner, setting)):
-        for shuffled in (False, True):
-            for timestep in planner.definition.staleness_schedule.cutoffs:
-                part = str(Cutoff(timestep, shuffled))
-                yield final._replace(stage="cutoffs", part=part), (final,)
-
-
-def _plan_policies(planner: Planner, setting: str) -> Planned:
-    """Follow each final under each policy. Where there are labels, refit its classifier too."""
-    for finals in _staleness_finals(planner, setting):
-        for policy in TUNED_POLICIES:
-            choice = finals[0]._replace(stage="policies", seed=None, part=policy)
-            yield from _plan_updating(choice, finals)
-        if planner.is_classified(setting):
-            for final in finals:
-                yield final._replace(stage="policies", part=REFIT), (final,)
+        for timestep in planner.definition.staleness_schedule.cutoffs:
+            yield final._replace(stage="cutoffs", part=cutoff_part(timestep)), (final,)
 
 
 def _plan_retraining(planner: Planner, setting: str) -> Planned:
-    """Retrain each final whenever the shortest interval asks for it. The others share these."""
+    """Retrain each final up to the test periods, and whenever some interval asks for it."""
     for final in chain(*_staleness_finals(planner, setting)):
-        for timestep in planner.definition.staleness_schedule.updates:
-            yield final._replace(stage="retraining", part=str(Cutoff(timestep))), (final,)
+        for part in (START, *map(cutoff_part, planner.definition.staleness_schedule.updates)):
+            yield final._replace(stage="retraining", part=part), (final,)
+
+
+def _plan_policies(planner: Planner, setting: str) -> Planned:
+    """Follow each policy through validation from a final, and through test from its start.
+
+    Where there are labels, refit the start's classifier too.
+    """
+    for finals in _staleness_finals(planner, setting):
+        starts = [final._replace(stage="retraining", part=START) for final in finals]
+        for policy in TUNED_POLICIES:
+            choice = finals[0]._replace(stage="policies", seed=None, part=policy)
+            yield from _plan_updating(choice, finals)
+            for start in starts:
+                yield start._replace(stage="policies", part=tested_part(policy)), (start, choice)
+        if planner.is_classified(setting):
+            for start in starts:
+                yield start._replace(stage="policies", part=tested_part(REFIT)), (start,)
 
 
 def _abreast(run_id: RunId) -> int:
@@ -230,15 +236,15 @@ class Stage:
 STAGES: dict[str, Stage] = {
     "search": Stage(_plan_search, cost=0.8, trains=True, reads=(), priority=_abreast),
     "finals": Stage(_plan_finals, cost=1.0, trains=True, reads=()),
-    "recursive": Stage(_plan_recursive, cost=0.25, priority=_choices_first),
+    "recursive": Stage(_plan_recursive, cost=0.35, priority=_choices_first),
     "classification": Stage(
         _plan_classification, reads=("weights.pt", "features.npy"), priority=_skip_grams_first
     ),
     "generation": Stage(_plan_generation, cost=0.05),
     "probes": Stage(_plan_probes, cost=0.4),
     "cutoffs": Stage(_plan_cutoffs, cost=0.5, trains=True, reads=()),
-    "policies": Stage(_plan_policies, cost=2.0, priority=_choices_first),
     "retraining": Stage(_plan_retraining, cost=1.4, trains=True, reads=()),
+    "policies": Stage(_plan_policies, cost=1.1, priority=_choices_first),
 }
 
 

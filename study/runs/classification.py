@@ -30,7 +30,8 @@ def _features(work: Work) -> tuple[Any, Any, Any]:
         filtering = job.id.update is not None
         return *skip_gram_features(work.spec, data, scale, job.seed, work.device, filtering), None
     model = work.trained_model()
-    train = model.features(data.train)
+    train = model.mean_vectors(data.train)
     if job.id.update:
-        return train, payloads.load_array(job.files["features.npy"]), model.features(data.valid)
-    return train, model.features(data.valid.followed_by(data.test)), None
+        followed = payloads.load_array(job.files["features.npy"])
+        return train, followed[:, : train.shape[1]], model.mean_vectors(data.valid)
+    return train, model.mean_vectors(data.valid.followed_by(data.test)), None

@@ -26,8 +26,9 @@ def run_again(study: Study, run: Run) -> Work:
     # The run may descend from a trial that has since lost its lead.
     winners = {} if run.id.trial is None else {run.id.search: run.id.trial}
     needs = study.plan_with(winners).get(run.id)
-    absent = [str(need) for need in needs or () if need not in study.finished]
-    if needs is None or absent:
+    if needs is None:
+        raise FolderError(f"{run.id} is not among the runs that this study plans")
+    if absent := [str(need) for need in needs if need not in study.finished]:
         raise FolderError(f"{run.id} needs runs that are missing: {', '.join(absent)}")
     job = job_for(study, run.id, needs)
     job.files, job.last_attempt = files_for(study, run.id, needs), True
@@ -62,6 +63,15 @@ def _is_near(run: Run, recorded: pd.DataFrame, again: pd.DataFrame) -> bool:
     return True
 
 
+def _on_shared_splits(
+    recorded: pd.DataFrame, again: pd.DataFrame
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Leave out any recorded split that the run does not score, and so no result rests on."""
+    if "split" in recorded and "split" in again:
+        recorded = recorded[recorded["split"].isin(again["split"])].reset_index(drop=True)
+    return recorded, again
+
+
 def compare(run: Run, again: Work) -> dict[str, str]:
     """Say of a run's outcome, and of each table, whether it is identical, close or different."""
 
@@ -76,7 +86,7 @@ def compare(run: Run, again: Work) -> dict[str, str]:
     verdicts = {"outcome": verdict(same, near and math.isclose(*losses, rel_tol=tolerance(run)))}
     for name, content in again.files.items():
         if run.has(table := name.removesuffix(".parquet")):
-            pair = run.table(table), pd.read_parquet(io.BytesIO(content))
+            pair = _on_shared_splits(run.table(table), pd.read_parquet(io.BytesIO(content)))
             identical = pair[0].equals(pair[1])
             if identical or table != "latent" or not _is_mixed(run):  # states have no such total
                 verdicts[name] = verdict(identical, _is_near(run, *pair))

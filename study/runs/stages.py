@@ -15,8 +15,8 @@ RUNS: dict[str, Callable[[Work], Iterator[None] | None]] = {
     "generation": illustration.run_generation,
     "probes": illustration.run_probe,
     "cutoffs": staleness.run_cutoff,
-    "policies": updating.run_update,
     "retraining": staleness.run_retraining,
+    "policies": updating.run_update,
 }
 
 

@@ -4,44 +4,52 @@ import time
 from collections.abc import Iterator
 from dataclasses import replace
 
-from corpora.splits.staleness import all_text, cutoff_data, training_data
+from corpora.splits.schedule import fresh_cutoffs
+from corpora.splits.staleness import all_text, cutoff_data, data_until, start_data
 from models.scoring import score
 from models.tasks.classification import classify
 from models.tasks.word_losses import word_losses
 from study.runs import payloads
 from study.runs.work import Work
-from study.store.ids import Cutoff
+from study.store.ids import START, part_timestep
 
 
 def run_retraining(work: Work) -> Iterator[None]:
-    """Train on all the past, and score the periods until the longest interval has passed."""
-    job, text = work.job, all_text(work.data)
-    last = Cutoff.parse(job.id.part).timestep
-    work.data = training_data(work.data, text.take(text.timesteps <= last), last, job.seed)
+    """Train on all the past, and score the periods until the longest interval has passed.
+
+    The start scores every test period, which is the policy `never`, and stores its weights.
+    """
+    job, data = work.job, work.data
+    if job.id.part == START:
+        work.data, future = start_data(data, job.seed), data.test
+    else:
+        last, text = part_timestep(job.id.part), all_text(data)
+        ages, longest = text.timesteps - last, max(job.definition.staleness_schedule.intervals)
+        work.data = data_until(data, last, job.seed)
+        future = text.take((ages > 0) & (ages <= longest))
     yield from work.train()
-    start = time.perf_counter()
-    until = job.definition.staleness_schedule.last_scored(last, work.data.timesteps)
-    future = text.take((text.timesteps > last) & (text.timesteps <= until))
+    began = time.perf_counter()
     work.add_table("scores", {"document": future.ids, **score(work.model_in_training, future)})
-    work.record["scoring_seconds"] = time.perf_counter() - start
+    work.record["scoring_seconds"] = time.perf_counter() - began
+    if job.id.part == START:
+        work.add_weights()
 
 
 def run_cutoff(work: Work) -> Iterator[None]:
     """Train on a fixed amount of text up to a cut-off, then score and classify every period."""
     job, schedule = work.job, work.job.definition.staleness_schedule
-    cutoff, shuffled = Cutoff.parse(job.id.part)
-    work.data = cutoff_data(work.data, cutoff, schedule.cutoff_tokens, job.seed, shuffled)
+    cutoff = part_timestep(job.id.part)
+    work.data = cutoff_data(work.data, cutoff, schedule.cutoff_tokens, job.seed)
     yield from work.train()
     model, test = work.model_in_training, work.data.test
     data = replace(work.data, valid=test.take([]))
     work.files |= payloads.score_files(data, score(model, test), None)
-    if not shuffled:
-        # The oldest model is set against each later one, on the later one's own period.
-        oldest, *later = schedule.cutoffs
-        periods = later if cutoff == oldest else [cutoff]
-        own = test.take([timestep in periods for timestep in test.timesteps.tolist()])
-        work.add_table("words", word_losses(model, data, own))
+    # The oldest model is set against each later one, on the text for which that one is fresh.
+    oldest, fresh = schedule.cutoffs[0], fresh_cutoffs(test.timesteps, schedule.cutoffs)
+    if len(later := test.take(fresh > oldest if cutoff == oldest else fresh == cutoff)):
+        work.add_table("later_words", word_losses(model, data, later))
     if len(data.train.labels) and len(test.labels):
-        predictions = classify(model.features(data.train), model.features(test), data, job.seed)
+        train, held_out = model.mean_vectors(data.train), model.mean_vectors(test)
+        predictions = classify(train, held_out, data, job.seed)
         work.record["classifier"] = predictions.details
         work.files |= payloads.prediction_files(data, predictions.predicted)

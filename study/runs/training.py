@@ -56,5 +56,4 @@ def run_final(work: Work) -> Iterator[None]:
         scores = score(model, data.valid.followed_by(data.test))
     work.files |= payloads.score_files(data, scores, model.trajectory(data.timesteps))
     work.record["scoring_seconds"] = time.perf_counter() - start
-    weights = {name: tensor.cpu() for name, tensor in model.state_dict().items()}
-    work.files["weights.pt"] = payloads.tensor_bytes(weights)
+    work.add_weights()

@@ -50,7 +50,7 @@ class Work:
         return self.record.get("curve", [])
 
     def trained_model(self) -> LanguageModel:
-        """Load the weights of the final run that this run needs."""
+        """Load the weights of the training that this run needs."""
         model = self.spec.build(self.job.recipe, self.data.without_test())
         model.load_state_dict(payloads.load_tensors(self.job.files["weights.pt"]))
         return model.to(self.device).eval()
@@ -59,6 +59,11 @@ class Work:
         """Store a table with the run, unless it has no rows."""
         if any(map(len, columns.values())):
             self.files[f"{name}.parquet"] = payloads.table_bytes(columns)
+
+    def add_weights(self) -> None:
+        """Store the weights of the model that `train` has trained."""
+        weights = self.model_in_training.state_dict()
+        self.files["weights.pt"] = payloads.tensor_bytes({k: w.cpu() for k, w in weights.items()})
 
     def new_training(self, recipe: Recipe) -> Training:
         """Prepare to train the job's model with a recipe. Training never sees test text."""

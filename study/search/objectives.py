@@ -53,7 +53,8 @@ def as_loss(name: str, score: float) -> float:
 def _classification_score(name: str, model: LanguageModel, data: Dataset, seed: int) -> float:
     from models.tasks.classification import classify
 
-    guesses = classify(model.features(data.train), model.features(data.valid), data, seed).predicted
+    train, valid = model.mean_vectors(data.train), model.mean_vectors(data.valid)
+    guesses = classify(train, valid, data, seed).predicted
     labels = np.split(data.valid.labels, data.valid.label_offsets[1:-1])
     labelled = np.diff(data.valid.label_offsets) > 0
     scores = document_scores(labels, guesses, data.multi_label)[name]

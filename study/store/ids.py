@@ -13,8 +13,9 @@ CORPUS = "corpus"  # stands where a model would, in a probe of the text itself
 EVERY_MODEL = "all"  # stands where a model would, in `[recipe.all]` and `[space.all]`
 RECURSIVE = "recursive"  # the update method of the -F models
 UNDECIDED = -1  # stands for the winner of a search that is still going
-# The update policies. `never` is a final as it is, and `retrain` has a stage of its own.
+# The update policies. `never` is a model as it is, and `retrain` has a stage of its own.
 NEVER, RETRAIN, REFIT = "never", "retrain", "refit"  # the last is for classifiers
+START = "start"  # the retraining up to the test periods, in which every policy starts from it
 TUNED_POLICIES = ("keep-current", "window", "replay", "fine-tune", "bias")  # the slowest first
 
 _PATTERN = re.compile(
@@ -32,20 +33,19 @@ def interval_table(every: int) -> str:
     return f"every{every}"
 
 
-class Cutoff(NamedTuple):
-    """This names the last timestep of a run's training text, as `to12` or `to12-shuffled`."""
+def cutoff_part(timestep: int) -> str:
+    """Name a run by the last timestep of its training text."""
+    return f"to{timestep}"
 
-    timestep: int
-    shuffled: bool = False
 
-    def __str__(self) -> str:
-        return f"to{self.timestep}-shuffled" if self.shuffled else f"to{self.timestep}"
+def tested_part(policy: str) -> str:
+    """Name the run that follows a policy through the test periods."""
+    return f"{policy}-test"
 
-    @classmethod
-    def parse(cls, part: str | None) -> Self:
-        """Read the `part` of a run's id."""
-        timestep, _, shuffled = str(part).removeprefix("to").partition("-")
-        return cls(int(timestep), bool(shuffled))
+
+def part_timestep(part: str | None) -> int:
+    """Read what `cutoff_part` wrote."""
+    return int(str(part).removeprefix("to"))
 
 
 class ModelName(str):

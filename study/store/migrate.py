@@ -64,6 +64,7 @@ def _model_from_1(stored: Stored) -> Stored:
     parent = origin["name"].partition("+")[0]
     origin["base"] = models[parent].get("base", parent)
     origin["code"] = models[parent].get("code")
+    origin["shares_date_features"] = False
     origin["adapting"] = [name for name, traits in models.items() if traits["adapts"]]
     origin["corpus"] = {key: origin["corpus"][key] for key in ("tokeniser", "period", "timeline")}
     method = {"timestep": learnt["seen"], **learnt["method"]}

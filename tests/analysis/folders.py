@@ -2,6 +2,7 @@
 
 import zlib
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -20,7 +21,12 @@ SPACE = {
     "input_dropout": {"low": 0.0, "high": 0.5, "log": False},
     "learning_rate": {"low": 0.001, "high": 0.1, "log": True},
 }
-SCHEDULE = {"intervals": [1], "updates": [5, 6], "cutoffs": [4, 5, 6, 7], "cutoff_tokens": 1000}
+SCHEDULE = {
+    "intervals": [1],
+    "updates": [5, 6],
+    "cutoffs": [4, 5, 6, 7],
+    "cutoff_tokens": 1000,
+}
 STEPS, TRAINED, DOCUMENTS = 10, 5, 60
 
 
@@ -28,6 +34,13 @@ def pieces_of(texts, place):
     """A real dataset of subwords, whose documents are numbered and dated as a planted study's."""
     rows = [{"text": t, "date": f"{2000 + n // DOCUMENTS}-06-01"} for n, t in enumerate(texts)]
     return load_rows(place, rows, subwords=300, train_until="2004").dataset("prediction")
+
+
+def any_pieces(place):
+    """The same, of texts that matter only in that none is a copy of another."""
+    return pieces_of(
+        [f"{a}{b} {c}x" for a, b, c in product("abcdefghij", repeat=3)][: STEPS * DOCUMENTS], place
+    )
 
 
 class PlantedStudy:
@@ -44,7 +57,8 @@ class PlantedStudy:
         self.period_noise = 0  # of each model's loss, drawn anew for each period
         self.counts_follow = 1  # the text uses its words as the models expect; -1 is the opposite
         self.unigram, self.skills = 200.0, {"drlm": 3}
-        self.recipes, self.unlabelled = {}, {}
+        self.recipes, self.unlabelled, self.shared_dates = {}, {}, True
+        self.controls = {"stopped": 0.2, "recent": 0.7}  # their shares of a -F model's effect
         self.pieces = None  # a real dataset of subwords, with the same documents
         self.cutoffs = {}  # of the pretrained models; those with adaptation "none" are untouched
         self.source, self.leaks = "some/model", {}  # a leak lowers the loss up to a timestep
@@ -159,13 +173,16 @@ class PlantedStudy:
         elif run_id.stage == "recursive" and run_id.seed is None:
             record["choice"] = {"learning_rate": 0.01, "steps": 20}
         elif run_id.stage == "classification":
+            record["classifier"] = {"date_steps": []} if self.shared_dates else {}
             tables["predictions"] = self.predictions(run_id, random)
         elif run_id.stage == "generation":
             tables = self.generations(run_id)
         else:
             tables["scores"] = self.scores(run_id, random)
+            if run_id.stage == "recursive":
+                tables |= self.control_scores(run_id, tables["scores"], random)
             if run_id.stage == "cutoffs":
-                tables["words"] = pd.DataFrame({"word": self.words, "count": 2, "loss": 9.0})
+                tables["later_words"] = pd.DataFrame({"word": self.words, "count": 2, "loss": 9.0})
                 if self.labels:
                     tables["predictions"] = self.predictions(run_id, random)
             if run_id.model.startswith("drlm"):
@@ -204,6 +221,19 @@ class PlantedStudy:
             known_loss=(rate + known.get(run_id.model, 0)) * (tokens - 1),
             known_tokens=tokens - 1,
         ).sample(frac=1, random_state=random)
+
+    def control_scores(self, run_id, scores, random):
+        test, parent = scores[scores["split"] == "test"], run_id.parent
+        known = self.effects if self.known_effects is None else self.known_effects
+        found = {}
+        for name, share in self.controls.items():
+            noise, found[name] = random.normal(0, 0.01, len(test)), test.copy()
+            for prefix, effects in (("", self.effects), ("known_", known)):
+                effect = effects.get(run_id.model, 0) - effects.get(parent, 0)
+                found[name][f"{prefix}loss"] += (noise - (1 - share) * effect) * test[
+                    f"{prefix}tokens"
+                ]
+        return found
 
     def true_labels(self):
         truth = np.random.default_rng(1).integers(0, len(self.labels) or 1, STEPS * DOCUMENTS)

@@ -19,7 +19,7 @@ from analysis.sections.methods import methods
 from analysis.statistics.comparisons import Comparison
 from analysis.statistics.inference import LUCK_DEGREES
 from study.metrics import MICRO
-from tests.analysis.folders import DOCUMENTS, STEPS, pieces_of
+from tests.analysis.folders import any_pieces
 from tests.analysis.reading import findings, prose, said, tables
 
 # Prediction validates on 2005, and tests on 2006 to 2009.
@@ -213,12 +213,12 @@ def test_an_untouched_model_does_not_go_stale_and_is_warned_of(small, tmp_path):
         models=["pretrained"],
         settings=["staleness"],
         recipes={"pretrained": {"adaptation": "none"}},
-        pieces=pieces_of(["one two"] * STEPS * DOCUMENTS, tmp_path),
+        pieces=any_pieces(tmp_path),
         skip=lambda run: run.stage not in ("search", "finals", "cutoffs"),
     )
     answer = prose(study)["summary"].answer
     assert "was not shown to go stale" in answer
     assert WARNING in answer
     matrix = Matrix(study.folder, "pretrained", MICRO)
-    assert matrix.excess(matrix.all_ages).value == 0
+    assert matrix.overall.value == 0
     assert ("staleness", "bits_per_byte") in study.levels

@@ -91,7 +91,7 @@ def test_findings_tell_the_planted_truth(whole):
     assert "%) is worse than LSTM." in modeling
     assert "and DWE (-0.2%); this study reliably" in modeling
     assert prose(whole)["distance"].answer.startswith("DRLM-Id gains ground on LSTM")
-    updating = findings(whole, "updating")["Against no update"]
+    updating = findings(whole, "updating")["With the head start of the validation period"]
     assert re.search(r"DWE-F \(-(4\.[7-9]|5\.[01])%\) is better than DWE", updating)
     assert prose(whole)["classification"].answer.startswith("DRLM classifies future text better")
     assert prose(whole)["future"].answer.startswith("DRLM-Id predicts future text better than LSTM")

@@ -10,7 +10,7 @@ import pytest
 
 from analysis.results.words import WordChange
 from study.metrics import MICRO, TREND
-from tests.analysis.folders import DOCUMENTS, STEPS, PlantedStudy, pieces_of
+from tests.analysis.folders import PlantedStudy, any_pieces
 from tests.analysis.reading import answers, prose, report, said, tables
 
 SMALL = {"models": ["lstm", "drlm"], "settings": ["prediction"], "trials": 1, "labels": []}
@@ -118,7 +118,7 @@ def test_a_classifier_at_chance_gets_no_verdict_on_staleness(small, tmp_path, sk
         settings=["staleness"],
         labels=list("abcd"),
         skills={"lstm": skill},
-        pieces=pieces_of(["one two"] * STEPS * DOCUMENTS, tmp_path),
+        pieces=any_pieces(tmp_path),
         skip=lambda run: run.stage not in ("search", "finals", "cutoffs"),
     )
     text = dict(prose(study)["staleness"].findings)["Classifiers"]

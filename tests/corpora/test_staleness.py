@@ -1,5 +1,7 @@
 """The staleness setting's periods, cut-offs and intervals."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 
@@ -7,11 +9,12 @@ from corpora.dataset import UNKNOWN, Dataset
 from corpora.errors import InputError
 from corpora.loading import load_corpus
 from corpora.options import CorpusOptions
-from corpora.splits.schedule import is_update_due, latest_updates
+from corpora.splits.schedule import NOT_RETRAINED, is_update_due, latest_updates, retrained_until
 from corpora.splits.staleness import (
     all_text,
     cutoff_data,
     schedule_of,
+    start_data,
 )
 from tests.planted import planted_records
 from tests.studies import write_corpus
@@ -54,23 +57,43 @@ def test_too_few_periods_are_refused(tmp_path, periods, options):
         corpus_of(tmp_path, (20,) * periods, **options).dataset("staleness")
 
 
-@pytest.mark.parametrize("shuffled", [False, True])
-def test_cutoffs_train_on_equal_text_and_never_on_what_they_score(tmp_path, shuffled):
+def test_cutoffs_train_on_equal_text_and_nothing_learns_from_what_they_score(tmp_path):
     data = corpus_of(tmp_path, range(20, 180, 10)).dataset("staleness")
-    schedule, text = schedule_of(data), all_text(data)
-    true_dates = dict(zip(text.ids, text.timesteps, strict=True))
-    tokens, held_out = schedule.cutoff_tokens, set()
-    assert schedule.cutoffs == list(range(10, 16))
+    schedule, text, held_out = schedule_of(data), all_text(data), set()
+    searched = Dataset.from_plain(*data.to_plain()).without_test().valid
+    assert schedule.cutoffs == list(range(9, 15))
+    assert len(searched) > 0.6 * len(data.valid)
     for cutoff in schedule.cutoffs:
-        part = cutoff_data(data, cutoff, tokens, 0, shuffled)
+        part = cutoff_data(data, cutoff, schedule.cutoff_tokens, 0)
         used = part.train.followed_by(part.valid)
-        assert 0 <= len(used.tokens) - tokens < text.lengths.max()
+        assert 0 <= len(used.tokens) - schedule.cutoff_tokens < text.lengths.max()
         assert used.timesteps.max() == cutoff
-        assert not set(used.clusters) & set(part.test.clusters)
+        assert not {*used.clusters, *searched.clusters} & set(part.test.clusters)
         assert periods(part.test) == list(range(16))
-        assert ([true_dates[n] for n in used.ids] == list(used.timesteps)) != shuffled
         held_out.add(tuple(part.test.ids))
     assert len(held_out) == 1
+
+
+def test_the_start_learns_all_the_text_before_the_test(tmp_path):
+    data = corpus_of(tmp_path, (20,) * 16).dataset("staleness")
+    start = start_data(data, 0)
+    assert sorted([*start.train.ids, *start.valid.ids]) == [*data.train.ids, *data.valid.ids]
+    assert start.train_timesteps == min(periods(start.test)) == min(periods(data.test))
+
+
+def test_nothing_is_trained_again_without_new_text(tmp_path):
+    counts = (20,) * 6 + (0, 0, 0, 20, 0, 0, 20, 0, 0, 20, 20)
+    data = corpus_of(tmp_path, counts, train_until="2009").dataset("staleness")
+    schedule, first = schedule_of(data), data.train_timesteps
+    assert all(counts[cutoff] for cutoff in schedule.cutoffs)
+    needed = set()
+    for split, every in product((data.valid, data.test), schedule.intervals):
+        lasts = sorted(set(retrained_until(split.timesteps, first, every)) - {NOT_RETRAINED})
+        learnt = [(split.timesteps <= last).sum() for last in lasts]
+        assert (np.diff([0, *learnt]) > 0).all()
+        needed |= set(lasts)
+    assert schedule.updates == sorted(needed)
+    assert 0 < len(needed) < len(counts) - 1 - first
 
 
 @pytest.mark.parametrize("every", [1, 2, 3, 4])
@@ -81,25 +104,3 @@ def test_a_period_is_scored_with_the_last_update_before_it(every):
         last = timestep if is_update_due(timestep, 5, every) else last
     assert list(latest_updates(np.arange(5, 20), 5, every)) == expected
     assert expected[: every + 1] == [4] * every + [4 + every]
-
-
-def test_the_search_never_validates_on_what_the_cutoffs_score(tmp_path):
-    stored = Dataset.from_plain(*corpus_of(tmp_path, (40,) * 12).dataset("staleness").to_plain())
-    schedule = schedule_of(stored)
-    part = cutoff_data(stored, schedule.cutoffs[-1], schedule.cutoff_tokens, 0, False)
-    validated = set(stored.without_test().valid.ids)
-    assert validated == set(stored.valid.ids) - set(part.test.ids) != set(stored.valid.ids)
-    assert len(part.without_test().valid) == len(part.valid)
-
-
-def test_no_retraining_lacks_new_text_and_each_scores_all_that_it_stands_for(tmp_path):
-    counts = (30,) * 8 + (30, 0, 0, 30, 30, 0, 0, 0, 0, 30, 0, 30)
-    data = corpus_of(tmp_path, counts, train_until="2011").dataset("staleness")
-    schedule, first = schedule_of(data), data.train_timesteps
-    assert schedule.updates == [t for t in range(first, len(counts) - 1) if counts[t]]
-    for every in schedule.intervals:
-        scored = np.arange(first + every, len(counts))
-        for timestep, last in zip(scored, latest_updates(scored, first, every), strict=True):
-            retraining = schedule.last_retraining(last)
-            assert sum(counts[: retraining + 1]) == sum(counts[: last + 1])
-            assert timestep <= schedule.last_scored(retraining, len(counts))

@@ -205,3 +205,21 @@ def test_the_multi_label_floor_is_the_best_set_of_commonest_labels():
     size = max(range(1, LABELS + 1), key=f1)
     assert 1 < size < LABELS
     assert found.predicted == [sorted(ranking[:size])] * 2
+
+
+def test_a_feature_that_only_knows_the_date_gains_nothing():
+    random = np.random.default_rng(0)
+    timesteps = random.integers(10, size=1500)
+    fashions = random.integers(LABELS, size=10)[timesteps]
+    labels = np.where(random.random(1500) < 0.7, fashions, random.integers(LABELS, size=1500))
+    parts = (slice(900), slice(900, 1100), slice(1100, None))
+    splits = (documents(labels[part, None].tolist(), timesteps[part]) for part in parts)
+    data, words = dataset(*splits, timesteps=10), random.normal(size=(1500, 4))
+
+    def accuracy(features):
+        predicted = classify(features[:900], features[900:], data, 0).predicted
+        return (np.array(predicted)[:, 0] == labels[900:]).mean()
+
+    dated = np.hstack([words, random.normal(size=(10, 10))[timesteps]])
+    assert accuracy(words) == pytest.approx(accuracy(dated), abs=0.01)
+    assert accuracy(words) > 0.65

@@ -76,7 +76,7 @@ def test_a_period_changes_later_scores_and_nothing_that_predicts_it(name, foreca
 
 def test_labels_change_later_predictions_and_not_their_own(forecast):
     relabelled = replace(DATA, test=replace(DATA.test, labels=rewritten(8).test.labels))
-    one, other = (refitted_predictions(forecast, d, [1, 2], 0) for d in (DATA, relabelled))
+    one, other = (refitted_predictions(forecast, d, [1, 2], 4, 0) for d in (DATA, relabelled))
     last = np.searchsorted(FUTURE.timesteps, 9)
     assert one[1][:last] == other[1][:last]
     assert one[1][last:] != other[1][last:]

@@ -160,3 +160,15 @@ def test_a_thin_validation_timestep_of_one_source_is_enough(name, documents):
     choice = choose(spec, model, data.without_test(), 0)
     assert bool(choice["tried"]) == (documents > 1)
     assert np.isfinite(follow(spec, model, data, choice, 0).scores["loss"]).all()
+
+
+@adapting
+def test_the_controls_learn_one_period_each(name):
+    spec, model = trained(name)
+    found, test = updating.controls("recursive", spec, model, DATA, CHOICE, 0), DATA.test
+    stopped = score(updated(spec, model, DATA.valid, 4), test)["loss"]
+    recent = score(updated(spec, model, at(8), 8), at(9))["loss"]
+    np.testing.assert_allclose(found["stopped"]["loss"], stopped, rtol=1e-5)
+    np.testing.assert_allclose(found["recent"]["loss"][test.timesteps == 9], recent, rtol=1e-5)
+    followed = follow(spec, model, DATA, CHOICE, 0).scores["loss"][FUTURE.timesteps == 5]
+    np.testing.assert_allclose(stopped[test.timesteps == 5], followed, rtol=1e-5)

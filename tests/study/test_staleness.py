@@ -60,6 +60,13 @@ def study(tmp_path_factory):
     return after
 
 
+def texts_of(study, year):
+    """The study's texts of a validation or test year, which are without copies."""
+    data = study.dataset("staleness")
+    later = data.valid.followed_by(data.test)
+    return [RECORDS[row].text for row in later.ids[later.timesteps == year - 2000]]
+
+
 @pytest.fixture(scope="module")
 def printed(study):
     return " ".join(run("analysis.report", study.path).split())
@@ -67,16 +74,16 @@ def printed(study):
 
 def test_the_report_finds_the_planted_staleness_and_gives_advice(study, printed):
     assert "LSTM goes stale" in printed
-    assert re.search(r"Update \w+ every (2 )?periods? by .* within 2% of the best", printed)
+    assert re.search(r"Update \w+ every (2 )?years? by .* within 2% of the best", printed)
     cells = pd.read_csv(study.path / "report/staleness.csv")
     columns = "corpus model trained_until period age ppl excess_percent ci_low ci_high"
     assert list(cells) == columns.split()
     assert list(cells["age"]) == list(cells["period"] - cells["trained_until"])
     ppl = cells.set_index(["model", "trained_until", "period"])["ppl"]
     for cell in cells[cells["period"] >= 2004].itertuples():
-        fresh = ppl[cell.model, cell.period, cell.period]
+        fresh = ppl[cell.model, cell.period - 1, cell.period]
         assert cell.excess_percent == pytest.approx(100 * (cell.ppl / fresh - 1), abs=1e-5)
-    assert (cells[cells["age"] >= 4]["ci_low"] > 0).all()
+    assert (cells[cells["age"] >= 5]["ci_low"] > 0).all()
 
     policies = pd.read_csv(study.path / "report/policies.csv")
     assert list(policies) == [
@@ -95,7 +102,7 @@ def test_the_report_finds_the_planted_staleness_and_gives_advice(study, printed)
     for _, rows in policies.groupby("model"):
         never = rows.query("policy == 'never'").squeeze()
         assert (never["every"], never["seconds"]) == (0, 0)
-        assert (rows.query("every > 0")["ppl"] < never["ppl"]).all()
+        assert (rows.query("every == 1")["ppl"] < never["ppl"]).all()
     tables = {path.stem for path in study.path.glob("report/tables/*.csv")}
     assert tables >= {"staleness-classifier", "classifier-policies", "staleness-words"}
 
@@ -105,32 +112,24 @@ def test_policies_are_compared_by_the_ratio_of_their_perplexities(study):
     scores = study.results("finals", "staleness", "lstm")[0].table("scores")
     test = scores[scores["split"] == "test"]
     for (one, other), gap in found.comparisons.items():
-        nats = (one.losses - other.losses)[:, test.index].sum(1).mean() / test["tokens"].sum()
+        ours, its = (np.exp(c.losses.sum(1) / test["tokens"].sum()).mean() for c in (one, other))
         low, high = gap.percents[1:]
-        assert -100 < low < gap.percents[0] == pytest.approx(100 * np.expm1(nats), abs=0.1)
+        assert -100 < low < gap.percents[0] == pytest.approx(100 * (ours / its - 1), abs=1e-3)
         assert (gap.gap.p < 0.05) == (low * high > 0)
 
 
-def test_shuffled_dates_show_no_staleness(study, tmp_path):
-    corpus = {"shuffle_dates": True}
-    placebo = run_here(
-        study.path.parents[1] / "planted.csv",
-        tmp_path,
-        "cutoffs",
-        models="lstm",
-        corpus=corpus,
-        **SCOPE,
-    )
-    real, shuffled = (Matrix(one, "lstm", MICRO) for one in (study, placebo))
-    found = [one.excess(one.all_ages) for one in (real, real.control, shuffled)]
-    assert found[0].value > found[0].margin
-    assert all(abs(one.value) < one.margin < found[0].value for one in found[1:])
+def test_every_policy_starts_the_test_from_the_model_of_never(study):
+    never, *others = courses_of(study, "forecast")
+    final = study.results("finals", "staleness", "forecast")[0].table("scores")
+    assert never.losses[0].sum() < 0.98 * final.query("split == 'test'")["loss"].sum()
+    first = len(texts_of(study, 2008))
+    for course in others:
+        np.testing.assert_allclose(course.losses[:, :first], never.losses[:, :first], rtol=1e-4)
 
 
 def test_the_words_add_up_to_the_gap_and_name_the_planted_topics(study):
     matrix = Matrix(study, "lstm", MICRO)
-    oldest, *later = matrix.cutoffs
-    gap = matrix.excess({period: [oldest] for period in later}).value
+    gap = matrix.excess(dict.fromkeys(matrix.all_ages, matrix.cutoffs[:1])).value
     words = matrix.word_gaps()
     assert words["gap"].sum() / words["count"].sum() == pytest.approx(gap, rel=1e-4)
     assert all(word.startswith(("fjord", "ember")) for word in words.index[:5])
@@ -145,9 +144,13 @@ def test_test_text_changes_no_setting_no_advice_and_no_earlier_score(study, tmp_
     first_seed.definition = first_seed.definition.replace(config=first_seed.config.replace(seeds=1))
     before, after = (courses_of(one, "forecast") for one in (first_seed, other))
     assert len(before) == len(after) == 13
+    first = len(texts_of(study, 2008))
     for one, twin in zip(before, after, strict=True):
-        np.testing.assert_allclose(one.losses[:, :-70], twin.losses[:, :-70], rtol=1e-5)
-        assert twin.losses[:, -70:].mean() != pytest.approx(one.losses[:, -70:].mean(), rel=1e-3)
+        assert twin.valid_loss == pytest.approx(one.valid_loss, rel=1e-5)
+        np.testing.assert_allclose(one.losses[:, :first], twin.losses[:, :first], rtol=1e-5)
+        assert twin.losses[:, first:].mean() != pytest.approx(
+            one.losses[:, first:].mean(), rel=1e-3
+        )
     for choose in (best_course, advised_course):
         assert before.index(choose(before)) == after.index(choose(after))
     tuned = {key: found for key, found in outcomes(other).items() if "/trial0_" in key}
@@ -164,22 +167,36 @@ def test_the_advice_is_the_cheapest_course_near_the_best(study):
 
 @pytest.mark.parametrize("stage", ["policies", "retraining", "cutoffs"])
 def test_a_run_repeats(study, stage):
-    recorded = study.results(stage, "staleness", "forecast")[1]
+    recorded = study.results(stage, "staleness", "forecast")[-1]
     again = run_again(study, recorded).files
     assert again == {name: recorded.read(name) for name in recorded.record["files"]}
+
+
+def validation_losses(study, policy):
+    final = study.results("finals", "staleness", "forecast")[0]
+    if policy != "retrain":
+        return study.finished[final.id._replace(stage="policies", part=policy)].table("every1").loss
+    retrained = (final.id._replace(stage="retraining", part=f"to{last}") for last in (4, 5, 6))
+    runs = [final, *map(study.finished.get, retrained)]
+    sizes = (len(texts_of(study, year)) for year in range(2004, 2008))
+    return np.concatenate(
+        [run.table("scores").loss[:n] for run, n in zip(runs, sizes, strict=True)]
+    )
 
 
 @pytest.mark.parametrize("policy", sorted(POLICIES - {"never"}))
 def test_the_api_follows_a_policy_as_the_study_did_across_a_save(study, policy, tmp_path):
     model, losses = open_study(study.path).model("forecast", policy=policy), []
     for year in range(2004, 2010):
-        texts = [record.text for record in RECORDS if record.year == year]
-        losses += list(model.update(texts, year)["loss"])
+        losses += list(model.update(texts_of(study, year), year)["loss"])
         if year == 2006:
             model.save(tmp_path / "model.pt", with_text=True)
             model = load_model(tmp_path / "model.pt")
     [course] = [c for c in courses_of(study, "forecast") if (c.policy, c.every) == (policy, 1)]
-    assert losses == pytest.approx(list(course.losses[0]), rel=1e-3)
+    validated = list(validation_losses(study, policy))
+    assert losses[: len(validated)] == pytest.approx(validated, rel=1e-3)
+    if policy == "retrain":  # which alone forgets where it started
+        assert losses[len(validated) :] == pytest.approx(list(course.losses[0]), rel=1e-3)
     caught_up = open_study(study.path).model("forecast", policy=policy)
     caught_up.catch_up()
     assert (caught_up.policy, caught_up.learnt_until) == (model.policy, model.learnt_until)
@@ -215,7 +232,7 @@ def test_an_unfinished_study_is_reported(study, lost, tmp_path):
         shutil.rmtree(path)
     summary = fill_sections([Results(Study(copy), "lstm")])[0].prose[0]
     assert "unfinished" in summary.warnings[0]
-    assert ("No policy has been followed" in summary.answer) == (lost == "*/*/*/*")
+    assert ("No advice yet" in summary.answer) == lost.startswith(("*/*/*", "[cr]"))
 
 
 @viewing.needs_chromium

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from analysis.results import Results
+from analysis.sections import policies
 from study.api import load_model, open_study
 from study.define.config_file import read_config_file
 from study.plan.study import Study
@@ -126,7 +127,8 @@ def test_a_study_of_each_kind_opens_whole_with_the_same_results(kind, tmp_path, 
     expected = pd.DataFrame(unpack(kind, tmp_path, monkeypatch)["results"])
     finished, unfinished = (Study(name, thorough=True) for name in ("finished", "unfinished"))
     assert not finished.damaged + unfinished.damaged
-    assert not finished.missing()
+    # It lacks only the runs that follow the policies from one start.
+    assert {run.part.rpartition("-")[2] for run in finished.missing()} <= {"start", "test"}
     assert unfinished.missing()
     assert len(finished.finished) == len(list(tmp_path.glob("finished/runs/*/*/*/*")))
     pd.testing.assert_frame_equal(open_study("finished").results(), expected, rtol=1e-6)
@@ -161,7 +163,7 @@ def assert_does_what_it_did(model, then, expected):
 def test_updates_are_tuned_and_followed_as_they_were(kind, tmp_path, monkeypatch):
     unpack(kind, tmp_path, monkeypatch)
     study = Study("finished")
-    runs = [run for run in study.runs if run.id.stage in ("recursive", "policies")]
+    runs = [run for run in study.current_runs if run.id.stage in ("recursive", "policies")]
     runs = [run for run in runs if run.id.seed != 1 and run.id[1:3] != ("staleness", "lstm")]
     assert len(runs) >= 4
     for run in runs:
@@ -170,3 +172,16 @@ def test_updates_are_tuned_and_followed_as_they_were(kind, tmp_path, monkeypatch
         if run.id.seed is None:
             then, now = (one.record["choice"]["tried"] for one in (run, again))
             assert now == [pytest.approx(tried, rel=1e-3) for tried in then]
+
+
+@pytest.mark.slow
+def test_a_staleness_study_gives_no_advice_until_its_policies_share_a_start(tmp_path, monkeypatch):
+    unpack("staleness", tmp_path, monkeypatch)
+    before = Study("finished")
+    assert "`driftstudy tune --out finished` adds" in policies.answer(Results(before, "lstm"))
+    advised = open_study("finished").model("lstm").policy
+    after = run_here(None, before.path, models="lstm")
+    assert all(after.finished[run.id] == run for run in before.runs)
+    [record] = policies.answer(Results(after, "lstm"))
+    assert record.question == "advice"
+    assert open_study("finished").model("lstm").policy == advised is not None

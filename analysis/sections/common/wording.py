@@ -13,6 +13,7 @@ from analysis.statistics.comparisons import (
     Comparison,
 )
 from analysis.statistics.inference import ALPHA
+from corpora.options import parse_period
 from study.metrics import SLOPE
 
 
@@ -30,6 +31,17 @@ def listing(items: Iterable[str], last: str = "and") -> str:
 def counted(number: int, noun: str) -> str:
     """Write "1 seed" or "1,000 seeds"."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def period_name(study: Results) -> str:
+    """Name the length of a period so that it can follow "every", as "year" or "5 years"."""
+    return str(study.corpus["period"])
+
+
+def span(study: Results, periods: int) -> str:
+    """Write the length of some periods in the calendar's units, as "1 year" or "3 months"."""
+    unit, count = parse_period(period_name(study))
+    return counted(periods * count, unit)
 
 
 def amount(comparison: Comparison) -> str:
