@@ -3,20 +3,22 @@ import os
 import shutil
 
 import pytest
+from filelock import FileLock
 
 # Two processes share two cores, and threads that wait for each other would slow both.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+# At their usual low priority, Ray's workers would starve beside the other tests.
+os.environ.setdefault("RAY_worker_niceness", "0")
 gc.set_threshold(200_000)  # as in quick_start/sitecustomize.py
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """One process runs a file's tests, or all that need the smoke study, so fixtures run once."""
-    # The longest come first, so that both processes end together.
+    """One process runs a file's tests, so that its fixtures are made once."""
+    # The longest come first, so that all processes end together.
     items.sort(key=lambda item: item.path.parent.name not in ("engine", "tests", "study"))
     for item in items:
-        group = "smoke_study" if "smoke_study" in item.fixturenames else item.path.stem
-        item.add_marker(pytest.mark.xdist_group(group))
+        item.add_marker(pytest.mark.xdist_group(f"{item.path.parent.name}-{item.path.stem}"))
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -35,15 +37,18 @@ def planted_file(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def smoke_study(tmp_path_factory, planted_file):
-    """A whole smoke study, run by the command on Ray. Do not change it: use `study_copy`."""
-    from tests.studies import run
+def smoke_study(tmp_path_factory, worker_id):
+    """A whole smoke study, trained once for all processes. Do not change it: use `study_copy`."""
+    from tests.studies import run_here, write_corpus
 
-    place = tmp_path_factory.mktemp("smoke")
-    (place / "quiet.toml").write_text("[resources]\ndashboard = false")
-    flags = ["--corpus", planted_file, "--budget", "smoke", "--config", "quiet.toml"]
-    run("study.tune", *flags, cwd=place)
-    return place / "studies" / "planted-smoke"
+    own = tmp_path_factory.getbasetemp()
+    place = (own if worker_id == "master" else own.parent) / "smoke"
+    place.mkdir(exist_ok=True)
+    study = place / "studies" / "planted-smoke"
+    with FileLock(place / "lock"):
+        if not study.exists():
+            run_here(write_corpus(place / "planted.csv"), study, slots=7, order=3)
+    return study
 
 
 @pytest.fixture

@@ -8,7 +8,10 @@ import pytest
 
 from tests.studies import LEAN, ROOT, environment, run
 
-pytestmark = pytest.mark.skipif(not (ROOT / ".git").exists(), reason="needs a git checkout")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(not (ROOT / ".git").exists(), reason="needs a git checkout"),
+]
 
 
 def pip(*arguments):

@@ -12,6 +12,8 @@ import pytest
 
 from tests.studies import ROOT, environment
 
+pytestmark = pytest.mark.slow
+
 TUTORIAL = (ROOT / "docs/tutorial.md").read_text("utf-8")
 
 

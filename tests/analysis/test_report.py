@@ -222,6 +222,7 @@ def test_a_notebook_shows_the_page_with_working_links_and_writes_nothing(tmp_pat
         assert viewing.download(page, frame.locator("[download]").first)[0] == "results.csv"
 
 
+@pytest.mark.slow
 def test_the_terminal_gives_the_answers_on_one_screen_and_a_flag_gives_the_rest(report):
     PlantedStudy(trials=1).write(Path("study"))
     brief, full = report("study").stdout, report("study", "--full").stdout

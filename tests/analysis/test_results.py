@@ -117,7 +117,7 @@ def test_only_the_authors_text_at_their_size_is_comparable():
     for change in (
         {"classification": True},
         {"corpus": corpus | {"original_source": False}},
-        {"options": CorpusOptions("s2", max_tokens=9)},
+        {"options": CorpusOptions("s2", max_tokens=900)},
         {"recipes": [papers, papers | {"units": 8}]},
         {"recipes": [papers | {"steps": 10}]},
         {"overridden": ["learning_rate"]},

@@ -36,6 +36,8 @@ from tests.studies import (
     write_corpus,
 )
 
+pytestmark = pytest.mark.slow
+
 
 def is_loopback(address):
     ip = ipaddress.ip_address(address.ip)

@@ -124,6 +124,7 @@ def test_diverged_trials_are_recorded_and_the_search_goes_on(planted_file, tmp_p
     assert not folder.missing()
 
 
+@pytest.mark.slow
 def test_a_search_that_only_diverges_stops_early_on_ray(planted_file, tmp_path):
     config = tmp_path / "wild.toml"
     config.write_text(LEAN + "[recipe.drlm]\nlearning_rate = 1e20")

@@ -21,6 +21,8 @@ from tests.studies import (
     wait_for,
 )
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def flags(planted_file, tmp_path):

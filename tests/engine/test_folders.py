@@ -1,6 +1,7 @@
 """What `study.tune` makes of edited models, odd labels and a folder that others have touched."""
 
 import os
+import sys
 from dataclasses import replace
 
 import pytest
@@ -20,7 +21,10 @@ class Mine(LSTM):
 """
 
 
-def test_an_edited_model_is_noticed_and_its_runs_kept_or_redone(planted_file, tmp_path):
+@pytest.mark.slow
+def test_an_edited_model_is_noticed_and_its_runs_kept_or_redone(
+    planted_file, tmp_path, monkeypatch
+):
     (tmp_path / "mine.py").write_text(MODEL)
     (tmp_path / "sizes.py").write_text("UNITS = 4")
     (tmp_path / "study.toml").write_text(LEAN + "reuse_workers = true")
@@ -29,7 +33,11 @@ def test_an_edited_model_is_noticed_and_its_runs_kept_or_redone(planted_file, tm
     flags += ["--until", "finals"]
     here = {"cwd": tmp_path, "PYTHONDONTWRITEBYTECODE": "1"}
     final = "finals/modeling/mine@Mine/trial0-seed0"
-    run("study.tune", *flags, **here)
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    scope = {"models": "lstm,mine:Mine", "settings": "modeling", "trials": 0, "seeds": 1}
+    run_here(planted_file, tmp_path / "s", "finals", **scope)
+    del sys.modules["mine"], sys.modules["sizes"]
 
     (tmp_path / "sizes.py").write_text("# Only a comment is new.\nUNITS = 4\nUNUSED = 1")
     refusal = run("study.tune", *flags, status=2, **here)

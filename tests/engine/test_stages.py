@@ -61,6 +61,7 @@ def test_status_plans_a_study_without_torch_ray_or_optuna(smoke_study):
     assert printed.endswith("set()\n")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("text", ["dated", "staleness", "running"])
 def test_every_stage_runs_on_a_pretend_gpu(text, planted_file, running_text, tmp_path):
     small = {"trials": 1, "seeds": 1, "network": {"steps": 2, "units": 4}}

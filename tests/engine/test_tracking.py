@@ -8,6 +8,8 @@ import pytest
 from study.plan.study import Study
 from tests.studies import LEAN, run
 
+pytestmark = pytest.mark.slow
+
 CONFIG = """
 [network]
 epochs = 5

@@ -13,6 +13,7 @@ from models.registry import MODELS
 from models.spec import ModelSpec
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("check", conformance.CHECKS)
 @pytest.mark.parametrize("name", MODELS)
 def test_model_conforms(name, check):

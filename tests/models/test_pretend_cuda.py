@@ -10,6 +10,7 @@ from tests.models.building import TINY
 from tests.pretend_cuda import pretend_cuda
 from tests.pretrained import Hurried
 
+pytestmark = pytest.mark.slow
 without_sampling = test_cuda.without_sampling
 globals().update({name: test for name, test in vars(test_cuda).items() if name.startswith("test_")})
 

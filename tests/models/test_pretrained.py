@@ -79,6 +79,7 @@ def plain_losses(source, texts, prefix="", whole_first_word=True):
     return np.array(losses)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [*(name for name in ARCHITECTURES if name != "bert"), "real"])
 def test_the_loss_a_word_equals_a_plain_forward_pass(kind, corpus, data, tmp_path, monkeypatch):
     monkeypatch.setattr("models.pretrained.network.CALL_TOKENS", 10)

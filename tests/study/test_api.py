@@ -44,6 +44,7 @@ def future(smoke_study):
     return pd.DataFrame({"text": texts, "year": 2000 + documents.timesteps})
 
 
+@pytest.mark.slow
 def test_the_documented_examples_run_without_ray(smoke_study, planted_file, tmp_path):
     shutil.copytree(smoke_study, tmp_path / "studies" / "my-study")
     shutil.copy(planted_file, tmp_path / "titles.csv")

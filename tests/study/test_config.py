@@ -131,6 +131,7 @@ def test_an_impossible_study_is_refused_and_writes_nothing(planted_file, tmp_pat
     assert not (tmp_path / "out").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [

@@ -11,7 +11,7 @@ from study.define.configuration import resolve
 from study.define.warm_start import inherited
 from study.plan.study import Study
 from tests.planted import planted_records
-from tests.studies import LEAN, opened, request, run, run_here, write_corpus
+from tests.studies import opened, request, run, run_here, store, write_corpus
 
 
 @pytest.fixture(scope="module")
@@ -30,12 +30,11 @@ def start(earlier, out, **given):
     return replace(request(None, out, **given), earlier=earlier.path)
 
 
+@pytest.mark.slow
 def test_the_grown_corpus_is_studied_alike_from_the_winners(earlier, tmp_path):
-    (tmp_path / "quiet.toml").write_text(LEAN)
-    flags = ["--from", earlier.path, "--out", tmp_path / "new", "--until", "search"]
-    flags += ["--config", tmp_path / "quiet.toml"]
+    flags = ["--from", earlier.path, "--out", tmp_path / "new", "--dry-run"]
     assert "start from the winners of titles-smoke" in run("study.tune", *flags)
-    new = Study(tmp_path / "new")
+    new = run_here(None, store(start(earlier, tmp_path / "new")).path, "search")
     assert (len(new.corpus["timeline"]), new.config.network.units) == (12, 8)
     for model in ("lstm", "drlm"):
         winner = earlier.winner("prediction", model)

@@ -32,6 +32,7 @@ def test_running_again_does_nothing_and_starts_no_ray(study_copy):
     assert written(study_copy) == before
 
 
+@pytest.mark.slow
 def test_a_grown_study_equals_one_that_was_large_from_the_start(planted_file, tmp_path):
     small = run_here(planted_file, tmp_path / "grown", trials=1, **SMALL)
     before = written(small.path)
@@ -77,6 +78,7 @@ def test_a_corpus_may_move_but_not_change(study_copy, tmp_path):
         run_here(changed, study_copy)
 
 
+@pytest.mark.slow
 def test_the_folder_alone_is_enough_to_resume_and_grow(tmp_path):
     corpus = write_corpus(tmp_path / "gone.csv")
     own = {"seed": 3, "network": {"units": 8}, "settings": "prediction"}

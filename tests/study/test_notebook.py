@@ -20,6 +20,8 @@ from study.api import open_study, tune
 from study.api.subprocesses import _as_toml
 from tests.studies import ROOT, finished_runs
 
+pytestmark = pytest.mark.slow
+
 
 def test_the_example_notebook_runs_in_a_kernel_that_has_imported_ray(tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(ROOT))

@@ -16,6 +16,8 @@ from study.runs.payloads import load_tensors
 from tests.planted import planted_records
 from tests.studies import ROOT, drafted, request, run, run_here, write_corpus
 
+pytestmark = pytest.mark.slow
+
 COMMIT = "c0ffee" * 6 + "abcd"
 TEXTS = [record.text for record in planted_records((5,), seed=1)]
 
@@ -70,8 +72,8 @@ def test_a_cutoff_can_be_stated_after_the_runs(folder, small_file, given, tmp_pa
     out = shutil.copytree(folder.path, tmp_path / "study")
     stated = given | {"recipe": given["recipe"] | {"all": {"cutoff": "Feb 2004"}}}
     again = run_here(small_file, out, **stated)
-    assert folder.models["timed"].pretrained["cutoff"] is None
-    assert again.models["timed"].pretrained["cutoff"] == "2004-02-29"
+    assert folder.models["timed"].pretrained.cutoff is None
+    assert again.models["timed"].pretrained.cutoff == "2004-02-29"
     assert [run.record for run in again.runs] == [run.record for run in folder.runs]
 
 
@@ -100,7 +102,7 @@ def test_the_command_takes_a_model_from_the_users_cache(small_file, tiny_model, 
     assert "a large model's gets" in printed
     folder = Study(tmp_path / "studies" / "small-smoke-subwords")
     assert [run.complete for run in folder.runs] == [True] * 4
-    assert folder.models["pretrained"].pretrained["revision"] == COMMIT
+    assert folder.models["pretrained"].pretrained.revision == COMMIT
 
     shutil.rmtree(cached)
     printed = run("study.tune", *flags, "--out=other", cwd=tmp_path, status=2, **offline)

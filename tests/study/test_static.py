@@ -93,7 +93,7 @@ def test_the_api_scores_new_lines_as_the_study_scored_its_own(static_study, runn
     study = open_study(static_study.path)
     stored = study.scores(name).query("seed == 1 and split == 'test'")
     found = study.model(name, seed=1).score((running_text / "test.txt").read_text().splitlines())
-    np.testing.assert_allclose(found["loss"], stored["loss"], rtol=1e-5)
+    np.testing.assert_allclose(found["loss"] - found["spelling_loss"], stored["loss"], rtol=1e-5)
 
 
 def test_the_api_generates_shows_probes_and_refuses_dates(static_study):

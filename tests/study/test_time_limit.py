@@ -137,6 +137,7 @@ def test_a_study_of_days_names_the_flag_before_it_starts(
     assert any("days" in text and "--time-limit" in text for text in warnings) == warned
 
 
+@pytest.mark.slow
 def test_the_command_says_what_it_chose(planted_file, tmp_path):
     flags = ["--models", "lstm", "--settings", "modeling", "--time-limit", "1 day", "--dry-run"]
     printed = run("study.tune", "--corpus", planted_file, *flags, cwd=tmp_path)

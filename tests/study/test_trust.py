@@ -10,15 +10,20 @@ from corpora.loading import load_corpus
 from corpora.options import CorpusOptions
 from study.plan.study import Study
 from tests.planted import planted_records
-from tests.studies import outcomes, run_here, write_corpus
+from tests.studies import outcomes, run, run_here, write_corpus
 
 
+@pytest.mark.slow
 def test_ray_and_a_single_process_give_the_same_study(smoke_study, planted_file, tmp_path):
-    here = run_here(planted_file, tmp_path / "here", slots=7, order=3)
-    assert not here.missing()
-    assert outcomes(here) == outcomes(Study(smoke_study))
+    (tmp_path / "quiet.toml").write_text("[resources]\ndashboard = false")
+    flags = ["--corpus", planted_file, "--budget", "smoke", "--config", "quiet.toml"]
+    run("study.tune", *flags, cwd=tmp_path)
+    on_ray = Study(tmp_path / "studies" / "planted-smoke")
+    assert not on_ray.missing()
+    assert outcomes(on_ray) == outcomes(Study(smoke_study))
 
 
+@pytest.mark.slow
 def test_the_order_in_which_trials_finish_changes_nothing(planted_file, tmp_path):
     given = {"models": "lstm,drlm", "settings": "prediction", "trials": 9, "until": "search"}
     given |= {"search": {"lag": 3}, "network": {"epochs": 4}}
@@ -32,6 +37,7 @@ def test_the_order_in_which_trials_finish_changes_nothing(planted_file, tmp_path
     assert {record[0] for record, _ in one.values()} == {"complete", "pruned"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("setting", ["prediction", "modeling"])
 def test_rewriting_all_test_text_changes_no_trial_and_no_final_weight(tmp_path, setting):
     def write(path):  # threads of one text, since a text's own words would decide its split
@@ -68,6 +74,7 @@ def test_models_share_seeds_and_steps_and_finals_use_fresh_seeds(smoke_study):
     assert len({run.record["curve"][-1]["step"] for run in finals}) == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("drift", [True, False])
 def test_drlm_is_called_better_only_where_drift_was_planted(tmp_path, drift):
     corpus = write_corpus(tmp_path / "planted.csv", planted_records((200,) * 8, drift))
