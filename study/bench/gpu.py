@@ -62,7 +62,7 @@ def parts(results: Path, on_cpu: bool) -> list[Part]:
     return [
         Part("machine", ["-c", MACHINE + HAS_GPU * (not on_cpu)], 90, is_vital=True),
         Part("tests", ["-m", "pytest", "-q", "--tb=short", "-p", "no:cacheprovider", tests], 200),
-        Part("steps", ["-m", "study.bench", "--quick"], 120),
+        Part("steps", ["-m", "study.bench", "--quick", "--only", "steps"], 120),
         Part("study", ["-m", "study.tune", "--config", configuration, "--out", study], 300),
         Part("report", ["-m", "analysis.report", study], 90),
     ]

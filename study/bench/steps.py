@@ -24,6 +24,7 @@ Work = Callable[[], float]
 
 TURN_SECONDS = 0.1
 WARM_UP_TURNS, FEWEST_ROUNDS = 4, 3
+GPU_FIRST_CALLS = 100
 # The schedule must not run out while steps are timed.
 ENDLESS = {"epochs": 0, "steps": 10**9}
 
@@ -42,6 +43,9 @@ def interleaved_rates(
     """Measure each work's amount per second, over rounds that last about `seconds` in all."""
     repeats = {}
     for name, work in works.items():
+        # A GPU's first calls load libraries for a second or more, and would leave one call a turn.
+        for _ in range(GPU_FIRST_CALLS if device.type == "cuda" else 0):
+            work()
         start, calls = clock(device), 0
         while not calls or clock(device) - start < WARM_UP_TURNS * TURN_SECONDS:
             work()  # allocates, and compiles a kernel for each shape
