@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -21,6 +21,7 @@ from corpora.dataset import (
     Split,
     is_held_out,
 )
+from corpora.description import Description
 from corpora.errors import InputError
 from corpora.fingerprint import row_hashes
 from corpora.measures.summary import summarise
@@ -82,7 +83,7 @@ class Corpus:
         """Return the vocabulary of a setting's dataset, without building that."""
         return self._lexicon(setting)[0]
 
-    def describe(self, settings: Iterable[str] | None = None) -> dict[str, Any]:
+    def describe(self, settings: Iterable[str] | None = None) -> Description:
         """Return what was read and how it was prepared, ready for JSON."""
         counts = np.bincount(self.timesteps, minlength=self.timeline.length).tolist()
         timeline = [
@@ -94,7 +95,7 @@ class Corpus:
         def summary(name: str) -> dict[str, Any]:
             return summarise(self.dataset(name), [hashes()[rows] for rows in self._members(name)])
 
-        return {
+        description = {
             **self.facts,
             "documents": len(self.timesteps),
             "period": str(self.timeline.period),
@@ -107,6 +108,7 @@ class Corpus:
                 for name in (self.settings if settings is None else settings)
             },
         }
+        return cast(Description, description)
 
     def _split(self, setting: str) -> Split:
         if setting == STALENESS:

@@ -86,6 +86,6 @@ def seen_periods(folder: Study, model: str, periods: Sequence[int]) -> list[int]
         return []
     if not (cutoff := pretraining.cutoff) or not has_calendar(folder):
         return list(periods)
-    starts = [period["start"] for period in folder.corpus["timeline"]]
+    starts = [period["start"] or "" for period in folder.corpus["timeline"]]
     shuffled = folder.corpus["shuffle_dates"]  # then any period may hold the oldest text
     return [step for step in periods if starts[0 if shuffled else step] <= cutoff]

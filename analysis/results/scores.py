@@ -8,6 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from analysis.statistics.sampling import Measurement, Sample
+from corpora.description import Description
 from study.metrics import (
     METRICS,
     SLOPE,
@@ -67,7 +68,7 @@ class Scores:
         return document_scores(documents["labels"].tolist(), guesses, multi_label)[metric.name]
 
     def add(
-        self, runs: list[Run], table: str, corpus: dict, name: str = "", stored_as: str = ""
+        self, runs: list[Run], table: str, corpus: Description, name: str = "", stored_as: str = ""
     ) -> None:
         """Take in one model's runs, by default under its own name and from the usual table."""
         values: list[dict[str, Floats]] = []

@@ -165,7 +165,7 @@ def _selection(study: Results, settings: list[str]) -> list[str]:
 
 
 def _scoring(study: Results, settings: list[str]) -> list[str]:
-    end_token = "an end token and " if study.corpus.get("scores_ends", True) else ""
+    end_token = "an end token and " if study.corpus["scores_ends"] else ""
     sentences = [
         f"Perplexity scores {end_token}every word but the first; micro perplexity pools "
         "tokens, and macro perplexity averages periods."

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from corpora.corpus import Corpus
 from corpora.dataset import Dataset
+from corpora.description import Description
 from corpora.errors import InputError
 from corpora.loading import load_corpus
 from corpora.options import CorpusOptions
@@ -17,7 +18,6 @@ from study.search.objectives import check_objective
 from study.search.proposals import check_sampler
 from study.search.rules import Rules
 from study.store.definition import Config, Definition, ModelEntry
-from study.store.folder import Description
 from study.store.ids import SETTINGS, STALENESS, ModelName, SearchId
 
 FEWEST_SUBWORDS, USUAL_SUBWORDS = 300, 8_000

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from corpora.dataset import Dataset
+from corpora.description import Description
 from corpora.errors import InputError
 from corpora.loading import load_corpus
 from study.console.terminal import resume_command, warn
@@ -27,7 +28,7 @@ from study.define.own_code import code_change
 from study.define.searches import with_own_heads
 from study.store.definition import Config, ConfigKey, Definition, ModelEntry
 from study.store.files import DamagedFile, digest
-from study.store.folder import Description, read_dataset, read_description, run_folders
+from study.store.folder import read_dataset, read_description, run_folders
 from study.store.ids import EVERY_MODEL
 from study.store.writer import data_files
 
@@ -183,9 +184,9 @@ def _text(
     description, kept = None, {}
     with suppress(DamagedFile):
         description = read_description(path)
-    for setting in stored.config.settings if description else ():
-        with suppress(DamagedFile):
-            kept[setting] = read_dataset(path, stored, description or {}, setting)
+        for setting in stored.config.settings:
+            with suppress(DamagedFile):
+                kept[setting] = read_dataset(path, stored, description, setting)
     lacking = [setting for setting in config.settings if setting not in kept]
     if description and not (lacking or names_corpus or config.corpus != stored.config.corpus):
         return description, kept, list(kept)
@@ -209,7 +210,7 @@ def _text(
     warn("the corpus has the same documents, but would now be split otherwise than the study's are")
     assert description is not None
     settings = described["settings"] | description["settings"]
-    return description | {"settings": settings}, fresh | kept, list(kept)
+    return {**description, "settings": settings}, fresh | kept, list(kept)
 
 
 def _why_it_is_read(path: Path, stored: Definition, lacking: list[str]) -> str:

@@ -6,11 +6,12 @@ import os
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NotRequired, TypedDict
+from typing import Any, NotRequired, TypedDict, cast
 
 import numpy as np
 
 from corpora.dataset import Dataset
+from corpora.description import Description
 from corpora.errors import InputError
 from study.store import files
 from study.store.definition import Definition
@@ -22,7 +23,6 @@ from study.store.runs import Run
 DEFINITIONS = (DEFINITION, "study.copy.json")  # nothing could make it again, so it is kept twice
 PROVENANCE = "provenance.json"
 
-Description = dict[str, Any]  # of the corpus, as `corpora.corpus.Corpus.describe` gives it
 PlainDataset = tuple[dict[str, Any], dict[str, Any]]  # as `Dataset.to_plain` gives it
 
 
@@ -71,7 +71,7 @@ def read_definition(path: Path) -> tuple[Definition, list[DamagedFile]]:
 
 def read_description(path: Path) -> Description:
     """Read `corpus.json`."""
-    return _read_migrated(path / CORPUS, CORPUS)
+    return cast(Description, _read_migrated(path / CORPUS, CORPUS))
 
 
 def _read_migrated(path: Path, kind: str) -> dict[str, Any]:

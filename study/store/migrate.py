@@ -52,9 +52,9 @@ def _chosen_in_1(config: Stored) -> list[tuple[str, ...]]:
 
 
 def _corpus_from_1(stored: Stored) -> Stored:
-    """The first release did not count the share of unknown words in each split."""
+    """Every end token was scored, and the first release did not count unknown words by split."""
     settings = {name: {"unknown_share": None} | facts for name, facts in stored["settings"].items()}
-    return stored | {"settings": settings}
+    return stored | {"settings": settings, "scores_ends": True}
 
 
 def _model_from_1(stored: Stored) -> Stored:

@@ -12,13 +12,13 @@ from typing import Self
 import numpy as np
 from filelock import FileLock, Timeout
 
+from corpora.description import Description
 from study.store import files
 from study.store.definition import Definition
 from study.store.files import DamagedFile, FolderError
 from study.store.folder import (
     DEFINITIONS,
     PROVENANCE,
-    Description,
     Invocation,
     PlainDataset,
     StudyFolder,

@@ -144,7 +144,7 @@ class PlantedStudy:
             **{"labels": self.labels, "multi_label": self.multi_label, "period": "year"},
             **({"subwords": len(self.pieces.vocabulary)} if self.pieces else {}),
             "no_labels_reason": None if self.labels else "the file has no label column",
-            **{"shuffle_dates": self.shuffle_dates, "equal_timesteps": False},
+            **{"scores_ends": True, "shuffle_dates": self.shuffle_dates, "equal_timesteps": False},
             "timeline": [{"label": str(y), "start": f"{y}-01-01", "documents": 60} for y in years],
             "settings": {
                 setting: facts | {"train_timesteps": STEPS if setting == "modeling" else TRAINED}

@@ -71,7 +71,7 @@ _UPDATES = {
 
 def corpus_name(study: Results) -> str:
     """Name a study's text, spelling out a built-in corpus unless the user gave its files."""
-    spelt = None if study.config.corpus.data else _CORPORA.get(study.corpus["builtin"])
+    spelt = None if study.config.corpus.data else _CORPORA.get(study.corpus["builtin"] or "")
     return f"{spelt} ({study.corpus['name']})" if spelt else study.corpus["name"]
 
 

@@ -163,7 +163,7 @@ def published_table(studies: list[Results], setting: str, family: str) -> Table 
     if suffix:
         notes.append("Here our figures include the validation period, as the authors' do.")
     if not classification:
-        if any(study.corpus.get("scores_ends", True) for study in studies):
+        if any(study.corpus["scores_ends"] for study in studies):
             notes.append("We score an end token, which the authors' code does not add.")
         if not suffix and any(study.corpus["builtin"] == "nyt" for study in studies):
             notes.append("The paper's macro figure for DT on NYT is probably a misprint.")
