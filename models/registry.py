@@ -10,6 +10,7 @@ from models.toolbox.composition import CONDITIONINGS, compose, published_system,
 from models.toolbox.published import SYSTEMS
 
 PAPER_MODELS = ("lstm", "dt", "dwe", "drlm-id", "drlm")
+DEFAULT_MODELS = (*PAPER_MODELS, "lstm-time")  # the last shows what the bare date gives
 MODELS: dict[str, ModelSpec] = {
     **{spec.name: spec for spec in CONDITIONINGS.values()},
     **{name: published_system(name, system) for name, system in SYSTEMS.items()},

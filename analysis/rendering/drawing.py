@@ -10,12 +10,13 @@ from itertools import cycle
 from typing import Any
 
 import matplotlib
+import numpy as np
 import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter
+from matplotlib.ticker import FuncFormatter, Locator, NullFormatter
 
 from analysis.rendering.escaping import printable
 from analysis.results import Results
@@ -149,11 +150,25 @@ def plain_numbers(axes: Axes) -> None:
         axis.set_minor_formatter(NullFormatter())
 
 
+class _PeriodLocator(Locator):
+    """This spreads at most `most` ticks evenly over the periods in view."""
+
+    def __init__(self, most: int, periods: int) -> None:
+        self._most, self._periods = most, periods
+
+    def __call__(self) -> list[float]:
+        assert self.axis is not None
+        low, high = self.axis.get_view_interval()
+        first, last = max(math.ceil(low), 0), min(math.floor(high), self._periods - 1)
+        ticks = np.linspace(first, last, min(self._most, last - first + 1))
+        return ticks.round().tolist()
+
+
 def time_axis(axes: Axes, study: Results, ticks: int = 5) -> None:
     """Name the timesteps on the x axis by their dates: 1990s, 2013, 2013Q2."""
     labels = {
         step: printable(entry["label"]) for step, entry in enumerate(study.corpus["timeline"])
     }
-    room = ticks if max(map(len, labels.values())) < 8 else max(ticks - 2, 1)
-    axes.xaxis.set_major_locator(MaxNLocator(room, integer=True, min_n_ticks=1))
+    room = ticks if max(map(len, labels.values())) < 8 else max(ticks - 2, 2)
+    axes.xaxis.set_major_locator(_PeriodLocator(room, len(labels)))
     axes.xaxis.set_major_formatter(FuncFormatter(lambda step, _: labels.get(step, "")))

@@ -1,6 +1,7 @@
 """This module writes the report as one web page that holds all its files."""
 
 import base64
+import re
 from collections.abc import Mapping
 
 from analysis.rendering.escaping import printable
@@ -38,6 +39,17 @@ def _parts(table: Table) -> list[tuple[Table, bool]]:
     return [(part, sum(least_widths(part)) > _PHONE) for part in parts]
 
 
+def _numbered(filled: FilledSection) -> list[tuple[str, str]]:
+    """List the anchors of a section's tables and figures that have one of the paper's numbers."""
+    captions = {f"table-{table.name}": table.caption for table in filled.tables}
+    captions |= {f"figure-{plot.name}": plot.caption for plot in filled.plots}
+    anchors: dict[str, str] = {}
+    for anchor, caption in captions.items():
+        if number := re.match(r"(Table|Figure) \d", caption):
+            anchors.setdefault(number[0], anchor)
+    return [(anchor, number) for number, anchor in anchors.items()]
+
+
 def render(
     studies: list[Results], sections: list[FilledSection], files: Mapping[str, bytes]
 ) -> str:
@@ -55,5 +67,6 @@ def render(
         long_tables=[name for name in files if "/" not in name],
         address=address,
         parts=_parts,
+        numbered=_numbered,
         pieces=lambda word: pieces(printable(word)),
     )

@@ -57,16 +57,16 @@ class Search:
 
     @property
     def progress(self) -> tuple[list[int], list[float]]:
-        """Return the numbers of trials spent, and the best validation score after each."""
-        spent, scores, best = [], [], math.inf
-        for count, trial in enumerate(self.trials, start=1):
+        """Return the trials' numbers, and the best validation score after each."""
+        numbers, scores, best = [], [], math.inf
+        for trial in self.trials:
             if trial.complete and objective_loss(trial.record) < best:
                 best, record = objective_loss(trial.record), trial.record
                 score = record.get("objective_score", math.exp(record["valid_loss"]))
             if best < math.inf:
-                spent.append(count)
+                numbers.append(trial.id.trial or 0)
                 scores.append(score)
-        return spent, scores
+        return numbers, scores
 
     @property
     def curve(self) -> tuple[list[int], list[float]]:

@@ -13,7 +13,7 @@ from analysis.results.scores import Scores, load_scores, model_names
 from analysis.results.text_bytes import scored_bytes
 from analysis.statistics.comparisons import BARE_DATE, BASELINE, Comparison, Pair, compare
 from analysis.statistics.inference import ALPHA, level
-from analysis.statistics.luck import search_luck, with_luck
+from analysis.statistics.luck import Luck, luck_of_searches
 from analysis.statistics.sampling import Measurement
 from study.metrics import METRICS, MICRO, SLOPE, Metric
 from study.view import RECURSIVE, SETTINGS, STALENESS, FolderError, ModelName, Study
@@ -71,7 +71,7 @@ class Results:
         self.dated = "static" not in self.settings  # running text has no dates
         self.networks = {setting: networks(folder, setting) for setting in self.all_settings}
         self.counterparts = {s: timeless_counterparts(found) for s, found in self.networks.items()}
-        self.luck = {setting: search_luck(folder, setting) for setting in self.all_settings}
+        self._luck = {setting: self._luck_in(setting) for setting in self.all_settings}
         self.is_preview = self.config.budget in _PREVIEWS
         self._scores = {
             (setting, table): load_scores(folder, setting, table)
@@ -84,6 +84,23 @@ class Results:
         for setting in self.all_settings:
             self._count_bytes(setting)
             self._analyse(setting)
+
+    def _luck_in(self, setting: str) -> dict[str, Luck]:
+        folder = self.folder
+        searched = [
+            model for model in self.trained if folder.definition.search(setting, model).space
+        ]
+        return luck_of_searches(
+            {model: [run.record for run in folder.trials(setting, model)] for model in searched}
+        )
+
+    @property
+    def luck(self) -> dict[str, dict[str, float]]:
+        """Give each search's luck in nats, by setting and model."""
+        return {
+            setting: {model: luck.nats for model, luck in by_model.items()}
+            for setting, by_model in self._luck.items()
+        }
 
     def noise(self, of_gaps: bool = False) -> list[str]:
         """Name what the intervals of levels cover, or those of comparisons."""
@@ -166,19 +183,16 @@ class Results:
     ) -> dict[str, Measurement]:
         """Measure models on test text, with their searches' luck. By default, all on all of it."""
         measured = self.scores(setting, metric).measure(metric, timesteps, models)
-        if not measured:
-            return {}
-        perplexities = self.scores(setting, MICRO).measure(MICRO, timesteps, models)
-        return with_luck(measured, metric, self._luck_in(setting, metric), perplexities)
+        return {model: self._lucky(setting, metric, model, one) for model, one in measured.items()}
 
-    def _luck_in(self, setting: str, metric: Metric) -> dict[str, float]:
-        """Give the luck of the searches that bear on a metric. None bears on skip-gram vectors."""
-        classified = metric.source.table == "predictions"
-        return {
-            model: luck
-            for model, luck in self.luck[setting].items()
-            if not (classified and self.folder.models[model].skip_gram)
-        }
+    def _lucky(self, setting: str, metric: Metric, model: str, one: Measurement) -> Measurement:
+        """Add the luck of the search that a model descends from. Skip-gram vectors have none."""
+        parent = ModelName(model).parent
+        if parent not in self._luck[setting]:
+            return one
+        if metric.source.table == "predictions" and self.folder.models[parent].skip_gram:
+            return one
+        return self._luck[setting][parent].added_to(one, metric)
 
     def scores(self, setting: str, metric: Metric) -> Scores:
         """Give the per-document scores from which a metric is measured."""

@@ -12,7 +12,7 @@ from analysis.sections.common.search_figure import search_figure
 from analysis.sections.common.tables import choice_notes, parameter_count
 from analysis.sections.common.wording import counted, paragraph
 from analysis.sections.section import Section, Tables
-from study.view import Choices, Range
+from study.view import Choices, Range, Run
 
 
 def search_warnings(study: Results, setting: str) -> list[str]:
@@ -48,28 +48,31 @@ def _ends(bounds: Range | Choices) -> tuple[str, str]:
     return _shown(bounds.low), _shown(bounds.high)
 
 
+def _states(trials: list[Run]) -> str:
+    states = Counter(trial.record["state"] for trial in trials)
+    return ", ".join(f"{count} {state}" for state, count in sorted(states.items()))
+
+
 def configurations_table(study: Results, setting: str) -> Table:
     """List each search's winner, with the search's luck."""
     found = searches(study, setting)
     keys = list(dict.fromkeys(key for search in found for key in search.space))
-    rows = []
+    luck, rows = study.luck[setting], []
     for search in found:
-        record, states = search.winner.record, Counter(t.record["state"] for t in search.trials)
-        values = [_shown(record["params"][key]) if key in search.space else BLANK for key in keys]
-        trials = ", ".join(f"{count} {state}" for state, count in sorted(states.items()))
-        size = f"{record['parameters']:,}"
-        rows.append([study.title(search.model), size, str(search.winner.id.trial), *values, trials])
+        record = search.winner.record
+        row = [study.title(search.model), f"{record['parameters']:,}", str(search.winner.id.trial)]
+        row += [_shown(record["params"][key]) if key in search.space else BLANK for key in keys]
+        rows.append([*row, _states(search.trials), f"{100 * luck.get(search.model, 0):.1f}"])
     titles = ["Parameters", "Best trial", *(key.replace("_", " ") for key in keys)]
-    columns = [*text_columns("Model"), *map(Column, titles), *text_columns("Trials")]
-    notes = ["Trial 0 is the recipe: the published one, scaled to the budget and as configured."]
-    if any((luck := study.luck[setting]).values()):
-        columns.append(Column("Luck %"))
-        for row, search in zip(rows, found, strict=True):
-            row.append(f"{100 * luck.get(search.model, 0):.1f}")
-        notes.append(
-            "Luck estimates how far another search would move the model's perplexity, as a "
-            "standard deviation. Intervals include it, and more trials shrink it."
-        )
+    columns = [*text_columns("Model"), *map(Column, titles)]
+    # The page sums the trials' states up in a note, so that the table fits it in one piece.
+    columns += [Column("Trials", numeric=False, shown=False), Column("Luck %")]
+    notes = [
+        "Trial 0 is the recipe: the published one, scaled to the budget and as configured.",
+        f"Trials in all: {_states([trial for search in found for trial in search.trials])}.",
+        "Luck estimates how far another search would move the model's perplexity, as a standard "
+        "deviation. Intervals include it, and more trials shrink it.",
+    ]
     if not study.config.trials:
         columns, notes = columns[:2], ["There was no search: each model used its recipe."]
         rows = [[study.title(m), parameter_count(study, setting, m)] for m in study.trained]
@@ -113,6 +116,7 @@ def _answer(study: Results) -> str:
     return paragraph(
         text,
         f"Another search could move a perplexity by about {luck:.1%}, which the intervals cover.",
+        "Much of that cancels between two models whose trials fared alike.",
         "To tell closer models apart, raise --trials.",
     )
 

@@ -7,7 +7,7 @@ from typing import Self
 
 from analysis.statistics.inference import ALPHA, Estimate, difference, holm
 from analysis.statistics.sampling import Measurement
-from study.metrics import Metric
+from study.metrics import SLOPE, Metric
 from study.view import RECURSIVE, ModelName
 
 Pair = tuple[str, str]  # a model, and what it is compared with
@@ -117,9 +117,13 @@ class Comparison:
 
 
 def corrected(comparisons: Sequence[Comparison]) -> list[Comparison]:
-    """Give verdicts on comparisons that are asked together, by Holm's method."""
-    adjusted = holm([one.gap.p for one in comparisons]).tolist()
-    tests = sum(not math.isnan(p) for p in adjusted)
+    """Give verdicts on comparisons that are asked together, by Holm's method.
+
+    A trend is a second look at a gap whose size has been tested, so it counts as two tests.
+    """
+    looks = 2 if any(one.metric.scale is SLOPE for one in comparisons) else 1
+    adjusted = holm([looks * one.gap.p for one in comparisons]).tolist()
+    tests = looks * sum(not math.isnan(p) for p in adjusted)
     return [
         replace(one, p_holm=p, tests=tests) for one, p in zip(comparisons, adjusted, strict=True)
     ]

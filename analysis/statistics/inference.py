@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
+from analysis.statistics.luck import luck_of_gap
 from analysis.statistics.sampling import Measurement, satterthwaite
 from study.metrics import Floats
 
@@ -109,7 +110,7 @@ def _estimate(terms: list[Measurement], is_gap: bool) -> Estimate:
     degrees = text_degrees
     if seeds > 0:
         degrees = _pooled_degrees(seeds / variance, seed_degrees, text_degrees)
-    if luck := sum(term.luck**2 for term in terms):
+    if luck := luck_of_gap(*terms) if terms[1:] else first.luck**2:
         degrees = satterthwaite(np.array([variance, luck]), np.array([degrees, LUCK_DEGREES]))
         variance += luck
     return Estimate(value, math.sqrt(variance), degrees, untestable)

@@ -5,76 +5,131 @@ docs/statistics.md gives the method, whose constants were chosen on the yardstic
 """
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import combinations
+from typing import Self
 
 import numpy as np
 
-from analysis.statistics.sampling import Measurement
-from study.metrics import SLOPE, Floats, Metric
-from study.view import ModelName, Record, Study, final_losses, leader
+from analysis.statistics.sampling import Measurement, Trials
+from study.metrics import SLOPE, Metric
+from study.view import Record, final_losses, leader, objective_loss
 
-LEAD_WEIGHT = 0.2  # of the best trial's lead over the third best
+LEAD_WEIGHT = 0.3  # of the best trial's lead over the third best
 # These two are divided by the number of trials.
-PROGRESS_WEIGHT = 1.8  # of what the search gained after its first quarter
-UNEXPLORED = 0.06  # nats
-_ROUNDING = 1e-12  # nats; equal losses on all seeds can leave this much of a spread
+PROGRESS_WEIGHT = 4.2  # of what the search gained after its first sixth
+UNEXPLORED = 0.1  # nats
+
+KNEE = 0.3  # nats behind the best trial, from where a trial's place matters less and less
+UNALIKE = 0.105  # nats: two searches whose trials differ by this much share no luck
+NEVER_SHARED = 0.5  # of the variance, divided by the square of the number of trials
+TILT = 0.5  # of the luck of a loss, by which its first and last test period may move apart
+RUNNERS_UP = 3  # the trials that stand for other searches' winners
 
 
-def luck_of(trials: Sequence[Record]) -> float:
-    """Estimate the standard deviation, in nats, of a winner's true loss between searches.
+@dataclass(frozen=True)
+class Luck:
+    """This says how far another search would move a model, as standard deviations."""
 
-    A search is less settled if it is short, if it kept improving, or if its best trial is alone.
+    nats: float = 0.0  # of its loss
+    trials: Trials | None = None
+    scores: Mapping[str, float] = field(default_factory=dict)  # of its classifier, by metric
+
+    @classmethod
+    def of(cls, trials: Sequence[Record]) -> Self:
+        """Estimate a search's luck.
+
+        It is less settled if it is short, if it kept improving, or if its best trial is alone.
+        """
+        if len(trials) < 2 or not (winner := leader(trials)):
+            return cls()
+        by_loss: list[Record] = [{**one, "objective_loss": one["valid_loss"]} for one in trials]
+        losses, count = final_losses(by_loss), len(trials)
+        behind = losses - losses.min()
+        lead, progress = np.sort(behind)[:3][-1], behind[: max(1, count // 6)].min()
+        given_up = winner["valid_loss"] - losses.min()  # for the sake of another objective
+        unsettled = math.hypot(PROGRESS_WEIGHT * progress, UNEXPLORED) / count
+        nats = math.hypot(LEAD_WEIGHT * lead, unsettled, given_up)
+        pairable = None
+        if "objective_loss" not in winner:  # or else the losses did not choose the winner
+            pairable = Trials(trials[0]["params"], KNEE * np.log1p(behind / KNEE))
+        return cls(nats, pairable, _luck_of_scores(trials, nats))
+
+    def added_to(self, measurement: Measurement, metric: Metric) -> Measurement:
+        """Give a model's measurement this luck, in the metric's own unit."""
+        mean = float(measurement.values.mean())
+        if metric.source.table == "predictions":
+            return replace(measurement, luck=self._of_score(measurement, metric))
+        if metric.scale is SLOPE:  # trials do not show how a model ages, so they cannot pair this
+            span = float(np.ptp(measurement.sample.timesteps))
+            return replace(measurement, luck=100 * TILT * self.nats / span)
+        if metric.scale.relative:
+            per_nat = mean
+        else:  # such as bits per byte, which is proportional to the loss
+            loss = np.average(measurement.rates.mean(axis=0), weights=measurement.sample.weights)
+            per_nat = mean / float(loss)
+        return replace(measurement, luck=per_nat * self.nats, trials=self.trials)
+
+    def _of_score(self, measurement: Measurement, metric: Metric) -> float:
+        """Give a score's luck. Where trials do not show it, another search is like another seed."""
+        if metric.source.value in self.scores:
+            return self.scores[metric.source.value]
+        if self.nats and len(measurement.values) > 1:
+            return float(measurement.values.std(ddof=1))
+        return 0.0
+
+
+def _luck_of_scores(trials: Sequence[Record], nats: float) -> dict[str, float]:
+    """Measure how far the runners-up's validation scores lie from the winner's.
+
+    One that lost by more than the search's luck would seldom win, and counts in proportion.
     """
-    if len(trials) < 2 or not (winner := leader(trials)):
-        return 0
-    by_loss: list[Record] = [{**trial, "objective_loss": trial["valid_loss"]} for trial in trials]
-    losses, count = final_losses(by_loss), len(trials)
-    lead = np.sort(losses)[:3][-1] - losses.min()
-    progress = losses[: max(1, count // 4)].min() - losses.min()
-    given_up = winner["valid_loss"] - losses.min()  # for the sake of another objective
-    unsettled = math.hypot(PROGRESS_WEIGHT * progress, UNEXPLORED) / count
-    return math.hypot(LEAD_WEIGHT * lead, unsettled, given_up)
+    scored = [one for one in trials if one["state"] == "complete" and "valid_scores" in one]
+    if len(scored) < 2:
+        return {}
+    winner, *others = sorted(scored, key=objective_loss)[: 1 + RUNNERS_UP]
+    lost_by = np.array([one["valid_loss"] - winner["valid_loss"] for one in others])
+    weights = nats / np.maximum(lost_by, nats)
+    luck = {}
+    for name, score in winner["valid_scores"].items():
+        gaps = np.array([one["valid_scores"][name] - score for one in others])
+        luck[name] = math.sqrt(np.mean(np.square(weights * gaps)) / 2)  # a gap holds two draws
+    return luck
 
 
-def search_luck(folder: Study, setting: str) -> dict[str, float]:
-    """Estimate each model's luck."""
+def luck_of_searches(searches: Mapping[str, Sequence[Record]]) -> dict[str, Luck]:
+    """Estimate the luck of each model's search in one setting."""
+    found = {model: Luck.of(trials) for model, trials in searches.items()}
+    distances = [_apart(a.trials, b.trials) for a, b in combinations(found.values(), 2)]
+    if not (paired := [distance for distance in distances if distance < math.inf]):
+        return found
+    usual = float(np.median(paired)) * (1 + 1 / len(paired))  # few pairs are weak evidence
     return {
-        model: luck_of([trial.record for trial in folder.trials(setting, model)])
-        for model in folder.config.models
-        if folder.definition.search(setting, model).space
+        model: replace(luck, trials=luck.trials and luck.trials._replace(usually_apart=usual))
+        for model, luck in found.items()
     }
 
 
-def with_luck(
-    measured: Mapping[str, Measurement],
-    metric: Metric,
-    luck: Mapping[str, float],
-    perplexities: Mapping[str, Measurement],
-) -> dict[str, Measurement]:
-    """Give each measurement its search's luck, in the metric's own unit.
+def _apart(ours: Trials | None, theirs: Trials | None) -> float:
+    """Give the mean squared distance between two searches' trials, if they began alike."""
+    if not ours or not theirs or len(ours.behind) != len(theirs.behind):
+        return math.inf
+    shared = ours.start.keys() & theirs.start.keys()
+    if not shared or any(ours.start[key] != theirs.start[key] for key in shared):
+        return math.inf
+    return float(np.mean(np.square(ours.behind - theirs.behind)))
 
-    Trials are not scored on every metric. So luck is taken to move a metric other than perplexity
-    by as many of the standard deviations between seeds as it moves the loss.
+
+def luck_of_gap(model: Measurement, baseline: Measurement) -> float:
+    """Give the variance that two searches add to the gap between their models.
+
+    Searches that start from the same values try the same points, and each other's winners. As far
+    as their trials then fare alike, one is as lucky as the other, and that much cancels. A few
+    trials can agree by chance, so no two count as more alike than is usual in their study.
     """
-    searched = [model for model in luck if model in measured and model in perplexities]
-    in_metric = _between_seeds(measured[model].values for model in searched)
-    in_nats = _between_seeds(np.log(perplexities[model].values) for model in searched)
-
-    def lucky(model: str, measurement: Measurement) -> Measurement:
-        per_nat = in_metric / in_nats if in_nats > _ROUNDING else 0
-        if metric.scale.relative:
-            per_nat = float(measurement.values.mean())
-        elif metric.scale is SLOPE:  # luck may tilt the loss, end to end, as far as it shifts it
-            per_nat = 100 / float(np.ptp(measurement.sample.timesteps))
-        elif metric.source.per_byte:  # which is proportional to the loss
-            per_nat = float(measurement.values.mean() / np.log(perplexities[model].values).mean())
-        return replace(measurement, luck=per_nat * luck.get(ModelName(model).parent, 0))
-
-    return {model: lucky(model, measurement) for model, measurement in measured.items()}
-
-
-def _between_seeds(models: Iterable[Floats]) -> float:
-    """Pool several models' standard deviations between seeds."""
-    variances = [values.var(ddof=1) for values in models if len(values) > 1]
-    return math.sqrt(np.mean(variances)) if variances else 0
+    variance, trials = model.luck**2 + baseline.luck**2, model.trials
+    if not trials:
+        return variance
+    apart = max(_apart(trials, baseline.trials), trials.usually_apart)
+    return variance * min(NEVER_SHARED / len(trials.behind) ** 2 + apart / UNALIKE**2, 1)

@@ -4,9 +4,9 @@ Every metric is a smooth function of per-timestep rates (loss per token, hits pe
 A *cell* is the part of one cluster that lies in one timestep.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -14,6 +14,14 @@ from numpy.typing import ArrayLike, NDArray
 from study.metrics import Floats, Integers, Summary, trend
 
 _BY_SEED = ("values", "influence", "rates", "rate_influence")
+
+
+class Trials(NamedTuple):
+    """This says where a search started, and how far each of its trials ended behind its best."""
+
+    start: Mapping[str, Any]
+    behind: Floats
+    usually_apart: float = 0.0  # the squared distance that is usual between its study's searches
 
 
 @dataclass(frozen=True)
@@ -29,6 +37,7 @@ class Measurement:
     rate_influence: Floats  # [seeds, cells]: as `influence`, but on the rate of the cell's timestep
     is_slope: bool
     luck: float = 0.0  # the standard deviation that the model's search adds, whatever the seed
+    trials: Trials | None = None  # of that search, if its luck can be paired with another's
 
     def on_seeds(self, seeds: tuple[int, ...]) -> "Measurement":
         """Keep only these seeds."""

@@ -20,7 +20,7 @@ _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _BROKEN_DISK = (errno.EROFS, errno.EACCES, errno.EPERM, errno.EIO, errno.ESTALE)
 # The registry of models imports torch, which is too slow for --help. A test keeps the two in step.
 _MODELS = (
-    "Default: lstm,dt,dwe,drlm-id,drlm. Also of time: drlm-norm, lstm-recent, lstm-time, forecast. "
+    "Default: lstm,dt,dwe,drlm-id,drlm,lstm-time. Also of time: drlm-norm, lstm-recent, forecast. "
     "Ignoring time: zaremba-medium, zaremba-large, variational, melis, awd-lstm, mos, rit, rmn, "
     "lstmn, ngram-rnn, attentive, transformer, pretrained. Add +cache or +dynamic to any, or "
     "name your own package:Class; pretrained takes no +cache."

@@ -11,7 +11,7 @@ from corpora.config import tidy_key
 from corpora.errors import InputError
 from corpora.options import CorpusOptions
 from corpora.presets import is_running_text
-from models.registry import PAPER_MODELS
+from models.registry import DEFAULT_MODELS
 from study.define import time_limit
 from study.define.budgets import BUDGETS, STALENESS_SIZES
 from study.define.config_file import Tables, tidy_names
@@ -20,7 +20,7 @@ from study.search.rules import SAMPLERS
 from study.store.definition import CHOICES_TAG, RANGE_TAG, Config, ConfigKey, GivenRange, Table
 from study.store.ids import STALENESS
 
-DEFAULT_SCOPE = {"models": list(PAPER_MODELS), "settings": ["prediction", "modeling"]}
+DEFAULT_SCOPE = {"models": list(DEFAULT_MODELS), "settings": ["prediction", "modeling"]}
 STATIC_MODELS = ("lstm", "awd-lstm", "lstm+cache", "lstm+dynamic")
 STALENESS_MODELS = ("lstm", "forecast")
 

@@ -69,7 +69,13 @@ def _winning_values(earlier: Study, search: SearchId) -> Params | None:
 
 
 def _check_order(earlier: Study, draft: Draft, setting: str) -> None:
-    """Refuse winners that were chosen on text of the new study's test periods."""
+    """Refuse winners that were chosen on text that the new study tests on."""
+    before, now = earlier.config.corpus.seed, draft.definition.config.corpus.seed
+    if setting == "modeling" and before != now:
+        raise InputError(
+            f"--from {earlier.path}: another seed splits the text anew, so its winners were "
+            f"chosen on text that this study tests on. Give --seed {before}"
+        )
     if setting not in _IN_TIME_ORDER:
         return
     validated = earlier.corpus["timeline"][earlier.dataset(setting).valid.timesteps.max() + 1]

@@ -10,9 +10,16 @@ import numpy as np
 from models.scoring import score
 from models.training import Diverged
 from study.hardware import is_worker_fault
+from study.metrics import DATED
 from study.runs import payloads
 from study.runs.work import Work
-from study.search.objectives import as_loss, objective_score
+from study.search.objectives import (
+    SCORES,
+    as_loss,
+    can_classify,
+    validation_perplexity,
+    validation_scores,
+)
 from study.search.rules import VALIDATION_PERPLEXITY
 
 
@@ -25,7 +32,7 @@ def run_trial(work: Work) -> Iterator[None]:
     proven_recipe = work.job.proven_recipe
     try:
         yield from work.train()
-        _add_objective(work)
+        _add_scores(work)
         return
     except Exception as error:
         blameless = isinstance(error, Diverged | OSError) or is_worker_fault(error)
@@ -38,11 +45,24 @@ def run_trial(work: Work) -> Iterator[None]:
     work.record.update({"state": "failed", "error": account, "valid_loss": None, "curve": []})
 
 
-def _add_objective(work: Work) -> None:
-    """Score a trained trial by the search's objective, unless that is its validation loss."""
-    if (name := work.job.definition.config.search.objective) != VALIDATION_PERPLEXITY:
-        value = objective_score(name, work.model_in_training, work.data, work.job.seed)
-        work.record.update({"objective_score": value, "objective_loss": as_loss(name, value)})
+def _add_scores(work: Work) -> None:
+    """Score a trained trial on validation text by more than its loss.
+
+    That is by the search's objective, and by a classifier if the model's features will feed one:
+    how the trials' classifiers differ is the measure of the search's luck for the finals'.
+    """
+    job, model, data = work.job, work.model_in_training, work.data.without_test()
+    objective = job.definition.config.search.objective
+    classified = job.id.setting in DATED and not job.definition.models[job.id.model].skip_gram
+    if objective in SCORES or (classified and can_classify(data)):
+        work.record["valid_scores"] = validation_scores(model, data, job.seed)
+    if objective == VALIDATION_PERPLEXITY:
+        return
+    if objective in SCORES:
+        value = work.record["valid_scores"][objective]
+    else:
+        value = validation_perplexity(objective, model, data)
+    work.record.update({"objective_score": value, "objective_loss": as_loss(objective, value)})
 
 
 def run_final(work: Work) -> Iterator[None]:

@@ -20,11 +20,16 @@ OBJECTIVES = (*PERPLEXITIES, *SCORES)
 LEAST_SCORE = 1e-3  # so that a classifier that gets nothing right has a finite loss
 
 
+def can_classify(data: Dataset) -> bool:
+    """Say whether a classifier can be fitted on training text and scored on validation text."""
+    return bool(len(data.train.labels) and len(data.valid.labels))
+
+
 def check_objective(name: str, setting: str, data: Dataset) -> None:
     """Refuse an objective that a setting's validation text cannot give."""
     if name in PERPLEXITIES:
         return
-    if not (len(data.train.labels) and len(data.valid.labels)):
+    if not can_classify(data):
         raise InputError(
             f"search.objective {name} needs labels on training and validation documents, "
             f"and the {setting} setting has none on one of them"
@@ -33,14 +38,11 @@ def check_objective(name: str, setting: str, data: Dataset) -> None:
         raise InputError(f"search.objective {name} needs one label a document: use f1")
 
 
-def objective_score(name: str, model: LanguageModel, data: Dataset, seed: int) -> float:
+def validation_perplexity(name: str, model: LanguageModel, data: Dataset) -> float:
     """Measure a trained model on validation text, as the report does on test text."""
-    data = data.without_test()
-    if name in PERPLEXITIES:
-        from models.scoring import score
+    from models.scoring import score
 
-        return METRICS[name].of(score(model, data.valid), data.valid.timesteps)
-    return _classification_score(name, model, data, seed)
+    return METRICS[name].of(score(model, data.valid), data.valid.timesteps)
 
 
 def as_loss(name: str, score: float) -> float:
@@ -50,12 +52,14 @@ def as_loss(name: str, score: float) -> float:
     return -math.log(max(score, LEAST_SCORE))
 
 
-def _classification_score(name: str, model: LanguageModel, data: Dataset, seed: int) -> float:
+def validation_scores(model: LanguageModel, data: Dataset, seed: int) -> dict[str, float]:
+    """Fit a classifier on a trained model's features, and score it on validation text."""
     from models.tasks.classification import classify
 
     train, valid = model.mean_vectors(data.train), model.mean_vectors(data.valid)
     guesses = classify(train, valid, data, seed).predicted
     labels = np.split(data.valid.labels, data.valid.label_offsets[1:-1])
     labelled = np.diff(data.valid.label_offsets) > 0
-    scores = document_scores(labels, guesses, data.multi_label)[name]
-    return METRICS[name].of({name: scores[labelled]}, data.valid.timesteps[labelled])
+    scores = document_scores(labels, guesses, data.multi_label)
+    columns = {name: values[labelled] for name, values in scores.items()}
+    return {name: METRICS[name].of(columns, data.valid.timesteps[labelled]) for name in columns}

@@ -46,4 +46,4 @@ class Rules:
     def tries_a_rival(self, number: int) -> bool:
         """Say whether this trial tries the values that lead another model's search."""
         since = number - self.opening
-        return since > 0 and since % RIVAL_EVERY == 2
+        return since > 0 and since % RIVAL_EVERY == 1

@@ -45,6 +45,7 @@ class Record(TypedDict, total=False):
     valid_loss: Any  # a float, or None if the run diverged or failed
     objective_score: float  # of a trial, if the search's objective is not the validation loss
     objective_loss: float  # the same on a log scale, on which lower is better
+    valid_scores: dict[str, float]  # of a trial's classifier, which show the search's luck
     choice: dict[str, Any]
     updates: dict[str, list[dict[str, Any]]]  # a policy's, by the name of each interval's table
     classifier: dict[str, Any]

@@ -165,6 +165,8 @@ class PlantedStudy:
             rate, dropout = 10 ** random.uniform(-3, -1), random.uniform(0, 0.5)
             loss = 4 - (0.001 if self.settled else 0.02) * np.log10(rate) + random.normal(0, 1e-4)
             curve = [{"step": 100 * n, "valid_loss": loss + 0.5**n - 0.5**8} for n in range(1, 9)]
+            if self.settled and run_id.trial == 0:  # every search starts from the same recipe
+                rate, dropout = 0.01, 0.1
             record |= {"params": {"input_dropout": dropout, "learning_rate": rate}}
             record |= {"valid_loss": loss, "curve": curve}
             if self.untouched(run_id.model):

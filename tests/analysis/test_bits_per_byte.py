@@ -17,8 +17,14 @@ from tests.analysis.reading import prose, tables
 
 WORDS = ["a", "treaty", "naïve", "ελλάδα", "中", "🙂", "internationalisation"]
 RANDOM = np.random.default_rng(0)
-# Some have one word, and so a loss but no bytes.
-TEXTS = [" ".join(RANDOM.choice(WORDS, RANDOM.integers(1, 9))) for _ in range(STEPS * DOCUMENTS)]
+# Some have one word, and so a loss but no bytes. Made-up words keep them from being copies.
+TEXTS = [
+    " ".join(
+        RANDOM.choice(WORDS) if place % 2 else "".join(RANDOM.choice(list("bcdfglmnprst"), 7))
+        for place in range(RANDOM.integers(1, 9))
+    )
+    for _ in range(STEPS * DOCUMENTS)
+]
 SMALL = {"models": ["lstm", "drlm"], "settings": ["prediction"], "trials": 2, "labels": []}
 
 

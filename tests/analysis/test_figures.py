@@ -5,6 +5,7 @@ import pytest
 from analysis.rendering.drawing import Styles
 from analysis.results import Results
 from analysis.sections.common import figures, search_figure
+from study.metrics import MICRO
 from study.plan.study import Study
 from tests.analysis.folders import PlantedStudy
 
@@ -46,9 +47,25 @@ def test_trials_with_equal_values_do_not_hide_each_other(tmp_path, monkeypatch, 
     for model in study.trained:
         winner = study.folder.winner("prediction", model)
         for trial in study.folder.trials("prediction", model):
-            trial.record.update(params={"input_dropout": 0.2, "learning_rate": 0.01})
             if trial.id != winner.id:
                 trial.record.update(winner.record | {"state": state})
+            trial.record.update(params={"input_dropout": 0.0, "learning_rate": 0.01})
     figure = drawn(search_figure, monkeypatch).search_figure(study, "prediction", Styles([study]))
     (axes,) = (axes for axes in figure.axes if axes.get_xlabel() == "input dropout")
     assert len({mark for line in axes.lines for mark in marks(line)}) == 10
+    assert min(x for line in axes.lines for x, _ in marks(line)) >= zero(axes)
+
+
+def zero(axes):
+    return round(axes.transData.transform([0, 0])[0])
+
+
+def test_no_band_is_cut_off_and_each_time_axis_names_two_periods(planted, monkeypatch):
+    study = planted(settings=["prediction"], trials=1, labels=[], cluster_size=30)
+    shown = [(study, MICRO, study.trained)]
+    _, *gaps = drawn(figures, monkeypatch).time_figure(shown, Styles([study]), "", "").axes
+    bands = figures.through_time(study, MICRO).query("model in @study.trained")
+    for axes in gaps:
+        bottom, top = axes.get_ylim()
+        assert bottom < bands["low"].min() < bands["high"].max() < top
+        assert len(axes.get_xticks()) >= 2

@@ -165,6 +165,8 @@ def test_the_page_unfolds_keeps_its_contents_in_reach_and_runs_no_script(made, t
         assert page.evaluate("[...document.images].filter(i => i.naturalWidth).length") == 9
         inner = "[...document.links].filter(a => !a.download)"
         assert page.evaluate(f"{inner}.every(a => document.querySelector(a.hash))")
+        numbered = {f"Table {n}" for n in range(1, 6)} | {f"Figure {n}" for n in range(2, 5)}
+        assert set(page.locator("nav .numbered").all_text_contents()) == numbered
         assert page.locator("script").count() == 0
         assert NAME in page.title()
         assert all(word in page.inner_text("#change") for word in WORDS[:6])

@@ -20,6 +20,7 @@ from analysis.sections.search import search_warnings
 from analysis.sections.summary import answer
 from analysis.statistics.comparisons import Comparison
 from analysis.statistics.inference import Estimate, holm
+from analysis.statistics.luck import Luck
 from corpora.options import CorpusOptions
 from study.metrics import METRICS
 from study.plan.study import Study
@@ -87,9 +88,9 @@ def test_the_users_questions_are_asked_and_each_headline_is_corrected_alone(whol
 
 def test_findings_tell_the_planted_truth(whole):
     modeling = findings(whole, "seen-periods")["Every model"]
-    assert "DRLM (-5.6%) is better than LSTM. DT (+8." in modeling
+    assert "DRLM (-5.6%) and DRLM-Id (-1.4%) are better than LSTM. DT (+8." in modeling
     assert "%) is worse than LSTM." in modeling
-    assert "and DWE (-0.2%); this study reliably" in modeling
+    assert "No difference from LSTM was detected for DWE (-0.2%); this study reliably" in modeling
     assert prose(whole)["distance"].answer.startswith("DRLM-Id gains ground on LSTM")
     updating = findings(whole, "updating")["With the head start of the validation period"]
     assert re.search(r"DWE-F \(-(4\.[7-9]|5\.[01])%\) is better than DWE", updating)
@@ -156,7 +157,7 @@ def test_a_tie_is_not_told_as_a_win(small):
 def test_the_luck_of_their_searches_can_tie_two_winners(small):
     study = small(models=["lstm", "drlm-id", "drlm"], effects={"drlm": -0.2, "drlm-id": -0.14})
     assert "told apart" not in answer(study)
-    study.luck["prediction"] |= {"drlm": 0.04, "drlm-id": 0.04}
+    study._luck["prediction"] |= dict.fromkeys(["drlm", "drlm-id"], Luck(0.04))
     assert "DRLM-Id also beats LSTM, and cannot be told apart from DRLM" in answer(study)
 
 

@@ -265,7 +265,7 @@ def test_running_text_has_vectors_but_no_labels_or_dates(static_study):
 
 def test_an_unfinished_study_gives_what_it_has(study, study_copy):
     shutil.rmtree(study_copy / "runs" / "recursive")
-    assert len(open_study(study_copy).results()) == 20
+    assert len(open_study(study_copy).results()) == 24
     with pytest.raises(ValueError, match="has not chosen a step size for drlm-f"):
         open_study(study_copy).model("drlm").update(TEXTS, 2009)
     shutil.rmtree(study_copy / "runs")

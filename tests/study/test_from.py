@@ -58,6 +58,16 @@ def test_another_budget_replaces_the_earlier_sizes(earlier):
     assert config.models == ["lstm", "drlm"]
 
 
+def test_another_seed_is_refused_where_it_would_move_validation_text_into_the_test(
+    planted_file, tmp_path
+):
+    given = {"models": "lstm", "settings": "modeling", "trials": 1, "network": {"units": 4}}
+    earlier = run_here(planted_file, tmp_path / "earlier", "search", **given)
+    assert start(earlier, tmp_path / "same").draft().definition.started_from
+    with pytest.raises(InputError, match="Give --seed 0"):
+        start(earlier, tmp_path / "other", seed=1).draft()
+
+
 def test_what_cannot_start_from_it_is_refused(earlier, tmp_path):
     with pytest.raises(InputError, match="test text begins in 2005"):
         start(earlier, tmp_path, corpus={"train_until": "2003"}).draft()

@@ -227,8 +227,8 @@ def test_rivals_meet_in_the_same_way_in_any_order_and_after_any_pause(planted_fi
     run_here(planted_file, tmp_path / "busy", "search", 5, 1, **RIVALS | {"trials": 5})
     busy = run_here(planted_file, tmp_path / "busy", "search", 5, 2, **RIVALS)
     assert outcomes(busy) == outcomes(calm)
-    rival = min(calm.trials("prediction", "drlm", 5), key=lambda run: run.record["valid_loss"])
-    borrowed = calm.trials("prediction", "lstm")[6]
+    rival = min(calm.trials("prediction", "drlm", 4), key=lambda run: run.record["valid_loss"])
+    borrowed = calm.trials("prediction", "lstm")[5]
     assert borrowed.record["params"].items() < rival.record["params"].items()
     assert run_again(calm, borrowed).record["valid_loss"] == borrowed.record["valid_loss"]
 

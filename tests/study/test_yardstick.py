@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from typer.testing import CliRunner
 
+from analysis.statistics.sampling import Sample
 from study.bench.yardstick import load, searches, verdicts
 from study.bench.yardstick.surface import FINAL, held_out_fit, recorded_runs, surface
 from study.cli.app import app
@@ -34,15 +35,29 @@ def test_pruning_saves_time_and_costs_little():
     assert saved > 10
 
 
+def false_verdicts(studies, **options):
+    return 100 * np.mean([study.has_false_verdict(**options) for study in studies])
+
+
 def test_equal_models_are_not_told_apart_although_the_search_alone_would_do_so():
-    case = verdicts.CASES["unshared keys, recipes up to 10x off"]
-    studies = [verdicts.ReplayedStudy("reddit", case, "quick", number) for number in range(100)]
-    assert sum(study.has_false_verdict() for study in studies) <= 6.5
-    assert sum(study.has_false_verdict(luck=False) for study in studies) > 20
+    case = verdicts.CASES["no shared key, recipes up to 10x off"]
+    studies = list(verdicts.replayed("reddit", case, "quick", 80))
+    assert false_verdicts(studies) <= 6.5
+    assert false_verdicts(studies, luck=False) > 20
 
 
-def test_a_true_gain_is_still_found():
-    assert verdicts.gains_found("reddit", verdicts.CASES["unshared keys"], "standard", 5, 10) >= 8
+def test_nor_by_periods_although_they_would_be_if_periods_were_no_noise(monkeypatch):
+    """Gaps vary by more than the benchmark's 1% here, so that few studies are enough to fail."""
+    monkeypatch.setattr(verdicts, "PERIOD_NOISE", 0.03)
+    studies = list(verdicts.replayed("reddit", verdicts.CASES["one kind of model"], "quick", 100))
+    assert false_verdicts(studies) <= 6.5
+    monkeypatch.setattr(Sample, "period_variance", lambda *_: 0.0)
+    assert false_verdicts(studies) > 20
+
+
+def test_a_true_gain_is_found_in_a_default_quick_study():
+    studies = verdicts.replayed("reddit", verdicts.DEFAULT_STUDY, "quick", 30)
+    assert np.mean([study.finds(5) for study in studies]) >= 0.7
 
 
 def test_a_paper_study_keeps_many_workers_busy():

@@ -67,15 +67,13 @@ def caveats(study: Results) -> list[str]:
 
 
 def _earlier_winners(study: Results) -> list[str]:
-    """Say how a start from an earlier study's winners may favour a model or touch test text."""
+    """Say how a start from an earlier study's winners may favour a model."""
     if not (earlier := study.folder.definition.started_from):
         return []
-    found = [f"The searches started from the winners of the study {earlier}."]
+    start = f"The searches started from the winners of the study {earlier}."
     if cold := [str(name) for name, s in study.folder.searches.items() if s.start is None]:
-        found[0] += f" It had none for {listing(cold)}, which may lose only for that reason."
-    if "modeling" in study.settings:
-        found[0] += " They were chosen on text that the modeling setting may now test on."
-    return found
+        return [paragraph(start, f"It had none for {listing(cold)}, which began at the recipe.")]
+    return [start]
 
 
 def _unconverged_models(study: Results) -> list[str]:

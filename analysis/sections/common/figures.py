@@ -61,10 +61,11 @@ def _draw_gap(axes: Axes, curve: pd.DataFrame, styles: Styles) -> None:
 
 
 def _gap_limits(gaps: pd.DataFrame) -> tuple[float, float]:
-    """Choose one scale for all gaps. A thin timestep's wide band may run off it."""
-    low, high = min(gaps["gap"].min(), 0), max(gaps["gap"].max(), 0)
-    reach = np.nanmax([0.7 * (gaps["high"] - gaps["low"]).median(), 0.12 * (high - low), 0.01])
-    return low - reach, high + reach
+    """Choose one scale that holds zero, all the gaps and all their bands."""
+    values = gaps[["low", "gap", "high"]].to_numpy()
+    low, high = min(np.nanmin(values), 0), max(np.nanmax(values), 0)
+    margin = max(0.06 * (high - low), 0.01)
+    return low - margin, high + margin
 
 
 def _draw_study(

@@ -19,17 +19,17 @@ from study.view import Choices, Range, objective_loss
 
 _MARK = 5  # points across
 _CELLS = 30, 20  # about as many marks fit across a panel, and up it
-_MOST_SHIFTS = 6  # marks to either side
+_MOST_SHIFTS = 12  # marks
 _MOST_TALL_LABELS, _LABEL_POINTS = 4, 90  # of two lines that fit up a panel, and its height
 _PERCENT_TICKS = (0, 1, 3, 10, 30)
 
 
 def _progress(axes: Axes, found: list[Search], styles: Styles, objective: str) -> None:
-    """Plot each model's best score against the trials spent."""
+    """Plot each model's best score so far against the trial's number."""
     for search in found:
         axes.step(*search.progress, where="post", markevery=[-1], **styles.line(search.model))
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
-    axes.set(xlabel="trials spent", ylabel=f"best {objective}")
+    axes.set(xlabel="trial", ylabel=f"best {objective}")
 
 
 def _scatter(axes: Axes, found: list[Search], styles: Styles, key: str) -> None:
@@ -66,8 +66,9 @@ def _scatter(axes: Axes, found: list[Search], styles: Styles, key: str) -> None:
     taken: Counter[tuple[float, ...]] = Counter()
     groups = defaultdict(list)
     for (model, complete, *point), cell in zip(marks, (places * _CELLS).round(), strict=True):
+        inwards = 1 if cell[0] < _CELLS[0] / 2 else -1  # so that no mark leaves its range
+        shift = inwards * min(taken[*cell], _MOST_SHIFTS)
         taken[*cell] += 1
-        shift = min(taken[*cell] // 2, _MOST_SHIFTS) * (-1) ** taken[*cell]
         groups[model, complete, shift].append(point)
     for (model, complete, shift), points in groups.items():
         style: dict[str, Any] = styles.line(model) | {"linestyle": "", "markersize": _MARK - 1}
@@ -137,7 +138,8 @@ def search_figure(study: Results, setting: str, styles: Styles) -> Plot | None:
     caption = (
         f"The {setting} searches on {study.heading}, scored on validation text. If a line in the "
         "first panel still moves, more trials could change the ranking. Crosses are pruned or "
-        "diverged trials, at an estimate of their score. These scores chose the winners, so they "
-        "are not results."
+        "diverged trials, at an estimate of their score. Marks that would hide each other are "
+        "moved towards the middle of their panel. These scores chose the winners, so they are not "
+        "results."
     )
     return finish(figure, f"search-{setting}{study.suffix}", caption)

@@ -26,12 +26,14 @@ RECIPE = {"learning_rate": 0.034, "weight_decay": 5e-5, "kl_weight": 2.0}
 class Player:
     """A player is one model of a replayed study, with the trials that it has run.
 
-    With a `suffix` on its keys' names, it shares no key with any other player.
+    With a `suffix` on its keys' names, it shares no key with any other player. `factors` multiply
+    its values on their way to the surface, as if it were a model that needs other values.
     """
 
     surface: Surface
     recipe: Mapping[str, float]
     suffix: str = ""
+    factors: Mapping[str, float] = field(default_factory=dict)
     trials: list[Any] = field(default_factory=list)
 
     def __post_init__(self) -> None:
@@ -50,7 +52,10 @@ class Player:
     def values(self, params: Params) -> dict[str, float]:
         """Name a trial's searched values as the surface does."""
         names = {key: key for key in self.surface.keys} | {"dropout": DROPOUT_STRENGTH}
-        return {key: params[name + self.suffix] for key, name in names.items()}
+        return {
+            key: params[name + self.suffix] * self.factors.get(key, 1)
+            for key, name in names.items()
+        }
 
     def train(self, params: Params, limits: Sequence[float], random: np.random.Generator) -> None:
         """Add a trial. Its record also says where it would have ended without pruning."""

@@ -3,14 +3,14 @@
 import math
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from analysis.statistics.comparisons import BASELINE, BETTER, Comparison, compare
-from analysis.statistics.luck import luck_of, with_luck
+from analysis.statistics.comparisons import BASELINE, BETTER, Comparison, corrected
+from analysis.statistics.luck import luck_of_searches
 from analysis.statistics.sampling import Sample
-from models.registry import PAPER_MODELS
+from models.registry import DEFAULT_MODELS
 from study.bench.rows import Row, share_row
 from study.bench.yardstick.design import CHECKS, FOLDS, MODELS, Line
 from study.bench.yardstick.replay import RECIPE, Player, replay, rules_for
@@ -32,20 +32,27 @@ class Case:
     """A case says how the models of a replayed study differ. At their best, all are equal."""
 
     shared_keys: bool = True
-    off: float = 1  # the largest factor by which each value of each recipe is moved at random
+    off: float = 1  # the largest factor by which each value of each recipe lies from the usual one
+    hidden: bool = False  # the recipes agree, and it is each model's best values that are moved
     models: tuple[str, ...] = (BASELINE, RIVAL)  # a pair gets no help from Holm's correction
     same_surface: bool = True
 
 
+DEFAULT_STUDY = Case(models=DEFAULT_MODELS, same_surface=False)
 CASES = {
-    "shared keys": Case(),
+    "one kind of model": Case(),
     "two kinds of model": Case(same_surface=False),
-    "unshared keys": Case(shared_keys=False),
-    "unshared keys, recipes up to 3x off": Case(shared_keys=False, off=3),
-    "unshared keys, recipes up to 10x off": Case(shared_keys=False, off=10),
-    "shared keys, recipes up to 10x off": Case(off=10),
+    "recipes up to 10x off": Case(off=10),
+    "no shared key": Case(shared_keys=False),
+    "no shared key, recipes up to 3x off": Case(shared_keys=False, off=3),
+    "no shared key, recipes up to 10x off": Case(shared_keys=False, off=10),
+    "one recipe, best values up to 10x off": Case(off=10, hidden=True),
+    "the default six models": DEFAULT_STUDY,
+    "six models, recipes up to 10x off": replace(DEFAULT_STUDY, off=10),
+    "six models, one recipe, best values up to 10x off": replace(
+        DEFAULT_STUDY, off=10, hidden=True
+    ),
 }
-DEFAULT_STUDY = Case(models=(*PAPER_MODELS, "lstm-time"), same_surface=False)
 
 
 class ReplayedStudy:
@@ -57,33 +64,43 @@ class ReplayedStudy:
         self.players = {}
         for name in case.models:
             kind = MODELS[number % len(MODELS) if case.same_surface else name.startswith(RIVAL)]
-            recipe = {
-                key: value * case.off ** random.uniform(-1, 1) for key, value in RECIPE.items()
-            }
+            factors = {key: case.off ** random.uniform(-1, 1) for key in RECIPE}
             suffix = "" if case.shared_keys else name
-            self.players[name] = Player(surface(corpus, kind), recipe, suffix)
+            if case.hidden:
+                self.players[name] = Player(surface(corpus, kind), RECIPE, suffix, factors)
+            else:
+                recipe = {key: value * factors[key] for key, value in RECIPE.items()}
+                self.players[name] = Player(surface(corpus, kind), recipe, suffix)
         replay(list(self.players.values()), rules_for(number, trials), trials)
         self.losses = {
             name: _test_losses(player, seeds, random) for name, player in self.players.items()
         }
-        self.luck = {name: luck_of(player.trials) for name, player in self.players.items()}
+        self.luck = luck_of_searches({name: one.trials for name, one in self.players.items()})
 
-    def compared(self, metric: Metric, gain: float = 0, luck: bool = True) -> Comparison:
-        """Compare the rival with the baseline, after lowering its perplexity by `gain` percent."""
+    def compared(self, metric: Metric, gain: float = 0, luck: bool = True) -> dict[str, Comparison]:
+        """Compare each model with the baseline, once the rival's perplexity is `gain` % lower."""
         losses = self.losses | {RIVAL: self.losses[RIVAL] + math.log(1 - gain / 100)}
         measured = {
             name: _TEST_TEXT.measure(values, metric.summary, tuple(range(len(values))))
             for name, values in losses.items()
         }
-        lucky = with_luck(measured, metric, self.luck if luck else {}, measured)
-        headline = [(name, BASELINE) for name in losses]
-        found = compare({metric: lucky}, BASELINE, [headline], metric)
-        return next(one for one in found if one.pair == (RIVAL, BASELINE))
+        if luck:
+            measured = {name: self.luck[name].added_to(measured[name], metric) for name in measured}
+        headline = [
+            Comparison.between(metric, (name, BASELINE), one, measured[BASELINE])
+            for name, one in measured.items()
+            if name != BASELINE
+        ]
+        return {one.model: one for one in corrected(headline)}
 
     def has_false_verdict(self, luck: bool = True) -> bool:
-        """Say whether the rival is called better or worse, or said to gain ground."""
-        level, trend = (self.compared(metric, luck=luck) for metric in (MICRO, TREND))
-        return bool(level.significant) or trend.outcome == BETTER
+        """Say whether any model is called better or worse, or said to gain ground."""
+        levels, trends = (self.compared(metric, luck=luck).values() for metric in (MICRO, TREND))
+        return any(one.significant for one in levels) or BETTER in {one.outcome for one in trends}
+
+    def finds(self, gain: float) -> bool:
+        """Say whether a true gain of the rival, in percent, is called better after correction."""
+        return self.compared(MICRO, gain)[RIVAL].outcome == BETTER
 
 
 def _test_losses(player: Player, seeds: int, random: np.random.Generator) -> Floats:
@@ -101,41 +118,42 @@ def _test_losses(player: Player, seeds: int, random: np.random.Generator) -> Flo
     return (runs - levels + of_seed + of_period).reshape(seeds, -1)
 
 
-def false_verdicts(corpus: str, case: Case, budget: str, studies: int) -> int:
-    """Count the studies of equal models that have a false verdict."""
-    replayed = (ReplayedStudy(corpus, case, budget, number) for number in range(studies))
-    return sum(study.has_false_verdict() for study in replayed)
+def replayed(corpus: str, case: Case, budget: str, studies: int) -> Iterator[ReplayedStudy]:
+    """Replay some studies. The first ones are the same, however many are asked for."""
+    return (ReplayedStudy(corpus, case, budget, number) for number in range(studies))
 
 
-def gains_found(corpus: str, case: Case, budget: str, gain: float, studies: int) -> int:
-    """Count the studies in which a true gain, in percent, is called better after correction."""
-    replayed = (ReplayedStudy(corpus, case, budget, number) for number in range(studies))
-    return sum(study.compared(MICRO, gain).outcome == BETTER for study in replayed)
+def _cells(studies: int) -> Iterator[tuple[str, str, int]]:
+    """Give each budget, case and number of studies. Long searches get fewer, and only pairs."""
+    for name in CASES:
+        yield "quick", name, studies
+    for name, case in CASES.items():
+        if len(case.models) == 2:
+            yield "standard", name, math.ceil(studies / 5)
 
 
 def trust_rows(corpus: str, studies: int) -> Iterator[Row]:
-    """Yield the false verdicts of each budget from good and bad recipes, and then the power."""
-    for budget in ("quick", "standard"):
-        for name, case in CASES.items():
-            if case.off in (1, 10) and case.shared_keys == (case.off == 1):
-                check = f'false "better", "worse" or "gains ground": {budget}, {name}'
-                count = false_verdicts(corpus, case, budget, studies)
-                yield share_row(check, count, studies, most=MOST_FALSE)
+    """Yield the power of a default study, and the false verdicts from good and bad recipes."""
+    found = sum(study.finds(5) for study in replayed(corpus, DEFAULT_STUDY, "quick", studies))
     check = "a true gain of 5% is found in a default quick study, after correction"
-    found = gains_found(corpus, DEFAULT_STUDY, "quick", 5, studies)
     yield share_row(check, found, studies, least=LEAST_FOUND)
+    for budget, name, count in _cells(studies):
+        if CASES[name].off == 10 or not CASES[name].same_surface:
+            false = sum(
+                one.has_false_verdict() for one in replayed(corpus, CASES[name], budget, count)
+            )
+            check = f'false "better", "worse" or "gains ground" at {budget}: {name}'
+            yield share_row(check, false, count, most=MOST_FALSE)
 
 
 def rows(corpus: str, studies: int) -> Iterator[Line]:
-    """Yield the false verdicts and the power of each case. Long searches get fewer studies."""
-    for name, case in CASES.items():
-        for budget, count in (("quick", studies), ("standard", math.ceil(studies / 5))):
-            tally: Counter[str] = Counter()
-            for number in range(count):
-                study = ReplayedStudy(corpus, case, budget, number)
-                tally["false"] += study.has_false_verdict()
-                tally["without luck"] += study.has_false_verdict(luck=False)
-                for gain in (2, 5):
-                    tally[f"{gain}% found"] += study.compared(MICRO, gain).outcome == BETTER
-            result = "; ".join(f"{key} {100 * n / count:.1f}%" for key, n in tally.items())
-            yield f"verdicts at the {budget} budget: {name}", result, count
+    """Yield the false verdicts of each case, with and without luck, and the gains it finds."""
+    for budget, name, count in _cells(studies):
+        tally: Counter[str] = Counter()
+        for study in replayed(corpus, CASES[name], budget, count):
+            tally["false"] += study.has_false_verdict()
+            tally["without luck"] += study.has_false_verdict(luck=False)
+            for gain in (2, 5):
+                tally[f"a gain of {gain}% found"] += study.finds(gain)
+        result = "; ".join(f"{key} {100 * n / count:.1f}%" for key, n in tally.items())
+        yield f"verdicts at {budget}: {name}", result, count
