@@ -167,21 +167,31 @@ def _near_originals(wordings: _Wordings, untested: int) -> Integers:
     order = np.argsort(keys, kind="stable")
     by_shingles, by_core = _pairs_by_shingles(wordings, order), _pairs_by_core(wordings, order)
     originals = np.arange(len(lengths))
-    copies: list[Integers] = [np.zeros((2, 0), dtype=np.int64)]
+    linked: Integers = originals.copy()  # in which test text may link two earlier families
     for start, stop in ((0, untested), (untested, len(lengths))):
         known = wordings.rows.values[: wordings.rows.offsets[stop]]
         counts = count_values(known, len(wordings.word_hashes))
         bits = np.maximum(np.log2((len(known) + 1) / (counts + 1)) - FREE_BITS, 0)
-        pairs, set_off = (_ending_within(found, start, stop) for found in (by_shingles, by_core))
-        # Reposting has made a text's words look common, and the number of its partners shows it.
-        partners = np.bincount(pairs.ravel())[pairs].max(axis=0)
-        margins = MARGIN - BITS_PER_DOUBLING * np.log2(np.minimum(partners, MOST_PARTNERS))
-        for judged, margin in ((pairs, margins), (set_off, SET_OFF_MARGIN)):
-            blocks = row_blocks(np.append(0, np.cumsum(lengths[judged].sum(axis=0))))
-            evidence = np.concatenate([_evidence(wordings, judged[:, b], bits) for b in blocks])
-            copies.append(judged[:, evidence >= np.log2(stop + 1) + margin])
-        originals[start:stop] = _first_linked(np.hstack(copies), stop)[start:]
+        rounds = _rounds(*(_ending_within(pairs, start, stop) for pairs in (by_shingles, by_core)))
+        for pairs, margins in rounds:
+            is_open = linked[pairs[0]] != linked[pairs[1]]
+            pairs, needed = pairs[:, is_open], np.log2(stop + 1) + margins[is_open]
+            blocks = row_blocks(np.append(0, np.cumsum(lengths[pairs].sum(axis=0))))
+            evidence = np.concatenate([_evidence(wordings, pairs[:, b], bits) for b in blocks])
+            linked = _first_linked(linked[pairs[:, evidence >= needed]], len(linked))[linked]
+        originals[start:stop] = linked[start:stop]
     return originals[originals]
+
+
+def _rounds(by_shingles: Integers, by_core: Integers) -> Iterator[tuple[Integers, Floats]]:
+    """Yield the pairs with their margins. The likeliest come first, and settle most of the rest."""
+    # Reposting has made a text's words look common, and the number of its partners shows it.
+    partners = np.bincount(by_shingles.ravel())[by_shingles].max(axis=0)
+    margins = MARGIN - BITS_PER_DOUBLING * np.log2(np.minimum(partners, MOST_PARTNERS))
+    is_first = np.diff(by_shingles[0], prepend=-1) != 0  # each text with its shortest partner
+    yield by_shingles[:, is_first], margins[is_first]
+    yield by_core, np.full(by_core.shape[1], SET_OFF_MARGIN, dtype=float)
+    yield by_shingles[:, ~is_first], margins[~is_first]
 
 
 def _ending_within(pairs: Integers, start: int, stop: int) -> Integers:
@@ -230,17 +240,18 @@ def _meetings(
 ) -> tuple[Integers, Integers]:
     """Pair the owner of each hash with its first and its previous owner in some order of the texts.
 
-    Return the distinct pairs [2, pairs], and how many hashes gave each.
+    Return the distinct pairs [2, pairs], sorted in that order, and how many hashes gave each.
     """
     size, ranks = len(order), np.empty_like(order)
     ranks[order] = np.arange(size)
     own, previous, first = sorted_repeats(((hashes, ranks[rows]) for hashes, rows in parts), size)
     is_other = own != previous
-    pairs = [
-        (own * size + previous)[is_other],
-        (own * size + first)[is_other & (first != previous)],
-    ]
-    distinct, votes = np.unique(np.concatenate(pairs), return_counts=True)
+    is_third = is_other & (first != previous)
+    pairs = np.concatenate([own[is_other], own[is_third]], dtype=np.int64)
+    pairs *= size
+    pairs += np.concatenate([previous[is_other], first[is_third]])
+    del own, previous, first
+    distinct, votes = np.unique(pairs, return_counts=True)
     return order[np.array(np.divmod(distinct, size))], votes
 
 

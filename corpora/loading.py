@@ -102,7 +102,7 @@ def read_corpus(
             **{key: value for key in ("rewind", "subwords") if (value := getattr(options, key))},
         }
         return Corpus(
-            chunks if len(kept) == len(rows) else chunks.take(kept),
+            chunks.take(kept),
             labels,
             timesteps[taken].astype(np.int32),
             # Numbered so that a row's ids do not depend on how many chunks other rows have.

@@ -1,6 +1,6 @@
 """A packed column holds texts end to end in Arrow, at a third of the memory of Python's strings."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from itertools import chain, islice
 
 import numpy as np
@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpora.dataset import Integers
+from corpora.dataset import Flags, Integers
 
 BLOCK_ROWS = 5_000  # that are Python's strings at one time
 
@@ -39,6 +39,17 @@ def blocks(column: pd.Series, rows: int = 0) -> Iterator[pd.Series]:
 def unpacked(column: pd.Series) -> Iterator[str]:
     """Yield a column's texts, several times as fast as pandas does."""
     return chain.from_iterable(block.to_numpy(object) for block in blocks(column))
+
+
+def is_among(column: pd.Series, values: Collection[str]) -> Flags:
+    """Say which texts are one of some lower-case values, but for their case and outer spaces."""
+    wanted, longest = pa.array(list(values), pa.large_string()), max(map(len, values))
+    found = []
+    for block in blocks(column, 20 * BLOCK_ROWS):
+        trimmed = pc.utf8_trim_whitespace(pa.array(block, pa.large_string()))
+        starts = pc.utf8_lower(pc.utf8_slice_codeunits(trimmed, 0, longest + 1))
+        found.append(pc.is_in(starts, wanted).to_numpy(zero_copy_only=False))
+    return np.concatenate(found)
 
 
 def factorised(column: pd.Series) -> tuple[Integers, pd.Series]:

@@ -79,6 +79,8 @@ class Strings:
     names: Sequence[str]
 
     def take(self, rows: Integers) -> Self:
+        if len(rows) == len(self.rows) and (np.diff(rows) == 1).all():
+            return self
         return type(self)(self.rows.take(rows), self.names)
 
     def counts(self) -> Integers:

@@ -1,7 +1,6 @@
 """The slow part of loading reads a corpus, then dates, tokenises and splits its rows."""
 
 import io
-import re
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
 
@@ -12,17 +11,17 @@ from corpora.cache import Arrays, Entry
 from corpora.clusters import ALONE, cluster_keys, number_clusters
 from corpora.copies import COPIES, find_originals
 from corpora.dataset import TEST, TRAIN, Integers, Split
-from corpora.errors import InputError
-from corpora.fingerprint import corpus_fingerprint, row_hashes
+from corpora.fingerprint import Hashes, corpus_fingerprint, row_hashes
 from corpora.options import CorpusOptions
 from corpora.packed import release_memory
 from corpora.presets import Preset
 from corpora.ragged import Ragged, Strings
 from corpora.readers.labels import check_label_count, join_label_file, read_labels
 from corpora.readers.source import Source
+from corpora.readers.texts import choose_tokeniser, example_rows
 from corpora.splits.assignment import (
-    SETTINGS,
     choose_splits,
+    has_published_splits,
     parted_clusters,
     prediction_split,
     take_given_splits,
@@ -35,9 +34,6 @@ from corpora.time.timeline import Timeline
 
 # These options act after the rows are read, so commands that differ in them share an entry.
 _LATER = ("name", "min_count", "max_vocabulary", "max_tokens", "max_length", "subwords")
-_SAMPLED_TEXTS, _SHOWN_CHARACTERS = 1_000, 200
-_SERIALISED = re.compile(r"""(?s)\s*[\[{]{1,3}\s*(["'])[^\n]{0,500}?\1\s*[:,].*[\]}]\s*$""")
-_HTML = re.compile(r"(?i)</(?:a|b|div|em|i|li|p|span|strong)>|<(?:br|p) ?/?>")
 
 
 @dataclass(frozen=True)
@@ -126,101 +122,76 @@ def read_rows(
     if not preset.max_labels:
         check_label_count(labels)
     keys, is_guessed = cluster_keys(source, options)
-
-    tokeniser = tokeniser or _tokeniser(source, options)
-    texts, examples = source.rows["text"], _examples(source, timeline)
-    source.rows = source.rows.drop(columns=["text", "time", "label", "surplus"], errors="ignore")
-    release_memory()
-    words = (Tokeniser(pretokenised=True) if source.pretokenised else tokeniser)(texts)
-    if not whole_texts:
-        del texts
-    release_memory()
-
-    # From here on, a row's position leads to its words and labels.
-    source.rows = source.rows.assign(
-        position=np.arange(len(keys)), cluster=keys, hash=row_hashes(words), copies=np.int32(0)
-    )
-    source.drop(words.rows.lengths == 0, "no text")
-    source.rows = source.rows.sort_values("timestep", kind="stable", ignore_index=True)
-    source.rows["id"] = np.arange(len(source.rows))
+    examples = example_rows(source, timeline)
+    tokeniser = tokeniser or choose_tokeniser(source, options)
+    texts = source.rows["text"] if whole_texts else None
+    words = _tokenise(source, tokeniser, keys)
     fingerprint = _fingerprint(source.rows, labels, options, is_guessed)
-    # Published splits stay as they are, so that the results can be held against published ones.
-    is_published = any(setting in source.rows for setting in SETTINGS)
+
+    is_published = has_published_splits(source, options)
     take_given_splits(source, options)
     copies_by_period, counts = {}, np.bincount(source.rows["timestep"])
     if whole_texts or not is_published:
-        copies_by_period = _drop_copies(source, words, timeline, options, whole_texts)
+        copies_by_period = _drop_copies(source, words, timeline, options, at_random=whole_texts)
 
     rows = _arranged(source.rows, options)
     if left_out := len(source.rows) - len(rows):
         source.dropped["to make timesteps equal"] = left_out
+    ids = rows["id"].to_numpy()
+    words, labels = words.take(ids), labels.take(rows["position"].to_numpy())
     if options.equal_timesteps or options.shuffle_dates:
-        counts, rows["id"] = np.bincount(rows["timestep"]), np.arange(len(rows))
+        counts, ids = np.bincount(rows["timestep"]), np.arange(len(rows))
     first = int(np.flatnonzero(counts)[0])
     timeline = replace(timeline, first=timeline.first + first, length=len(counts) - first)
     rows["timestep"] -= first
-    positions, clusters = rows["position"].to_numpy(), number_clusters(rows["cluster"].to_numpy())
+
+    clusters = number_clusters(rows["cluster"].to_numpy())
     splits = choose_splits(rows, counts[first:], timeline, options)
     if parted := parted_clusters(splits["modeling"].codes, clusters):
         source.notes.append(f"The given modeling split parts {parted:,} clusters.")
-    words, labels = words.take(positions), labels.take(positions)
     if preset.max_labels:
         labels = _commonest_labels(labels, trained_rows(splits), preset.max_labels, source.notes)
-    facts = preset.facts(source, tokeniser, options) | {"published_splits": is_published}
+    facts = preset.facts(source, tokeniser, options) | {
+        "fingerprint": fingerprint,
+        "copies_by_period": copies_by_period,
+        "published_splits": is_published,
+    }
     return Rows(
         words,
         labels,
         rows["timestep"].to_numpy(),
-        rows["id"].to_numpy(),
+        ids,
         clusters,
         splits,
         timeline,
-        facts | {"fingerprint": fingerprint, "copies_by_period": copies_by_period},
+        facts,
         no_labels_reason,
-        _as_written(rows, texts, options) if whole_texts else None,
+        None if texts is None else _as_written(rows, texts, options),
         examples,
     )
 
 
-def _tokeniser(source: Source, options: CorpusOptions) -> Tokeniser:
-    """Suit the tokeniser to a sample of the texts, and refuse texts that are really data."""
-    sample = source.rows["text"].iloc[:: max(1, len(source.rows) // _SAMPLED_TEXTS)].tolist()
-    is_data = [bool(_SERIALISED.match(text)) for text in sample]
-    if sum(is_data) > len(sample) / 10:
-        raise InputError(
-            f"The texts of {source.name} hold lists or objects written as text, such as "
-            f"{sample[is_data.index(True)][:60]!r}. Put the words alone into a column, or choose "
-            "another --text-column."
-        )
-    is_html = sum(bool(_HTML.search(text)) for text in sample) > len(sample) / 20
-    if is_html := is_html and not (options.pretokenised or source.pretokenised):
-        source.notes.append("The texts hold HTML, whose tags are left out.")
-    return Tokeniser(
-        bool(options.pretokenised),
-        numbers_as_n=source.authors_format,
-        digit_words_as_n=source.authors_format and not source.pretokenised,
-        links=not source.authors_format,
-        html=is_html,
-        one_spelling=not source.authors_format,
+def _tokenise(source: Source, tokeniser: Tokeniser, clusters: Hashes) -> Strings:
+    """Put the source's rows in order of time, with numbers for their cells, and return their words.
+
+    A row's `position` then leads to its labels and its text as written, and its `id` to its words.
+    """
+    source.rows = source.rows.drop(columns=["time", "label", "surplus"], errors="ignore")
+    release_memory()
+    if source.pretokenised:  # though new text for its models is not
+        tokeniser = Tokeniser(pretokenised=True)
+    words = tokeniser(source.rows.pop("text"))
+    release_memory()
+    source.rows = source.rows.assign(
+        position=np.arange(len(clusters)),
+        cluster=clusters,
+        hash=row_hashes(words),
+        copies=np.int32(0),
     )
-
-
-def _examples(source: Source, timeline: Timeline) -> list[dict[str, str]]:
-    """Show an early, a middle and a late row as it was read."""
-    moments, examples = source.rows["moment"].to_numpy(), []
-    ranks = sorted({0, len(moments) // 2, len(moments) - 1})
-    for position in np.argpartition(moments, ranks)[ranks].tolist():
-        row = source.rows.iloc[position]
-        day = str(np.datetime64(int(row["moment"]), "D"))
-        examples.append(
-            {
-                "place": source.where(position),
-                "written": row["time"].strip()[:60],
-                "date": str(row["moment"]) if timeline.period.unit == "step" else day,
-                "text": row["text"][:_SHOWN_CHARACTERS],
-            }
-        )
-    return examples
+    source.drop(words.rows.lengths == 0, "no text")
+    source.rows = source.rows.sort_values("timestep", kind="stable", ignore_index=True)
+    source.rows["id"] = np.arange(len(source.rows))
+    return words.take(source.rows["position"].to_numpy())
 
 
 def _fingerprint(
@@ -246,7 +217,6 @@ def _drop_copies(
     untested, counts = len(rows), np.bincount(rows["timestep"])
     if not at_random and (split := prediction_split(rows, counts, timeline, options)):
         untested = int(np.argmax(np.append(split.codes, TEST) == TEST))
-    words = words.take(rows["position"].to_numpy())
     kept = find_originals(words, rows["hash"].to_numpy(), untested)
     if at_random:
         shuffled = generator(options.seed, "copies").permutation(len(rows))

@@ -106,7 +106,7 @@ def label_items(cell: Any) -> str | tuple[str, ...]:
 
 
 def is_filled(cell: Any) -> bool:
-    return bool(cell.strip() if isinstance(cell, bytes) else cell_text(cell).strip())
+    return bool(cell.strip() if isinstance(cell, (str, bytes)) else cell_text(cell).strip())
 
 
 def resembles_date(text: str) -> bool:

@@ -70,6 +70,9 @@ def _whole_lines(lines: Iterable[str], separator: str, width: int) -> Iterator[s
     """End every line with a line feed, and rejoin a row that a stray carriage return has cut."""
     pieces: list[str] = []
     for line in lines:
+        if not pieces and line[-1] != "\r":
+            yield line.rstrip("\r\n") + "\n"
+            continue
         pieces.append(line.rstrip("\r\n"))
         if not line.endswith("\r") or len(pieces) > _MOST_STRAY_RETURNS:
             whole = " ".join(filter(None, pieces))

@@ -26,6 +26,15 @@ SPLIT_CODES = {"": UNUSED, "train": TRAIN, "training": TRAIN, "test": TEST, "tes
 SPLIT_CODES |= dict.fromkeys(("valid", "val", "validation", "dev"), VALID)
 
 
+def has_published_splits(source: Source, options: CorpusOptions) -> bool:
+    """Say whether splits came with the corpus, and no option replaces them.
+
+    Those keep their copies, so that results can be held against published ones.
+    """
+    changes = options.train_until, options.rewind, options.shuffle_dates, options.equal_timesteps
+    return all(setting in source.rows for setting in SETTINGS) and not any(changes)
+
+
 def take_given_splits(source: Source, options: CorpusOptions) -> None:
     """Turn a split column into a column of codes, named after the setting that it suits."""
     if "split" in source.rows:

@@ -70,8 +70,10 @@ def sorted_repeats(
         is_repeat[start : start + BLOCK] = (block[1:] ^ block[:-1]) <= low
     repeats = np.flatnonzero(is_repeat)
     firsts = np.maximum.accumulate(np.where(is_repeat[repeats - 1], 0, repeats - 1))
-    own, previous, first = (keys[places] & low for places in (repeats, repeats - 1, firsts))
-    return own.view(np.int64), previous.view(np.int64), first.view(np.int64)
+    numbers = keys.astype(np.uint32).view(np.int32)
+    del keys, buffer
+    numbers &= np.int32(low)
+    return numbers[repeats], numbers[repeats - 1], numbers[firsts]
 
 
 def shared_words(texts: Ragged, widths: Integers, word_hashes: Hashes) -> Flags:

@@ -140,5 +140,5 @@ def _split(texts: pa.Array) -> tuple[Ragged, pa.Array]:
     lists = pc.utf8_split_whitespace(texts)
     parts = lists.flatten().dictionary_encode()
     rows = Ragged(parts.indices.to_numpy(), lists.offsets.to_numpy().astype(np.int64))
-    filled = pc.binary_length(parts.dictionary).to_numpy() > 0
-    return rows.keep_values(filled[rows.values]), parts.dictionary
+    empty = pc.index(parts.dictionary, "").as_py()  # what a space at either end leaves, or -1
+    return rows.keep_values(rows.values != empty) if empty >= 0 else rows, parts.dictionary

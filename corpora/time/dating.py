@@ -8,7 +8,7 @@ import pandas as pd
 from corpora.dataset import Integers
 from corpora.errors import InputError
 from corpora.options import CorpusOptions
-from corpora.packed import unpacked
+from corpora.packed import is_among
 from corpora.readers.cells import NO_VALUE
 from corpora.readers.source import Source
 from corpora.time.dates import read_times
@@ -37,11 +37,9 @@ def date_rows(source: Source, options: CorpusOptions, preset_period: str | None)
     """Add the columns `moment`, a day or a step, and `timestep` to the source's rows."""
     if "surplus" in source.rows:
         source.check_row_lengths(options.droppable)
-    source.drop(np.array([not text.strip() for text in unpacked(source.rows["text"])]), "no text")
-    undated = [time.strip().lower() in NO_VALUE for time in unpacked(source.rows["time"])]
-    source.drop_faulty(
-        np.array(undated), "no date", "time", "Check --time-column.", options.droppable
-    )
+    source.drop(is_among(source.rows["text"], [""]), "no text")
+    undated = is_among(source.rows["time"], NO_VALUE)
+    source.drop_faulty(undated, "no date", "time", "Check --time-column.", options.droppable)
 
     asked = Period.parse(options.period) if options.period else None
     found, steps = read_times(source.rows["time"], options.date_order, asked == _STEP)

@@ -219,6 +219,9 @@ def test_the_published_splits_of_s2_keep_their_copies(tmp_path):
     rows = [row | {"text": f"title {n % 7}"} for n, row in enumerate(mirror.made_up_records())]
     found = load("s2", data=str(mirror.write_s2(tmp_path / "s2", rows))).describe([])
     assert (found["documents"], found["dropped"]) == (480, {})
+    assert load("s2", data=str(tmp_path / "s2"), train_until="1987").facts["dropped"] == {
+        COPIES: 473
+    }
 
 
 def test_a_dropped_copy_renumbers_no_other_text(tmp_path):
