@@ -5,6 +5,7 @@ README or a table of authors does, and is named in a note; or it seems to hold t
 used, and is counted as dropped. If too much would be dropped, reading stops.
 """
 
+import mimetypes
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -32,6 +33,7 @@ from corpora.time.paths import path_dates
 
 UNDATED, UNREADABLE = "file without a date", "file that cannot be read"
 _REASONS_SHOWN = 3
+_MEDIA = ("image", "audio", "video")
 _README = re.compile(r"(?i)(read.?me|licen[cs]e|copying)\b")
 _ABOUT = re.compile(  # an undated file of such a name describes the corpus
     r"(?i)(copyright|notice|changelog|changes|citation|authors|credits|contributing|manifest"
@@ -183,9 +185,11 @@ def _find_losses(
 
     def is_like_the_corpus(file: File) -> bool:
         """Say whether it is named as the corpus's files are, or is one of a series."""
-        is_text = file.suffix in (*CONVERSIONS, *TEXTS)
-        is_twin = _stem(file) in stems  # the same texts in another format
-        return is_text and not is_twin and (_shape(file) in shapes or kinds[file.suffix] >= 3)
+        is_media = (mimetypes.guess_type(file.name.name)[0] or "").startswith(_MEDIA)
+        if is_media or _stem(file) in stems:  # the latter has the same texts in another format
+            return False
+        is_series = file.suffix in (*CONVERSIONS, *TEXTS) and kinds[file.suffix] >= 3
+        return is_series or _shape(file) in shapes
 
     errors = {file.place: error for file, error in found.refused}
     for file in tables:

@@ -19,8 +19,9 @@ _PARQUET = (".parquet", ".pq")
 _ARROW = (".arrow", ".feather", ".ipc")
 _WORKBOOK = (".xlsx", ".xlsm")
 TABLES = (*_DELIMITED, *JSON, *_PARQUET, *_ARROW, *_WORKBOOK)
+_MARKDOWN = (".md", ".markdown", ".mdx", ".qmd", ".rmd")
 # These hold a document, or a table whose format only its contents show.
-TEXTS = ("", ".txt", ".text", ".md", ".markdown", ".mdx", ".rst", ".mbox", ".eml", ".log")
+TEXTS = ("", ".txt", ".text", ".rst", ".mbox", ".eml", ".log", *_MARKDOWN)
 _SCRIPT = ".js"  # as which some archives export their JSON
 
 # These formats often hold texts, and are not read. Each has a way to convert it.

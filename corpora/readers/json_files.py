@@ -2,25 +2,22 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import chain, islice
 from typing import IO, Any
 
 from corpora.errors import InputError
-from corpora.readers.cells import Keys, Record, is_list_of_objects, look_up, nested_keys
+from corpora.readers.cells import Record, is_list_of_objects, nested_keys
 from corpora.readers.columns import Columns, NoCorpus
-from corpora.readers.contents import Contents
 from corpora.readers.files import LONGEST_STRETCH, too_long
+from corpora.readers.json_wrapping import find_wrapping
 from corpora.readers.tables import SAMPLE_ROWS, EmptyFile, Table, collect
 
-_SAMPLE = 50
 _DECODER = json.JSONDecoder(strict=False)
 _KEYS_JUDGED = 200
 _PAGES_JUDGED = 20
 ASSIGNMENT = re.compile(r"\s*[\w$. ]{1,200}=\s*(?=[\[{])")  # with which JSON in a script starts
-_DEEPEST = 5  # lists within lists
 _SPACE = re.compile(r"\s*")
 
 Numbered = Iterator[tuple[int, Any]]
@@ -98,21 +95,39 @@ def _completed(start: str, read: Callable[[int], str], place: str, line: int) ->
 def _unwrapped(values: Numbered, columns: Columns, notes: list[str]) -> Numbered:
     """Find the records: the top-level values themselves, or the items of lists in them."""
     top = list(islice(values, _PAGES_JUDGED))
-    if len(top) == 1 and isinstance(top[0][1], dict) and (rows := _table_records(top[0][1])):
-        return enumerate(rows, 1)
+    is_lone = len(top) == 1 and isinstance(top[0][1], dict)
+    if is_lone and (rows := _table_records(top[0][1])):
+        top = [(1, rows)]
     if top and all(isinstance(value, list) for _, value in top):
         lists = (value if isinstance(value, list) else [value] for _, value in chain(top, values))
-        values = enumerate(chain.from_iterable(lists), 1)
+        values, is_lone = enumerate(chain.from_iterable(lists), 1), False
         top = list(islice(values, _PAGES_JUDGED))
-        if len(top) == 1:
-            return iter(top)
-    for _ in range(_DEEPEST if columns.by_contents else 1):
-        pages = [value for _, value in top if isinstance(value, dict)]
-        if (wrapping := _find_wrapping(pages, columns, notes)) is None:
-            break
-        values = enumerate(chain.from_iterable(map(wrapping.records, chain(top, values))), 1)
-        top = list(islice(values, _PAGES_JUDGED))
-    return chain(top, values)
+    pages = [value for _, value in top if isinstance(value, dict)]
+    if (wrapping := find_wrapping(pages, is_lone, columns, notes)) is None:
+        return chain(top, values)
+    return enumerate(chain.from_iterable(wrapping.records(v) for _, v in chain(top, values)), 1)
+
+
+def _table_records(value: dict[str, Any]) -> list[Any] | None:
+    """Return the rows of an object that is a table, in one of the forms that pandas writes."""
+    names, rows = value.get("columns"), value.get("data")
+    if isinstance(names, list) and isinstance(rows, list):
+        return [
+            dict(zip(map(str, names), row, strict=False)) if isinstance(row, list) else row
+            for row in rows
+        ]
+    parts = list(value.values())
+    if parts and all(isinstance(part, dict) for part in parts):
+        if all(key.isdigit() for part in parts for key in part):
+            return [{name: part.get(key) for name, part in value.items()} for key in parts[0]]
+        if len(parts) > 1 and all(part.keys() & parts[0].keys() for part in parts):
+            return parts
+    plain_lists = all(
+        isinstance(part, list) and part and not is_list_of_objects(part) for part in parts
+    )
+    if plain_lists and len(set(map(len, parts))) == 1:
+        return [dict(zip(value, row, strict=True)) for row in zip(*parts, strict=True)]
+    return None
 
 
 def _values(text: str, first_line: int, place: str) -> Iterator[Any]:
@@ -139,112 +154,3 @@ def _hint(text: str, position: int) -> str:
     if re.match(r",\s*([]}]|$)", after) or (before.endswith(",") and after.startswith(("]", "}"))):
         return "; remove the trailing comma"
     return f", at {after[:20]!r}" if after else "; it ends too early"
-
-
-@dataclass(frozen=True)
-class _Wrapping:
-    """A wrapping says which list in each top-level object holds the records."""
-
-    keys: Keys
-    inherits: bool  # the records have no date of their own, so they take their wrapper's values
-
-    def records(self, numbered: tuple[int, Any]) -> list[Any]:
-        if not isinstance(page := numbered[1], dict):
-            return [page]
-        found = look_up(page, self.keys)
-        items = found if isinstance(found, list) else []
-        if not self.inherits:
-            return items
-        shared = {key: value for key, value in page.items() if not isinstance(value, list | dict)}
-        return [
-            item | {key: value for key, value in shared.items() if key not in item}
-            for item in items
-            if isinstance(item, dict)
-        ]
-
-
-def _table_records(value: dict[str, Any]) -> list[Any] | None:
-    """Return the rows of an object that is a table, in one of the forms that pandas writes."""
-    names, rows = value.get("columns"), value.get("data")
-    if isinstance(names, list) and isinstance(rows, list):
-        return [
-            dict(zip(map(str, names), row, strict=False)) if isinstance(row, list) else row
-            for row in rows
-        ]
-    parts = list(value.values())
-    if parts and all(isinstance(part, dict) for part in parts):
-        if all(key.isdigit() for part in parts for key in part):
-            return [{name: part.get(key) for name, part in value.items()} for key in parts[0]]
-        if len(parts) > 1 and all(part.keys() & parts[0].keys() for part in parts):
-            return parts
-    plain_lists = all(
-        isinstance(part, list) and part and not is_list_of_objects(part) for part in parts
-    )
-    if plain_lists and len(set(map(len, parts))) == 1:
-        return [dict(zip(value, row, strict=True)) for row in zip(*parts, strict=True)]
-    return None
-
-
-def _find_wrapping(
-    pages: Sequence[dict[str, Any]], columns: Columns, notes: list[str]
-) -> _Wrapping | None:
-    """Choose the list that holds the corpus, unless the top-level objects are the records."""
-    lists = {
-        keys: [item for page in pages for item in _objects(look_up(page, keys))]
-        for keys in nested_keys(pages, into_lists=False)
-    }
-    lists = {keys: items for keys, items in lists.items() if items}
-    if not lists or (len(pages) > 1 and not columns.by_contents):
-        return None
-    if not columns.by_contents:
-        return _Wrapping(max(lists, key=lambda keys: len(lists[keys])), False)
-    own_rank, own_dates = _judge(pages, columns)
-    ranks, merits = {}, {}
-    for keys, items in lists.items():
-        rank, dated = _judge(items[:_SAMPLE], columns)
-        # Lists that only accompany the records, such as their authors, lie deeper and have text
-        # under a less usual name.
-        if rank is not None:
-            ranks[keys], merits[keys] = rank, (dated, len(items) / (1 + rank) / len(keys))
-    if not merits:
-        longest = max(lists, key=lambda keys: len(lists[keys]))
-        return (
-            _Wrapping(longest, False)
-            if own_rank is None and (len(pages) == 1 or not own_dates)
-            else None
-        )
-    best = max(merits, key=merits.__getitem__)
-    (dated, merit), unusual = merits[best], len(columns.usual["text"].split())
-    if own_rank is None:
-        return _Wrapping(best, not dated)
-    if not dated:
-        return None if own_dates or len(pages) / (1 + own_rank) >= merit else _Wrapping(best, True)
-    if not own_dates or len(pages) == 1 or ranks[best] < unusual == own_rank:
-        return _Wrapping(best, False)
-    if ranks[best] < unusual:
-        notes.append(
-            f"The records' lists {'.'.join(best)[:40]!r} hold dated texts too, which are not read. "
-            "To study those, make each a record of its own."
-        )
-    return None
-
-
-def _objects(value: Any) -> list[dict[str, Any]]:
-    return [item for item in value if isinstance(item, dict)] if is_list_of_objects(value) else []
-
-
-def _judge(records: Sequence[dict[str, Any]], columns: Columns) -> tuple[int | None, bool]:
-    """Return how unusual the name of the records' text is, if any, and whether they have dates."""
-    table = [
-        Contents(".".join(keys), [look_up(record, keys) for record in records])
-        for keys in nested_keys(records)
-    ]
-    header, usual = [column.name for column in table], columns.usual["text"].split()
-    dated = bool(columns.candidates("time", header)) or any(
-        column.is_dates and not column.in_lists for column in table
-    )
-    for rank, name in enumerate([columns.named["text"]] if "text" in columns.named else usual):
-        if Columns(("text",), named={"text": name}).candidates("text", header):
-            return rank, dated or any(column.is_dates for column in table)
-    varied = any(column.is_prose and 2 * len(column.distinct) > len(records) for column in table)
-    return len(usual) if varied and "text" not in columns.named else None, dated

@@ -11,20 +11,26 @@ from corpora.text.tokeniser import Tokeniser
 from corpora.time.timeline import Timeline
 
 _SAMPLED_TEXTS, _SHOWN_CHARACTERS = 1_000, 200
-_SERIALISED = re.compile(r"""(?s)\s*[\[{]{1,3}\s*(["'])[^\n]{0,500}?\1\s*[:,].*[\]}]\s*$""")
+_STRUCTURES = {
+    "lists or objects written as text": re.compile(
+        r"""(?s)\s*[\[{]{1,3}\s*(["'])[^\n]{0,500}?\1\s*[:,].*[\]}]\s*$"""
+    ),
+    "XML": re.compile(r"\s*<\?xml\s"),
+    "subtitles with their times": re.compile(r"(?s).{0,200}\d\d:\d\d[.,]\d+ --> "),
+}
 _HTML = re.compile(r"(?i)</(?:a|b|div|em|i|li|p|span|strong)>|<(?:br|p) ?/?>")
 
 
 def choose_tokeniser(source: Source, options: CorpusOptions) -> Tokeniser:
     """Suit the tokeniser to a sample of the texts, and refuse texts that are really data."""
     sample = source.rows["text"].iloc[:: max(1, len(source.rows) // _SAMPLED_TEXTS)].tolist()
-    is_data = [bool(_SERIALISED.match(text)) for text in sample]
-    if sum(is_data) > len(sample) / 10:
-        raise InputError(
-            f"The texts of {source.name} hold lists or objects written as text, such as "
-            f"{sample[is_data.index(True)][:60]!r}. Put the words alone into a column, or choose "
-            "another --text-column."
-        )
+    for what, pattern in _STRUCTURES.items():
+        found = list(filter(pattern.match, sample))
+        if len(found) > len(sample) / 10:
+            raise InputError(
+                f"The texts of {source.name} hold {what}, such as {found[0][:60]!r}. Keep the "
+                "words alone, or choose another --text-column."
+            )
     is_html = sum(bool(_HTML.search(text)) for text in sample) > len(sample) / 20
     if options.pretokenised or source.pretokenised:
         is_html = False

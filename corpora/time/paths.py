@@ -67,7 +67,10 @@ def path_dates(paths: Sequence[str]) -> list[str]:
             not any(re.match(r"1[0-4]\d\d", d) for d in dates),
         )
 
-    best = readings[max(sorted(readings), key=merit)] if readings else {}
+    best = dict(readings[max(sorted(readings), key=merit)]) if readings else {}
+    # Where many paths say more, such as the day in a series of months, they keep it.
+    for reading in (readings[key] for key in sorted(readings) if 4 * len(readings[key]) >= most):
+        best |= {i: date for i, date in reading.items() if date.startswith(f"{best.get(i)}-")}
     return [best.get(index, "") for index in range(len(paths))]
 
 

@@ -287,6 +287,29 @@ LAYOUTS = {
             )
         },
     ),
+    "a list for each split": (
+        "day",
+        {"a.json": json.dumps({"train": POSTS[:6], "test": POSTS[6:]})},
+    ),
+    "lists in several branches": (
+        "day",
+        {
+            "a.json": json.dumps(
+                {
+                    name: {"about": "All your chats.", "list": [{"title": "A club", "said": posts}]}
+                    for name, posts in (("chats", POSTS[:6]), ("left_chats", POSTS[6:]))
+                }
+            )
+        },
+    ),
+    "a page with quoted posts": (
+        "day",
+        {
+            "a.json": json.dumps(
+                {"data": POSTS, "includes": {"posts": objects(text=NAMES, created_at=ISO)}}
+            )
+        },
+    ),
     "a script": (
         "day",
         {"a.js": f"window.posts.part0 = {json.dumps(POSTS)};", "b.js": "x = {a: 1}"},
@@ -385,6 +408,8 @@ def test_layouts(tmp_path, name):
         ("a sparse date", "'date' has many gaps, so 'PY'"),
         ("metadata", "datapackage.json has no column 'text'"),
         ("texts beside an index", "index.csv"),
+        ("records with replies", "'replies' hold dated texts too"),
+        ("a page with quoted posts", "'includes.posts' hold dated texts too"),
     ],
 )
 def test_what_was_guessed_or_left_out_is_said(tmp_path, name, note):
@@ -490,6 +515,9 @@ REFUSED = [
     ({"a.tar.gz": tarred({"a.csv": CLEAN})[:-30]}, "", "a.tar.gz cannot be read"),
     ({"2001.txt": "café", "2002.txt": b"caf\xe9"}, "", "1 of 2 that is not (2002.txt) to UTF-8"),
     ({"1.csv": CLEAN, "2.pdf": "x" * 200}, "", "2.pdf: .pdf files cannot be read. Convert"),
+    ({"1.csv": CLEAN, "2.dat": CLEAN, "3.png": "x"}, "", "1 of the 3 files"),
+    (each("{d.year}.txt", "1\n00:00:01,000 --> 00:00:02,000\n{text}"), "", "hold subtitles"),
+    (each("{d}.txt") | each("{d:%Y-%m}.md", "more {text}"), "--period week", "9 of 18 dates"),
     ({"a.csv": CLEAN, "b.csv": csv({"text": TEXTS})}, "", "1 of the 2 files"),
     (each("{d.year}.txt") | {"last.txt": "word " * 9}, "", "last.txt has no date"),
     ({"a.csv": csv({"text": TEXTS, "date": ISO[:5] + [""] * 4})}, "", "--max-dropped 45"),
