@@ -91,7 +91,7 @@ class Scores:
         self.values[model] = {key: np.array([row[key] for row in values]) for key in values[0]}
 
 
-def _values(frame: pd.DataFrame, table: str, corpus: dict) -> dict[str, Floats]:
+def _values(frame: pd.DataFrame, table: str, corpus: Description) -> dict[str, Floats]:
     """Take from one run's table the columns that some metric sums."""
     if table == "predictions":
         labels, predicted = frame["labels"].tolist(), frame["predicted"].tolist()
