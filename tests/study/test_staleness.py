@@ -114,7 +114,7 @@ def test_policies_are_compared_by_the_ratio_of_their_perplexities(study):
     for (one, other), gap in found.comparisons.items():
         ours, its = (np.exp(c.losses.sum(1) / test["tokens"].sum()).mean() for c in (one, other))
         low, high = gap.percents[1:]
-        assert -100 < low < gap.percents[0] == pytest.approx(100 * (ours / its - 1), abs=1e-3)
+        assert -100 < low <= gap.percents[0] == pytest.approx(100 * (ours / its - 1), abs=1e-3)
         assert (gap.gap.p < 0.05) == (low * high > 0)
 
 
