@@ -98,7 +98,7 @@ def bits_table(study: Results) -> Table | None:
         "Both measures come from the same losses, so the tests of micro perplexity serve for both.",
     ]
     if STALENESS in settings:
-        notes.append("In the staleness setting these are the models that are never updated.")
+        notes.append("In the staleness setting these models stop before the validation periods.")
     notes += [caution(study, setting, levels) for setting, _, levels in shown]
     caption = f"Bits per byte on {study.heading}"
     return Table(f"bits-per-byte{study.suffix}", caption, columns, rows, notes)

@@ -67,7 +67,7 @@ def pairs_table(study: Results) -> Table:
     columns += [Column("p, Holm"), *text_columns("Verdict")]
     notes = ["Holm's correction covers these pairs, in each setting."]
     if gaps.get(STALENESS):
-        notes.append("In the staleness setting these are the models that are never updated.")
+        notes.append("In the staleness setting these models stop before the validation periods.")
     notes += [caution(study, s, sides_of(found)) for s, found in gaps.items()]
     caption = f"With and without time on {study.heading}"
     return Table(f"with-and-without-time{study.suffix}", caption, columns, rows, notes)

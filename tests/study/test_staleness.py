@@ -1,4 +1,4 @@
-"""A staleness study of planted drift, from the command to the report and the API."""
+"""A staleness study of planted drift, from its runs to the report and the API."""
 
 import re
 import shutil
@@ -21,14 +21,11 @@ from study.runs.rerun import run_again
 from tests.analysis import viewing
 from tests.planted import planted_records
 from tests.studies import (
+    LEAN,
     ROOT,
-    command,
-    finished_runs,
     outcomes,
     run,
     run_here,
-    started,
-    wait_for,
     write_corpus,
 )
 
@@ -37,27 +34,14 @@ RECORDS = planted_records((70,) * 9)
 RECORDS += [replace(record, year=2009) for record in planted_records((70,) * 9, seed=1)[-70:]]
 POLICIES = {"never", "bias", "fine-tune", "replay", "window", "retrain", "keep-current"}
 SCOPE = {"settings": "staleness", "trials": 0, "seeds": 3}
+pytestmark = pytest.mark.slow  # they share a whole study
 TEXTS = ["the fjording of embered", "with embering and fjordish"]
 
 
 @pytest.fixture(scope="module")
 def study(tmp_path_factory):
-    """The study, made by the real command, whose driver is killed once on the way."""
     place = tmp_path_factory.mktemp("staleness")
-    flags = ["--corpus", write_corpus(place / "planted.csv", RECORDS), "--budget", "smoke"]
-    (place / "quiet.toml").write_text("[resources]\ndashboard = false")
-    flags += [f"--{key}={value}" for key, value in SCOPE.items()] + ["--config=quiet.toml"]
-    path = place / "studies" / "planted-smoke-staleness"
-    with started(command("study.tune", *flags), place / "log", cwd=place) as driver:
-        wait_for(lambda: len(finished_runs(path)) > 25, "some cut-offs")
-        driver.kill()
-    before = Study(path)
-    assert before.missing()
-    run("study.tune", *flags, cwd=place)
-    after = Study(path)
-    assert not after.missing()
-    assert all(after.finished[one.id] == one for one in before.runs)
-    return after
+    return run_here(write_corpus(place / "planted.csv", RECORDS), place / "study", **SCOPE)
 
 
 def texts_of(study, year):
@@ -105,6 +89,17 @@ def test_the_report_finds_the_planted_staleness_and_gives_advice(study, printed)
         assert (rows.query("every == 1")["ppl"] < never["ppl"]).all()
     tables = {path.stem for path in study.path.glob("report/tables/*.csv")}
     assert tables >= {"staleness-classifier", "classifier-policies", "staleness-words"}
+
+
+def test_the_command_makes_the_missing_runs_of_each_stage_as_they_were(study, tmp_path):
+    copy = shutil.copytree(study.path, tmp_path / "copy")
+    for part in ("to8", "start", "bias-test", "refit-test"):
+        for path in list(copy.glob(f"runs/*/*/lstm/trial0-seed0_{part}")):
+            shutil.rmtree(path)
+    assert {run.stage for run in Study(copy).missing()} == {"cutoffs", "retraining", "policies"}
+    (tmp_path / "lean.toml").write_text(LEAN)
+    run("study.tune", "--out", copy, "--config", tmp_path / "lean.toml")
+    assert outcomes(Study(copy)) == outcomes(study)
 
 
 def test_policies_are_compared_by_the_ratio_of_their_perplexities(study):
