@@ -27,6 +27,7 @@ FALSE_DISCOVERY_RATE = 0.05
 KINDS = ("rising", "falling", "peaking")
 _SHUFFLES, _RATE_SHUFFLES = 999, 39  # for a p-value, and for false discovery rates alone
 _LOWEST_SCORE = 20
+_LOWEST_FIRST_SCORE = 26  # where nothing else changes; chance gives some word 20 or so
 _NARROWEST = 3  # blocks, inside a shuffled window and outside it
 _SCORE_PER_NAT = 8
 _CELLS = 500_000  # that are computed at one time
@@ -147,7 +148,7 @@ def _shuffle_test(
 
     [observed] = scores(np.arange(len(blocks))[None])
     observed = np.where(observed > _LOWEST_SCORE, observed * (1 - 1e-4), 0)  # ties count against
-    if not observed.any():
+    if not observed.any() or (level and observed.max() < _LOWEST_FIRST_SCORE):
         return nothing, nothing.copy()
     orders = random_orders(len(blocks), _SHUFFLES if level else _RATE_SHUFFLES, random)
     step, parts, beaten = max(_CELLS // (len(covers) * len(observed)), 1), [], 1
