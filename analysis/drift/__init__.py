@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
     from analysis.drift.findings import Drift
+    from analysis.drift.meaning.ranking import Encoder
 
 
 def drift(
@@ -17,6 +18,8 @@ def drift(
     word: str | Sequence[str] = (),
     ignore: str | Sequence[str] = (),
     group_column: str | None = None,
+    meaning: bool = False,
+    encoder: "str | Encoder | None" = None,
     **options: Any,
 ) -> "Drift":
     """Analyse a built-in corpus, a file, a folder or a DataFrame.
@@ -28,7 +31,7 @@ def drift(
     from analysis.drift.findings import Questions, examine
     from corpora.config import resolve_options
 
-    questions = Questions(listed_words(word), listed_words(ignore), group_column)
+    questions = Questions(listed_words(word), listed_words(ignore), group_column, meaning, encoder)
     if isinstance(corpus, str | PathLike):
         name, frame = fspath(corpus), None
     else:

@@ -13,7 +13,7 @@ from corpora.config import read_config, resolve_options
 from corpora.errors import InputError
 from corpora.printing import printable
 
-_OWN_FLAGS = ("as_json", "config", "out", "word", "ignore", "group_column")
+_OWN_FLAGS = ("as_json", "config", "out", "word", "ignore", "group_column", "meaning", "encoder")
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 
@@ -53,6 +53,18 @@ def drift(
             help="Compare when groups changed: a column, or file:N for part N of each file's name.",
         ),
     ] = None,
+    meaning: Annotated[
+        bool,
+        typer.Option(
+            "--meaning", help="Rank words by how far their uses moved. This takes minutes."
+        ),
+    ] = False,
+    encoder: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME", help="For --meaning: a model's name on the Hub, or its folder."
+        ),
+    ] = None,
     out: Annotated[
         Path | None,
         typer.Option(metavar="PATH", help="An .html file or a folder. Default: NAME-drift.html."),
@@ -66,15 +78,19 @@ def drift(
     """Find when the text changed and in which words, and write a page. Nothing is trained."""
     # This is slow to import, and --help does not need it.
     from analysis.drift.findings import Questions, examine
+    from analysis.drift.page import check_place
 
     given = {name: value for name, value in context.params.items() if name not in _OWN_FLAGS}
     try:
         # A study's budget would sample the text, and this analysis can afford all of it.
         options = resolve_options(given, "paper", read_config(config) if config else {})
         ignored = _read_list(ignore) if ignore else []
-        found = examine(options, None, Questions(listed_words(word or ()), ignored, group_column))
-        page = out or Path(f"{found['corpus']}-drift.html")
-        page = page if page.suffix.lower() in (".html", ".htm") else page / "index.html"
+        page = out if not out or out.suffix.lower() in (".html", ".htm") else out / "index.html"
+        if page:
+            check_place(page)  # before work that may take minutes
+        questions = Questions(listed_words(word or ()), ignored, group_column, meaning, encoder)
+        found = examine(options, None, questions)
+        page = page or Path(f"{found['corpus']}-drift.html")
         found.save(page)
     except InputError as error:
         print(f"Error: {printable(str(error))}", file=sys.stderr)

@@ -16,6 +16,7 @@ from analysis.drift.change_points import find_changes, largest_difference
 from analysis.drift.distances import measure_distances
 from analysis.drift.groups import compare_groups, file_part, largest_groups, names_of_files
 from analysis.drift.lookup import Lookup
+from analysis.drift.meaning.ranking import Encoder, load_encoder, rank_meanings
 from analysis.drift.sample import FEWEST_BLOCKS
 from analysis.drift.scan import KINDS
 from analysis.drift.seasons import find_seasons
@@ -43,6 +44,8 @@ class Questions:
     words: Sequence[str] = ()  # to look up
     ignore: Sequence[str] = ()
     group_column: str | None = None
+    meaning: bool = False
+    encoder: str | Encoder | None = None  # by default, one for the texts' language
 
 
 class Drift(dict[str, Any]):
@@ -73,6 +76,8 @@ class Drift(dict[str, Any]):
 
 def examine(options: CorpusOptions, frame: pd.DataFrame | None, questions: Questions) -> Drift:
     """Load a corpus and analyse all of its dated text."""
+    if questions.encoder and not questions.meaning:
+        raise InputError("--encoder goes with --meaning.")
     group_column, random = questions.group_column, partial(generator, options.seed)
     part = file_part(group_column) if group_column else None
     if group_column and not part:
@@ -127,6 +132,12 @@ def examine(options: CorpusOptions, frame: pd.DataFrame | None, questions: Quest
     }
     if group_column:
         found |= compare_groups(by_label, random("groups"))
+    if questions.meaning:
+        encoder = questions.encoder
+        if encoder is None or isinstance(encoder, str):
+            encoder = load_encoder(encoder, texts)
+        named = list(dict.fromkeys(map(texts.term_of, questions.words)))
+        found |= rank_meanings(terms, named, encoder, random("meaning"))
     return Drift(found, lookup)
 
 

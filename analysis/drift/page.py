@@ -3,7 +3,8 @@
 import base64
 import hashlib
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from importlib.resources import files
 from itertools import groupby
 from pathlib import Path
@@ -15,6 +16,7 @@ from markupsafe import Markup
 from analysis.drift import tables, wording
 from analysis.drift.counts import per
 from analysis.drift.lookup import Lookup
+from analysis.drift.meaning.ranking import PEER_SHARE
 from analysis.drift.scan import FALSE_DISCOVERY_RATE, KINDS
 from analysis.drift.trends import MIN_RATIO
 from analysis.rendering.latex import latex
@@ -27,13 +29,25 @@ _OUR_HEAD = re.compile(rb"content=\"default-src 'none';.*\n<title>How did .* cha
 _HEAD_BYTES = 4_000
 
 
-def save(page: str, path: Path) -> None:
-    """Write the page whole, unless that would replace a file of another kind."""
-    try:
+def check_place(path: Path) -> None:
+    """Refuse a path at which the page would replace a file of another kind."""
+    with _writing(path):
         if path.exists() and not _is_replaceable(path):
             raise InputError(f"{path} is not an earlier page of drift; choose another --out.")
+
+
+def save(page: str, path: Path) -> None:
+    """Write the page whole, or not at all."""
+    check_place(path)
+    with _writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         replace_whole(path, page.encode())
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
         raise InputError(f"Could not write {path}: {error.strerror}.") from None
 
@@ -70,6 +84,7 @@ def render(found: wording.Found, lookup: Lookup) -> str:
         darkest=max(float(np.max(distances["excess"])), chance / 2, 1e-3),
         rate=FALSE_DISCOVERY_RATE,
         ratio=MIN_RATIO,
+        peer_share=PEER_SHARE,
     )
 
 

@@ -37,6 +37,21 @@ def distances(found: Found) -> Table:
     return Table("distances", "Excess divergence, in bits", columns, rows)
 
 
+def meanings(found: Found) -> Table:
+    columns = [*text_columns("Word", "Changed"), *map(Column, ("Score", "Low", "High"))]
+    columns += text_columns("Parted in", "95% interval", "Companions before", "Companions after")
+    rows = [
+        [
+            *(record["word"], "yes" if record["changed"] else "not shown"),
+            *(f"{record[key]:.3f}" for key in ("score", "ci_low", "ci_high")),
+            *(record["period"], wording.interval(record)),
+            *(", ".join(record[side]["companions"]) for side in ("before", "after")),
+        ]
+        for record in found["meaning"]
+    ]
+    return Table("meaning", "How far each word's uses moved", columns, rows)
+
+
 def groups(found: Found) -> Table:
     rows = []
     for name, group in found["groups"].items():

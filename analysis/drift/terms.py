@@ -30,7 +30,7 @@ class Terms:
 
     def sample(self, chosen: Flags) -> Sample:
         """Count the terms that enough of the chosen texts use, among the words that are terms."""
-        sample, users = self._everything.rows(chosen).measured()
+        sample, users = self.everything.rows(chosen).measured()
         return sample.columns(users >= MIN_USERS)
 
     def places(self, name: str) -> Integers:
@@ -39,7 +39,8 @@ class Terms:
         return self._places.indices[start:end]
 
     @cached_property
-    def _everything(self) -> Sample:
+    def everything(self) -> Sample:
+        """Return every term's counts in every text, without their dispersion."""
         matrix = sum_rows(self._places.T.tocsr(), self.texts.text_of, len(self.texts.rows))
         sizes = self.texts.count(self.starting[0] >= 0).astype(float)
         return self.texts.sample(matrix, sizes, self.names, self.words)

@@ -4,12 +4,13 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from analysis.drift.change_points import MAX_CHANGE_POINTS
+from corpora.printing import listed
 
 Found = Mapping[str, Any]
 
 VERBS = {"rising": "Rose", "falling": "Fell", "peaking": "Peaked"}
 NO_WORD = "no word, beyond chance"
-NO_CHANGE = "It did not clearly change."
+NO_CHANGE = "Its rate did not clearly change."
 NOT_TESTED = "It was not tested: it is rare, left out, or longer than two words."
 NO_USE = "It does not occur."
 _MEASURES = {  # each one's title, and the format of its values
@@ -104,6 +105,30 @@ def interval(record: Found) -> str:
     return earliest if earliest == latest else f"{earliest} to {latest}"
 
 
+def meanings(found: Found) -> str:
+    """Say which words changed their meaning."""
+    search = found["meaning_search"]
+    changed = [f"{r['word'][:40]} ({r['period']})" for r in found["meaning"] if r["changed"]]
+    if changed:
+        answer = f"Changed in use: {listed(changed, _SHOWN)}."
+    elif search["can_tell"]:
+        answer = "No word's use clearly moved further than that of words of like frequency."
+    else:
+        answer = "Cannot tell whether any word's use changed: that takes more text or more periods."
+    if search["unscored"]:
+        answer += f" Not used in two periods: {listed(search['unscored'], _SHOWN)}."
+    return answer
+
+
+def movement(record: Found) -> str:
+    """Give a word's score and date, with their intervals, and the verdict."""
+    verdict = "Changed" if record["changed"] else "Not shown to change"
+    return (
+        f"{verdict}. Score {record['score']:.3f} [{record['ci_low']:.3f}, {record['ci_high']:.3f}]"
+        f", parted in {record['period']} [{interval(record)}]."
+    )
+
+
 def group_order(found: Found) -> Iterator[str]:
     """Say which groups moved before which."""
     shown = [pair for pair in found["group_order"] if pair["shown"]]
@@ -162,6 +187,12 @@ def terminal_lines(found: Found) -> Iterator[str]:
             f"  {quote['period']}: {' '.join(quote['text'].split())}"
             for quote in record["examples"]
         )
+    if "meaning" in found:
+        yield from ("", meanings(found))
+        for record in found["meaning"][:_SHOWN]:
+            yield f"  {record['word'][:40]}: {movement(record)}"
+            for side in ("before", "after"):
+                yield f"    {side}, with: {', '.join(record[side]['companions']) or 'no word'}"
     if "groups" in found:
         yield from ("", "Each group's changes, with 95% intervals:")
         for name, group in found["groups"].items():

@@ -14,6 +14,7 @@ import typer
 
 from corpora import flags
 from study.bench import training
+from study.bench.rows import Row
 from study.console.terminal import console, table, with_plain_errors
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
@@ -51,6 +52,13 @@ def _print_rows(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
         print(f"| {' | '.join(map(str, row))} |", flush=True)
 
 
+def _print_checks(rows: Iterable[Row]) -> None:
+    _print_rows(
+        ["check", "measured", "target", "met"],
+        ([row.check, row.measured, row.target, "yes" if row.met else "no"] for row in rows),
+    )
+
+
 @app.command()
 @with_plain_errors
 def trust(
@@ -70,10 +78,28 @@ def trust(
 
     inputs = Inputs(share, corpus, records, news)
     rows = (row for check in checks or Check for row in CHECKS[check](inputs))
-    _print_rows(
-        ["check", "measured", "target", "met"],
-        ([row.check, row.measured, row.target, "yes" if row.met else "no"] for row in rows),
-    )
+    _print_checks(rows)
+
+
+@app.command()
+@with_plain_errors
+def meaning(
+    english: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="English words that people judged.")
+    ] = None,
+    german: Annotated[Path | None, typer.Option(metavar="DIR", help="The same in German.")] = None,
+    news: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Dated headlines, as JSON lines.")
+    ] = None,
+    corpus: Annotated[str, typer.Option(help="Whose texts get made-up dates.")] = "sotu",
+    share: Annotated[
+        float, typer.Option(min=0.001, help="Of the usual number of draws; less is rougher.")
+    ] = 1.0,
+) -> None:
+    """Check drift's changes of meaning, its groups and its page. Rows without data are left out."""
+    from study.bench.meaning import rows
+
+    _print_checks(rows(english, german, news, corpus, share))
 
 
 @app.command()

@@ -134,11 +134,11 @@ def test_any_word_is_counted_and_quoted_as_it_was_written():
     found = json.loads(run(*arguments, "--json").stdout)
     rose, common, rare, absent = found["lookups"]
     assert rose["change"] == {"kind": "rising", "from": "2006", "until": "2011"}
-    assert (common["change"], common["verdict"]) == (None, "It did not clearly change.")
+    assert (common["change"], common["verdict"]) == (None, "Its rate did not clearly change.")
     assert common["counts"] == FRAME.text.str.count("bab").groupby(FRAME.year).sum().tolist()
     assert rare["examples"] == [{"period": "2003", "text": written}]
     assert (absent["count"], absent["verdict"]) == (0, "It does not occur.")
-    assert "bab: It did not clearly change." in run(*arguments).stdout
+    assert "bab: Its rate did not clearly change." in run(*arguments).stdout
 
 
 @pytest.mark.parametrize("listed", ["newcomer\nold hat", "\ufeffOld Hat\r\n\r\nNEWCOMER, \r\n"])

@@ -58,7 +58,7 @@ def test_the_search_box_charts_and_quotes_any_tested_word(opened):
     counts = FRAME.text.str.count("bab").groupby(FRAME.year).sum()
     opened.fill("#query", " BAB")
     verdict = opened.locator("#result .verdict")
-    expect(verdict).to_have_text(f"It did not clearly change. {counts.sum():,} uses.")
+    expect(verdict).to_have_text(f"Its rate did not clearly change. {counts.sum():,} uses.")
     assert any(opened.locator("#result q").first.inner_text().strip("… ") in t for t in FRAME.text)
     chart = opened.locator("#result svg")
     chart.hover(position={"x": chart.bounding_box()["width"] * 3.5 / 12, "y": 40})
