@@ -11,7 +11,7 @@ from analysis.results.objections import checked
 from analysis.results.published import PUBLISHED
 from analysis.results.scores import Scores, load_scores, model_names
 from analysis.results.text_bytes import scored_bytes
-from analysis.statistics.comparisons import BARE_DATE, BASELINE, Comparison, Pair, compare
+from analysis.statistics.comparisons import BARE_DATE, USING_THE_DATE, Comparison, Pair, compare
 from analysis.statistics.inference import ALPHA, level
 from analysis.statistics.luck import Luck, luck_of_searches
 from analysis.statistics.sampling import Measurement
@@ -153,11 +153,12 @@ class Results:
     def _headlines(self, setting: str) -> list[list[Pair]]:
         """List, for each question that the report answers, the pairs of models that it rests on."""
         recurrent = [model for model in self.trained if model not in self.networks[setting]]
+        dated = [m for m in recurrent if self.folder.definition.base_model(m) in USING_THE_DATE]
         return [
             [(model, self.baseline) for model in self.trained],
             [(model, model.parent) for model in self.updated],
             list(self.counterparts[setting].items()),
-            [(model, BARE_DATE) for model in recurrent if model != BASELINE],
+            [(model, BARE_DATE) for model in dated],
         ]
 
     def beats(

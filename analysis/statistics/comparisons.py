@@ -17,6 +17,7 @@ WITHHELD = "not confirmed"
 BASELINE = ModelName("lstm")  # the default, which ignores dates
 FINE_TUNED = BASELINE.updated_by(RECURSIVE)  # the control for every other way to update a model
 BARE_DATE = ModelName("lstm-time")  # the control for every other way to use the date
+USING_THE_DATE = ("dt", "dwe", "drlm-id", "drlm", "drlm-norm", "forecast", "lstm-recent")
 _LARGEST_LOG = 700  # whose exponential is still a float
 # Compared wherever a study has both, whatever its baseline.
 RIVALS = (

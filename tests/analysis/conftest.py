@@ -9,6 +9,15 @@ from study.plan.study import Study
 from tests.analysis.folders import PlantedStudy
 from tests.analysis.reading import report
 
+_SLOW_FIXTURES = {"made", "stored_report", "static_study"}  # they draw every figure, or train
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.path.parent.name == "analysis" and _SLOW_FIXTURES & set(item.fixturenames):
+            item.add_marker(pytest.mark.slow)
+
 
 @pytest.fixture
 def no_figures(monkeypatch):

@@ -128,6 +128,7 @@ def test_a_missing_corpus_is_one_message(tmp_path, monkeypatch, capsys):
     assert "absent.csv" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_the_reading_benchmark_prepares_every_title_twice(monkeypatch, capsys):
     assert run(monkeypatch, "reading", "--titles", 1000) == 0
     found = json.loads(capsys.readouterr().out)

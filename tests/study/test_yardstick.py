@@ -66,6 +66,7 @@ def test_a_paper_study_keeps_many_workers_busy():
     assert regret < 0.5
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "row", "count"),
     [
