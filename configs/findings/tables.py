@@ -44,7 +44,9 @@ def _gap(study: str, model: str, baseline: str, metric: str = ALL_WORDS) -> str:
         return ""
     gap, reference = gaps.T[key], _level(study, baseline.lower(), metric)
     value, low, high = 100 * gap[["difference", "ci_low", "ci_high"]] / reference
-    mark = MARKS["better" if value < 0 else "worse"] if gap["p_holm"] < ALPHA else ""
+    known = gaps.T[KNOWN_WORDS, *key[1:]]  # a verdict must also hold on known words alone
+    confirmed = known["p"] < ALPHA and known["difference"] * value > 0
+    mark = MARKS["better" if value < 0 else "worse"] if gap["p_holm"] < ALPHA and confirmed else ""
     return f"{value:+z.1f}{mark} [{low:+z.1f}, {high:+z.1f}]"
 
 
