@@ -62,7 +62,7 @@ def test_the_documented_examples_run_without_ray(smoke_study, planted_file, tmp_
 
 def test_results_are_the_test_perplexities_of_the_scores(study):
     results = study.results().set_index(["setting", "model", "seed"])
-    assert len(results) == 2 * (5 + 5 + 3)
+    assert len(results) == 2 * (6 + 6 + 3)
     scores = study.scores("drlm-f").query("seed == 1 and split == 'test'")
     assert set(scores["period"]) == {"2010", "2011"}
     years = [
