@@ -74,7 +74,7 @@ def test_results_are_the_test_perplexities_of_the_scores(study):
 
 def test_each_search_has_one_best_trial(study):
     searches = study.trials().groupby(["setting", "model"])
-    assert len(searches) == 10
+    assert len(searches) == 12
     for _, trials in searches:
         lowest = trials.query("state == 'complete'")["valid_ppl"].min()
         assert trials.query("best")["valid_ppl"].tolist() == [lowest]
