@@ -27,6 +27,8 @@ def test_ray_and_a_single_process_give_the_same_study(smoke_study, planted_file,
 def test_the_order_in_which_trials_finish_changes_nothing(planted_file, tmp_path):
     given = {"models": "lstm,drlm", "settings": "prediction", "trials": 9, "until": "search"}
     given |= {"search": {"lag": 3}, "network": {"epochs": 4}}
+    # So wide that some trial is pruned.
+    given["space"] = {"all": {"learning_rate": {"low": 1e-7, "high": 0.1, "log": True}}}
     one, many, other_seed = (
         outcomes(
             run_here(planted_file, tmp_path / str(n), slots=slots, order=n, seed=seed, **given)
