@@ -11,6 +11,7 @@ from corpora.dataset import Dataset
 from models.backbones.fused_lstm import State
 from models.batching.batches import Batch, shuffled_batches
 from models.batching.running_text import Windows
+from models.cuda_graphs import Graphs, can_record
 from models.hardware import seeded
 from models.optimisers.base import RunLength
 from models.recipe import Recipe, epoch_steps, total_steps
@@ -46,6 +47,7 @@ class Training:
         length = RunLength(self.steps, self._epoch_steps)
         self._optimiser = spec.optimiser(recipe, self.model.groups(), length)
         self._windows = Windows(data.train, recipe) if self.model.reads_running_text else None
+        self._graphs = Graphs(self.model) if can_record(self.model) else None
         self._carried: State = ()
         self.checks = check_count(recipe, self.steps)
         self.step = 0
@@ -86,14 +88,21 @@ class Training:
             yield
 
     def learn(self, batch: Batch) -> None:
-        """Take one step, without ever waiting for the device."""
+        """Take one step, which waits for the device only to record a new CUDA graph."""
         with seeded(self._device, self._seed, self.step + 1):
-            objective, token_loss, carried = self.model.loss_from(batch, self._starting_state())
-            objective.backward()
+            token_loss, carried = self._backward(batch, self._starting_state())
             self._optimiser.step(self.step, self._windows.weight(batch) if self._windows else 1.0)
         self.step += 1
         self._carried = carried if self._windows and self.step % self._epoch_steps else ()
         self._loss_since_check += token_loss
+
+    def _backward(self, batch: Batch, state: State | None) -> tuple[Tensor, State]:
+        """Set the gradients, and give the mean token loss and the state after each row."""
+        if self._graphs:
+            return self._graphs.backward(batch, state)
+        objective, token_loss, carried = self.model.loss_from(batch, state)
+        objective.backward()
+        return token_loss, carried
 
     def _starting_state(self) -> State | None:
         """Give the state after the previous window of running text, with random rows zeroed."""
@@ -126,7 +135,7 @@ class Training:
         if self.finished:
             if self._best:
                 self.model.load_state_dict(self._best)
-            self._best = {}
+            self._best, self._graphs = {}, None
             self.model.eval()
         return valid_loss
 
