@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from corpora.dataset import Documents
 from corpora.errors import InputError
-from models.batching.batches import Batch, Plan
+from models.batching.batches import Batch
 from models.optimisers.base import Group
 
 
@@ -24,14 +24,6 @@ class Conditioning(nn.Module):
 
     def forward(self, batch: Batch, embedding: Tensor) -> Conditioned:
         return Conditioned(embedding.index_select(0, batch.words))
-
-    def plan(self, batch: Batch) -> Plan:
-        """Work out on the host the arrays that `forward` reads through `batch.uploaded`.
-
-        For a CUDA graph they are padded with zeros, which must not change the loss. The first
-        array lists the rows of any sparse gradient.
-        """
-        return ()
 
     def prefix(self, timestep: int) -> str:
         """Give any text that a model with its own tokeniser reads before each document."""

@@ -37,8 +37,7 @@ def subtract_targets(probabilities: Tensor, targets: Tensor) -> Tensor:
 class SoftmaxLoss(torch.autograd.Function):
     """This is `cross_entropy(linear(hidden, weight, bias), targets)`, multiplied in `precision`.
 
-    The logits turn into probabilities and then into their own gradient in one buffer. With
-    `counted` [tokens], the mean is over the tokens that it marks.
+    The logits turn into probabilities and then into their own gradient in one buffer.
     """
 
     @staticmethod
@@ -49,7 +48,6 @@ class SoftmaxLoss(torch.autograd.Function):
         bias: Tensor,
         targets: Tensor,
         precision: torch.dtype,
-        counted: Tensor | None = None,
     ) -> Tensor:
         tokens, rows, full = len(hidden), _rows_at_once(weight), hidden.dtype
         hidden, weight, bias = hidden.to(precision), weight.to(precision), bias.to(precision)
@@ -68,8 +66,6 @@ class SoftmaxLoss(torch.autograd.Function):
                 errors = padded = torch.addmm(bias, part, weight.T)
             torch.softmax(errors, dim=1, out=errors)
             probabilities.append(subtract_targets(errors, wanted))
-            if counted is not None:
-                errors.mul_(counted[start : start + rows, None])
             if needs_hidden:
                 by_hidden.append((padded @ weight)[: len(wanted)])
             if needs_weight:
@@ -79,16 +75,16 @@ class SoftmaxLoss(torch.autograd.Function):
             if needs_bias:
                 by_bias = errors.sum(0) if by_bias is None else by_bias.add_(errors.sum(0))
         context.gradients = torch.cat(by_hidden) if by_hidden else None, by_weight, by_bias
-        context.tokens = tokens if counted is None else counted.sum()
+        context.tokens = tokens
         logs = torch.cat(probabilities).to(full).clamp_(min=torch.finfo(full).tiny).log_()
-        return -logs.mean() if counted is None else -(logs[:, 0] * counted).sum() / context.tokens
+        return -logs.mean()
 
     @staticmethod
     def backward(context: Any, by_loss: Tensor) -> tuple[Tensor | None, ...]:
         scale = by_loss / context.tokens
         gradients, context.gradients = context.gradients, None
         scaled = (None if part is None else part.to(scale.dtype).mul_(scale) for part in gradients)
-        return *scaled, None, None, None
+        return *scaled, None, None
 
 
 def softmax_loss(
@@ -102,15 +98,14 @@ def softmax_loss(
 
 
 def gpu_loss(
-    hidden: Tensor, weight: Tensor, bias: Tensor, batch: Batch, precision: torch.dtype
+    hidden: Tensor, weight: Tensor, bias: Tensor, targets: Tensor, precision: torch.dtype
 ) -> Tensor:
-    """Give `SoftmaxLoss` over the batch's counted tokens, in sizes that tensor cores can take."""
+    """Give `SoftmaxLoss` in sizes that tensor cores can take."""
     words, units = (-size % 8 for size in weight.shape)
-    if words or units:
-        pad = nn.functional.pad
-        hidden, weight = pad(hidden, (0, units)), pad(weight, (0, units, 0, words))
-        bias = pad(bias, (0, words), value=-torch.inf)
-    return SoftmaxLoss.apply(hidden, weight, bias, batch.targets, precision, batch.counted)
+    pad = nn.functional.pad
+    hidden, weight = pad(hidden, (0, units)), pad(weight, (0, units, 0, words))
+    bias = pad(bias, (0, words), value=-torch.inf)
+    return SoftmaxLoss.apply(hidden, weight, bias, targets, precision)
 
 
 def exact_losses(hidden: Tensor, weight: Tensor, bias: Tensor, targets: Tensor) -> Tensor:
@@ -137,9 +132,8 @@ class SoftmaxHead(nn.Module):
         return -torch.cat([self(part, embedding).gather(1, wanted) for part, wanted in parts])[:, 0]
 
     def mean_loss(self, hidden: Tensor, embedding: Tensor, batch: Batch) -> Tensor:
-        if hidden.is_cpu:
-            return softmax_loss(hidden, embedding, self.bias, batch.targets, self._dtype(hidden))
-        return gpu_loss(hidden, embedding, self.bias, batch, self._dtype(hidden))
+        loss = softmax_loss if hidden.is_cpu else gpu_loss
+        return loss(hidden, embedding, self.bias, batch.targets, self._dtype(hidden))
 
     def _dtype(self, hidden: Tensor) -> torch.dtype:
         mixed = self.training and self.mixed_precision

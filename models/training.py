@@ -11,7 +11,6 @@ from corpora.dataset import Dataset
 from models.backbones.fused_lstm import State
 from models.batching.batches import Batch, shuffled_batches
 from models.batching.running_text import Windows
-from models.cuda_graphs import Graphs, can_record
 from models.hardware import seeded
 from models.optimisers.base import RunLength
 from models.recipe import Recipe, epoch_steps, total_steps
@@ -47,7 +46,6 @@ class Training:
         length = RunLength(self.steps, self._epoch_steps)
         self._optimiser = spec.optimiser(recipe, self.model.groups(), length)
         self._windows = Windows(data.train, recipe) if self.model.reads_running_text else None
-        self._graphs = Graphs(self.model) if can_record(self.model) else None
         self._carried: State = ()
         self.checks = check_count(recipe, self.steps)
         self.step = 0
@@ -88,21 +86,14 @@ class Training:
             yield
 
     def learn(self, batch: Batch) -> None:
-        """Take one step, which waits for the device only to record a new CUDA graph."""
+        """Take one step, without ever waiting for the device."""
         with seeded(self._device, self._seed, self.step + 1):
-            token_loss, carried = self._backward(batch, self._starting_state())
+            objective, token_loss, carried = self.model.loss_from(batch, self._starting_state())
+            objective.backward()
             self._optimiser.step(self.step, self._windows.weight(batch) if self._windows else 1.0)
         self.step += 1
         self._carried = carried if self._windows and self.step % self._epoch_steps else ()
         self._loss_since_check += token_loss
-
-    def _backward(self, batch: Batch, state: State | None) -> tuple[Tensor, State]:
-        """Set the gradients, and give the mean token loss and the state after each row."""
-        if self._graphs:
-            return self._graphs.backward(batch, state)
-        objective, token_loss, carried = self.model.loss_from(batch, state)
-        objective.backward()
-        return token_loss, carried
 
     def _starting_state(self) -> State | None:
         """Give the state after the previous window of running text, with random rows zeroed."""
@@ -135,7 +126,7 @@ class Training:
         if self.finished:
             if self._best:
                 self.model.load_state_dict(self._best)
-            self._best, self._graphs = {}, None
+            self._best = {}
             self.model.eval()
         return valid_loss
 

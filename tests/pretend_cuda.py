@@ -5,14 +5,13 @@
 
 It refuses tensors of two devices in one operator, NumPy views of its own tensors, and the inputs
 that cuDNN's LSTM, fused attention and fused Adam refuse. `torch.cuda.set_sync_debug_mode("error")`
-makes it refuse whatever would wait for a card. Its CUDA graphs replay the recorded operators and no
-Python. It says nothing of a card's speed, memory or rounding.
+makes it refuse whatever would wait for a card. It says nothing of a card's speed or rounding.
 
 The rules hold in the thread that entered the block. Memory is marked, not tensors, so that every
 view and parameter of the same memory is on the same device.
 """
 
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from types import SimpleNamespace
 from unittest import mock
 
@@ -44,7 +43,6 @@ def pretend_cuda(capability=(8, 0), total_memory=16 * 2**30, peak_memory=2**28):
         "current_device": 0,
         "device_count": 1,
         "empty_cache": None,
-        "graph_pool_handle": None,
         "get_arch_list": ["sm_{}{}".format(*capability)],
         "get_device_capability": capability,
         "get_device_name": properties.name,
@@ -56,14 +54,11 @@ def pretend_cuda(capability=(8, 0), total_memory=16 * 2**30, peak_memory=2**28):
         "max_memory_reserved": peak_memory,
         "mem_get_info": (total_memory, total_memory),
         "reset_peak_memory_stats": None,
-        "Stream": None,
-        "stream": nullcontext(),
         "synchronize": None,
     }
     replacements = {name: mock.Mock(return_value=value) for name, value in answers.items()}
     replacements["default_generators"] = (torch.Generator(),)
     replacements["set_sync_debug_mode"] = card.set_sync_debug_mode
-    replacements |= {"CUDAGraph": _Graph, "graph": card.recording}
     with (
         mock.patch.multiple(torch.cuda, **replacements),
         mock.patch.object(torch._C, "_group_tensors_by_device_and_dtype", _group_by_device),
@@ -97,38 +92,16 @@ def _place(tensor):
     return getattr(_memory(tensor), "place", None)
 
 
-class _Graph(list):
-    """This lists the recorded operators, each with its arguments and its results."""
-
-    def replay(self):
-        # Gradients stay on, without which oneDNN's LSTM keeps nothing for its backward pass.
-        below_autograd = torch._C._AutoDispatchBelowADInplaceOrView()
-        with below_autograd, torch._C.DisableTorchFunction(), torch._C._DisableTorchDispatch():
-            for func, args, kwargs, results in self:
-                for old, new in zip(results, _tensors(func(*args, **kwargs)), strict=True):
-                    if _memory(old) is not _memory(new):
-                        old.copy_(new)
-
-
 class _Card:
     def __init__(self):
         self.destination = None  # of the transfer or construction under way
-        self.graph = None  # that is being recorded
         self._forbids_waiting = False
-
-    @contextmanager
-    def recording(self, graph, *_, **__):
-        self.graph = graph
-        try:
-            yield
-        finally:
-            self.graph = None
 
     def set_sync_debug_mode(self, mode):
         self._forbids_waiting = mode == "error"
 
     def wait(self, cause):
-        if self._forbids_waiting or self.graph is not None:
+        if self._forbids_waiting:
             raise RuntimeError(f"called a synchronizing CUDA operation: {cause}")
 
     def make_on(self, place, function, *args, **kwargs):
@@ -160,14 +133,10 @@ class _Operators(TorchDispatchMode):
             indexes_card = name in ("index", "index_put_") and _place(args[0]) == "cuda"
             if name != "copy_" and not indexes_card:
                 raise RuntimeError(f"Expected all tensors to be on the same device in {func}")
-            is_queued = name == "copy_" and args[2:] == (True,)  # non_blocking
-            if not is_queued or self.card.graph is not None:
-                self.card.wait(name)
+            self.card.wait(name)
         if "cuda" in places:
             self._check_kernel(name, args)
         result = func(*args, **kwargs)
-        if self.card.graph is not None:
-            self.card.graph.append((func, args, kwargs, _tensors(result)))
         place = self.card.destination or next((p for p in ("cuda", "cpu") if p in places), None)
         for tensor in _tensors(result):
             if _place(tensor) is None:
@@ -221,7 +190,7 @@ class _Functions(TorchFunctionMode):
             place = _place(args[0]) or "cpu"
         if place in (None, _place(tensor) or "cpu"):
             return tensor.to(dtype, copy=copy)
-        if not non_blocking or self.card.graph is not None:
+        if not non_blocking:
             self.card.wait("a transfer")
         return self.card.make_on(place, tensor.to, dtype, copy=True)
 

@@ -4,26 +4,22 @@ A recurrent kernel wants a rectangle, so a batch also says where each token lies
 rows hold several documents end to end, with an empty cell between them.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
 
 from corpora.dataset import Documents, Integers
 from models.hardware import upload
 
 # Fewer documents in a row leave its end emptier; more make the kernel's multiplies too thin.
+# A GPU's time goes by the columns, so there a row is only as long as the longest document.
 DOCUMENTS_PER_ROW = 3
-# A GPU's time goes by the columns. With these, few rows are longer than the longest document.
-GPU_SPARE_ROWS = 0.3
 SCORING_TOKENS, GPU_SCORING_TOKENS = 1024, 8192
 
 Weights = NDArray[np.float64]  # [documents]
-# Arrays that the host works out from a batch, such as the rows of a table that it needs.
-Plan = Sequence[NDArray[Any]]
 
 
 class Batch:
@@ -39,8 +35,7 @@ class Batch:
         self.host, self.device = host, device  # [5, tokens]
         self.documents, self.rows, self.columns = documents, rows, columns
         self.host_words, self.host_targets, self.host_timesteps, self.host_owners, _ = host
-        self.tensors = upload(host, device)
-        self.words, self.targets, self.timesteps, self.owners, self.cells = self.tensors
+        self.words, self.targets, self.timesteps, self.owners, self.cells = upload(host, device)
 
     @classmethod
     def from_rows(
@@ -56,15 +51,6 @@ class Batch:
 
     def __len__(self) -> int:
         return self.host.shape[1]
-
-    @property
-    def counted(self) -> Tensor | None:
-        """Say which tokens count towards the loss [tokens], or give None if all do."""
-        return None
-
-    def uploaded(self, planner: Callable[["Batch"], Plan]) -> Sequence[Tensor]:
-        """Give a conditioning's plan for this batch, on the device."""
-        return [upload(array, self.device) for array in planner(self)]
 
 
 def scored_tokens(documents: Documents) -> int:
@@ -84,7 +70,8 @@ class Epoch:
         self._documents, self._order, self._device = documents, order, device
         self._scored = documents.lengths[order].astype(np.int64) - 1
         self._edges = _even_edges(self._scored, batch_count(documents, tokens_per_batch))
-        self._rows, self._columns, self._first_cells = _pack(self._scored + 1, self._edges, device)
+        per_row = DOCUMENTS_PER_ROW if device.type == "cpu" else 1
+        self._rows, self._columns, self._first_cells = _pack(self._scored + 1, self._edges, per_row)
 
     def __len__(self) -> int:
         return len(self._edges) - 1
@@ -160,19 +147,15 @@ def _even_edges(sizes: Integers, parts: int) -> Integers:
     return np.minimum(np.maximum.accumulate(edges - rank), len(sizes) - parts) + rank
 
 
-def _pack(
-    lengths: Integers, edges: Integers, device: torch.device
-) -> tuple[Integers, Integers, Integers]:
+def _pack(lengths: Integers, edges: Integers, per_row: int) -> tuple[Integers, Integers, Integers]:
     """Give each batch's rows and columns, and each document's first cell.
 
     Longest first, a document joins its batch's emptiest row; all batches advance together.
     """
     starts, sizes = edges[:-1], np.diff(edges)
-    cells, longest = np.add.reduceat(lengths, starts), np.maximum.reduceat(lengths, starts)
-    if device.type == "cpu":
-        rows = np.maximum(1, cells // np.maximum(longest, DOCUMENTS_PER_ROW * cells // sizes))
-    else:
-        rows = np.minimum(sizes, np.ceil((1 + GPU_SPARE_ROWS) * cells / longest).astype(np.int64))
+    cells = np.add.reduceat(lengths, starts)
+    width = np.maximum(np.maximum.reduceat(lengths, starts), per_row * cells // sizes)
+    rows = np.maximum(1, cells // width)
     exists = np.arange(rows.max()) < rows[:, None]
     filled = np.where(exists, 0, cells.max() + 1)  # [batches, most rows]
     longest_first = np.lexsort((-lengths, np.repeat(np.arange(len(sizes)), sizes)))

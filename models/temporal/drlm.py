@@ -15,7 +15,7 @@ import torch
 from torch import Tensor, nn
 
 from corpora.dataset import Dataset, Documents
-from models.batching.batches import Batch, Plan, scored_tokens
+from models.batching.batches import Batch, scored_tokens
 from models.conditioning import Conditioned, Conditioning, Filtering
 from models.optimisers.base import Group
 from models.recipe import COUNT, POSITIVE, WEIGHT, Recipe, Scale, between
@@ -213,9 +213,6 @@ class AdaptiveNorm(Conditioning):
 
     def groups(self) -> list[Group]:
         return [*self.chain.groups(), Group([self.affine.weight], decays=True)]
-
-    def plan(self, batch: Batch) -> Plan:
-        return self.chain.plan(batch)
 
     def forward(self, batch: Batch, embedding: Tensor) -> Conditioned:
         vectors, states, penalty = self.chain(batch, embedding)

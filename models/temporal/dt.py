@@ -7,8 +7,9 @@ import torch
 from torch import Tensor, nn
 
 from corpora.dataset import Dataset, Integers
-from models.batching.batches import SCORING_TOKENS, Batch, Plan
+from models.batching.batches import SCORING_TOKENS, Batch
 from models.conditioning import Conditioned, Conditioning
+from models.hardware import upload
 from models.optimisers.base import Group
 from models.recipe import COUNT, POSITIVE, Range, Recipe, Scale, between, dropout_range
 from models.spec import ModelSpec
@@ -48,13 +49,11 @@ class DiffTime(Conditioning):
     def groups(self) -> list[Group]:
         return [Group(list(self.parameters()), self.rate, decays=True)]
 
-    def plan(self, batch: Batch) -> Plan:
-        slots, timesteps = _blocks(np.minimum(batch.host_timesteps, self.train_timesteps - 1))
-        return slots, timesteps[:, None] / self.train_timesteps
-
     def forward(self, batch: Batch, embedding: Tensor) -> Conditioned:
-        units, (slots, times) = embedding.shape[1], batch.uploaded(self.plan)
-        code = self.time_code(times.to(embedding.dtype))  # [blocks, code]
+        units = embedding.shape[1]
+        host_slots, timesteps = _blocks(np.minimum(batch.host_timesteps, self.train_timesteps - 1))
+        times = upload(timesteps[:, None] / self.train_timesteps, batch.device).to(embedding.dtype)
+        slots, code = upload(host_slots, batch.device), self.time_code(times)  # [blocks, code]
         maps = (code @ self.word_weight).view(len(code), units, -1)  # [blocks, units, rank]
         words = embedding.new_zeros(len(code) * BLOCK, units)
         words.index_copy_(0, slots, embedding.index_select(0, batch.words))

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from corpora.dataset import END, Dataset, Documents, Integers
-from models.batching.batches import Batch, Plan, batch_count, scored_tokens
+from models.batching.batches import Batch, batch_count, scored_tokens
 from models.conditioning import Conditioned, Conditioning, Filtering, copy_timesteps
 from models.hardware import upload
 from models.optimisers.base import Group
@@ -75,18 +75,16 @@ class DiffusingWords(Filtering):
     def groups(self) -> list[Group]:
         return [Group([self.shared]), Group([self.offsets, self.log_variances], self.offset_rate)]
 
-    def plan(self, batch: Batch) -> Plan:
-        pairs, pair_of_token = np.unique(
-            batch.host_words * self.train_timesteps + batch.host_timesteps, return_inverse=True
-        )
-        rows, weights = self.links.rows(pairs)
-        return rows, weights, np.searchsorted(rows, pairs), pair_of_token
-
     def forward(self, batch: Batch, embedding: Tensor) -> Conditioned:
         if not self.training:
             return Conditioned(self._means(batch))
         timesteps = self.train_timesteps
-        rows, weights, row_of_pair, pair_of_token = batch.uploaded(self.plan)
+        pairs, pair_of_token = np.unique(
+            batch.host_words * timesteps + batch.host_timesteps, return_inverse=True
+        )
+        host_rows, host_weights = self.links.rows(pairs)
+        plan = host_rows, host_weights, np.searchsorted(host_rows, pairs), pair_of_token
+        rows, weights, row_of_pair, pair_index = (upload(part, batch.device) for part in plan)
         means = _rows(self.offsets, rows) + self.shared.index_select(0, rows // timesteps)
         log_variances = _rows(self.log_variances, rows)  # [rows, units]
         drawn = sample(
@@ -98,7 +96,7 @@ class DiffusingWords(Filtering):
             means.roll(1, 0) * follows, log_variances.roll(1, 0) * follows, self.diffusion
         )
         penalty = self.kl_weight * (kl_divergence(means, log_variances, *prior).sum(1) @ weights)
-        return Conditioned(drawn.index_select(0, pair_of_token), None, penalty)
+        return Conditioned(drawn.index_select(0, pair_index), None, penalty)
 
     @torch.no_grad()
     def carry_over(self, earlier: Self) -> None:

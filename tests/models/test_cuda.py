@@ -10,11 +10,10 @@ import torch
 from torch.testing import assert_close
 
 from corpora.dataset import Documents
-from models import conformance, cuda_graphs
+from models import conformance
 from models.batching.batches import shuffled_batches
-from models.batching.running_text import Windows
 from models.hardware import seeded
-from models.recipe import PUBLISHED_DROPOUTS, Scale
+from models.recipe import Scale
 from models.registry import MODELS, PAPER_MODELS
 from models.scoring import ROW_TOKENS, loss_per_token, mean_loss, mean_loss_in_rows, score
 from models.tasks.context_probe import probe_context
@@ -30,9 +29,6 @@ from tests.pretrained import Hurried
 
 DATA = planted_dataset((20,) * 5, train_timesteps=3)
 every_model = pytest.mark.parametrize("name", MODELS)
-RECORDED = [*PAPER_MODELS, "drlm-norm", "lstm-recent", "lstm-time", "forecast", "transformer"]
-RECORDED += ["zaremba-medium", "zaremba-large"]
-every_recorded_model = pytest.mark.parametrize("name", RECORDED)
 
 
 @pytest.fixture(scope="module")
@@ -105,66 +101,11 @@ def test_a_step_at_full_size_agrees_with_the_cpu(name, device, full_size):
     found, expected = (
         passes(one, backward, islice(shuffled_batches(data.train, 640, 0, one.device), 2))
         for one, backward in (
-            (twin, cuda_graphs.Graphs(twin).backward),
+            (twin, eager_backward(twin)),
             (model, eager_backward(model)),
         )
     )
     assert_same_passes(found, expected, 0.05)
-
-
-def test_these_are_the_models_that_use_graphs(device):
-    uses = [
-        name for name in MODELS if cuda_graphs.can_record(start(name, DATA, device=device).model)
-    ]
-    assert sorted(uses) == sorted(RECORDED)
-
-
-@every_recorded_model
-@pytest.mark.usefixtures("without_sampling")
-def test_a_graph_gives_the_loss_and_gradients_of_the_batch_without_padding(name, device):
-    model = scrambled(name, DATA).to(device)
-    graphs = cuda_graphs.Graphs(model)
-    batches = list(islice(shuffled_batches(DATA.train, 96, 0, device), 8))
-    found = passes(model, graphs.backward, batches)
-    assert len(graphs._recordings) < len(batches)  # so a graph met a batch that it never saw
-    assert_same_passes(found, passes(model, eager_backward(model), batches), 5e-3)
-
-
-@every_recorded_model
-def test_a_graph_draws_new_dropout_for_each_step_as_eager_code_does(name, device, monkeypatch):
-    model = scrambled(name, DATA, **PUBLISHED_DROPOUTS).to(device)
-    batches = [next(shuffled_batches(DATA.train, 96, 0, device))] * 3
-    found = passes(model, cuda_graphs.Graphs(model).backward, batches)
-    assert len({loss for loss, *_ in found}) == len(batches)
-    monkeypatch.setattr(cuda_graphs, "MOST_GRAPHS", 0)
-    assert_same_passes(found, passes(model, cuda_graphs.Graphs(model).backward, batches), 1e-3)
-
-
-@pytest.mark.parametrize("name", ["lstm", "zaremba-medium", "awd-lstm", "transformer"])
-def test_a_graph_carries_the_state_along_running_text(name, device):
-    text = conformance._random_data(running_text=True)
-    model = scrambled(name, text, tokens_per_step=40, **PUBLISHED_DROPOUTS).to(device)
-    assert cuda_graphs.can_record(model)
-    batches = list(islice(Windows(text.train, {**model.recipe, "window": 8}).batches(0, device), 6))
-    found = passes(model, cuda_graphs.Graphs(model).backward, batches)
-    assert_same_passes(found, passes(model, eager_backward(model), batches), 1e-3)
-
-
-@pytest.mark.parametrize("name", [*RECORDED, "awd-lstm"])
-def test_a_run_with_graphs_resumes_from_a_checkpoint(name, device):
-    """The resumed run records its graphs at steps where the whole one replays them."""
-    data = DATA if name in RECORDED else conformance._random_data(running_text=True)
-    settings = {"tokens_per_step": 40, **PUBLISHED_DROPOUTS}
-    settings |= {} if name in RECORDED else {"state_reset": 0.5, "window": 8}
-    whole, resumed = (start(name, data, device=device, **settings) for _ in range(2))
-    steps = whole.run()
-    list(islice(steps, 2))
-    resumed.load_state_dict(whole.state_dict())
-    list(zip(islice(steps, 2), resumed.run(), strict=False))
-    found, expected = resumed.state_dict(), whole.state_dict()
-    assert found["step"] == expected["step"] == 4
-    assert_close(found["loss_since_check"], expected["loss_since_check"], rtol=1e-4, atol=0)
-    assert_close(found["model"], expected["model"], rtol=0, atol=1e-3)
 
 
 @every_model
