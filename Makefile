@@ -1,7 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-PYTEST := $(BIN)/python -m pytest --dist loadgroup --no-loadscope-reorder
+PYTEST := $(BIN)/python -m pytest --numprocesses 2 --dist loadgroup --no-loadscope-reorder
 # For `make gpu-wheels`: the GPU machine's Python, and what a usual PyTorch image lacks.
 GPU_PYTHON ?= 3.12
 WHEELS ?= ray jsonschema jsonschema-specifications referencing rpds-py optuna colorlog \
@@ -21,12 +21,11 @@ study: install
 	$(BIN)/python -m study.tune --corpus sotu --budget quick
 	$(BIN)/python -m analysis.report studies/sotu-quick
 
-# Tests that start Ray wait for much of their time, so three processes keep two cores busy.
 test: install
-	$(PYTEST) --numprocesses 3 --durations 10
+	$(PYTEST) --durations 10
 
 test-fast: install
-	$(PYTEST) --numprocesses 2 -m "not slow"
+	$(PYTEST) -m "not slow"
 
 lint: install
 	$(BIN)/ruff check .

@@ -49,7 +49,7 @@ class Remembering:
             for span in own | {match.span() for match in WORD.finditer(folded(passage))}
         ]
         texts = list(missing)
-        vectors = self.encoder(texts, np.array(new)) if new else np.zeros(0)
+        vectors = list(self.encoder(texts, np.array(new))) if new else []
         for (number, start, end), vector in zip(new, vectors, strict=True):
             self.known.setdefault(texts[number], {})[start, end] = vector
         return np.array([self.known[passage][span] for passage, span in wanted])

@@ -67,8 +67,8 @@ class Driver(ExitStack):
             self._advise()
             if dispatcher.has_work():
                 self._work(dispatcher, callbacks)
-        except (OSError, FolderError):
-            writer.check_in_place()  # then that is the cause
+        except Exception:
+            writer.check_in_place()  # if the folder has moved, that is the cause of any error
             raise
         overview.show_failures(dispatcher.given_up)
         if not dispatcher.given_up:

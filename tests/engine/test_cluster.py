@@ -143,7 +143,7 @@ def test_a_submitted_job_shows_its_runs_and_their_logs_in_the_dashboard(
     assert "1 CPU and 0.5 GPU" in (tmp_path / "log").read_text()
     assert len(finished_runs(tmp_path / "study")) == 4
 
-    name = "search/modeling/dt/trial1"
+    name = "search/modeling/dt/trial0"  # the first trial is never pruned
     named = [task for task in tasks(cluster) if task["name"] == name]
     task = max(named, key=lambda task: task["creation_time_ms"])
     with local_page(cluster.url) as (page, _):

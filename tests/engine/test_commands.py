@@ -191,7 +191,7 @@ def test_a_run_of_any_stage_repeats_exactly(smoke_study):
 
 def test_status_and_scaling_describe_a_finished_study(smoke_study):
     status = run("study.status", cwd=smoke_study.parents[1])
-    assert "finished\nsearch 20/20, finals 20/20" in status
+    assert "finished\nsearch 24/24, finals 24/24" in status
     assert re.search(r"^512 .*x", run("study.scaling", smoke_study), re.MULTILINE)
 
 
