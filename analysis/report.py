@@ -7,10 +7,10 @@ from typing import Annotated
 
 import typer
 
-app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+from corpora.commands import standalone
+from corpora.errors import InputError
 
 
-@app.command()
 def report(
     folders: Annotated[
         list[Path] | None,
@@ -38,7 +38,6 @@ def report(
     from analysis.rendering.terminal import print_answers, print_everything
     from analysis.results.discovery import STUDIES, analyse, open_studies
     from analysis.sections import fill_sections
-    from study.view import FolderError
 
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -48,9 +47,8 @@ def report(
         out = out or (STUDIES if opened[1:] else opened[0].path) / "report"
         sections = fill_sections(studies)
         write_report(out, report_files(studies, sections))
-    except (FolderError, OSError) as error:
-        typer.echo(f"Error: {printable(str(error))}", err=True)
-        raise typer.Exit(2) from None
+    except OSError as error:
+        raise InputError(str(error)) from None
     console = Console(width=None if sys.stdout.isatty() else 100)
     (print_everything if full else print_answers)(console, sections)
     for problem in passed_over:
@@ -59,6 +57,8 @@ def report(
         typer.echo("\nThe page has every finding, caveat and table; --full prints them here.")
     typer.echo(f"Report: {printable(str(out / 'index.html'))}")
 
+
+app = standalone(report)
 
 if __name__ == "__main__":
     app()

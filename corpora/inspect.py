@@ -1,16 +1,14 @@
 """`python -m corpora.inspect` shows a corpus as a study would see it, without training."""
 
 import json
-import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from corpora import flags
+from corpora.commands import standalone
 from corpora.config import BUDGET_LIMITS, read_config, resolve_options
-from corpora.errors import InputError
-from corpora.printing import printable
 
 _OWN_FLAGS = ("as_json", "budget", "config")
 _NO_BUDGET = (
@@ -18,10 +16,7 @@ _NO_BUDGET = (
     "text and fewer words; --budget quick shows it."
 )
 
-app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 
-
-@app.command()
 def inspect(
     context: typer.Context,
     corpus: Annotated[
@@ -58,16 +53,14 @@ def inspect(
     from corpora.measures.overview import examine, overview_lines
 
     given = {key: value for key, value in context.params.items() if key not in _OWN_FLAGS}
-    try:
-        values = read_config(config) if config else {}
-        found = examine(load_corpus(resolve_options(given, budget, values)))
-    except InputError as error:
-        print(f"Error: {printable(str(error))}", file=sys.stderr)
-        raise typer.Exit(2) from None
+    values = read_config(config) if config else {}
+    found = examine(load_corpus(resolve_options(given, budget, values)))
     if not (as_json or budget or "budget" in values):
         found["notes"].append(_NO_BUDGET)
     print(json.dumps(found, indent=2) if as_json else "\n".join(overview_lines(found)))
 
+
+app = standalone(inspect)
 
 if __name__ == "__main__":
     app()

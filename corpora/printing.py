@@ -12,6 +12,11 @@ def printable(text: str) -> str:
     return text.encode(encoding, "backslashreplace").decode(encoding)
 
 
+def printable_lines(text: str) -> str:
+    """Make each line printable, and keep the breaks between them."""
+    return "\n".join(map(printable, text.split("\n")))
+
+
 def listed(names: Sequence[str], most: int) -> str:
     """Join the first few names with commas, and count the rest."""
     return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if names[most:] else "")

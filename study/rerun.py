@@ -1,7 +1,7 @@
 """`python -m study.rerun` is `driftstudy rerun`."""
 
+from corpora.commands import standalone
 from study.cli.rerun import rerun
-from study.console.terminal import run_command
 
 if __name__ == "__main__":
-    run_command(rerun)
+    standalone(rerun)()

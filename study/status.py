@@ -1,7 +1,7 @@
 """`python -m study.status` is `driftstudy status`."""
 
+from corpora.commands import standalone
 from study.cli.status import status
-from study.console.terminal import run_command
 
 if __name__ == "__main__":
-    run_command(status)
+    standalone(status)()

@@ -1,7 +1,7 @@
 """`python -m study.tune` is `driftstudy tune`."""
 
+from corpora.commands import standalone
 from study.cli.tune import tune
-from study.console.terminal import run_command
 
 if __name__ == "__main__":
-    run_command(tune)
+    standalone(tune)()

@@ -1,7 +1,6 @@
 """`python -m analysis.drift` shows when a corpus changed and in which words."""
 
 import json
-import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -9,16 +8,14 @@ import typer
 
 from analysis.drift import listed_words
 from corpora import flags
+from corpora.commands import standalone
 from corpora.config import read_config, resolve_options
 from corpora.errors import InputError
 from corpora.printing import printable
 
 _OWN_FLAGS = ("as_json", "config", "out", "word", "ignore", "group_column", "meaning", "encoder")
 
-app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 
-
-@app.command()
 def drift(
     context: typer.Context,
     corpus: Annotated[
@@ -81,20 +78,16 @@ def drift(
     from analysis.drift.page import check_place
 
     given = {name: value for name, value in context.params.items() if name not in _OWN_FLAGS}
-    try:
-        # A study's budget would sample the text, and this analysis can afford all of it.
-        options = resolve_options(given, "paper", read_config(config) if config else {})
-        ignored = _read_list(ignore) if ignore else []
-        page = out if not out or out.suffix.lower() in (".html", ".htm") else out / "index.html"
-        if page:
-            check_place(page)  # before work that may take minutes
-        questions = Questions(listed_words(word or ()), ignored, group_column, meaning, encoder)
-        found = examine(options, None, questions)
-        page = page or Path(f"{found['corpus']}-drift.html")
-        found.save(page)
-    except InputError as error:
-        print(f"Error: {printable(str(error))}", file=sys.stderr)
-        raise typer.Exit(2) from None
+    # A study's budget would sample the text, and this analysis can afford all of it.
+    options = resolve_options(given, "paper", read_config(config) if config else {})
+    ignored = _read_list(ignore) if ignore else []
+    page = out if not out or out.suffix.lower() in (".html", ".htm") else out / "index.html"
+    if page:
+        check_place(page)  # before work that may take minutes
+    questions = Questions(listed_words(word or ()), ignored, group_column, meaning, encoder)
+    found = examine(options, None, questions)
+    page = page or Path(f"{found['corpus']}-drift.html")
+    found.save(page)
     if as_json:
         print(json.dumps(found | {"page": str(page)}, indent=2))
     else:
@@ -109,6 +102,8 @@ def _read_list(path: Path) -> list[str]:
     except UnicodeDecodeError:
         raise InputError(f"The --ignore file {path} is not UTF-8: save it as UTF-8.") from None
 
+
+app = standalone(drift)
 
 if __name__ == "__main__":
     app()

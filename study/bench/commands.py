@@ -13,9 +13,10 @@ from typing import Annotated
 import typer
 
 from corpora import flags
+from corpora.commands import with_plain_errors
 from study.bench import training
 from study.bench.rows import Row
-from study.console.terminal import console, table, with_plain_errors
+from study.console.terminal import console, table
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 app.callback(invoke_without_command=True)(with_plain_errors(training.main))

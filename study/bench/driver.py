@@ -16,7 +16,7 @@ from typing import Any
 import psutil
 from ray.tune import Callback
 
-from study.console.terminal import CommandFailed
+from corpora.errors import CommandFailed
 from study.execution.stopping import kill
 from study.runs import briefing
 

@@ -4,13 +4,13 @@ import typer
 
 from analysis.drift.__main__ import drift
 from analysis.report import report
+from corpora.commands import with_plain_errors
 from corpora.inspect import inspect
 from study.bench.commands import app as bench
 from study.cli.rerun import rerun
 from study.cli.scaling import scaling
 from study.cli.status import status
 from study.cli.tune import tune
-from study.console.terminal import with_plain_errors
 
 app = typer.Typer(
     help="Study models on text that changes over time.",

@@ -7,8 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from corpora import flags
-from corpora.errors import InputError
-from study.console.terminal import CommandFailed
+from corpora.errors import CommandFailed, InputError
 from study.define.budgets import BUDGETS
 from study.define.config_file import read_config_file
 from study.execution.cluster import temporary_folder

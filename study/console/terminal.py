@@ -1,46 +1,28 @@
-"""These functions write to the terminal, where users' text stays text, and end a command."""
+"""These functions write to the terminal, where users' text stays text."""
 
 import shlex
 import sys
-from collections.abc import Callable, Iterable, Sequence
-from functools import wraps
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-import typer
 from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from corpora.errors import InputError
-from corpora.printing import printable
+from corpora.printing import printable, printable_lines
 
-_PLAIN: dict[str, Any] = {"markup": False, "emoji": False, "highlight": False}
-
-console = Console(**_PLAIN)
-
-
-class CommandFailed(Exception):
-    """A command cannot go on, though its input is sound. The message is for the user."""
-
-
-def _printable_lines(text: str) -> str:
-    return "\n".join(map(printable, text.split("\n")))
+console = Console(markup=False, emoji=False, highlight=False)
 
 
 def say(text: str = "", style: str | None = None) -> None:
     """Print a line."""
-    console.print(_printable_lines(text), style=style, soft_wrap=True)
+    console.print(printable_lines(text), style=style, soft_wrap=True)
 
 
 def warn(text: str) -> None:
     """Print a warning."""
     say(f"Warning: {text}", style="yellow")
-
-
-def complain(text: str) -> None:
-    """Print an error on standard error."""
-    Console(stderr=True, **_PLAIN).print(_printable_lines(f"Error: {text}"), soft_wrap=True)
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> Table:
@@ -86,24 +68,3 @@ def resume_command(study: Path, address: str | None = None) -> str:
     """Write the command that goes on with a study."""
     arguments = ["--out", str(study), *(["--address", address] if address else [])]
     return f"{command('study.tune')} {shlex.join(arguments)}"
-
-
-def with_plain_errors(main: Callable[..., None]) -> Callable[..., None]:
-    """Let a command end with one line, in place of a traceback, for a failure that we know."""
-
-    @wraps(main)
-    def guarded(*arguments: Any, **options: Any) -> None:
-        try:
-            main(*arguments, **options)
-        except (InputError, CommandFailed) as error:
-            complain(str(error))
-            raise typer.Exit(1 if isinstance(error, CommandFailed) else 2) from None
-
-    return guarded
-
-
-def run_command(main: Callable[..., None]) -> None:
-    """Run one command by itself, for its `python -m` form."""
-    app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
-    app.command()(with_plain_errors(main))
-    app()

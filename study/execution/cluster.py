@@ -21,8 +21,7 @@ from typing import Any
 import psutil
 
 from corpora.builtin.downloads import cache_folder
-from corpora.errors import InputError
-from study.console.terminal import CommandFailed
+from corpora.errors import CommandFailed, InputError
 from study.define.own_code import OUR_PACKAGES
 from study.execution.stopping import kill
 

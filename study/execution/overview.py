@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
-from study.console.terminal import complain, count, say, warn
+from corpora.commands import complain
+from study.console.terminal import count, say, warn
 from study.define.draft import Draft
 from study.plan.stages import STAGES
 from study.store.definition import Definition

@@ -11,10 +11,10 @@ import ray
 import torch
 
 from corpora.dataset import Dataset
-from corpora.errors import InputError
+from corpora.errors import CommandFailed, InputError
 from models.conformance import quick_problems
 from models.training import Diverged, Training
-from study.console.terminal import CommandFailed, warn
+from study.console.terminal import warn
 from study.define.draft import Draft
 from study.define.memory import runs_on_a_card
 from study.define.models import spec_of

@@ -2,13 +2,12 @@
 
 import hashlib
 import json
-import os
 from collections.abc import Mapping
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from corpora.errors import InputError
+from corpora.saving import whole_file
 
 PARTIAL = ".partial"
 
@@ -31,19 +30,9 @@ def digest(content: bytes) -> str:
 
 
 def write_whole(path: Path, content: bytes) -> None:
-    """Write a file under another name and rename it, so that a kill cannot leave half of it."""
-    partial = path.with_name(path.name + PARTIAL)
-    try:
-        with partial.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from error  # `write` names no file
-    finally:
-        with suppress(OSError):  # it has been renamed, or the disk no longer allows anything
-            partial.unlink()
+    """Write a file whole or not at all. What a kill leaves of it is known by its ending."""
+    with whole_file(path, path.with_name(path.name + PARTIAL), sync=True) as file:
+        file.write(content)
 
 
 def read_checked(path: Path, checksum: str) -> bytes:
@@ -78,7 +67,11 @@ def read_json(path: Path) -> Any:
 
 def read_sealed(path: Path) -> Any:
     """Read what `sealed` wrote, and verify its checksum."""
-    record = read_json(path)
+    return unsealed(read_json(path), path)
+
+
+def unsealed(record: Any, path: Path) -> Any:
+    """Verify and remove the checksum of what was read from a sealed file."""
     if not isinstance(record, dict) or record.pop("checksum", None) != _seal_of(record):
         raise DamagedFile(path)
     return record

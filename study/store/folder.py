@@ -79,7 +79,7 @@ def _read_migrated(path: Path, kind: str) -> dict[str, Any]:
     # A later format may be sealed in another way, so it is not called damaged.
     version = stored.get("format") if isinstance(stored, dict) else None
     if not isinstance(version, int) or version <= FORMAT:
-        stored = files.read_sealed(path)
+        stored = files.unsealed(stored, path)
     try:
         version = stored.pop("format", 1)
         return migrate(kind, stored, version)
