@@ -24,7 +24,7 @@ class Published:
 
     corpus: str
     address: str  # of the folder, at a fixed commit
-    blob_ids: Mapping[str, str | None]  # by file name; None where it is not known
+    blob_ids: Mapping[str, str]  # by file name
 
     def matches(self, contents: Iterable[bytes]) -> bool:
         """Say whether the files' contents, in the order of `blob_ids`, are the published ones."""
@@ -47,7 +47,7 @@ def fetch(published: Published) -> tuple[Path, str]:
     mirror = os.environ.get(MIRROR, "").strip().rstrip("/")
     trusted = bool(mirror) and os.environ.get(TRUST_MIRROR, "").lower() in ("1", "true", "yes")
     folder = cache_folder()
-    if trusted or (mirror and None in published.blob_ids.values()):
+    if trusted:
         # Unchecked files are kept apart, so they can never pass for the published ones.
         folder /= f"mirror-{hashlib.sha256(mirror.encode()).hexdigest()[:12]}"
     folder /= published.corpus
@@ -55,8 +55,8 @@ def fetch(published: Published) -> tuple[Path, str]:
     if not is_whole and not _is_writable(folder):
         folder = _scratch_folder() / folder.relative_to(cache_folder())
     address = mirror or published.address
-    for name, expected in published.blob_ids.items():
-        expected = None if trusted else expected
+    for name, published_id in published.blob_ids.items():
+        expected = None if trusted else published_id
         if not (folder / name).exists():
             _download(f"{address}/{name}", folder / name, expected, published)
         elif expected and blob_id((folder / name).read_bytes()) != expected:

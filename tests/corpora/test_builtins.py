@@ -145,8 +145,14 @@ def test_nyt_headlines_are_tokenised_like_new_text(trusted):
     assert new.tokens[:-1].tolist() == data.train.tokens[:9].tolist()
 
 
-def test_reddit_top_posts(site):
+def test_other_files_than_reddits_are_refused(site):
     mirror.write_reddit(site)
+    with pytest.raises(InputError, match=r"AmericanPolitics\.csv is not the published file"):
+        load("reddit")
+
+
+def test_reddit_top_posts(trusted):
+    mirror.write_reddit(trusted)
     found = load("reddit").describe()
     assert (found["timesteps"], found["timeline"][0]["label"]) == ([60] * 8, "2010Q1")
     assert (len(found["labels"]), "MachineLearning" in found["labels"]) == (80, True)
