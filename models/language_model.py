@@ -60,8 +60,10 @@ class LanguageModel(nn.Module):
         return self.conditioning.extend_table(self.embedding)
 
     def groups(self) -> list[Group]:
-        network = [self.embedding, *self.backbone.parameters(), *self.head.parameters()]
-        return [Group(list(network), decays=True), *self.conditioning.groups()]
+        backbone = list(self.backbone.parameters())
+        network: list[Tensor] = [self.embedding, *backbone, *self.head.parameters()]
+        own = Group(network, decays=True, backbone=frozenset(backbone))
+        return [own, *self.conditioning.groups()]
 
     def text_buffers(self) -> dict[str, Tensor]:
         """Give the buffers that may have been computed from the training text, and that the state

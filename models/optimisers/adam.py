@@ -1,4 +1,4 @@
-"""Adam's update rule serves three optimisers, which differ in their schedules."""
+"""Adam's update rule serves four optimisers, which differ in their decay and their schedules."""
 
 import math
 from collections.abc import Sequence
@@ -13,6 +13,7 @@ from models.recipe import Recipe
 
 # The moving average samples the weights this often, as a sample costs as much as reading them all.
 SAMPLES_AN_EPOCH = 24
+USUAL_BETAS = 0.9, 0.999
 
 
 class Adam:
@@ -22,9 +23,14 @@ class Adam:
     `torch.optim.Adam` refuses sparse gradients, and takes seconds to import torch's compiler.
     """
 
-    def __init__(self, groups: list[Group], weight_decay: float = 0.0, beta1: float = 0.9) -> None:
+    def __init__(
+        self,
+        groups: list[Group],
+        weight_decay: float = 0.0,
+        betas: tuple[float, float] = USUAL_BETAS,
+    ) -> None:
         self._groups, self._weight_decay = groups, weight_decay
-        self._settings: dict[str, Any] = {"beta1": beta1, "beta2": 0.999, "eps": 1e-8}
+        self._settings: dict[str, Any] = {"beta1": betas[0], "beta2": betas[1], "eps": 1e-8}
         self._settings |= {"fused": True, "amsgrad": False, "maximize": False}
         weights = [weight for group in groups for weight in group.parameters]
         self._moments = {w: [torch.zeros_like(w), torch.zeros_like(w)] for w in weights}
@@ -75,18 +81,26 @@ def scheduled(learning_rate: float, step: int, steps: int, decay_share: float) -
 class LinearAdam(Optimiser):
     """This is Adam at a rate that falls linearly to zero over the last `decay_share` of the run."""
 
-    beta1 = 0.9
+    betas = USUAL_BETAS
+    # Whether weight decay shrinks the matrices, as in AdamW, instead of adding to every gradient.
     decouples_decay = False
 
     def __init__(self, recipe: Recipe, groups: list[Group], length: RunLength) -> None:
         super().__init__(recipe, groups, length)
-        self._adam = Adam(groups, 0 if self.decouples_decay else recipe["weight_decay"], self.beta1)
+        self._adam = Adam(groups, 0 if self.decouples_decay else recipe["weight_decay"], self.betas)
 
     def rate(self, done: int) -> float:
         return scheduled(super().rate(done), done, self.length.steps, self.recipe["decay_share"])
 
     def update(self, rate: float) -> None:
+        if self.decouples_decay:
+            self._shrink_matrices(rate * self.recipe["weight_decay"])
         self._adam.step(rate)
+
+    def _shrink_matrices(self, share: float) -> None:
+        for group in self.groups:
+            if group.decays and (matrices := [w for w in group.parameters if w.dim() > 1]):
+                torch._foreach_mul_(matrices, 1 - share * group.rate)
 
     def state_dict(self) -> dict[str, Any]:
         return super().state_dict() | self._adam.state_dict()
@@ -96,11 +110,29 @@ class LinearAdam(Optimiser):
         self._adam.load_state_dict(state)
 
 
+class AdamW(LinearAdam):
+    """This is AdamW with the recipe's betas. The backbone's matrices learn, and so decay, at
+    `backbone_rate` times the rate, which lets the word vectors have a rate too high for them."""
+
+    decouples_decay = True
+
+    def __init__(self, recipe: Recipe, groups: list[Group], length: RunLength) -> None:
+        self.betas = recipe["beta1"], recipe["beta2"]
+        parted = []
+        for group in groups:
+            slower = {weight for weight in group.backbone if weight.dim() > 1}
+            others = [weight for weight in group.parameters if weight not in slower]
+            matrices = [weight for weight in group.parameters if weight in slower]
+            parted.append(Group(others, group.rate, group.decays))
+            parted.append(Group(matrices, group.rate * recipe["backbone_rate"], group.decays))
+        super().__init__(recipe, parted, length)
+
+
 class RMSProp(LinearAdam):
     """This is Adam without momentum, as Melis et al. use it. The rate falls tenfold, once: after
     `patience` epochs without gain, or for the last `decay_share` of the run."""
 
-    beta1 = 0.0
+    betas = 0.0, USUAL_BETAS[1]
 
     def wants_review(self, done: int) -> bool:
         return done % self.length.epoch_steps == 0
@@ -120,7 +152,6 @@ class AveragedAdam(LinearAdam):
     def __init__(self, recipe: Recipe, groups: list[Group], length: RunLength) -> None:
         super().__init__(recipe, groups, length)
         self._means = cloned(self.parameters)
-        self._decaying = [(w, g.rate) for g in groups if g.decays for w in g.parameters]
         self._interval = max(1, length.epoch_steps // SAMPLES_AN_EPOCH)
 
     @torch.no_grad()
@@ -132,12 +163,6 @@ class AveragedAdam(LinearAdam):
 
     def rate(self, done: int) -> float:
         return float(self.recipe["learning_rate"])
-
-    def update(self, rate: float) -> None:
-        shrink = rate * self.recipe["weight_decay"]
-        factors = {weight: 1 - shrink * own for weight, own in self._decaying if weight.dim() > 1}
-        torch._foreach_mul_(list(factors), list(factors.values()))
-        super().update(rate)
 
     def has_settled(self, valid_losses: Sequence[float]) -> bool:
         *earlier, last = valid_losses

@@ -18,6 +18,7 @@ class Group(NamedTuple):
     parameters: list[Tensor]
     rate: float = 1.0
     decays: bool = False  # whether weight decay applies
+    backbone: frozenset[Tensor] = frozenset()  # those of the parameters that are the backbone's
 
 
 class RunLength(NamedTuple):

@@ -4,7 +4,6 @@ import warnings
 from collections.abc import Mapping
 from typing import Any
 
-import torch
 from torch import Tensor
 
 from models.conditioning import Conditioning
@@ -91,11 +90,7 @@ class AdaptingAdam(LinearAdam):
     def __init__(self, recipe: Recipe, groups: list[Group], length: RunLength) -> None:
         network, *others = groups
         rate = recipe["learning_rate"] / network.rate
-        self._network = network._replace(rate=0.0) if recipe["adaptation"] == "none" else network
-        super().__init__({**recipe, "learning_rate": rate}, [self._network, *others], length)
-
-    def update(self, rate: float) -> None:
-        if matrices := [weight for weight in self._network.parameters if weight.dim() > 1]:
-            shrink = rate * self._network.rate * self.recipe["weight_decay"]
-            torch._foreach_mul_(matrices, 1 - shrink)
-        super().update(rate)
+        if recipe["adaptation"] == "none":
+            network = network._replace(rate=0.0)
+        others = [group._replace(decays=False) for group in others]
+        super().__init__({**recipe, "learning_rate": rate}, [network, *others], length)

@@ -154,7 +154,7 @@ class Composed(ModelSpec):
         if self.has_word_tables and (recipe["clip"] or (optimiser and not optimiser.sparse)):
             return (
                 f"{title} updates only the rows that a batch uses, each at its own rate, "
-                'so it needs optimiser = "adam" or "averaged-adam", and no clip'
+                'so it needs optimiser = "adam", "adamw" or "averaged-adam", and no clip'
             )
         if self.extends_embedding and head and not head.extensible:
             return f'{title} extends the embeddings, so it needs head = "tied" or "adaptive"'

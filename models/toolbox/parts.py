@@ -15,7 +15,7 @@ from models.cells import CappedLayer, ResidualLayer, TapeLayer, VariationalLayer
 from models.head import SoftmaxHead, UntiedHead
 from models.heads.adaptive import AdaptiveHead
 from models.heads.mixture import MixtureHead
-from models.optimisers.adam import AveragedAdam, LinearAdam, RMSProp
+from models.optimisers.adam import AdamW, AveragedAdam, LinearAdam, RMSProp
 from models.optimisers.sgd import SGD, AveragedSGD
 from models.recipe import (
     COUNT,
@@ -84,6 +84,10 @@ def _melis(recipe: Recipe, inputs: int, words: int) -> nn.Module:
 
 def _transformer_recipe(recipe: Recipe) -> Recipe:
     return {"learning_rate": rounded(recipe["learning_rate"] / 2)}
+
+
+def _adamw_recipe(recipe: Recipe) -> Recipe:
+    return {"learning_rate": rounded(recipe["learning_rate"] * 2)}
 
 
 def _tied(recipe: Recipe, counts: Tensor) -> SoftmaxHead:
@@ -155,6 +159,17 @@ _PLAIN_STEPS = {
 
 OPTIMISERS = {
     "adam": Part(LinearAdam, sparse=True),
+    "adamw": Part(
+        AdamW,
+        {
+            "weight_decay": Setting(0.2, WEIGHT),
+            "backbone_rate": Setting(0.3, POSITIVE),
+            "beta1": Setting(0.8, DROPOUT),
+            "beta2": Setting(0.99, DROPOUT),
+        },
+        adjusted=_adamw_recipe,
+        sparse=True,
+    ),
     "averaged-adam": Part(
         AveragedAdam,
         {

@@ -1,0 +1,48 @@
+"""AdamW, against torch's own."""
+
+import copy
+
+import pytest
+import torch
+
+from models import conformance
+from models.batching.batches import shuffled_batches
+from models.optimisers.base import RunLength
+from models.registry import find_model
+from tests.models.building import CPU, TINY
+
+DATA = conformance._random_data()
+STEPS = 6
+
+
+def test_adamw_is_torchs_with_a_lower_rate_for_the_lstms_matrices():
+    spec = find_model("lstm", {"optimiser": "adamw", "head": "untied"})
+    chosen = {"learning_rate": 0.1, "backbone_rate": 0.25, "weight_decay": 0.5, "decay_share": 1.0}
+    recipe = spec.recipe(TINY, DATA) | chosen | {"beta1": 0.7, "beta2": 0.9}
+    model = spec.build(recipe, DATA)
+    ours, twin = spec.optimiser(recipe, model.groups(), RunLength(STEPS, 3)), copy.deepcopy(model)
+    layers = twin.backbone.layers
+    groups = [
+        {"params": [twin.embedding, twin.head.weight]},
+        {
+            "params": [w for one in layers for w in (one.input_weight, one.hidden_weight)],
+            "lr": 0.025,
+        },
+        {"params": [twin.head.bias, *(one.bias for one in layers)], "weight_decay": 0},
+    ]
+    theirs = torch.optim.AdamW(groups, 0.1, (0.7, 0.9), weight_decay=0.5)
+    schedule = torch.optim.lr_scheduler.LinearLR(theirs, 1, 0, STEPS)
+    batches = shuffled_batches(DATA.train, 64, 0, CPU)
+    for done in range(STEPS):
+        model.loss(next(batches))[0].backward()
+        for weight, other in zip(model.parameters(), twin.parameters(), strict=True):
+            other.grad = weight.grad.clone()
+        ours.step(done, 1.0)
+        theirs.step()
+        schedule.step()
+    torch.testing.assert_close(model.state_dict(), twin.state_dict())
+
+
+@pytest.mark.parametrize("check", conformance.CHECKS)
+def test_a_model_with_sparse_gradients_conforms_with_adamw(check):
+    check(find_model("dwe", {"optimiser": "adamw"}))
