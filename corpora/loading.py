@@ -95,7 +95,7 @@ def read_corpus(
 
         labels = _usable_labels(whole.labels.take(taken))
         facts = whole.facts | {
-            "name": options.name or preset.name,
+            "name": options.name or preset.title or preset.name,
             "documents_read": documents_read,
             "dropped": dropped,
             "no_labels_reason": None if labels.names else whole.no_labels_reason,

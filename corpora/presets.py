@@ -13,6 +13,11 @@ from corpora.readers.running_text import holds_running_text
 from corpora.readers.source import Source, read_files
 from corpora.text.tokeniser import Tokeniser
 
+# A folder with one of the first names says what kind of files it has, and not which corpus they
+# are. One with the others holds all sorts of things.
+_KINDS = re.compile(r"(?i)txts?|texts?|csvs?|tsv|jsonl?|parquet|raw|data|dataset|corpus|files|docs")
+_PLACES = re.compile(r"(?i)downloads|desktop|documents|te?mp|mnt|srv|var|opt|content|")
+
 
 @dataclass(frozen=True)
 class Preset:
@@ -23,6 +28,7 @@ class Preset:
     max_length: int = 128
     max_labels: int | None = None
     running_text: bool = False  # one text without dates, in a file for each split
+    title: str | None = None  # for tables, where it says more than the name
 
     @property
     def is_builtin(self) -> bool:
@@ -39,7 +45,7 @@ class Preset:
     def facts(self, source: Source, tokeniser: Tokeniser, options: CorpusOptions) -> dict[str, Any]:
         """Return the part of a corpus's description that says where its text came from."""
         return {
-            "name": options.name or self.name,
+            "name": options.name or self.title or self.name,
             "builtin": self.name if self.is_builtin else None,
             "source": source.name,
             "original_source": source.original,
@@ -72,10 +78,19 @@ def find_preset(options: CorpusOptions) -> Preset:
         raise InputError(f"{path} is neither a file, a folder nor a built-in corpus ({names}).")
     if options.data:
         raise InputError(f"--data goes with a built-in corpus ({names}), not with {path}.")
+    title = _telling_name(path.resolve()) if path.is_dir() else None
     if holds_running_text(path):
-        return replace(BUILTINS["ptb"], name=path.resolve().name, read=ptb.read_own)
+        return replace(BUILTINS["ptb"], name=path.resolve().name, read=ptb.read_own, title=title)
     name = re.sub(r"(?i)(\.\w+)?(\.gz|\.bz2|\.xz|\.zstd?|\.zip)?$", "", path.name, count=1)
-    return Preset(path.resolve().name if path.is_dir() else name or "corpus", read_files)
+    return Preset(
+        path.resolve().name if path.is_dir() else name or "corpus", read_files, title=title
+    )
+
+
+def _telling_name(folder: Path) -> str | None:
+    """Find the name that says which corpus a folder holds: that of `debates/TXT` is `debates`."""
+    named = next(place for place in (folder, *folder.parents) if not _KINDS.fullmatch(place.name))
+    return None if named == Path.home() or _PLACES.fullmatch(named.name) else named.name
 
 
 def is_running_text(options: CorpusOptions) -> bool:

@@ -10,6 +10,7 @@ from study.store.files import FolderError
 from study.store.ids import (
     CORPUS,
     EVERY_MODEL,
+    EXPORT,
     FLOORS,
     NEVER,
     RECURSIVE,
@@ -28,6 +29,7 @@ from study.store.runs import Record, Run
 __all__ = [
     "CORPUS",
     "EVERY_MODEL",
+    "EXPORT",
     "FLOORS",
     "NEVER",
     "RECURSIVE",

@@ -109,6 +109,11 @@ def data_until(data: Dataset, last: int, seed: int) -> Dataset:
     return training_data(data, text.take(text.timesteps <= last), last, seed)
 
 
+def every_period(data: Dataset, seed: int) -> Dataset:
+    """Make the dataset of a new training on all the text, that of validation and test included."""
+    return data_until(data, int(all_text(data).timesteps.max()), seed)
+
+
 def start_data(data: Dataset, seed: int) -> Dataset:
     """Make the dataset of the model from which every policy starts the test: all earlier text."""
     return replace(data_until(data, int(data.valid.timesteps.max()), seed), test=data.test)

@@ -37,9 +37,14 @@ def learn_merges(words: Strings, size: int) -> Merges:
     return tuple(" ".join(pair) for pair in json.loads(tokenizer.to_str())["model"]["merges"])
 
 
+def merged_pairs(merges: Merges) -> list[tuple[str, str]]:
+    """List the two pieces that each merge joins."""
+    return [(left, right) for left, right in (merge.split(" ") for merge in merges)]
+
+
 def split_words(words: Strings, merges: Merges) -> Strings:
     """Spell the same texts in pieces. Their names are all possible pieces, used or not."""
-    pairs = [(left, right) for left, right in (merge.split(" ") for merge in merges)]
+    pairs = merged_pairs(merges)
     names = sorted({*pre_tokenizers.ByteLevel.alphabet(), *map("".join, pairs)})
     tokenizer = _tokenizer(models.BPE({name: index for index, name in enumerate(names)}, pairs))
     used = zip(words.names, words.counts().tolist(), strict=True)

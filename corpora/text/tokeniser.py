@@ -1,4 +1,7 @@
-"""The tokeniser normalises texts and splits them into words."""
+"""The tokeniser normalises texts and splits them into words.
+
+`portable.py` takes the same steps with the same patterns, in another library.
+"""
 
 import html
 import re
@@ -27,11 +30,10 @@ _REWRITES = (
     (r"[“”„‟«»]", '"'),
     (r"[\p{Pd}−]+", "-"),
 )
-_ELIDED = "[cdjlmnst]|(?:jus|lors|puis|quoi)?qu|(?:d?a|[dn]e|su)ll|un|quest"  # French and Italian
-_RESPELLINGS = [
-    (r"i\x{307}", "i"),  # as Python lower-cases the Turkish İ
-    (rf"(^| )({_ELIDED})'([aeiouyhàâéèêîìòôœùû])", r"\1\2' \3"),
-]
+ELIDED = "[cdjlmnst]|(?:jus|lors|puis|quoi)?qu|(?:d?a|[dn]e|su)ll|un|quest"  # French and Italian
+VOWEL = "[aeiouyhàâéèêîìòôœùû]"
+DOTTED_I = r"i\x{307}", "i"  # as Python lower-cases the Turkish İ
+_RESPELLINGS = [DOTTED_I, (rf"(^| )({ELIDED})'({VOWEL})", r"\1\2' \3")]
 _TOKEN = rf"\d+(?:[.,]\d+)+|{_WORD}(?:'{_WORD})*|\.\.+|\S\p{{M}}*"
 LINK = "<url>"
 # Brackets belong to a link only in pairs, and punctuation at its end belongs to the sentence.
@@ -46,7 +48,7 @@ MARKUP = (
     r"(?is)<!--.*?-->|<!doctype[^<>]*>|<head\b.*?</head>|<script\b.*?</script>|<style\b.*?</style>"
     rf"|</?(?:{_TAGS})(?:\s[^<>]*)?/?>"
 )
-_NUMBER, _HAS_DIGIT = r"^\d+(?:[.,]\d+)*$", r"^.*\d.*$"
+_NUMBER, _HAS_DIGIT = r"\d+(?:[.,]\d+)*", r"\S*\d\S*"
 _ENTITY = re.compile(r"&#?\w+;")
 
 
@@ -60,6 +62,21 @@ class Tokeniser:
     links: bool = False  # each web address becomes the one word LINK
     html: bool = False  # tags are no words
     one_spelling: bool = False  # İlk is ilk, and the homme of l'homme is that of un homme
+
+    @property
+    def rewrites(self) -> list[tuple[str, str]]:
+        """List the patterns that are replaced before a text is split, each with its replacement."""
+        return [*_REWRITES, *([(_LINK, f" {LINK} ")] if self.links else [])]
+
+    @property
+    def token(self) -> str:
+        """Give the pattern of one word or mark."""
+        return f"{LINK}|{_TOKEN}" if self.links else _TOKEN
+
+    @property
+    def number(self) -> str:
+        """Give the pattern of the words that `numbers_as_n` replaces."""
+        return _HAS_DIGIT if self.digit_words_as_n else _NUMBER
 
     def __call__(self, texts: Sequence[str] | pd.Series) -> Strings:
         """Number the words in order of first appearance."""
@@ -87,9 +104,7 @@ class Tokeniser:
             wanted = pc.not_equal(runs, SPECIAL_WORDS[END]).to_numpy(zero_copy_only=False)
             return Ragged.from_lengths(np.flatnonzero(wanted).astype(np.int32), wanted), runs
         spaced = pa.array(map(_normalise, runs.to_pylist()), pa.large_string())
-        links = [(_LINK, f" {LINK} ")] if self.links else []
-        token = f"{LINK}|{_TOKEN}" if self.links else _TOKEN
-        rewrites = [*_REWRITES, *links, (token, r"\0 ")]
+        rewrites = [*self.rewrites, (self.token, r"\0 ")]
         if self.one_spelling:
             rewrites += _RESPELLINGS
         for pattern, replacement in rewrites:
@@ -97,8 +112,7 @@ class Tokeniser:
         words_of_run, words = _split(spaced)
         if not self.numbers_as_n:
             return words_of_run, words
-        number = _HAS_DIGIT if self.digit_words_as_n else _NUMBER
-        merged = pc.replace_substring_regex(words, number, "N").dictionary_encode()
+        merged = pc.replace_substring_regex(words, f"^{self.number}$", "N").dictionary_encode()
         return words_of_run.renumbered(merged.indices.to_numpy()), merged.dictionary
 
 

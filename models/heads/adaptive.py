@@ -31,7 +31,7 @@ class AdaptiveHead(SoftmaxHead):
         self.register_buffer("shares", shares, persistent=False)
         self.band_vectors = nn.Parameter(torch.zeros(len(ends) - 1, recipe["units"]))
 
-    def _layers(self, embedding: Tensor) -> list[tuple[Tensor, Tensor]]:
+    def softmaxes(self, embedding: Tensor) -> list[tuple[Tensor, Tensor]]:
         """Give the weight and bias of the first softmax, and then of each band's own."""
         (words, bias), *bands = zip(
             embedding.split(self.sizes), self.bias.split(self.sizes), strict=True
@@ -57,13 +57,13 @@ class AdaptiveHead(SoftmaxHead):
     ) -> tuple[Tensor, list[tuple[Tensor, Tensor, Tensor, Tensor]]]:
         rare, wanted, counts = self._choices(targets, hidden.device)
         rows = [hidden, *(hidden.index_select(0, rare).split(counts[1:]) if counts[1:] else ())]
-        parts = zip(rows, self._layers(embedding), wanted.split(counts), strict=True)
+        parts = zip(rows, self.softmaxes(embedding), wanted.split(counts), strict=True)
         return rare, [(part, *layer, chosen) for part, layer, chosen in parts if len(part)]
 
     def forward(self, hidden: Tensor, embedding: Tensor) -> Tensor:
         first, *bands = (
             torch.addmm(bias, hidden, weight.T).log_softmax(1)
-            for weight, bias in self._layers(embedding)
+            for weight, bias in self.softmaxes(embedding)
         )
         common = self.sizes[0]
         within = (band + first[:, common + n, None] for n, band in enumerate(bands))

@@ -18,9 +18,8 @@ _DROPOUT_KEY = re.compile(r"(dropout|pdrop|dropout_prob|dropout_rate)$")
 
 
 @contextmanager
-def _loading(snapshot: str) -> Iterator[Any]:
-    """Yield `transformers` without its progress bars and reports, and word whatever goes wrong."""
-    locate(snapshot)
+def quiet_transformers() -> Iterator[Any]:
+    """Yield `transformers` without its progress bars and reports."""
     import transformers
 
     had_bars = transformers.logging.is_progress_bar_enabled()
@@ -29,6 +28,19 @@ def _loading(snapshot: str) -> Iterator[Any]:
     transformers.logging.set_verbosity_error()
     try:
         yield transformers
+    finally:
+        transformers.logging.set_verbosity(verbosity)
+        if had_bars:
+            transformers.logging.enable_progress_bar()
+
+
+@contextmanager
+def _loading(snapshot: str) -> Iterator[Any]:
+    """Yield a quiet `transformers`, and word whatever goes wrong."""
+    locate(snapshot)
+    try:
+        with quiet_transformers() as transformers:
+            yield transformers
     except (InputError, MemoryError):
         raise
     except Exception as error:  # a damaged or unusual model may raise anything
@@ -37,10 +49,6 @@ def _loading(snapshot: str) -> Iterator[Any]:
             why = "it needs code of its own, which driftstudy never runs"
         name = snapshot.rpartition("@")[0]
         raise InputError(f"{name} cannot be loaded as a causal language model: {why}") from None
-    finally:
-        transformers.logging.set_verbosity(verbosity)
-        if had_bars:
-            transformers.logging.enable_progress_bar()
 
 
 class Sizes(NamedTuple):

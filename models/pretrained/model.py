@@ -18,6 +18,7 @@ from models.recipe import Recipe
 # each adaptation the pretrained network's own group learns at a share of them.
 SMALL_RATE = 0.008
 RATE_SHARES = {"none": 1.0, "lora": 1 / 8, "full": 1 / 80}
+LORA_SCALE = 2  # of an adapter's output
 # Mamba's scan reads the weights of these layers without calling them, which bypasses an adapter.
 _MAMBA_TYPES = ("mamba", "mamba2", "falcon_mamba", "falcon_h1", "nemotron_h")
 _SCAN_LAYERS = ["x_proj", "dt_proj", "out_proj"]
@@ -74,7 +75,7 @@ def add_lora(body: Any, rank: int) -> None:
 
     excluded = _SCAN_LAYERS if body.config.model_type in _MAMBA_TYPES else None
     config = peft.LoraConfig(
-        r=rank, lora_alpha=2 * rank, target_modules="all-linear", exclude_modules=excluded
+        r=rank, lora_alpha=LORA_SCALE * rank, target_modules="all-linear", exclude_modules=excluded
     )
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "fan_in_fan_out")  # peft puts it right for each layer

@@ -15,6 +15,7 @@ import pandas as pd
 import torch
 
 from corpora.errors import InputError
+from study.api.lookup import final_run, model_names, results_of, tested_runs
 from study.api.model_file import read_model
 from study.api.model_state import ModelState
 from study.api.origin import origin_of, study_text
@@ -22,8 +23,7 @@ from study.api.subprocesses import report_frame, run_study
 from study.api.trained_model import Date, TrainedModel
 from study.metrics import MACRO, MICRO
 from study.plan.study import Study as PlannedStudy
-from study.store.ids import CORPUS, RECURSIVE, STALENESS, ModelName
-from study.store.runs import Run
+from study.store.ids import CORPUS, STALENESS, ModelName
 
 __all__ = ["Study", "TrainedModel", "load_model", "open_study", "tune"]
 
@@ -57,20 +57,20 @@ def load_model(
     study: "str | os.PathLike[str] | Study | None" = None,
     updates: Mapping[Date, Iterable[str]] | None = None,
 ) -> TrainedModel:
-    """Open a model that `TrainedModel.save` wrote, with all that it had learnt.
+    """Open the file that `TrainedModel.save` wrote, or the folder of `driftstudy export`.
 
     `catch_up`, and the policies that read earlier text again, need the text that `save` leaves out.
     For those, name the model's `study`, and give any texts of its `updates` again, by their date.
     """
     content = read_model(Path(path).expanduser())
-    model = TrainedModel(ModelState.from_plain(content, _usable_device(device)))
+    state = ModelState.from_plain(content, _usable_device(device))
+    model = TrainedModel(state)
     if study is None:
         if updates:
             raise InputError("The texts of updates follow the study's text: give study= too.")
         return model
     folder = (study if isinstance(study, Study) else open_study(study))._folder
-    text = study_text(folder, content["origin"]["facts"]["setting"])
-    return model._with_text(text, updates or {})
+    return model._with_text(study_text(folder, state.origin), updates or {})
 
 
 class Study:
@@ -122,14 +122,14 @@ class Study:
         rows = [
             (setting, model, run.id.seed, *_perplexities(run.table("scores")))
             for setting in self._folder.config.settings
-            for model in self._names(setting)
-            for run in self._runs(setting, model)
+            for model in model_names(self._folder, setting)
+            for run in results_of(self._folder, setting, model)
         ]
         return pd.DataFrame(rows, columns=["setting", "model", "seed", "micro_ppl", "macro_ppl"])
 
     def scores(self, name: str, *, setting: str | None = None) -> pd.DataFrame:
         """Give a model's loss on each validation and test document, for each finished seed."""
-        runs = self._finished(name, setting)
+        runs = tested_runs(self._folder, name, setting)
         table = pd.concat([run.table("scores").assign(seed=run.id.seed) for run in runs])
         periods = np.array([step["label"] for step in self._folder.corpus["timeline"]])
         table["period"] = periods[table["timestep"]]
@@ -150,14 +150,8 @@ class Study:
 
         In the staleness setting it updates by `policy`: by default, the one advised for it.
         """
-        setting = setting or (STALENESS if policy else None)
-        first, parent = self._finished(name, setting)[0], ModelName(name).parent
-        runs = {run.id.seed: run for run in self._runs(first.id.setting, parent)}
-        if ModelName(name).update == RECURSIVE:
-            raise InputError(f"{name} has no weights of its own: load {parent} and call update().")
-        if seed not in runs:
-            raise InputError(f"{name} has no finished seed {seed!r}. It has: {_listed(runs)}.")
-        origin, text = origin_of(self._folder, runs[seed], ModelName(name), policy)
+        final = final_run(self._folder, name, setting or (STALENESS if policy else None), seed)
+        origin, text = origin_of(self._folder, final, ModelName(name), policy)
         return TrainedModel(ModelState.start(origin, text, _usable_device(device)))
 
     def context(self, name: str) -> pd.DataFrame:
@@ -178,31 +172,6 @@ class Study:
             "each trained model, and on dated text need `probes = true`."
         )
 
-    def _names(self, setting: str) -> list[str]:
-        followers, names = self._folder.definition.followers, self._folder.config.models
-        return [*names, *(follower for name in names for follower in followers(setting, name))]
-
-    def _runs(self, setting: str, name: str) -> list[Run]:
-        stage = "recursive" if ModelName(name).update else "finals"
-        return self._folder.results(stage, setting, name)
-
-    def _finished(self, name: str, setting: str | None) -> list[Run]:
-        settings = self._folder.config.settings
-        if setting is None:
-            setting = "prediction" if "prediction" in settings else settings[0]
-        if setting not in settings:
-            raise InputError(f"This study has no setting {setting!r}. It has: {_listed(settings)}.")
-        if name not in (names := self._names(setting)):
-            raise InputError(
-                f"The {setting} setting has no model {name!r}. It has: {_listed(names)}."
-            )
-        if not (runs := self._runs(setting, name)):
-            raise InputError(
-                f"No final run of {name} is complete in the {setting} setting. "
-                f"`driftstudy status {self._folder.path}` shows what is missing."
-            )
-        return runs
-
 
 def _perplexities(scores: pd.DataFrame) -> tuple[float, float]:
     test = scores[scores["split"] == "test"]
@@ -216,7 +185,3 @@ def _usable_device(name: str) -> torch.device:
         why = str(error).strip().partition("\n")[0][:200]
         raise InputError(f'The device {name!r} cannot be used, unlike "cpu": {why}') from None
     return torch.device(name)
-
-
-def _listed(names: Iterable[Any]) -> str:
-    return ", ".join(map(str, names))

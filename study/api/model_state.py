@@ -26,6 +26,7 @@ from study.define.own_code import fingerprint
 from study.store.ids import RECURSIVE, STALENESS, ModelName
 
 _CHECKED_DOCUMENTS = 32
+_WITH_TEXT = "with_text=True, or --with-text for an export"
 
 
 @dataclass(frozen=True)
@@ -230,7 +231,7 @@ class ModelState:
         if not is_same:
             raise InputError(
                 f"{self.origin.base} cannot be rebuilt without its training text. Keep what it "
-                "computes from that text in buffers, or save it with with_text=True."
+                f"computes from that text in buffers, or ask for the text too: {_WITH_TEXT}."
             )
 
     @classmethod
@@ -268,9 +269,8 @@ class ModelState:
             self, text=text, summary=TextSummary.of(text), method=method, lacking=lacking
         )
         later = text.valid.followed_by(text.test)
-        later = later.take(
-            (later.timesteps <= self.timestep) & ~np.isin(later.timesteps, self.given)
-        )
+        learnt = (later.timesteps >= text.train_timesteps) & (later.timesteps <= self.timestep)
+        later = later.take(learnt & ~np.isin(later.timesteps, self.given))
         for documents in updates.values():
             later = later.followed_by(documents)
         state._recall(_in_order(later))

@@ -11,18 +11,19 @@ import torch
 
 from corpora.dataset import Dataset
 from corpora.errors import InputError
+from corpora.splits.staleness import every_period
 from corpora.time.periods import Period
 from corpora.time.timeline import Timeline
 from study.plan.courses import advised_course, courses_of
 from study.plan.study import Study
 from study.runs.payloads import load_tensors
-from study.store.ids import RECURSIVE, RETRAIN, STALENESS, ModelName
+from study.store.ids import EXPORT, RECURSIVE, RETRAIN, STALENESS, ModelName
 from study.store.runs import Run
 
 
 @dataclass(frozen=True)
 class Origin:
-    """An origin is a model as its final run left it. It holds none of the study's text."""
+    """An origin is a model as its training left it. It holds none of the study's text."""
 
     name: str
     base: str  # the built-in model or `package:Class` that it is made from
@@ -36,6 +37,7 @@ class Origin:
     choice: dict[str, Any] | None  # the settings of its updates, if the study has chosen any
     adapting: list[str]  # the study's models that can learn from a new period
     shares_date_features: bool = True  # or else its classifier reads the model's own state of time
+    is_of_every_period: bool = False  # whether it was trained on the held-out text too
 
     def label(self, timestep: int) -> str:
         """Name a timestep, which may lie after the corpus."""
@@ -47,10 +49,10 @@ class Origin:
 
 
 def origin_of(
-    folder: Study, final: Run, name: ModelName, policy: str | None
+    folder: Study, trained: Run, name: ModelName, policy: str | None
 ) -> tuple[Origin, Dataset]:
-    """Describe a final run's model, and give its setting's text. Staleness takes a policy."""
-    setting = final.id.setting
+    """Describe the model of a final or an export, and give its text. Staleness takes a policy."""
+    setting, seed = trained.id.setting, trained.record["random_seed"]
     if setting == STALENESS:
         policy, choice = _policy(folder, name, policy)
     elif policy is not None:
@@ -58,28 +60,31 @@ def origin_of(
     else:
         run = folder.choice(name if name.update else name.updated_by(RECURSIVE))
         choice = run.record["choice"] if run else None
-    facts, arrays = folder.plain_dataset(setting)
+    text, is_of_every_period = folder.dataset(setting), trained.id.stage == EXPORT
+    text = every_period(text, seed) if is_of_every_period else text
     origin = Origin(
         name=str(name),
         base=str(folder.definition.base_model(name)),
         code=folder.models[name.parent].code,
-        recipe=final.record["recipe"],
-        seed=final.record["random_seed"],
-        weights=load_tensors(final.read("weights.pt")),
-        facts=facts,
+        recipe=trained.record["recipe"],
+        seed=seed,
+        weights=load_tensors(trained.read("weights.pt")),
+        facts=text.to_plain()[0],
         corpus={key: folder.corpus[key] for key in ("tokeniser", "period", "timeline")},
         policy=policy,
         choice=choice,
         adapting=[model for model, traits in folder.models.items() if traits.adapts],
+        is_of_every_period=is_of_every_period,
     )
-    return origin, Dataset.from_plain(facts, arrays)
+    return origin, text
 
 
-def study_text(folder: Study, setting: str) -> Dataset:
-    """Read the text of a setting, for a saved model that lacks it."""
-    if setting not in folder.config.settings:
+def study_text(folder: Study, origin: Origin) -> Dataset:
+    """Read a model's text from its study, for a saved model that lacks it."""
+    if (setting := origin.facts["setting"]) not in folder.config.settings:
         raise InputError(f"{folder.path} is not the model's study: it has no {setting} setting.")
-    return folder.dataset(setting)
+    text = folder.dataset(setting)
+    return every_period(text, origin.seed) if origin.is_of_every_period else text
 
 
 def _policy(folder: Study, model: str, asked: str | None) -> tuple[str | None, Any]:

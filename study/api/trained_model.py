@@ -199,13 +199,15 @@ class TrainedModel:
         The file holds the vocabulary but no text. `with_text` adds the study's text and the texts
         given to `update`, for `catch_up` and for the policies that read earlier text again.
         """
+        write_model(Path(path).expanduser(), self._content(with_text))
+
+    def _content(self, with_text: bool) -> dict[str, Any]:
+        """Give what a saved model holds, as tensors and plain values."""
         if with_text:
-            content = self._state.plain_with_text()
-        else:
-            classifies = not self._name.update and len(self._data.train.labels) > 0
-            classifier = self._classifier if classifies else self._state.classifier
-            content = self._state.plain_without_text(classifier)
-        write_model(Path(path).expanduser(), content)
+            return self._state.plain_with_text()
+        classifies = not self._name.update and len(self._data.train.labels) > 0
+        classifier = self._classifier if classifies else self._state.classifier
+        return self._state.plain_without_text(classifier)
 
     def _with_text(self, text: Dataset, updates: Mapping[Date, Iterable[str]]) -> Self:
         """Give a saved model back its study's text, and the texts of its updates by date."""

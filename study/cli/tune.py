@@ -1,8 +1,10 @@
 """`driftstudy tune` runs every stage of a study, or resumes or grows one."""
 
 import errno
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -15,6 +17,9 @@ from study.execution.stopping import Stopper
 from study.plan.stages import STAGES
 from study.store.writer import FolderMoved
 
+if TYPE_CHECKING:
+    from study.execution.driver import Driver
+
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _BROKEN_DISK = (errno.EROFS, errno.EACCES, errno.EPERM, errno.EIO, errno.ESTALE)
 # The registry of models imports torch, which is too slow for --help. A test keeps the two in step.
@@ -26,13 +31,13 @@ _MODELS = (
 )
 
 
-def _option(text: str, metavar: str, **more: Any) -> Any:
+def option(text: str, metavar: str, **more: Any) -> Any:
     return typer.Option(help=text, metavar=metavar, show_default=False, **more)
 
 
 def tune(
     corpus: Annotated[
-        str | None, _option("sotu, s2, nyt, reddit, ptb, or your file or folder.", "NAME|PATH")
+        str | None, option("sotu, s2, nyt, reddit, ptb, or your file or folder.", "NAME|PATH")
     ] = None,
     data: flags.Data = None,
     text_column: flags.TextColumn = None,
@@ -46,36 +51,34 @@ def tune(
     encoding: flags.Encoding = None,
     date_order: flags.DateOrder = None,
     budget: Annotated[
-        str | None, _option(f"{', '.join(BUDGETS)}. Default: paper with a GPU, else quick.", "NAME")
+        str | None, option(f"{', '.join(BUDGETS)}. Default: paper with a GPU, else quick.", "NAME")
     ] = None,
     time_limit: Annotated[
-        str | None, _option("In place of a budget: size the study for 90m, 8h or 2d.", "TIME")
+        str | None, option("In place of a budget: size the study for 90m, 8h or 2d.", "TIME")
     ] = None,
-    models: Annotated[str | None, _option(_MODELS, "A,B")] = None,
+    models: Annotated[str | None, option(_MODELS, "A,B")] = None,
     settings: Annotated[
         str | None,
-        _option(
+        option(
             "prediction (future text), modeling (the periods of training), "
             "static (no dates), or staleness (how fast a model ages, and how to update it). "
             "Default: all that apply but staleness.",
             "A,B",
         ),
     ] = None,
-    trials: Annotated[
-        int | None, _option("Trials in each model's search; 0 skips it.", "N")
-    ] = None,
-    seeds: Annotated[int | None, _option("How often each best trial is retrained.", "N")] = None,
-    seed: Annotated[int | None, _option("Seeds the splits, searches and trainings.", "S")] = None,
+    trials: Annotated[int | None, option("Trials in each model's search; 0 skips it.", "N")] = None,
+    seeds: Annotated[int | None, option("How often each best trial is retrained.", "N")] = None,
+    seed: Annotated[int | None, option("Seeds the splits, searches and trainings.", "S")] = None,
     out: Annotated[
         Path | None,
-        _option("The study; alone, it resumes. Default: studies/<corpus>-<budget>.", "DIR"),
+        option("The study; alone, it resumes. Default: studies/<corpus>-<budget>.", "DIR"),
     ] = None,
-    config: Annotated[Path | None, _option("More options; flags override it.", "FILE.toml")] = None,
+    config: Annotated[Path | None, option("More options; flags override it.", "FILE.toml")] = None,
     address: Annotated[
-        str | None, _option("Join this Ray cluster.", "ADDR", envvar="RAY_ADDRESS")
+        str | None, option("Join this Ray cluster.", "ADDR", envvar="RAY_ADDRESS")
     ] = None,
     until: Annotated[
-        str | None, _option(f"Stop after a stage: {', '.join(STAGES)}.", "STAGE")
+        str | None, option(f"Stop after a stage: {', '.join(STAGES)}.", "STAGE")
     ] = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Print the plan and its estimated time.")
@@ -83,7 +86,7 @@ def tune(
     rewind: flags.Rewind = None,
     changed_code: Annotated[
         str | None,
-        _option("What to do with the runs of your own model after an edit.", "redo|keep"),
+        option("What to do with the runs of your own model after an edit.", "redo|keep"),
     ] = None,
     earlier: Annotated[
         Path | None,
@@ -128,15 +131,22 @@ def tune(
     given = overlay(read_config_file(config) if config else {}, flagged)
     address = None if address == "local" else address
     driver = Driver(Request(given, out, address, until, changed_code, earlier), stopper)
+    with driving(driver):
+        if dry_run:
+            driver.dry_run()
+        elif not driver.run():
+            raise typer.Exit(1)
+
+
+@contextmanager
+def driving(driver: "Driver") -> Iterator[None]:
+    """Release the folder and Ray at the end of a block, and word any failure of the disk."""
     try:
         with driver:
-            if dry_run:
-                driver.dry_run()
-            elif not driver.run():
-                raise typer.Exit(1)
+            yield
     except FolderMoved as error:
         raise CommandFailed(
-            f"{error}. Its finished runs went with it: give its new place as --out to go on"
+            f"{error}. Its finished runs went with it: name its new place to go on"
         ) from None
     except OSError as error:
         # Our own writes name their file, so one without a name is Ray's.

@@ -21,7 +21,7 @@ from study.plan.stages import STAGES
 from study.plan.study import Scope, Study
 from study.store.definition import Config, Definition
 from study.store.folder import holds_study, read_definition
-from study.store.ids import CORPUS, FLOORS, RECURSIVE, STALENESS, ModelName
+from study.store.ids import CORPUS, EXPORT, FLOORS, RECURSIVE, STALENESS, ModelName, SearchId
 
 _MAY_GROW = ("models", "settings", "trials", "seeds", "probes")
 
@@ -34,6 +34,7 @@ class Request:
     until: str | None = None  # the last stage to run
     changed_code: str | None = None  # "redo" or "keep"
     earlier: Path | None = None  # the study whose winners the searches start from
+    exported: SearchId | None = None  # whose winner is to be trained on every period
 
     @cached_property
     def running(self) -> Running:
@@ -66,6 +67,10 @@ class Request:
         else:
             draft = replace(self._new_draft(given, resolve(given, budget)), path=path)
         draft = replace(draft, definition=_noting_choices(draft.definition, given, draft.stored))
+        if self.exported and self.exported not in (exports := draft.definition.exports):
+            draft = replace(
+                draft, definition=draft.definition.replace(exports=[*exports, self.exported])
+            )
         return started_from(earlier, draft) if earlier else draft
 
     def _new_draft(self, given: Mapping[str, Any], config: Config) -> Draft:
@@ -82,6 +87,8 @@ class Request:
 
     def scope(self, definition: Definition) -> Scope:
         """Say which runs to work on. Naming some of the models or settings leaves the rest."""
+        if self.exported:
+            return Scope([self.exported.model], [self.exported.setting], [EXPORT])
         named = tidy_names(self.given.get("models", definition.named_models))
         trained = [ModelName(model).parent for model in named]
         followed = [model.updated_by(RECURSIVE) for model in trained]

@@ -71,7 +71,7 @@ class Driver(ExitStack):
             writer.check_in_place()  # if the folder has moved, that is the cause of any error
             raise
         overview.show_failures(dispatcher.given_up)
-        if not dispatcher.given_up:
+        if not dispatcher.given_up and not self._request.exported:
             say(f"Next: {command('analysis.report')} {shlex.quote(str(writer.path))}")
         return not dispatcher.given_up
 
@@ -109,9 +109,11 @@ class Driver(ExitStack):
 
     def _advise(self) -> None:
         """Say from now on that the folder alone is enough to go on."""
-        self.advice = f"go on with:\n  {resume_command(self._draft.path, self._request.address)}"
-        if own := [f"[{name}]" for name in sorted(self._request.running.model_fields_set)]:
-            self.advice += f"\nTo keep {' and '.join(own)}, run the same command again instead."
+        request = self._request
+        if not request.exported:  # `tune` would finish an export's run, but not write its folder
+            self.advice = f"go on with:\n  {resume_command(self._draft.path, request.address)}"
+            if own := " and ".join(f"[{key}]" for key in sorted(request.running.model_fields_set)):
+                self.advice += f"\nTo keep {own}, run the same command again instead."
         self._stopper.farewell = f"Stopped. Finished runs are kept; {self.advice}"
 
     def _connect(self, dashboard: bool) -> cluster.Connection:

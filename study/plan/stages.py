@@ -11,6 +11,7 @@ from study.search.rules import Rules
 from study.store.definition import Config, Definition
 from study.store.ids import (
     CORPUS,
+    EXPORT,
     FLOORS,
     RECURSIVE,
     REFIT,
@@ -205,6 +206,14 @@ def _plan_policies(planner: Planner, setting: str) -> Planned:
                 yield start._replace(stage="policies", part=tested_part(REFIT)), (start,)
 
 
+def _plan_export(planner: Planner, setting: str) -> Planned:
+    """Train a winner on every period, once the user has asked to export it."""
+    for search in planner.definition.exports:
+        if search.setting == setting:
+            for final in planner.usable_finals(*search)[:1]:
+                yield final._replace(stage=EXPORT), (final,)
+
+
 def _abreast(run_id: RunId) -> int:
     return run_id.trial or 0
 
@@ -245,6 +254,7 @@ STAGES: dict[str, Stage] = {
     "cutoffs": Stage(_plan_cutoffs, cost=0.5, trains=True, reads=()),
     "retraining": Stage(_plan_retraining, cost=1.4, trains=True, reads=()),
     "policies": Stage(_plan_policies, cost=1.1, priority=_choices_first),
+    EXPORT: Stage(_plan_export, cost=1.5, trains=True, reads=()),
 }
 
 

@@ -17,6 +17,7 @@ RUNS: dict[str, Callable[[Work], Iterator[None] | None]] = {
     "cutoffs": staleness.run_cutoff,
     "retraining": staleness.run_retraining,
     "policies": updating.run_update,
+    "export": training.run_export,
 }
 
 

@@ -1,4 +1,4 @@
-"""The search's trials try hyperparameters, and the finals retrain its winner."""
+"""The search's trials try hyperparameters, and the finals and an export retrain its winner."""
 
 import time
 import traceback
@@ -7,6 +7,7 @@ from itertools import islice
 
 import numpy as np
 
+from corpora.splits.staleness import every_period
 from models.scoring import score
 from models.training import Diverged
 from study.hardware import is_worker_fault
@@ -76,4 +77,11 @@ def run_final(work: Work) -> Iterator[None]:
         scores = score(model, data.valid.followed_by(data.test))
     work.files |= payloads.score_files(data, scores, model.trajectory(data.timesteps))
     work.record["scoring_seconds"] = time.perf_counter() - start
+    work.add_weights()
+
+
+def run_export(work: Work) -> Iterator[None]:
+    """Train on the text of every split, and store the weights. No text is left to test them."""
+    work.data = every_period(work.data, work.job.seed)
+    yield from work.train()
     work.add_weights()

@@ -209,6 +209,7 @@ class Definition(Table):
     unlabelled: dict[str, str] = {}  # for a setting whose labels cannot be classified, the reason
     schedule: Schedule | None = None  # of the staleness setting
     started_from: str | None = None  # the study whose winners the searches start from
+    exports: list[_StoredSearchId] = []  # those whose winners are also trained on every period
     files: dict[str, str] = {}  # the checksum of each file under `data/`
 
     def search(self, setting: str, model: str) -> Search:

@@ -12,6 +12,7 @@ FLOORS = ("majority", "timestep")
 CORPUS = "corpus"  # stands where a model would, in a probe of the text itself
 EVERY_MODEL = "all"  # stands where a model would, in `[recipe.all]` and `[space.all]`
 RECURSIVE = "recursive"  # the update method of the -F models
+EXPORT = "export"  # the stage that trains a winner on every period
 UNDECIDED = -1  # stands for the winner of a search that is still going
 # The update policies. `never` is a model as it is, and `retrain` has a stage of its own.
 NEVER, RETRAIN, REFIT = "never", "retrain", "refit"  # the last is for classifiers

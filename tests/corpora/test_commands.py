@@ -202,6 +202,25 @@ def test_an_endless_value_is_refused_before_its_end(tmp_path, monkeypatch, name,
     assert "limit of 5,000,000 characters" in result.stderr
 
 
+@pytest.mark.parametrize(
+    ("folder", "name"),
+    [
+        ("UN debates/TXT", "UN debates"),
+        ("minutes/data/raw", "minutes"),
+        ("archive/letters", "letters"),
+        ("Downloads/TXT", "TXT"),
+        ("ann/texts", "texts"),  # her home
+    ],
+)
+def test_a_folder_that_names_a_kind_of_file_does_not_name_the_corpus(
+    folder, name, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("HOME", str(tmp_path / "ann"))
+    (tmp_path / folder).mkdir(parents=True)
+    write_csv(tmp_path / folder / "part.csv", records())
+    assert json.loads(inspect(tmp_path / folder, "--json").stdout)["name"] == name
+
+
 def test_a_corpus_can_be_named(tmp_path):
     path = write_csv(tmp_path / "a.csv", records())
     assert (

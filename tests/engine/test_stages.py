@@ -68,7 +68,7 @@ def test_every_stage_runs_on_a_pretend_gpu(text, planted_file, running_text, tmp
     of_staleness = ("cutoffs", "policies", "retraining")
     if text == "dated":
         corpus, given = planted_file, {"models": "drlm", "settings": "prediction", **small}
-        stages = STAGES.keys() - {"probes", *of_staleness}
+        stages = STAGES.keys() - {"probes", "export", *of_staleness}
     elif text == "staleness":
         corpus = write_corpus(tmp_path / "short.csv", planted_records((6,) * 5))
         given = {"models": "forecast", "settings": "staleness", **small}

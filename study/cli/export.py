@@ -1,0 +1,89 @@
+"""`driftstudy export` trains a winner on every period, and writes it to a folder of its own."""
+
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from corpora.errors import CommandFailed, InputError
+from study.cli.tune import driving, option
+from study.console.terminal import resume_command, say
+from study.define.config_file import read_config_file, tidy_name
+from study.execution.stopping import Stopper
+from study.plan.study import Study
+from study.store.ids import EXPORT, ModelName
+from study.store.runs import Run
+
+
+def export(
+    folder: Annotated[Path, typer.Argument(metavar="STUDY", help="The study folder.")],
+    model: Annotated[str, option("One of the study's models, such as lstm.", "NAME")],
+    out: Annotated[Path, option("A new or empty folder.", "DIR")],
+    setting: Annotated[
+        str | None, option("Whose winner it is. Default: prediction, if the study has it.", "NAME")
+    ] = None,
+    tested: Annotated[
+        bool, typer.Option("--tested", help="Export the final that was tested, and train nothing.")
+    ] = False,
+    with_text: Annotated[
+        bool, typer.Option("--with-text", help="Put the study's text in the folder too.")
+    ] = False,
+    config: Annotated[
+        Path | None, option("Its resources and tracking tables apply to training.", "FILE.toml")
+    ] = None,
+    address: Annotated[
+        str | None, option("Train on this Ray cluster.", "ADDR", envvar="RAY_ADDRESS")
+    ] = None,
+) -> None:
+    """Train a model's winner on every period, and write it to a folder with a model card."""
+    # These import torch and pandas, which are slow, and --help needs neither.
+    from analysis.model_card import model_card
+    from study.api.export import check_free, write_export
+    from study.api.lookup import final_run
+
+    study, name, out = Study(folder.expanduser()), ModelName(tidy_name(model)), out.expanduser()
+    trained = final_run(study, name, setting and tidy_name(setting))
+    check_free(out)
+    has_periods = trained.id.setting != "static"
+    if has_periods and not tested:
+        trained = _trained_on_every_period(study, trained, config, address)
+        study = Study(study.path)
+    card = partial(model_card, study, name, trained, with_text)
+    write_export(study, trained, name, out, card, with_text)
+    how = "trained on every period" if trained.id.stage == EXPORT else "as it was tested"
+    say(f"Exported {name}, {how}, to {out}. Its README.md is the model card.")
+
+
+def _trained_on_every_period(
+    study: Study, final: Run, config: Path | None, address: str | None
+) -> Run:
+    """Find the export run of a final's winner. If it is missing, the study's driver does it."""
+    from study.define.configuration import Running, overlay
+    from study.define.request import Request
+    from study.execution.driver import Driver
+
+    search, run_id = final.id.search, final.id._replace(stage=EXPORT)
+    if any(run.search == search and run.stage in ("search", "finals") for run in study.missing()):
+        raise InputError(
+            f"The search or the finals of {search} are unfinished. Go on with "
+            f"`{resume_command(study.path)}`, or add --tested to export a finished final."
+        )
+    if run_id not in study.finished or study.damaged:
+        given = read_config_file(config) if config else {}
+        running = {table: given.get(table) for table in Running.model_fields}
+        # For one run, a dashboard is not worth the time that it takes to start.
+        given = overlay({"resources": {"dashboard": False}}, running)
+        (stopper := Stopper()).listen()
+        address = None if address == "local" else address
+        driver = Driver(Request(given, study.path, address, exported=search), stopper)
+        with driving(driver):
+            if not driver.run():
+                raise typer.Exit(1)
+        study = Study(study.path)
+    if not (run := study.finished[run_id]).complete:
+        raise CommandFailed(
+            f"{run_id} {run.record['state']}, so there is no model of every period. "
+            "Add --tested to export the tested final."
+        )
+    return run
