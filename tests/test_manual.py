@@ -37,6 +37,9 @@ def test_a_command_is_accepted(line, monkeypatch):
     """The command parses and converts its arguments, and is stopped before it acts on them."""
     accepted = []
     monkeypatch.setattr(typer.core.TyperCommand, "invoke", lambda _, call: accepted.append(call))
+    # `bench` alone is a group's callback, and would run its benchmark.
+    monkeypatch.setattr("study.bench.measures.measure", lambda *call: accepted.append(call))
+    monkeypatch.setattr("study.bench.training.show", lambda _: None)
     result = CliRunner().invoke(app, shlex.split(line, comments=True))
     assert (result.exit_code, len(accepted)) == (0, 1), result.output
 

@@ -9,7 +9,7 @@ from study.plan.stages import STAGES, Plan, priority
 from study.plan.study import Study
 from study.store.ids import RunId
 
-DRIVER_SECONDS = 0.02  # for each run; docs/performance.md has the measurement
+DRIVER_SECONDS = 0.02  # for each run; docs/measurements.md has the measurement
 
 
 def stage_counts(planned: Iterable[RunId], missing: Iterable[RunId]) -> dict[str, tuple[int, int]]:
