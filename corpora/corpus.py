@@ -1,6 +1,6 @@
 """A prepared corpus builds its dataset in each setting, and describes itself."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, partial
 from typing import Any, cast
@@ -19,6 +19,7 @@ from corpora.dataset import (
     Documents,
     Integers,
     Split,
+    Written,
     is_held_out,
 )
 from corpora.description import Description
@@ -60,6 +61,8 @@ class Corpus:
     written: pd.DataFrame | None = None
     # A few rows as they were read. They are no part of the description, which gets passed on.
     examples: Sequence[Mapping[str, str]] = ()
+    # This gathers the labelled texts as they were written, which only a dataset needs.
+    labelled_texts: Callable[[], Written | None] = lambda: None
     _datasets: dict[str, Dataset] = field(default_factory=dict, repr=False)
     _lexicons: dict[str, _Lexicon] = field(default_factory=dict, repr=False)
 
@@ -172,6 +175,7 @@ class Corpus:
             # Subwords give no figure that could be held against a published one.
             scores_ends=self.facts["scores_ends"] or merges is not None,
             tests_within_valid=setting == STALENESS,
+            written=self.labelled_texts(),
         )
 
     def _documents(self, rows: Integers, tokens: Ragged, label_ids: Integers) -> Documents:

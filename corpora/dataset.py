@@ -105,6 +105,9 @@ class Documents:
         per_document = self.timesteps[index], self.ids[index], self.clusters[index]
         return type(self)(tokens, offsets, *per_document, labels, label_offsets)
 
+    def labelled(self) -> Self:
+        return self.take(np.diff(self.label_offsets) > 0)
+
     def followed_by(self, other: Self) -> Self:
         return type(self)(
             np.concatenate([self.tokens, other.tokens]),
@@ -134,6 +137,36 @@ class Documents:
 
 
 @dataclass(frozen=True)
+class Written:
+    """These are a corpus's labelled texts as they were written, which classifiers read.
+
+    A long text is cut into several documents, each of which leads to the whole text.
+    """
+
+    utf8: Integers  # [all bytes]
+    offsets: Integers  # [texts + 1], into utf8
+    ids: Integers  # [labelled documents], in rising order
+    numbers: Integers  # [labelled documents], of their texts
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def numbers_of(self, documents: Documents) -> Integers:
+        """Give the number of each labelled document's text."""
+        return self.numbers[np.searchsorted(self.ids, documents.ids)]
+
+    def texts(self, numbers: Integers) -> list[str]:
+        ends = zip(self.offsets[numbers].tolist(), self.offsets[numbers + 1].tolist(), strict=True)
+        return [self.utf8[start:end].tobytes().decode() for start, end in ends]
+
+    def one_each(self, documents: Documents) -> Documents:
+        """Keep one document for each labelled text, so that a long text counts once."""
+        labelled = documents.labelled()
+        _, firsts = np.unique(self.numbers_of(labelled), return_index=True)
+        return labelled.take(np.sort(firsts))
+
+
+@dataclass(frozen=True)
 class Dataset:
     """A dataset is one corpus in one setting. Timesteps from `train_timesteps` on are future."""
 
@@ -151,6 +184,7 @@ class Dataset:
     periods: tuple[str, ...] = field(default=(), compare=False)
     scores_ends: bool = True  # False where published figures leave the end token out
     tests_within_valid: bool = False  # the held-out clusters of `valid` are test text too
+    written: Written | None = field(default=None, compare=False)  # if there are labels
 
     @property
     def word_ends(self) -> Flags | None:
@@ -164,17 +198,20 @@ class Dataset:
         valid = self.valid
         if self.tests_within_valid:
             valid = valid.take(~is_held_out(valid.clusters))
-        return replace(self, valid=valid, test=self.test.take([]), tests_within_valid=False)
+        test = self.test.take([])
+        return replace(self, valid=valid, test=test, tests_within_valid=False, written=None)
 
     def to_plain(self) -> tuple[dict[str, Any], dict[str, Integers]]:
         """Return JSON-ready facts and named arrays, the form that is stored and sent to workers."""
-        stored = [f for f in fields(self) if f.name not in (*SPLITS, "periods")]
+        stored = [f for f in fields(self) if f.name not in (*SPLITS, "periods", "written")]
         facts = {f.name: value for f in stored if (value := getattr(self, f.name)) is not f.default}
         arrays = {
             f"{split}.{f.name}": getattr(getattr(self, split), f.name)
             for split in SPLITS
             for f in fields(Documents)
         }
+        if self.written is not None:
+            arrays |= {f"written.{name}": array for name, array in vars(self.written).items()}
         return facts, arrays
 
     @classmethod
@@ -184,4 +221,7 @@ class Dataset:
             for split in SPLITS
         }
         names = {key: tuple(value) for key, value in facts.items() if isinstance(value, list)}
-        return cls(**{**facts, **names, **splits})
+        written = None
+        if "written.utf8" in arrays:
+            written = Written(*(arrays[f"written.{f.name}"] for f in fields(Written)))
+        return cls(**{**facts, **names, **splits}, written=written)

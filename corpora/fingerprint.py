@@ -1,6 +1,7 @@
 """Fingerprints are hashes of a corpus's contents, the same on every machine."""
 
 import hashlib
+from dataclasses import replace
 import json
 from collections.abc import Sequence
 
@@ -32,7 +33,7 @@ def corpus_fingerprint(texts: Hashes, timesteps: Integers, labels: Strings) -> s
 
 def dataset_fingerprint(dataset: Dataset) -> str:
     """Hash everything that a model is given, the splits and the documents' order included."""
-    facts, arrays = dataset.to_plain()
+    facts, arrays = replace(dataset, written=None).to_plain()
     facts["label_names"] = [label_key(name) for name in dataset.label_names]
     digest = hashlib.sha256(json.dumps(facts, sort_keys=True).encode())
     for name in sorted(arrays):

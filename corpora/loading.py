@@ -2,16 +2,17 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, replace
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from corpora.cache import Entry
 from corpora.copies import COPIES, PASSAGES, repeated_passages
 from corpora.corpus import Corpus
-from corpora.dataset import UNUSED, Split
+from corpora.dataset import UNUSED, Integers, Split, Written
 from corpora.options import CorpusOptions
 from corpora.presets import Preset, find_preset
 from corpora.ragged import Strings
@@ -94,6 +95,8 @@ def read_corpus(
         taken = rows[kept]
 
         labels = _usable_labels(whole.labels.take(taken))
+        # Numbered so that a row's ids do not depend on how many chunks other rows have.
+        ids = whole.ids[taken] + numbers[kept] * texts_read
         facts = whole.facts | {
             "name": options.name or preset.title or preset.name,
             "documents_read": documents_read,
@@ -105,8 +108,7 @@ def read_corpus(
             chunks.take(kept),
             labels,
             timesteps[taken].astype(np.int32),
-            # Numbered so that a row's ids do not depend on how many chunks other rows have.
-            ids=whole.ids[taken] + numbers[kept] * texts_read,
+            ids=ids,
             clusters=clusters[taken],
             splits={name: Split(s.codes[taken], s.train_timesteps) for name, s in splits.items()},
             timeline=span,
@@ -115,12 +117,28 @@ def read_corpus(
             facts=facts,
             entry=entry.below([asdict(options), longest]),
             examples=whole.examples,
-            written=None
-            if whole.written is None
-            else whole.written.take(taken).reset_index(drop=True),
+            written=whole.written.take(taken).reset_index(drop=True)
+            if whole_texts and whole.written is not None
+            else None,
+            labelled_texts=cache(partial(_labelled_texts, whole.written, labels, taken, ids)),
         )
 
     return sample
+
+
+def _labelled_texts(
+    written: pd.DataFrame | None, labels: Strings, rows: Integers, ids: Integers
+) -> Written | None:
+    """Gather the texts of the labelled documents. `rows` gives each document's row in `written`."""
+    if written is None or not labels.names:
+        return None
+    labelled = np.flatnonzero(labels.rows.lengths)
+    labelled = labelled[np.argsort(ids[labelled])]
+    distinct, numbers = np.unique(rows[labelled], return_inverse=True)
+    column = pa.table({"text": pa.array(written["text"].take(distinct), pa.large_string())})["text"]
+    _, offsets, utf8 = pa.concat_arrays(column.chunks).buffers()
+    ends = np.frombuffer(offsets, np.int64, len(distinct) + 1)
+    return Written(np.frombuffer(utf8, np.uint8, ends[-1]), ends, ids[labelled], numbers)
 
 
 def _usable_labels(labels: Strings) -> Strings:

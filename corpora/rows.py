@@ -49,7 +49,7 @@ class Rows:
     timeline: Timeline
     facts: dict[str, Any]
     no_labels_reason: str  # in case fewer than two labels are left in a sample
-    written: pd.DataFrame | None  # see `Corpus.written`
+    written: pd.DataFrame | None  # see `Corpus.written`; also kept if there are labels
     examples: list[dict[str, str]]
 
     def to_plain(self) -> tuple[dict[str, Any], Arrays]:
@@ -124,7 +124,7 @@ def read_rows(
     keys, is_guessed = cluster_keys(source, options)
     examples = example_rows(source, timeline)
     tokeniser = tokeniser or choose_tokeniser(source, options)
-    texts = source.rows["text"] if whole_texts else None
+    texts = source.rows["text"] if whole_texts or labels.names else None
     words = _tokenise(source, tokeniser, keys)
     fingerprint = _fingerprint(source.rows, labels, options, is_guessed)
 

@@ -4,27 +4,36 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
 from corpora.dataset import END, UNKNOWN, Documents
 from models.batching.batches import GPU_SCORING_TOKENS, Batch, ordered_batches
 from models.batching.running_text import segments, tokens_after_end, window
+from models.estimators.ngram import Ngram
 from models.language_model import LanguageModel
 
 Scores = dict[str, NDArray[Any]]
+Scorer = LanguageModel | Ngram
 
 SEGMENT_TOKENS = 2048
 ROW_TOKENS, MOST_ROWS = 4096, 32  # of running text that is read in rows side by side
 
 
-def score(model: LanguageModel, documents: Documents) -> Scores:
+def score(model: Scorer, documents: Documents) -> Scores:
     """Sum each document's negative log-likelihood and count its scored tokens, with and without the
     targets that are unknown words. A model of running text reads the documents as one text, and is
     scored on their first words too. With subwords, `tokens` counts words."""
-    return sum_by_document(
-        model, documents, (losses for _, losses, _ in readings(model, documents))
-    )
+    return sum_by_document(model, documents, token_losses(model, documents))
+
+
+def token_losses(model: Scorer, documents: Documents) -> Iterator[Tensor]:
+    """Yield the losses of the predicted tokens in order, some at a time."""
+    if not isinstance(model, Ngram):
+        yield from (losses for _, losses, _ in readings(model, documents))
+    elif len(documents):
+        yield torch.from_numpy(model.losses(documents))
 
 
 def readings(model: LanguageModel, documents: Documents) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
@@ -42,7 +51,7 @@ def readings(model: LanguageModel, documents: Documents) -> Iterator[tuple[Tenso
         yield outputs, losses, batch.targets
 
 
-def sum_by_document(model: LanguageModel, documents: Documents, runs: Iterable[Tensor]) -> Scores:
+def sum_by_document(model: Scorer, documents: Documents, runs: Iterable[Tensor]) -> Scores:
     """Add up the losses of consecutive scored tokens into each document's scores."""
     totals, start = np.zeros((4, len(documents))), 0
     given = int(not model.reads_running_text)  # tokens at the start of each document
@@ -80,7 +89,7 @@ def loss_per_token(scores: Scores) -> float:
     return float(scores["loss"].sum() / scores["tokens"].sum())
 
 
-def mean_loss(model: LanguageModel, documents: Documents) -> float:
+def mean_loss(model: Scorer, documents: Documents) -> float:
     return loss_per_token(score(model, documents))
 
 

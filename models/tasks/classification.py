@@ -15,9 +15,9 @@ from torch import Tensor
 
 from corpora.dataset import Dataset, Documents, Integers
 from corpora.errors import InputError
+from models.estimators.classifier import RANKED
 from models.tasks.logistic import LogisticRegression
 
-RANKED = 5
 MOST_DATE_STEPS = 32
 L2_PATH = (1.0, 0.3, 0.1, 0.03, 0.01, 3e-3, 1e-3, 3e-4, 1e-4, 3e-5, 1e-5)
 PATH_TOLERANCE = 3e-4  # enough to compare values of L2; only the chosen one is solved exactly

@@ -4,7 +4,8 @@ import numpy as np
 
 from corpora.dataset import Dataset, Documents
 from corpora.errors import InputError
-from models.tasks.classification import RANKED, Predictions, labelled_training_rows
+from models.estimators.classifier import RANKED
+from models.tasks.classification import Predictions, labelled_training_rows
 
 FLOORS = ("majority", "timestep")
 

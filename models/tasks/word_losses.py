@@ -8,18 +8,17 @@ import torch
 
 from corpora.dataset import END, Dataset, Documents
 from corpora.text.subwords import spell
-from models.language_model import LanguageModel
-from models.scoring import readings
+from models.scoring import Scorer, token_losses
 
 END_OF_TEXT = "(end of text)"
 
 
-def word_losses(model: LanguageModel, data: Dataset, documents: Documents) -> dict[str, list[Any]]:
+def word_losses(model: Scorer, data: Dataset, documents: Documents) -> dict[str, list[Any]]:
     """Tabulate each word's `count` and summed `loss`. Together they are the documents' scores."""
     assert data.word_ends is not None, "a word is spelt from its subwords"
     losses = np.zeros(len(documents.tokens))
     predicted = np.delete(np.arange(len(losses)), documents.offsets[:-1])
-    losses[predicted] = torch.cat([run for _, run, _ in readings(model, documents)]).cpu().numpy()
+    losses[predicted] = torch.cat(list(token_losses(model, documents))).cpu().numpy()
     scored, ends_word = documents.by_word(data.word_ends)
     pieces, starts = documents.tokens[scored], np.flatnonzero(np.roll(ends_word[scored], 1))
     counts: Counter[tuple[int, ...]] = Counter()

@@ -1,0 +1,1 @@
+"""An estimator is fitted in one go, unlike a network: the n-gram model and the classifiers."""
