@@ -1,9 +1,9 @@
 """Fingerprints are hashes of a corpus's contents, the same on every machine."""
 
 import hashlib
-from dataclasses import replace
 import json
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray

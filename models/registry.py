@@ -26,7 +26,7 @@ def find_model(name: str, recipe: Recipe | None = None) -> ModelSpec:
         return compose(_imported(name), recipe or {})
     if name not in (known := MODELS | OPTIONAL_MODELS):
         raise InputError(
-            f"There is no model {name!r}. Choose from: {', '.join(known)}; "
+            f"There is no model {name!r}. Choose from: {', '.join(known)}, ngram; "
             "or name your own as package:Class."
         )
     return compose(known[name], recipe or {})

@@ -157,6 +157,10 @@ _CLASSIFICATION = [
     )
 ]
 
+MACRO_F1 = replace(
+    _CLASSIFICATION[0], name="macro_f1", title="macro-F1", source=Source("predictions", "macro_f1")
+)
+
 METRICS = {
     metric.name: metric
     for metric in (
@@ -166,6 +170,7 @@ METRICS = {
         replace(MACRO, name="macro_ppl_known", family="known", source=_KNOWN_LOSS),
         BITS_PER_BYTE,
         *_CLASSIFICATION,
+        MACRO_F1,
         TREND,
         *map(_as_published, (MICRO, MACRO, *_CLASSIFICATION)),
     )
@@ -178,6 +183,7 @@ def document_scores(
     """Give each document's precision, recall and F1, and with single labels its hit at each k.
 
     With single labels, `predicted` holds rankings, and the three scores judge the first guess.
+    The column `macro_f1` averages to the macro-F1 of exactly these documents.
     """
     wanted, label_owners, truth = _flatten(labels)
     given, owners, guesses = _flatten(predicted)
@@ -186,6 +192,7 @@ def document_scores(
     if multi_label:
         right = np.bincount(owners, hits, len(labels))
         return {
+            "macro_f1": _macro_f1(len(labels), (label_owners, truth), (owners, guesses), hits),
             "precision": right / np.maximum(given, 1),
             "recall": right / np.maximum(wanted, 1),
             "f1": 2 * right / np.maximum(wanted + given, 1),
@@ -195,14 +202,36 @@ def document_scores(
         f"top{k}": np.bincount(owners, hits & (ranks < k), len(labels)).astype(np.float64)
         for k in TOP_K
     }
+    first = ranks == 0
+    guessed = owners[first], guesses[first]
+    scores["macro_f1"] = _macro_f1(len(labels), (label_owners, truth), guessed, hits[first])
     return scores | dict.fromkeys(("precision", "recall", "f1"), scores["top1"])
+
+
+def _macro_f1(
+    documents: int,
+    truth: tuple[Integers, Integers],
+    guessed: tuple[Integers, Integers],
+    hits: NDArray[np.bool_],
+) -> Floats:
+    """Share the mean F1 of the true and guessed labels out among documents, by the delta method.
+
+    It is no mean over documents. But these values have it as their mean, and its noise as theirs.
+    `truth` and `guessed` each hold documents and labels, side by side.
+    """
+    owners, labels = (np.concatenate(pair) for pair in zip(truth, guessed, strict=True))
+    right = np.concatenate([np.zeros(len(truth[0])), 2.0 * hits])
+    _, label_of, mentions = np.unique(labels, return_inverse=True, return_counts=True)
+    f1 = np.bincount(label_of, right, len(mentions)) / mentions
+    influence = (right - f1[label_of]) / mentions[label_of] / max(len(f1), 1)
+    return f1.sum() / max(len(f1), 1) + documents * np.bincount(owners, influence, documents)
 
 
 def informative_scores(classes: int, multi_label: bool) -> list[str]:
     """Name the scores that say something of their own about a corpus's labels, the main first."""
     if multi_label:
-        return ["f1", "precision", "recall"]
-    return [f"top{k}" for k in TOP_K if k < classes]
+        return ["f1", "precision", "recall", "macro_f1"]
+    return [*(f"top{k}" for k in TOP_K if k < classes), "macro_f1"]
 
 
 def _flatten(lists: Sequence[Any]) -> tuple[Integers, Integers, Integers]:

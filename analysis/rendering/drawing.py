@@ -33,6 +33,8 @@ _COLOURS_AND_MARKERS = {
     "drlm-id": (_PALETTE[2], "^"),
     "drlm": (_PALETTE[0], "D"),
     "forecast": (_PALETTE[3], "P"),
+    "ngram": ("#5f7f8f", "h"),
+    "tfidf": ("#a0522d", "p"),
     "majority": (FAINT, "x"),
     "timestep": (_PALETTE[5], "+"),
 }
@@ -41,7 +43,7 @@ _SPARE_COLOURS = (
     *("#1f2fbf", "#b2182b", "#c9a800", "#1b7837", "#fb8072", "#00c2b2", "#9e8fd9"),
     *("#5c6b00", "#7a0f4d", "#4a6785", "#ff4fd8"),
 )
-_SPARE_MARKERS = "X*<>hpd8"  # their number shares no factor with the colours'
+_SPARE_MARKERS = "X*<>d8H1"  # their number shares no factor with the colours'
 _LINES = {RECURSIVE: "--", "cache": "-."}  # by update method; any other is dotted
 _STYLE = {
     **sns.axes_style("ticks"),

@@ -11,7 +11,10 @@ from analysis.rendering.table import Table
 from analysis.sections.section import FilledSection
 
 # The first of these that exists is printed.
-_MAIN_TABLES = ("table3-prediction", "table1-modeling", "table-static", "update-policies")
+_MAIN_TABLES = (
+    *("table3-prediction", "table1-modeling", "table-static"),
+    *("staleness-classifier", "staleness-by-age"),
+)
 _MAIN_CAVEATS = 2
 
 

@@ -47,7 +47,7 @@ def _part(recipe: Mapping[str, Any], slot: str) -> str:
 def networks(folder: Study, setting: str) -> dict[str, Network]:
     """Find such models by their recipes, as a name such as `drlm` may stand for a Transformer."""
     found = {}
-    for model in folder.config.models:
+    for model in folder.definition.of_kind("network"):
         recipe = folder.definition.search(setting, model).recipe
         if winner := folder.winner(setting, model):  # a search may choose parts
             recipe = recipe | winner.record["params"]

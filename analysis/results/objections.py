@@ -62,9 +62,15 @@ def _below_floor(study: Results, setting: str, metric: Metric, winner: str, lose
 
 
 def _on_dates(study: Results, setting: str, metric: Metric, winner: str, loser: str) -> str:
-    """Object unless two classifiers were told the date in the same way."""
+    """Object if the winner may owe its win to being told the date in another way."""
     if metric.source.table != "predictions" or loser in FLOORS:
         return ""
+    if winner in study.classifiers:  # it was told no date, and so owes nothing to one
+        return ""
+    if loser in study.classifiers:
+        if not study.beats(setting, metric, "timestep", "majority"):
+            return ""
+        return f"only {study.title(winner)} was told the date, which alone says much of the labels"
     runs = [
         run for m in (winner, loser) for run in study.folder.results("classification", setting, m)
     ]

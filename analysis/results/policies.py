@@ -50,13 +50,15 @@ class Policies:
 
     def __init__(self, study: Results, courses: list[Course]) -> None:
         self.courses = courses
-        self.best, self.advised = best_course(courses), advised_course(courses)
+        # Beside networks, counting is a floor and no candidate.
+        candidates = [course for course in courses if course.model in study.trained] or courses
+        self.best, self.advised = best_course(candidates), advised_course(candidates)
         self._by_name = {(c.model, c.policy, c.every): c for c in courses}
         final = study.folder.results("finals", STALENESS, courses[0].model)[0].table("scores")
         test = final[final["split"] == "test"].reset_index(drop=True)
         scores = Scores(test.assign(test=True))
         for number, course in enumerate(courses):
-            scores.seeds[str(number)] = course.seeds
+            scores.seeds[str(number)] = tuple(seed for seed in course.seeds if seed is not None)
             scores.values[str(number)] = {"loss": course.losses}
         measured, pooled = (self._measured(study, one) for one in (scores, as_one_period(scores)))
         self.levels = {course: level_of(one, MICRO) for course, one in measured.items()}
@@ -94,10 +96,12 @@ class Policies:
 
 def policies_of(study: Results) -> Policies | None:
     """Measure the courses that have followed the test periods, unless none has an update."""
-    courses = [course for model in study.trained for course in courses_of(study.folder, model)]
+    models = (*study.trained, *study.counting)
+    courses = [course for model in models for course in courses_of(study.folder, model)]
     started = {course.model for course in courses if course.seeds and course.policy == NEVER}
     courses = [course for course in courses if course.seeds and course.model in started]
-    return Policies(study, courses) if any(course.every for course in courses) else None
+    updated = {course.model for course in courses if course.every}
+    return None if updated.isdisjoint(study.trained or study.counting) else Policies(study, courses)
 
 
 class Refits:

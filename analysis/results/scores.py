@@ -68,9 +68,18 @@ class Scores:
         return document_scores(documents["labels"].tolist(), guesses, multi_label)[metric.name]
 
     def add(
-        self, runs: list[Run], table: str, corpus: Description, name: str = "", stored_as: str = ""
+        self,
+        runs: list[Run],
+        table: str,
+        corpus: Description,
+        name: str = "",
+        stored_as: str = "",
+        within: str = "split",
     ) -> None:
-        """Take in one model's runs, by default under its own name and from the usual table."""
+        """Take in one model's runs, by default under its own name and from the usual table.
+
+        Macro-F1 is that of the documents that agree in the column `within`.
+        """
         values: list[dict[str, Floats]] = []
         for run in runs:
             frame = run.table(stored_as or table)
@@ -85,40 +94,51 @@ class Scores:
                     f"{run.path} was scored on other documents than the rest of its study: "
                     "remove it and run the study's command again"
                 )
-            values.append(_values(frame, table, corpus))
+            values.append(_values(frame, table, corpus, within))
         model = name or runs[0].id.model
         self.seeds[model] = tuple(run.id.seed for run in runs if run.id.seed is not None)
         self.values[model] = {key: np.array([row[key] for row in values]) for key in values[0]}
 
 
-def _values(frame: pd.DataFrame, table: str, corpus: Description) -> dict[str, Floats]:
+def prediction_scores(frame: pd.DataFrame, multi_label: bool) -> dict[str, Floats]:
+    """Score each row of a table of predictions."""
+    return document_scores(frame["labels"].tolist(), frame["predicted"].tolist(), multi_label)
+
+
+def _values(frame: pd.DataFrame, table: str, corpus: Description, within: str) -> dict[str, Floats]:
     """Take from one run's table the columns that some metric sums."""
     if table == "predictions":
-        labels, predicted = frame["labels"].tolist(), frame["predicted"].tolist()
-        scores = document_scores(labels, predicted, corpus["multi_label"])
         shown = informative_scores(len(corpus["labels"]), corpus["multi_label"])
-        return {name: scores[name] for name in shown}
+        values: dict[str, Floats] = {name: np.zeros(len(frame)) for name in shown}
+        for rows in frame.groupby(within).indices.values():
+            scores = prediction_scores(frame.take(rows), corpus["multi_label"])
+            for name in shown:
+                values[name][rows] = scores[name]
+        return values
     wanted = {metric.source.value for metric in METRICS.values()}
     return {column: frame[column].to_numpy(np.float64) for column in wanted & set(frame)}
 
 
 def model_names(folder: Study) -> list[ModelName]:
-    """List the trained models, then the updated ones, then the classifiers that read no text."""
-    trained = folder.config.models
+    """List the networks, the updated ones, the estimators, and the guesses that read no text."""
+    definition = folder.definition
     updated = [
         follower
         for setting in folder.config.settings
-        for name in trained
-        for follower in folder.definition.followers(setting, name)
+        for name in definition.of_kind("network")
+        for follower in definition.followers(setting, name)
     ]
-    return list(map(ModelName, [*trained, *updated, *(FLOORS if folder.corpus["labels"] else ())]))
+    estimators = [*definition.of_kind("classifier"), *definition.of_kind("counts")]
+    floors = FLOORS if folder.corpus["labels"] else ()
+    return list(map(ModelName, [*definition.of_kind("network"), *updated, *estimators, *floors]))
 
 
 def load_scores(folder: Study, setting: str, table: str) -> Scores:
     """Read one table, of scores or of predictions, from every model's runs in a setting."""
     scores = Scores()
     for model in model_names(folder):
-        stage = "recursive" if model.update else "finals"
-        if runs := folder.results(stage if table == "scores" else "classification", setting, model):
+        stages = ("recursive" if model.update else "finals", "classification")
+        runs = [run for stage in stages for run in folder.results(stage, setting, model)]
+        if runs := [run for run in runs if run.has(table)]:
             scores.add(runs, table, folder.corpus)
     return scores

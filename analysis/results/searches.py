@@ -1,6 +1,7 @@
 """This module reads what a search tried, which hyperparameters mattered, and how its winner did."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -62,7 +63,7 @@ class Search:
         for trial in self.trials:
             if trial.complete and objective_loss(trial.record) < best:
                 best, record = objective_loss(trial.record), trial.record
-                score = record.get("objective_score", math.exp(record["valid_loss"]))
+                score = record.get("objective_score") or math.exp(record["valid_loss"])
             if best < math.inf:
                 numbers.append(trial.id.trial or 0)
                 scores.append(score)
@@ -84,11 +85,11 @@ class Search:
         return 1 - math.exp(best[-1] - np.interp(0.8 * steps[-1], steps, best))
 
 
-def searches(study: Results, setting: str) -> list[Search]:
-    """List a setting's searches that have at least one complete trial."""
+def searches(study: Results, setting: str, models: Iterable[str] | None = None) -> list[Search]:
+    """List a setting's searches that have a complete trial. By default, those of the networks."""
     folder = study.folder
     return [
         Search(m, folder.trials(setting, m), winner, folder.definition.search(setting, m).space)
-        for m in study.trained
+        for m in (study.trained if models is None else models)
         if (winner := folder.winner(setting, m))
     ]

@@ -6,43 +6,46 @@ difficulty. docs/staleness.md gives the method.
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from statistics import fmean
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from analysis.results.recency import period_noise
 from analysis.results.scores import Scores
+from analysis.results.study import Results
 from analysis.statistics.inference import ALPHA, Estimate, level, paired_gap
 from analysis.statistics.sampling import Measurement, Sample
 from corpora.splits.schedule import fresh_cutoffs
 from corpora.splits.staleness import CUTOFF_SHARE
-from study.metrics import Floats, Metric, Summary, mean_rate, trend
+from study.metrics import Floats, Integers, Metric, Summary, mean_rate, trend
 from study.view import STALENESS, Run, Study, part_timestep
 
 Stale = Mapping[int, Sequence[int]]  # for each period, the cut-offs that are scored on it
+
+
+class RecallGap(NamedTuple):
+    """This says how much less of one label the older cut-offs recall than the fresh ones."""
+
+    texts: int
+    fresh: float
+    gap: Estimate
 
 
 class Matrix:
     """This holds one model's values on every held-out document, at each finished cut-off."""
 
     def __init__(self, folder: Study, model: str, metric: Metric) -> None:
-        self.metric, self._scores = metric, Scores()
+        self.metric = metric
         self._multi_label = folder.corpus["multi_label"]
         self._trained = folder.corpus["settings"][STALENESS]["train_timesteps"]
-        by_cutoff: dict[int, dict[int | None, Run]] = defaultdict(dict)
-        for run in folder.results("cutoffs", STALENESS, model):
-            if run.has(metric.source.table):
-                by_cutoff[part_timestep(run.id.part)][run.id.seed] = run
-        # Gaps are paired by seed, so a seed counts only if it has every cut-off.
-        shared = [s for s in range(folder.config.seeds) if all(s in r for r in by_cutoff.values())]
-        self.seeds, self.cutoffs = tuple(shared), sorted(by_cutoff) if shared else []
-        self._runs = {t: [by_cutoff[t][seed] for seed in shared] for t in self.cutoffs}
-        for timestep, runs in self._runs.items():
-            self._scores.add(runs, metric.source.table, folder.corpus, str(timestep))
+        self._runs, self._scores = _cutoff_runs(folder, model, metric.source.table)
+        self.cutoffs = list(self._runs)
+        self.seeds = next(iter(self._scores.seeds.values()), ())
 
     @cached_property
     def periods(self) -> list[int]:
@@ -74,11 +77,48 @@ class Matrix:
     def _values(self, cutoff: int) -> np.ndarray:
         return self._scores.values[str(cutoff)][self.metric.source.value]
 
+    @cached_property
+    def _rows(self) -> dict[int, Integers]:
+        """Give the places of each period's documents."""
+        return self._scores.documents.groupby("timestep").indices
+
     def rate(self, cutoff: int, period: int) -> float:
         """Give the mean loss a word, or the mean score, of one cut-off on one period."""
-        rows = (self._scores.documents["timestep"] == period).to_numpy()
-        weight = self._scores.documents[self.metric.source.weight][rows].sum()
+        rows = self._rows[period]
+        weight = self._scores.documents[self.metric.source.weight].to_numpy()[rows].sum()
         return float(self._values(cutoff)[:, rows].sum(1).mean() / weight)
+
+    def _fresh_values(self, periods: Iterable[int]) -> Floats:
+        """Give the fresh cut-off's values in some periods, and zero elsewhere."""
+        fresh = np.zeros_like(self._values(self.cutoffs[0]))
+        for period in periods:
+            rows = self._rows[period]
+            fresh[:, rows] = self._values(self.fresh(period))[:, rows]
+        return fresh
+
+    def fresh_level(self, after: int) -> float:
+        """Give the fresh models' metric on all the periods after one."""
+        periods = [period for period in self.periods if period > after]
+        fresh = self._fresh_values(periods)
+        return float(self._measured(fresh, periods, self.metric.summary).values.mean())
+
+    def _in_percent(self, gaps: Floats) -> Floats:
+        return 100 * (np.expm1(gaps) if self.metric.scale.relative else gaps)
+
+    def percents(self, found: Estimate) -> tuple[float, float, float]:
+        """Give an excess and its interval, in percent of perplexity or in points of a score."""
+        value, low, high = self._in_percent(
+            found.value + np.array([0, -found.margin, found.margin])
+        )
+        return value, low, high
+
+    def excesses(self, timesteps: int) -> Floats:
+        """Give every cut-off's excess in those units [cut-offs, timesteps], NaN without text."""
+        gaps = np.full((len(self.cutoffs), timesteps), np.nan)
+        for period in self.periods:
+            rates = np.array([self.rate(cutoff, period) for cutoff in self.cutoffs])
+            gaps[:, period] = rates - self.rate(self.fresh(period), period)
+        return self._in_percent(gaps)
 
     def _measured(self, values: Floats, periods: Sequence[int], summary: Summary) -> Measurement:
         documents = self._scores.documents
@@ -87,10 +127,9 @@ class Matrix:
         return sample.measure(values[:, kept.index], summary, self.seeds)
 
     def _gap(self, stale: Stale) -> Measurement:
-        documents = self._scores.documents
-        gaps = np.zeros((len(self.seeds), len(documents)))
+        gaps = np.zeros_like(self._values(self.cutoffs[0]))
         for period, cutoffs in stale.items():
-            rows = (documents["timestep"] == period).to_numpy()
+            rows = self._rows[period]
             fresh = self._values(self.fresh(period))[:, rows]
             # Subtracting first gives equal scores no gap. One from rounding could be significant.
             gaps[:, rows] = np.mean([self._values(old)[:, rows] - fresh for old in cutoffs], axis=0)
@@ -135,6 +174,10 @@ class Matrix:
         They are too few to show the noise of their periods, so that is taken from all ages.
         """
         return level(self._with_luck(stale, self._period_noise * math.sqrt(1 + 1 / len(stale))))
+
+    @cached_property
+    def by_age(self) -> dict[int, Estimate]:
+        return {age: self.excess(stale) for age, stale in self.ages.items()}
 
     @cached_property
     def control(self) -> Estimate | None:
@@ -185,11 +228,8 @@ class Matrix:
         if self.metric.source.table != "predictions":
             return True
         documents = self._scores.documents
-        fresh = np.zeros((len(self.seeds), len(documents)))
         periods = [period for period in self.periods if period > self.cutoffs[0]]
-        for period in periods:
-            rows = (documents["timestep"] == period).to_numpy()
-            fresh[:, rows] = self._values(self.fresh(period))[:, rows]
+        fresh = self._fresh_values(periods)
         everywhere = np.ones(len(documents), dtype=bool)
         leads = fresh - self._scores.guessed(self.metric, everywhere, self._multi_label)
         lead = level(self._measured(leads, periods, mean_rate))
@@ -204,14 +244,75 @@ class Matrix:
         tables = [run.table("later_words").assign(sign=sign) for run, sign in runs]
         words = pd.concat(tables)
         signed = words.assign(gap=words["sign"] * words["loss"], count=words["count"] / 2)
-        sums = signed.groupby("word")[["count", "gap"]].sum() / len(self.seeds)
+        sums = signed.groupby("word")[["count", "gap"]].sum() / len(self._runs[self.cutoffs[0]])
         return sums.sort_values("gap", ascending=False, kind="stable")
 
+    def recall_gaps(self) -> dict[int, RecallGap]:
+        """Estimate a classifier's change in recall over all ages, for each label."""
+        documents = self._scores.documents
+        owners = np.repeat(np.arange(len(documents)), documents["labels"].map(len))
+        labels = np.concatenate(documents["labels"].tolist())  # [pairs of a text and its label]
+        pairs = documents[["timestep", "cluster", "documents"]].take(owners).reset_index(drop=True)
+        hits = {
+            cutoff: np.array([self._recalled(run, owners, labels) for run in runs])
+            for cutoff, runs in self._runs.items()
+        }
+        fresh, gaps = np.zeros((2, *hits[self.cutoffs[0]].shape))
+        for period, cutoffs in self.all_ages.items():
+            rows = (pairs["timestep"] == period).to_numpy()
+            fresh[:, rows] = hits[self.fresh(period)][:, rows]
+            gaps[:, rows] = np.mean(
+                [hits[old][:, rows] - fresh[:, rows] for old in cutoffs], axis=0
+            )
+        compared, found = pairs["timestep"].isin(self.all_ages).to_numpy(), {}
+        for label in np.unique(labels[compared]).tolist():
+            kept = pairs[compared & (labels == label)]
+            sample = Sample(kept["timestep"], kept["cluster"], kept["documents"])
+            gap = sample.measure(gaps[:, kept.index], mean_rate, self.seeds)
+            estimate = paired_gap(replace(gap, luck=period_noise(gap)))
+            found[label] = RecallGap(len(kept), float(fresh[:, kept.index].mean()), estimate)
+        return found
 
-def matrices(folder: Study, metric: Metric) -> dict[str, Matrix]:
-    """Give the matrix of each model that has finished all its cut-offs on some seed."""
-    found = {model: Matrix(folder, model, metric) for model in folder.config.models}
-    planned = folder.definition.staleness_schedule.cutoffs
-    # A cut-off whose text has no labels has no classifier.
-    whole = (lambda m: m.cutoffs == planned) if metric.source.table == "scores" else bool
-    return {model: matrix for model, matrix in found.items() if whole(matrix) and matrix.ages}
+    def _recalled(self, run: Run, owners: Integers, labels: Integers) -> Floats:
+        """Say of each pair of a text and its label whether a run predicted it."""
+        predicted = run.table("predictions").sort_values("document")["predicted"].tolist()
+        if not self._multi_label:
+            predicted = [ranking[:1] for ranking in predicted]
+        guessers = np.repeat(np.arange(len(predicted)), list(map(len, predicted)))
+        texts = len(predicted)
+        guessed = np.concatenate(predicted).astype(np.int64) * texts + guessers
+        return np.isin(labels.astype(np.int64) * texts + owners, guessed).astype(np.float64)
+
+
+@lru_cache(maxsize=32)
+def _cutoff_runs(folder: Study, model: str, table: str) -> tuple[dict[int, list[Run]], Scores]:
+    """Read a model's runs at each cut-off. Gaps are paired by seed, so a seed needs them all."""
+    by_cutoff: dict[int, dict[int | None, Run]] = defaultdict(dict)
+    for run in folder.results("cutoffs", STALENESS, model):
+        if run.has(table):
+            by_cutoff[part_timestep(run.id.part)][run.id.seed] = run
+    seeds = [s for s in folder.definition.seeds(model) if all(s in r for r in by_cutoff.values())]
+    runs = {t: [by_cutoff[t][seed] for seed in seeds] for t in sorted(by_cutoff) if seeds}
+    scores = Scores()
+    for timestep, found in runs.items():
+        scores.add(found, table, folder.corpus, str(timestep), within="timestep")
+    return runs, scores
+
+
+@lru_cache(maxsize=32)
+def matrices(study: Results, metric: Metric) -> dict[str, Matrix]:
+    """Give the matrix of each model that has all its cut-offs on some seed, the main one first."""
+    folder, found = study.folder, {}
+    networks = sorted(study.trained, key=lambda model: model != study.baseline)
+    is_perplexity = metric.source.table == "scores"
+    models = [*networks, *study.counting] if is_perplexity else [*study.classifiers, *networks]
+    for model in models:
+        matrix = Matrix(folder, model, metric)
+        # A cut-off whose text has no labels has no classifier.
+        done = {run.id.part for run in folder.results("cutoffs", STALENESS, model)}
+        is_whole = len(matrix.cutoffs if is_perplexity else done) == len(
+            folder.definition.cutoffs(model)
+        )
+        if is_whole and matrix.ages:
+            found[str(model)] = matrix
+    return found

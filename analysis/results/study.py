@@ -1,7 +1,7 @@
 """This module measures one study: every model's metrics, and the comparisons between models."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import pandas as pd
@@ -11,12 +11,19 @@ from analysis.results.objections import checked
 from analysis.results.published import PUBLISHED
 from analysis.results.scores import Scores, load_scores, model_names
 from analysis.results.text_bytes import scored_bytes
-from analysis.statistics.comparisons import BARE_DATE, USING_THE_DATE, Comparison, Pair, compare
+from analysis.statistics.comparisons import (
+    BARE_DATE,
+    BASELINE,
+    USING_THE_DATE,
+    Comparison,
+    Pair,
+    compare,
+)
 from analysis.statistics.inference import ALPHA, level
 from analysis.statistics.luck import Luck, luck_of_searches
 from analysis.statistics.sampling import Measurement
 from study.metrics import METRICS, MICRO, SLOPE, Metric
-from study.view import RECURSIVE, SETTINGS, STALENESS, FolderError, ModelName, Study
+from study.view import NGRAM, RECURSIVE, SETTINGS, STALENESS, TFIDF, FolderError, ModelName, Study
 
 RESULT_COLUMNS = ["corpus", "setting", "model", "metric", "mean", "ci_low", "ci_high", "seeds"]
 COMPARISON_COLUMNS = [
@@ -63,7 +70,15 @@ class Results:
         marks = [mark for key, mark in _MARKS.items() if self.corpus.get(key)]
         self.heading = self.label + (f" ({', '.join(marks)})" if marks else "")
         self.models = model_names(folder)
-        self.trained = [model for model in self.models if model in self.config.models]
+        definition = folder.definition
+        self.trained = list(map(ModelName, definition.of_kind("network")))
+        self.counting = list(map(ModelName, definition.of_kind("counts")))
+        # The user's first comes first, and the floor last.
+        self.classifiers = sorted(
+            map(ModelName, definition.of_kind("classifier")), key=TFIDF.__eq__
+        )
+        if not self.trained and baseline == BASELINE:
+            self.baseline = self.counting[0]
         self.updated = [model for model in self.models if model.update]
         self.all_settings = [setting for setting in SETTINGS if setting in self.config.settings]
         # These set models against each other. Staleness has sections of its own.
@@ -72,7 +87,8 @@ class Results:
         self.networks = {setting: networks(folder, setting) for setting in self.all_settings}
         self.counterparts = {s: timeless_counterparts(found) for s, found in self.networks.items()}
         self._luck = {setting: self._luck_in(setting) for setting in self.all_settings}
-        self.is_preview = self.config.budget in _PREVIEWS
+        # Only networks are cut down at the quick budget.
+        self.is_preview = self.config.budget in (_PREVIEWS if self.trained else ("smoke",))
         self._scores = {
             (setting, table): load_scores(folder, setting, table)
             for setting in self.all_settings
@@ -88,7 +104,7 @@ class Results:
     def _luck_in(self, setting: str) -> dict[str, Luck]:
         folder = self.folder
         searched = [
-            model for model in self.trained if folder.definition.search(setting, model).space
+            model for (s, model), one in folder.searches.items() if s == setting and one.space
         ]
         return luck_of_searches(
             {model: [run.record for run in folder.trials(setting, model)] for model in searched}
@@ -96,9 +112,9 @@ class Results:
 
     @property
     def luck(self) -> dict[str, dict[str, float]]:
-        """Give each search's luck in nats, by setting and model."""
+        """Give the luck of each language model's search in nats, by setting and model."""
         return {
-            setting: {model: luck.nats for model, luck in by_model.items()}
+            setting: {m: luck.nats for m, luck in by_model.items() if m not in self.classifiers}
             for setting, by_model in self._luck.items()
         }
 
@@ -110,6 +126,10 @@ class Results:
         if any(any(luck.values()) for luck in self.luck.values()):
             sources.append("the search")
         return sources
+
+    def classifiers_in(self, setting: str) -> list[ModelName]:
+        """List the classifiers that read texts, if a setting's labels can be classified."""
+        return [model for model in self.classifiers if (setting, model) in self.folder.searches]
 
     def tested_periods(self, setting: str) -> list[int]:
         """List the timesteps of the test text that has been scored in a setting."""
@@ -159,6 +179,7 @@ class Results:
             [(model, model.parent) for model in self.updated],
             list(self.counterparts[setting].items()),
             [(model, BARE_DATE) for model in dated],
+            [(model, TFIDF) for model in self.classifiers],
         ]
 
     def beats(
@@ -174,6 +195,18 @@ class Results:
         """Say whether a model's test perplexity is below that of word frequencies alone."""
         unigram = self.corpus["settings"][setting]["unigram_perplexity"]
         return self.levels[setting, MICRO.name][model].mean < unigram
+
+    def weaker_than_floor(self, setting: str, metric: Metric, models: Iterable[str]) -> list[str]:
+        """List those models whose mean is no better than that of Kneser-Ney, or of TF-IDF."""
+        levels = self.levels.get((setting, metric.name), {})
+        floor = levels.get(TFIDF if metric.source.table == "predictions" else NGRAM)
+        return [
+            model
+            for model in models
+            if floor
+            and model not in (NGRAM, TFIDF)
+            and (levels[model].mean - floor.mean) * metric.direction.value <= 0
+        ]
 
     def measure(
         self,

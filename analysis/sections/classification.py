@@ -1,4 +1,4 @@
-"""This section asks whose embeddings classify documents best."""
+"""These sections ask whose embeddings classify documents best, and which classifier does."""
 
 import math
 
@@ -10,10 +10,18 @@ from analysis.sections.common.leaks import caution
 from analysis.sections.common.names import TEST_TEXT
 from analysis.sections.common.perplexity import credit_to_time
 from analysis.sections.common.tables import family_tables
-from analysis.sections.common.wording import contest, leader, listing, paragraph, verdicts
+from analysis.sections.common.wording import (
+    contest,
+    leader,
+    listing,
+    paragraph,
+    score_name,
+    verdicts,
+)
 from analysis.sections.section import Answer, Findings, Headline, Section
+from analysis.statistics.comparisons import Comparison
 from study.metrics import METRICS
-from study.view import FLOORS, FolderError
+from study.view import FLOORS, STALENESS, TFIDF, FolderError
 
 _NAMED_LABELS = 5
 
@@ -48,11 +56,21 @@ def _answer(study: Results) -> Headline:
     score = f"{metric.title} accuracy" if metric.scale.percent else metric.title
     sentence = paragraph(
         "No model beats a guess that ignores the text." if guessable(study, setting) else "",
+        _below_tfidf(study, setting, best),
         contest(study, setting, comparisons, ("classifies", "classify"), phrase, score),
         credit_to_time(study, setting, best),
         warning,
     )
     return [Answer.of("classification", best, sentence)]
+
+
+def _below_tfidf(study: Results, setting: str, comparison: Comparison) -> str:
+    if not (weak := study.weaker_than_floor(setting, study.main_score, comparison.pair)):
+        return ""
+    shown = _shown(study, setting)
+    names = listing(f"{study.title(model)} ({shown[model]})" for model in weak)
+    verb = "classify" if weak[1:] else "classifies"
+    return f"{names} {verb} no better than a bag of words ({study.title(TFIDF)}: {shown[TFIDF]})."
 
 
 def guessable(study: Results, setting: str) -> bool:
@@ -98,8 +116,8 @@ def _labels(study: Results) -> list[str]:
         names[_NAMED_LABELS:] = [f"{len(names) - _NAMED_LABELS} more"]
     return [
         f"The date gives away {len(dated)} of the {len(study.corpus['labels'])} labels: it "
-        f"explains much of the variance of {listing(names)}. Every classifier is told the date, so "
-        "this raises all their scores."
+        f"explains much of the variance of {listing(names)}. Every network's classifier is told "
+        "the date, so this raises all their scores."
     ]
 
 
@@ -127,14 +145,50 @@ SECTION = Section(
     "classification",
     "Does modelling time help to classify documents?",
     "A linear classifier predicts each document's label from its averaged word vectors and "
-    "its date, which every model's classifier is told in the same way. Two "
-    "guesses ignore the text: the commonest labels overall (majority class), and those of the "
-    "document's period (timestep alone). Top-k is the share of documents whose label is among the "
-    "first k guesses.",
+    "its date, which every model's classifier is told in the same way. TF-IDF reads the words "
+    "alone. Two guesses ignore the text: the commonest labels overall (majority class), and those "
+    "of the document's period (timestep alone). Top-k is the share of documents whose label is "
+    "among the first k guesses. Macro-F1 gives every label the same weight.",
     applies=lambda study: study.dated and bool(study.settings),
     answer=_answer,
     findings=_findings,
     tables=lambda studies: family_tables(studies, "classification"),
     figures=_figures,
+    in_brief=True,
+)
+
+
+def _against_tfidf(study: Results, setting: str) -> list[Comparison]:
+    compared = study.compared(setting, study.main_score)
+    return [compared[m, TFIDF] for m in study.classifiers if (m, TFIDF) in compared]
+
+
+def _rivals_answer(study: Results) -> Headline:
+    for setting in study.all_settings:
+        if comparisons := _against_tfidf(study, setting):
+            wording = ("classifies", "classify"), TEST_TEXT[setting] + " better than {}"
+            sentence = paragraph(
+                contest(study, setting, comparisons, *wording, score_name(study.main_score)),
+                caution(study, setting, study.classifiers),
+            )
+            return [Answer.of("classification", leader(comparisons), sentence)]
+    return ""
+
+
+def _rivals_findings(study: Results) -> Findings:
+    for setting in study.all_settings:
+        sentences = verdicts(study, _against_tfidf(study, setting))
+        yield f"In the {setting} setting", sentences
+
+
+RIVALS = Section(
+    "classifiers",
+    "Which classifier is best?",
+    "These classifiers read each text as it was written, and are told no date. In the staleness "
+    "setting they are fitted on the labels before the validation periods.",
+    applies=lambda study: len(study.classifiers) > 1,
+    answer=_rivals_answer,
+    findings=_rivals_findings,
+    tables=lambda studies: family_tables(studies, "classification", [STALENESS]),
     in_brief=True,
 )

@@ -11,7 +11,7 @@ from analysis.sections.common.names import ADAPTATIONS, corpus_name
 from analysis.sections.common.wording import counted, listing, paragraph
 from analysis.sections.section import Section
 from study.metrics import MICRO
-from study.view import FLOORS, RECURSIVE, STALENESS
+from study.view import FLOORS, RECURSIVE, STALENESS, TFIDF, ModelName
 
 _SPLITS = ("train", "valid", "test")
 _SIZE_KEYS = ("layers", "units", "epochs", "steps")
@@ -26,11 +26,13 @@ def methods(study: Results) -> str:
     parts = (
         _text,
         _networks,
+        _counting,
         _pretraining,
         _selection,
         _scoring,
         _staleness,
         _classification,
+        _classifiers,
         _statistics,
     )
     return paragraph(*(sentence for part in parts for sentence in part(study, settings)))
@@ -44,7 +46,7 @@ def _models(study: Results, settings: list[str]) -> list[str]:
 
 def _text(study: Results, settings: list[str]) -> list[str]:
     corpus = study.corpus
-    names = listing(study.title(m) for m in _models(study, settings) if m in study.trained)
+    names = listing(study.title(m) for m in _models(study, settings) if not ModelName(m).update)
     size = counted(corpus["documents"], "document" if study.dated else "line")
     if corpus["documents_read"] > corpus["documents"]:
         size += f", drawn from {corpus['documents_read']:,}"
@@ -121,6 +123,16 @@ def _networks(study: Results, settings: list[str]) -> list[str]:
     return sentences
 
 
+def _counting(study: Results, settings: list[str]) -> list[str]:
+    recipes = trained_recipes(study, settings[0])
+    return [
+        f"{study.title(model)} was a {recipes[model]['order']}-gram model with modified Kneser-Ney "
+        "smoothing."
+        for model in study.counting
+        if model in recipes
+    ]
+
+
 def _pretraining(study: Results, settings: list[str]) -> list[str]:
     sentences = []
     for model in (m for m in pretrained_models(study) if m in _models(study, settings)):
@@ -144,7 +156,9 @@ def _span(counts: list[int], noun: str) -> str:
 
 
 def _selection(study: Results, settings: list[str]) -> list[str]:
-    trained = [(s, model) for s in settings for model in trained_recipes(study, s)]
+    trained = [(s, m) for s in settings for m in trained_recipes(study, s) if m in study.trained]
+    if not trained:
+        return []
     seeds = [study.levels[setting, MICRO.name][model].seeds for setting, model in trained]
     if not study.config.trials:
         return [
@@ -193,9 +207,10 @@ def _staleness(study: Results, settings: list[str]) -> list[str]:
     if STALENESS not in settings:
         return []
     schedule = study.folder.definition.staleness_schedule
-    first, *_, last = map(study.period, schedule.cutoffs)
+    cutoffs = study.folder.definition.cutoffs((study.trained or study.counting)[0])
+    first, *_, last = map(study.period, cutoffs)
     return [
-        f"For staleness, each winner was trained at {len(schedule.cutoffs)} cut-offs from "
+        f"For staleness, each winner was trained at {len(cutoffs)} cut-offs from "
         f"{first} to {last} on the latest {schedule.cutoff_tokens:,} pieces, and compared with "
         "the latest that had not seen a period, on that period's held-out text.",
         "Update policies were tuned and chosen on the validation periods. On the test periods all "
@@ -205,7 +220,7 @@ def _staleness(study: Results, settings: list[str]) -> list[str]:
 
 def _classification(study: Results, settings: list[str]) -> list[str]:
     scored = {m for s in settings for m in study.levels.get((s, study.main_score.name), {})}
-    if not scored - set(FLOORS):
+    if not scored - {*FLOORS, *study.classifiers}:
         return []
     sentences = [
         "Linear classifiers on averaged embeddings, all with the same date features, predicted "
@@ -218,11 +233,30 @@ def _classification(study: Results, settings: list[str]) -> list[str]:
     return sentences
 
 
+def _classifiers(study: Results, settings: list[str]) -> list[str]:
+    scored = {m for s in settings for m in study.levels.get((s, study.main_score.name), {})}
+    if not (models := [model for model in study.classifiers if model in scored]):
+        return []
+    searched = [m for m in models if any(study.folder.trials(s, m) for s in settings)]
+    trials = counted(study.config.trials, "search trial")
+    return [
+        f"{listing(map(study.title, models))} classified the texts as written, without dates.",
+        "TF-IDF fed a linear support vector machine." if TFIDF in models else "",
+        f"{listing(map(study.title, searched))} had {trials}, scored on validation text."
+        if searched
+        else "",
+        "Plans for labels were chosen on the validation periods, and confirmed on the test periods."
+        if any(study.folder.results("labelling", STALENESS, model) for model in models)
+        else "",
+    ]
+
+
 def _statistics(study: Results, settings: list[str]) -> list[str]:
     units = "blocks of consecutive test lines"
     if study.dated:
         units = "clusters of test documents, stratified by period"
-    if all(level.seeds == 1 for s in settings for level in study.levels[s, MICRO.name].values()):
+    seeds = {level.seeds for s in settings for level in study.levels[s, MICRO.name].values()}
+    if seeds - {0} == {1}:
         return [f"With one seed, no test was made, and intervals rest on a jackknife over {units}."]
     noise = study.noise(of_gaps=True)
     return [

@@ -39,6 +39,11 @@ _WAYS = {
     "window": "fine-tuning on a sliding window",
     "retrain": "retraining",
 }
+_POLICIES = (
+    "Fine-tuning trains on the new text; with replay, also on a sample of the old; with a window, "
+    "also on the latest periods. Bias fine-tunes only how common each word is. Keep-current goes "
+    "on training briefly on all the past, favouring recent text, and retrain starts from nothing."
+)
 _MARKERS, _COLOURS = "D^sovPX*<>", (0, 9, 2, 3, 4, 1, 5, 6, 7, 8)
 _MARKS_NOTE = "* better, † worse after Holm's correction. Brackets hold 95% intervals."
 
@@ -118,6 +123,7 @@ def _no_advice(study: Results, chosen: Course, gain: Comparison) -> str:
 def _findings(study: Results) -> Findings:
     if not (found := _policies(study)):
         return
+    yield "Policies", [_POLICIES] if study.trained else []
     sentences = []
     for ours, rival in found.rivals():
         gap = found.comparisons[ours, rival]
@@ -215,16 +221,16 @@ def _long_table(study: Results) -> dict[str, pd.DataFrame]:
 
 
 def cost_figure(study: Results) -> Plot | None:
-    """Draw test perplexity against the time spent on updates, in a panel for each model."""
-    if not (found := _policies(study)):
+    """Draw test perplexity against the time spent on updates, in a panel for each network."""
+    if not study.trained or not (found := _policies(study)):
         return None
-    models = list(dict.fromkeys(course.model for course in found.courses if course.every))
+    models = [m for m in study.trained if any(c.every for c in found.courses if c.model == m)]
     across = min(len(models), 2)
     down = -(-len(models) // across)
     figure, grid = panels(down, across, WIDTH / across, 2.7, sharex=True, sharey=True)
     looks = zip((sns.color_palette("colorblind")[n] for n in _COLOURS), _MARKERS, strict=True)
     styles, lines = dict(zip((*TUNED_POLICIES, RETRAIN), looks, strict=False)), {}
-    heights = [level.mean for level in found.levels.values()]
+    heights = [level.mean for course, level in found.levels.items() if course.model in models]
     wide = max(heights) > 6 * min(heights)  # a narrower range holds too few of 1, 2, 5, 10
     for model, axes in zip(models, grid.flat, strict=False):
         own = (course for course in found.courses if course.model == model)
@@ -262,10 +268,8 @@ def _figures(studies: list[Results], _: object) -> Iterator[Plot | None]:
 
 SECTION = Section(
     "policies",
-    "How do I keep a model current?",
-    "Fine-tuning trains on the new text; with replay, also on a sample of the old; with a window, "
-    "also on the latest periods. Bias fine-tunes only how common each word is. Keep-current goes "
-    "on training briefly on all the past, favouring recent text, and retrain starts from nothing.",
+    "How do I keep a language model current?",
+    "A policy says how, and how often, a model learns from new text.",
     applies=lambda study: STALENESS in study.all_settings,
     answer=answer,
     findings=_findings,

@@ -32,7 +32,8 @@ def splits_table(studies: list[Results]) -> Table:
 
 def cost_table(study: Results) -> Table:
     """Add up the seconds by model and stage, with a column for any further stage that ran."""
-    stages = list(dict.fromkeys([*_USUAL_STAGES, *(run.id.stage for run in study.folder.runs)]))
+    usual = _USUAL_STAGES if study.trained else ()
+    stages = list(dict.fromkeys([*usual, *(run.id.stage for run in study.folder.runs)]))
     seconds: dict[str, dict[str, float]] = {}
     for run in study.folder.runs:
         for model in (run.id.model, ""):

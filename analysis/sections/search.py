@@ -17,7 +17,7 @@ from study.view import Choices, Range, Run
 
 def search_warnings(study: Results, setting: str) -> list[str]:
     """Warn of winners at the edge of a range, and of training that had not converged."""
-    found = searches(study, setting)
+    found = searches(study, setting, study.folder.models)
     warnings = []
     for search in found:
         if edges := [f"{key} ({search.edge(key)} end)" for key in search.space if search.edge(key)]:
@@ -92,7 +92,7 @@ def importance_table(study: Results, setting: str) -> Table:
             _shown(search.winner.record["params"][key]),
             BLANK if math.isnan(share := search.importance(key)) else f"{share:.2f}",
         ]
-        for search in searches(study, setting)
+        for search in searches(study, setting, study.folder.models)
         for key, bounds in search.space.items()
     ]
     numbers = map(Column, ["From", "To", "Chosen", "Importance"])
@@ -107,9 +107,9 @@ def importance_table(study: Results, setting: str) -> Table:
 
 
 def _answer(study: Results) -> str:
-    if not (trials := study.config.trials):
+    if not (trials := max(map(study.folder.definition.trial_count, study.folder.searches))):
         return "There was no search: each model used its recipe."
-    text = f"Each model had {counted(trials, 'trial')} in each setting."
+    text = f"Each search had {counted(trials, 'trial')}."
     luck = max((n for by_model in study.luck.values() for n in by_model.values()), default=0)
     if not luck:
         return text

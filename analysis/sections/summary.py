@@ -5,7 +5,7 @@ from functools import partial
 
 from analysis.rendering.drawing import FAINT, WIDTH, Plot, Styles, finish, panels, short
 from analysis.results import Results
-from analysis.sections import policies, staleness
+from analysis.sections import staleness
 from analysis.sections.common.caveats import caveats
 from analysis.sections.common.leaks import caution
 from analysis.sections.common.names import corpus_name, description, introduced
@@ -37,7 +37,10 @@ _PERIOD = "A stretch of time, such as a year, that groups documents. Files call 
 
 def subject(study: Results) -> str:
     """Say what was studied, and how it was measured."""
-    corpus, models = study.corpus, counted(len(study.trained), "language model")
+    corpus, language_models = study.corpus, study.trained or study.counting
+    models = counted(len(language_models), "language model")
+    if study.config.classifiers or (study.classifiers and not study.trained):
+        models += f" and {counted(len(study.classifiers), 'classifier')}"
     if not study.dated:
         text = f"{counted(corpus['documents'], 'line')} of {corpus_name(study)}"
     else:
@@ -48,7 +51,7 @@ def subject(study: Results) -> str:
         last = study.period(corpus["settings"]["prediction"]["train_timesteps"] - 1)
         test = f"Future text is later than the training text, whose last period is {last}."
     return paragraph(
-        f"This study {'compares' if study.trained[1:] else 'measures'} {models} on {text}.",
+        f"This study {'compares' if language_models[1:] else 'measures'} {models} on {text}.",
         test,
         "Perplexity is a model's surprise at text that it has not seen; lower is better.",
     )
@@ -57,7 +60,7 @@ def subject(study: Results) -> str:
 def answer(study: Results) -> str:
     """Name the best trained model, and an updated one if it has the lowest perplexity of all."""
     if (setting := study.main_setting) == STALENESS:
-        return paragraph(text_of(staleness.answer(study)), text_of(policies.answer(study)))
+        return text_of(staleness.answer(study))
     best = best_model(study, setting, partial(introduced, study))
     return paragraph(text_of(best), _best_updated(study, setting))
 

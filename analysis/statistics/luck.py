@@ -44,11 +44,11 @@ class Luck:
         """
         if len(trials) < 2 or not (winner := leader(trials)):
             return cls()
-        by_loss: list[Record] = [{**one, "objective_loss": one["valid_loss"]} for one in trials]
+        by_loss: list[Record] = [{**one, "objective_loss": _loss(one)} for one in trials]
         losses, count = final_losses(by_loss), len(trials)
         behind = losses - losses.min()
         lead, progress = np.sort(behind)[:3][-1], behind[: max(1, count // 6)].min()
-        given_up = winner["valid_loss"] - losses.min()  # for the sake of another objective
+        given_up = _loss(winner) - losses.min()  # for the sake of another objective
         unsettled = math.hypot(PROGRESS_WEIGHT * progress, UNEXPLORED) / count
         nats = math.hypot(LEAD_WEIGHT * lead, unsettled, given_up)
         pairable = None
@@ -80,6 +80,11 @@ class Luck:
         return 0.0
 
 
+def _loss(trial: Record) -> float:
+    """Give a trial's validation loss or, as a classifier has none, its score on the same scale."""
+    return objective_loss(trial) if trial["valid_loss"] is None else trial["valid_loss"]
+
+
 def _luck_of_scores(trials: Sequence[Record], nats: float) -> dict[str, float]:
     """Measure how far the runners-up's validation scores lie from the winner's.
 
@@ -89,7 +94,7 @@ def _luck_of_scores(trials: Sequence[Record], nats: float) -> dict[str, float]:
     if len(scored) < 2:
         return {}
     winner, *others = sorted(scored, key=objective_loss)[: 1 + RUNNERS_UP]
-    lost_by = np.array([one["valid_loss"] - winner["valid_loss"] for one in others])
+    lost_by = np.array([_loss(one) - _loss(winner) for one in others])
     weights = nats / np.maximum(lost_by, nats)
     luck = {}
     for name, score in winner["valid_scores"].items():

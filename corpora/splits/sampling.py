@@ -36,8 +36,8 @@ def equal_rows(timesteps: Integers, clusters: Integers, seed: int) -> NDArray[np
     """Choose as many rows of each timestep as the smallest has. Very thin timesteps give none."""
     counts = np.bincount(timesteps)
     kept = is_substantial(counts)
-    ranks = _round_robin(timesteps, clusters, generator(seed, "equal"))
-    return kept[timesteps] & (ranks < counts[kept].min())
+    places = _round_robin(timesteps, clusters, generator(seed, "equal"))
+    return kept[timesteps] & (places < counts[kept].min())
 
 
 def subsample(
@@ -60,9 +60,9 @@ def subsample(
     # Take from the splits in proportion, and within a split from each cluster in turn.
     _, strata = np.unique(timesteps * 4 + splits + 1, return_inverse=True)
     progress = _round_robin(strata, clusters, random) / np.bincount(strata)[strata]
-    ranks = _ranks(timesteps, random.random(len(timesteps)), progress)
+    places = ranks(timesteps, random.random(len(timesteps)), progress)
     # Steps of the golden ratio spread a long row's kept chunks evenly along it.
-    draws = ((ranks / counts[timesteps])[rows] + chunks * GOLDEN) % 1
+    draws = ((places / counts[timesteps])[rows] + chunks * GOLDEN) % 1
     return (draws < share[rows]) | ((progress[rows] == 0) & (chunks == 0))
 
 
@@ -75,13 +75,13 @@ def _row_cap(counts: Integers, quota: float) -> float:
 def _round_robin(groups: Integers, clusters: Integers, random: np.random.Generator) -> Integers:
     """Order each group at random, visiting every cluster before returning to any."""
     pairs = groups.astype(np.int64) * (clusters.max() + 1) + clusters
-    rounds = _ranks(pairs, random.random(len(groups)))
-    return _ranks(groups, random.random(len(groups)), rounds)
+    rounds = ranks(pairs, random.random(len(groups)))
+    return ranks(groups, random.random(len(groups)), rounds)
 
 
-def _ranks(groups: Integers, *keys: NDArray[np.number]) -> Integers:
+def ranks(groups: Integers, *keys: NDArray[np.number]) -> Integers:
     """Rank each row within its group. The last key counts most."""
     order = np.lexsort((*keys, groups))
-    ranks = np.empty(len(groups), dtype=np.int64)
-    ranks[order] = np.arange(len(groups)) - np.searchsorted(groups[order], groups[order])
-    return ranks
+    found = np.empty(len(groups), dtype=np.int64)
+    found[order] = np.arange(len(groups)) - np.searchsorted(groups[order], groups[order])
+    return found

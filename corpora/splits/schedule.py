@@ -1,12 +1,14 @@
 """This module says when the models of a staleness study are updated."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from corpora.dataset import Integers
 
 NOT_RETRAINED = -1
+EVERY_LABEL = -1  # as a number of new labels a period
+MOST_NETWORK_CUTOFFS = 6
 
 
 @dataclass(frozen=True)
@@ -17,6 +19,7 @@ class Schedule:
     updates: list[int]  # those after which some interval retrains
     cutoffs: list[int]
     cutoff_tokens: int  # of training text, at every cut-off
+    label_counts: list[int] = field(default_factory=list)  # of new labels a period, in plans
 
 
 def is_update_due(timestep: int, train_timesteps: int, every: int) -> bool:

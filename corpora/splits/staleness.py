@@ -20,12 +20,12 @@ from corpora.dataset import (
     is_held_out,
 )
 from corpora.errors import InputError
+from corpora.splits.labelling import label_counts
 from corpora.splits.sampling import generator
 from corpora.splits.schedule import NOT_RETRAINED, Schedule, retrained_until
 
 MOST_TEST_UPDATES = 8  # a longer future gets a longer interval between updates
 MULTIPLES = (1, 2, 4)  # of that shortest interval, which are compared
-MOST_CUTOFFS = 6
 CUTOFF_SHARE = 0.5  # of the text that the earliest possible cut-off could train on
 CHECKED_SHARE, MOST_CHECKED = 0.03, 2_000  # of documents, for a new training's validation checks
 
@@ -65,7 +65,7 @@ def schedule_of(data: Dataset) -> Schedule:
     latest_first = range(max(scorable, default=0) - shortest, first - 2, -shortest)
     filled = np.unique(text.timesteps)
     ends = {int(filled[filled <= timestep][-1]) for timestep in latest_first}
-    cutoffs = sorted(ends)[-MOST_CUTOFFS:]
+    cutoffs = sorted(ends)
     trainable = data.train.lengths[~is_held_out(data.train.clusters)]
     validated = np.unique(data.without_test().valid.timesteps)
     if len(cutoffs) < 2 or len(trainable) < 2 or len(validated) < 2:
@@ -85,6 +85,7 @@ def schedule_of(data: Dataset) -> Schedule:
         updates=sorted(retrainings - {NOT_RETRAINED}),
         cutoffs=cutoffs,
         cutoff_tokens=int(CUTOFF_SHARE * trainable.sum()),
+        label_counts=label_counts(data),
     )
 
 
@@ -124,7 +125,24 @@ def cutoff_data(data: Dataset, cutoff: int, tokens: int, seed: int) -> Dataset:
     text = all_text(data)
     held = is_held_out(text.clusters)
     pool = text.take(~held & (text.timesteps <= cutoff))
-    order = np.lexsort((generator(seed, "cutoff").random(len(pool)), -pool.timesteps))
-    lengths = pool.lengths[order]
-    latest = pool.take(np.sort(order[np.cumsum(lengths) - lengths < tokens]))
+    latest = _latest(pool, pool.lengths, tokens, seed)
     return replace(training_data(data, latest, cutoff, seed), test=text.take(held))
+
+
+def cutoff_labels(data: Dataset, cutoff: int, seed: int) -> tuple[Documents, Documents]:
+    """Give a classifier's training and test texts at a cut-off.
+
+    Every cut-off has as many labels, however few of a period's texts are labelled.
+    """
+    assert data.written is not None
+    text = data.written.one_each(all_text(data))
+    held = is_held_out(text.clusters)
+    count = math.ceil(CUTOFF_SHARE * (~held & (text.timesteps < data.train_timesteps)).sum())
+    pool = text.take(~held & (text.timesteps <= cutoff))
+    return _latest(pool, np.ones(len(pool), dtype=np.int64), count, seed), text.take(held)
+
+
+def _latest(pool: Documents, sizes: Integers, amount: int, seed: int) -> Documents:
+    """Take the latest documents whose sizes add up to an amount, at random within a period."""
+    order = np.lexsort((generator(seed, "cutoff").random(len(pool)), -pool.timesteps))
+    return pool.take(np.sort(order[np.cumsum(sizes[order]) - sizes[order] < amount]))

@@ -66,7 +66,9 @@ class TextClassifier:
         targets = np.array(self._names)[columns]
         if self._multi_label:
             targets = np.zeros((len(documents), len(self.labels)), dtype=np.int8)
-            targets[np.repeat(np.arange(len(documents)), np.diff(documents.label_offsets)), columns] = 1
+            targets[
+                np.repeat(np.arange(len(documents)), np.diff(documents.label_offsets)), columns
+            ] = 1
         random.seed(seed)
         np.random.seed(seed)  # for a classifier that draws from the global generators
         with self._blamed("could not be made"):
@@ -140,7 +142,9 @@ class TextClassifier:
     def _sets(self, answer: np.ndarray, scores: np.ndarray | None) -> Sequence[np.ndarray]:
         """Every text has a label, so one that is given none gets its likeliest."""
         if not (valid := (answer == 0) | (answer == 1)).all():
-            raise self._nonsense(f"must predict 0 or 1 for each label, not {answer[~valid].tolist()[0]!r:.60}")
+            raise self._nonsense(
+                f"must predict 0 or 1 for each label, not {answer[~valid].tolist()[0]!r:.60}"
+            )
         chosen = answer == 1
         if scores is not None:
             bare = np.flatnonzero(~chosen.any(axis=1))

@@ -81,9 +81,11 @@ class Ngram:
 
     def _contexts(self, text: Integers) -> list[Integers]:
         """Give, for each level, the number of the context that comes before each token."""
-        contexts = [np.zeros(len(text), dtype=np.int64)]
+        contexts: list[Integers] = [np.zeros(len(text), dtype=np.int64)]
         for level in self.levels[:-1]:
-            contexts.append(_before(level.find(_keys(contexts[-1], text, self.size)), text, self.size))
+            contexts.append(
+                _before(level.find(_keys(contexts[-1], text, self.size)), text, self.size)
+            )
         return contexts
 
     def _probabilities(self, contexts: list[Integers], targets: Integers) -> Floats:
@@ -118,11 +120,13 @@ def _levels(text: Integers, size: int, order: int) -> list[Level]:
     """
     keys: list[Integers] = []
     counts: list[Integers] = []
-    contexts = np.zeros(len(text), dtype=np.int64)
+    contexts: Integers = np.zeros(len(text), dtype=np.int64)
     shorter = contexts  # the number of the n-gram, one token shorter, that ends at each place
     for length in range(1, order + 1):
         places = np.flatnonzero(contexts != _UNSEEN)
-        distinct, found = np.unique(_keys(contexts[places], text[places], size), return_inverse=True)
+        distinct, found = np.unique(
+            _keys(contexts[places], text[places], size), return_inverse=True
+        )
         if length > 1:
             endings = np.empty(len(distinct), dtype=np.int64)
             endings[found] = shorter[places]
@@ -160,7 +164,9 @@ def _discounts(counts: Integers) -> tuple[float, ...]:
 class NgramSpec(EstimatorSpec):
     name, title = "ngram", "Kneser-Ney"
     rules: ClassVar = {
-        "order": Rule(f"a whole number from 1 to {MOST_ORDER}", (int,), lambda n: 1 <= n <= MOST_ORDER)
+        "order": Rule(
+            f"a whole number from 1 to {MOST_ORDER}", (int,), lambda n: 1 <= n <= MOST_ORDER
+        )
     }
 
     def recipe(self) -> dict[str, Any]:

@@ -25,7 +25,9 @@ class OwnClassifier(ClassifierSpec):
         try:
             self._factory = pkgutil.resolve_name(name)
         except (Exception, SystemExit) as error:  # the user's code may raise anything
-            raise InputError(f"{name} could not be loaded: {type(error).__name__}: {error}") from None
+            raise InputError(
+                f"{name} could not be loaded: {type(error).__name__}: {error}"
+            ) from None
         if not callable(self._factory):
             raise InputError(f"{name} must be a function that returns a new, unfitted classifier.")
 
@@ -34,7 +36,9 @@ class OwnClassifier(ClassifierSpec):
             name: parameter.default
             for name, parameter in inspect.signature(self._factory).parameters.items()
         }
-        return {key: value for key, value in defaults.items() if type(value) in (bool, int, float, str)}
+        return {
+            key: value for key, value in defaults.items() if type(value) in (bool, int, float, str)
+        }
 
     def space(self) -> Mapping[str, Searched]:
         space = getattr(self._factory, "space", {})

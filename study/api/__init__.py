@@ -99,7 +99,7 @@ class Study:
         """Give a row for each finished trial of each search, with the values that it tried."""
         folder, rows = self._folder, []
         for setting in folder.config.settings:
-            for model in folder.config.models:
+            for model in folder.models:
                 winner = folder.winner(setting, model)
                 for run in folder.trials(setting, model):
                     loss = run.record.get("valid_loss")
@@ -111,16 +111,17 @@ class Study:
                             "state": run.record["state"],
                             "best": run is winner,
                             "valid_ppl": np.nan if loss is None else np.exp(loss),
+                            "valid_score": run.record.get("objective_score", np.nan),
                             **(run.record.get("params") or {}),
                         }
                     )
-        fixed = ["setting", "model", "trial", "state", "best", "valid_ppl"]
+        fixed = ["setting", "model", "trial", "state", "best", "valid_ppl", "valid_score"]
         return pd.DataFrame(rows, columns=None if rows else fixed)
 
     def results(self) -> pd.DataFrame:
         """Give the test perplexities, in a row for each setting, model and finished seed."""
         rows = [
-            (setting, model, run.id.seed, *_perplexities(run.table("scores")))
+            (setting, model, run.id.seed or 0, *_perplexities(run.table("scores")))
             for setting in self._folder.config.settings
             for model in model_names(self._folder, setting)
             for run in results_of(self._folder, setting, model)
@@ -130,7 +131,7 @@ class Study:
     def scores(self, name: str, *, setting: str | None = None) -> pd.DataFrame:
         """Give a model's loss on each validation and test document, for each finished seed."""
         runs = tested_runs(self._folder, name, setting)
-        table = pd.concat([run.table("scores").assign(seed=run.id.seed) for run in runs])
+        table = pd.concat([run.table("scores").assign(seed=run.id.seed or 0) for run in runs])
         periods = np.array([step["label"] for step in self._folder.corpus["timeline"]])
         table["period"] = periods[table["timestep"]]
         place = ["seed", "document", "split", "timestep", "period", "cluster"]

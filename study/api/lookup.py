@@ -11,7 +11,8 @@ from study.store.runs import Run
 
 def model_names(folder: Study, setting: str) -> list[str]:
     """List a setting's trained models, and then its updated ones."""
-    followers, names = folder.definition.followers, folder.config.models
+    followers = folder.definition.followers
+    names = folder.definition.of_kind("network", "counts")
     return [*names, *(follower for name in names for follower in followers(setting, name))]
 
 

@@ -27,7 +27,8 @@ _MODELS = (
     "Default: lstm,dt,dwe,drlm-id,drlm,lstm-time. Also of time: drlm-norm, lstm-recent, forecast. "
     "Ignoring time: zaremba-medium, zaremba-large, variational, melis, awd-lstm, mos, rit, rmn, "
     "lstmn, ngram-rnn, attentive, transformer, pretrained. Add +cache or +dynamic to any, or "
-    "name your own package:Class; pretrained takes no +cache."
+    "name your own package:Class; pretrained takes no +cache. Every study has ngram, which is "
+    "the default for staleness: name it alone to leave the networks out."
 )
 
 
@@ -57,6 +58,10 @@ def tune(
         str | None, option("In place of a budget: size the study for 90m, 8h or 2d.", "TIME")
     ] = None,
     models: Annotated[str | None, option(_MODELS, "A,B")] = None,
+    classifiers: Annotated[
+        str | None,
+        option("encoder, or your own package:factory. Every study with labels has tfidf.", "A,B"),
+    ] = None,
     settings: Annotated[
         str | None,
         option(
@@ -126,7 +131,13 @@ def tune(
         "encoding": encoding,
         "date_order": date_order,
     }
-    scope = {"models": models, "settings": settings, "trials": trials, "seeds": seeds}
+    scope = {
+        "models": models,
+        "classifiers": classifiers,
+        "settings": settings,
+        "trials": trials,
+        "seeds": seeds,
+    }
     flagged = {"corpus": reading, "budget": budget, "time_limit": time_limit, "seed": seed, **scope}
     given = overlay(read_config_file(config) if config else {}, flagged)
     address = None if address == "local" else address

@@ -35,7 +35,8 @@ BUDGETS: dict[str, dict[str, Any]] = {
     },
 }
 SMALLEST_STEP, MOST_EPOCHS = 384, 4  # of `quick`, on little text
-# A study of staleness alone takes less text, since it trains many more models, and on subwords.
+# In a study of staleness alone, a network trains on little text at each cut-off. It must still
+# beat the n-gram model there.
 STALENESS_SIZES: dict[str, dict[str, Any]] = {
     "smoke": {"corpus": {"max_tokens": 6_000}},
     "quick": {

@@ -15,14 +15,14 @@ from models.registry import DEFAULT_MODELS
 from study.define import time_limit
 from study.define.budgets import BUDGETS, STALENESS_SIZES
 from study.define.config_file import Tables, tidy_names
+from study.define.models import counts
 from study.search.objectives import OBJECTIVES
 from study.search.rules import SAMPLERS
 from study.store.definition import CHOICES_TAG, RANGE_TAG, Config, ConfigKey, GivenRange, Table
-from study.store.ids import STALENESS
+from study.store.ids import NGRAM, STALENESS
 
 DEFAULT_SCOPE = {"models": list(DEFAULT_MODELS), "settings": ["prediction", "modeling"]}
 STATIC_MODELS = ("lstm", "awd-lstm", "lstm+cache", "lstm+dynamic")
-STALENESS_MODELS = ("lstm", "forecast")
 
 _DEEPEST_KEY = 3  # as in space.lstm.learning_rate, whose range is one value
 
@@ -97,7 +97,12 @@ def flattened(values: Mapping[str, Any], at: ConfigKey = ()) -> Iterator[tuple[C
 
 def resolve(given: Mapping[str, Any], default_budget: str) -> Config:
     """Fill in what the user left out of a new study, and check the rest."""
-    limited = "time_limit" in given
+    limited, only_staleness = (
+        "time_limit" in given,
+        tidy_names(given.get("settings")) == [STALENESS],
+    )
+    if only_staleness and "models" not in given:
+        default_budget = "quick"  # without a network, there is nothing for a GPU to do
     budget = _budget(given.get("budget", time_limit.BUDGET if limited else default_budget))
     if limited and budget != time_limit.BUDGET:
         raise InputError(f"the budget {budget!r} and a time limit both size the study: give one")
@@ -108,22 +113,30 @@ def resolve(given: Mapping[str, Any], default_budget: str) -> Config:
             "To go on with a study, give its folder as --out"
         )
     defaults = overlay(DEFAULT_SCOPE, BUDGETS[budget])
-    if tidy_names(given.get("settings")) == [STALENESS]:
-        own = {"models": list(STALENESS_MODELS), **STALENESS_SIZES.get(budget, {})}
-        defaults = overlay(defaults, own)
+    if only_staleness:
+        defaults = overlay(defaults, {"models": [NGRAM], **STALENESS_SIZES.get(budget, {})})
     defaults = overlay(defaults, {"budget": budget, "corpus": {"seed": given.get("seed", 0)}})
-    options = checked(overlay(defaults, given)).corpus
-    if is_running_text(options):
+    first = checked(overlay(defaults, given))
+    if budget != "smoke" and not has_networks(first):
+        # A budget samples the text for the networks' sake. Estimators are quick on all of it.
+        defaults["corpus"] = {"seed": defaults["corpus"]["seed"]}
+    if is_running_text(first.corpus):
         defaults |= {"models": list(STATIC_MODELS), "settings": ["static"]}
-    elif options.rewind:
+    elif first.corpus.rewind:
         defaults["settings"] = ["prediction"]
     return checked(overlay(defaults, given))
+
+
+def has_networks(config: Config) -> bool:
+    return not all(counts(name, config.recipe) for name in config.models)
 
 
 def checked(values: Mapping[str, Any]) -> Config:
     """Check a whole configuration, and give its names their usual spelling."""
     own = {key: value for key, value in values.items() if key not in Running.model_fields}
-    own |= {key: tidy_names(own[key]) for key in ("models", "settings")}
+    own |= {
+        key: tidy_names(own[key]) for key in ("models", "classifiers", "settings") if key in own
+    }
     config = _validated(Config, own | {"budget": _budget(own["budget"])})
     search = config.search.replace(
         sampler=_sampler(config.search.sampler), objective=_objective(config.search.objective)
@@ -177,6 +190,8 @@ def _validated(table: type[AnyTable], values: Mapping[str, Any]) -> AnyTable:
 
 def unknown_key(place: str, key: str, known: list[str]) -> str:
     """Word the error for a key that does not exist, naming the nearest that does."""
+    if not known:
+        return f"unknown configuration key {f'{place}.{key}'!r}; there are none to set there"
     close = difflib.get_close_matches(key, known, n=1)
     hint = f"did you mean {close[0]!r}?" if close else f"the keys there are {', '.join(known)}"
     return f"unknown configuration key {f'{place}.{key}'.lstrip('.')!r}; {hint}"

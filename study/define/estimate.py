@@ -14,6 +14,7 @@ from typing import NamedTuple
 import torch
 
 from corpora.dataset import Dataset
+from models.estimators.spec import EstimatorSpec
 from models.recipe import total_steps
 from study import hardware
 from study.console.terminal import warn
@@ -21,7 +22,7 @@ from study.define.configuration import Resources
 from study.define.draft import Draft
 from study.define.memory import run_bytes, runs_on_a_card
 from study.define.models import spec_of
-from study.define.timing import training_seconds
+from study.define.timing import fitting_seconds, training_seconds
 from study.plan.schedule import replay
 from study.plan.stages import STAGES, Plan
 from study.search.pruning import can_prune
@@ -49,8 +50,8 @@ class Workers(NamedTuple):
 
 def most_at_once(definition: Definition) -> int:
     """Count the training runs that a study's plan lets go side by side."""
-    config = definition.config
-    return (config.search.lag if config.trials else config.seeds) * len(definition.searches)
+    config, searches = definition.config, definition.network_searches or definition.searches
+    return (config.search.lag if config.trials else config.seeds) * len(searches)
 
 
 def local_workers(draft: Draft, resources: Resources, room: int | None) -> Workers:
@@ -75,7 +76,7 @@ def time_searches(
     seconds = {}
     with _timer(workers) as timed:
         for search in searches:
-            data = draft.datasets[search.setting].without_test()
+            data = draft.datasets[search.setting]
             try:
                 seconds[search] = timed(
                     partial(_time_run, draft.definition, search, data, workers, each)
@@ -97,8 +98,13 @@ def _time_run(
 ) -> float:
     torch.set_num_threads(workers.threads)
     spec, recipe = spec_of(definition, search), definition.searches[search].recipe
+    if isinstance(spec, EstimatorSpec):
+        when_warm()
+        return fitting_seconds(spec, recipe, data, workers.device)
     try:
-        return training_seconds(spec, recipe, data, workers.device, seconds, when_warm)
+        return training_seconds(
+            spec, recipe, data.without_test(), workers.device, seconds, when_warm
+        )
     finally:
         torch.cuda.empty_cache()
 
@@ -156,7 +162,7 @@ def estimate(draft: Draft, missing: Plan, workers: Workers) -> float:
 def may_take_days(draft: Draft, missing: Plan) -> bool:
     """Say, without timing anything, whether a slow machine would need over a day for some runs."""
     runs, operations = Counter(run_id.search for run_id in missing), 0
-    for search_id, search in draft.definition.searches.items():
+    for search_id, search in draft.definition.network_searches.items():
         recipe, data = search.recipe, draft.datasets[search_id.setting]
         weights = recipe["units"] * (len(data.vocabulary) + 8 * recipe["layers"] * recipe["units"])
         tokens = total_steps(recipe, data) * recipe["tokens_per_step"]

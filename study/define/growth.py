@@ -6,6 +6,7 @@ finds the stored text damaged.
 
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -55,10 +56,14 @@ def grown_draft(
     config = _covering(stored, asked)
     redone = _redone(path, stored, changed_code)
     kept = {name: entry for name, entry in stored.models.items() if name not in redone}
-    models = describe_models(config.models, config.recipe, kept)
+    models = _described(config, stored, kept)
     _check_same_study(path, stored, as_stored(config, models))
     known = {*stored.models, *stored.config.recipe, *stored.config.space}
-    check_tables([o for o in (*config.recipe, *config.space) if o not in known], config.recipe)
+    check_tables(
+        [o for o in (*config.recipe, *config.space) if o not in known],
+        config.recipe,
+        config.classifiers,
+    )
     check_variants(config)
     _check_added_models(path, stored, config, models, given)
 
@@ -70,6 +75,16 @@ def grown_draft(
     definition = stored.replace(config=config, models=models, searches=searches)
     definition = completed(definition, datasets)
     return Draft(definition, corpus, datasets, path, stored, kept_settings, redone)
+
+
+def _described(
+    config: Config, stored: Definition, kept: Mapping[str, ModelEntry]
+) -> dict[str, ModelEntry]:
+    """Describe the named models, and the floors that the study has without naming them."""
+    names = dict.fromkeys([*config.models, *stored.of_kind("counts")])
+    classifiers = dict.fromkeys([*config.classifiers, *stored.of_kind("classifier")])
+    models = describe_models(list(names), config.recipe, kept, classifiers)
+    return {name: models[name] for name in (*stored.models, *models)}  # in the order that they came
 
 
 def _kept_values(stored: Definition, given: Mapping[str, Any], described: Config | None) -> Tables:
@@ -106,6 +121,7 @@ def _covering(stored: Definition, asked: Config) -> Config:
         trials=max(asked.trials, before.trials),
         seeds=max(asked.seeds, before.seeds),
         models=list(dict.fromkeys(stored.named_models + asked.models)),
+        classifiers=list(dict.fromkeys(before.classifiers + asked.classifiers)),
         settings=list(dict.fromkeys(before.settings + asked.settings)),
     )
 
@@ -197,6 +213,12 @@ def _text(
         raise InputError(f"{error} {_why_it_is_read(path, stored, lacking)}") from None
     fresh = {setting: corpus.dataset(setting) for setting in config.settings}
     described = corpus.describe(config.settings)
+    for setting in stored.config.settings:
+        # A stored setting keeps its texts as they were written, or its lack of them.
+        if setting in kept:
+            fresh[setting] = replace(fresh[setting], written=kept[setting].written)
+        elif not stored.of_kind("classifier"):
+            fresh[setting] = replace(fresh[setting], written=None)
     differing = [s for s in stored.config.settings if not _is_stored(stored, s, fresh[s])]
     if not differing:  # options count by their effect, so a file may move or change its form
         return described, fresh, list(kept)

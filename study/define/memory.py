@@ -3,7 +3,6 @@
 import math
 
 from corpora.errors import InputError
-from models.registry import find_model
 from study import hardware
 from study.define.draft import Draft
 from study.define.models import spec_of
@@ -25,9 +24,9 @@ def large_searches(definition: Definition) -> list[SearchId]:
 
 def run_bytes(draft: Draft, search: SearchId) -> int:
     """Estimate the memory of a search's largest run."""
-    base, data = draft.definition.base_model(search.model), draft.datasets[search.setting]
-    recipes = extreme_recipes(draft.definition.searches[search])
-    return max(find_model(base, recipe).memory(recipe, data) for recipe in recipes)
+    definition, data = draft.definition, draft.datasets[search.setting]
+    recipes = extreme_recipes(definition.searches[search])
+    return max(spec_of(definition, search, recipe).memory(recipe, data) for recipe in recipes)
 
 
 def runs_on_a_card(bytes_each: float) -> int:
@@ -50,6 +49,11 @@ def runs_in_memory(draft: Draft, local: bool, card: float = math.inf) -> int | N
         most, advice = float(limit), "use fewer units, words or timesteps"
         if search in large:
             most, advice = min(limit, card), "choose a smaller one, LoRA or fewer tokens_per_step"
+        if needed > most and not draft.definition.is_network(search.model):
+            raise InputError(
+                f"one run of {search.model} would need about {needed / 2**30:,.0f} GB of "
+                f"memory, and the limit is {most / 2**30:.0f} GB: take less text with max_tokens"
+            )
         if needed > most:
             raise InputError(
                 f"one run of {search.model} would need about {needed / 2**30:,.0f} GB of "

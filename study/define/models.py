@@ -1,21 +1,24 @@
 """These functions turn the names that users give models into entries of a study's definition."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
 from corpora.errors import InputError
 from corpora.time.dates import read_day
+from models.estimators.ngram import NgramSpec
+from models.estimators.registry import CLASSIFIERS, find_classifier
+from models.estimators.spec import EstimatorSpec
 from models.pretrained.spec import Pretrained
 from models.registry import MODELS, OPTIONAL_MODELS, find_model
 from models.spec import ModelSpec
 from models.updating import METHODS
 from study.define.config_file import tidy_name
 from study.define.own_code import fingerprint
-from study.store.definition import Definition, ModelEntry, Pretraining, Recipe
-from study.store.ids import CORPUS, EVERY_MODEL, FLOORS, RECURSIVE, ModelName, SearchId
+from study.store.definition import Definition, Kind, ModelEntry, Pretraining, Recipe
+from study.store.ids import CORPUS, EVERY_MODEL, FLOORS, NGRAM, RECURSIVE, ModelName, SearchId
 
 BASE = "base"  # the key of a recipe table that names a new model
 CUTOFF = "cutoff"  # this key of a recipe table changes no run, so it may be stated at any time
@@ -23,14 +26,30 @@ CUTOFF = "cutoff"  # this key of a recipe table changes no run, so it may be sta
 _OWN_NAME = re.compile(r"[a-z0-9]+(?:[-.][a-z0-9]+)*")
 _IMPORT_PATH = re.compile(r"\w+(?:\.\w+)*:\w+")
 _LONGEST_NAME = 80
-_TAKEN = {*MODELS, *OPTIONAL_MODELS, *FLOORS, CORPUS, EVERY_MODEL}
+_TAKEN = {*MODELS, *OPTIONAL_MODELS, *CLASSIFIERS, NGRAM, *FLOORS, CORPUS, EVERY_MODEL}
 
 Recipes = Mapping[str, Recipe]  # the configuration's `[recipe.NAME]` tables
 
 
-def spec_of(definition: Definition, search: SearchId) -> ModelSpec:
-    """Find the specification of a search's model."""
-    return find_model(definition.base_model(search.model), definition.searches[search].recipe)
+def spec_of(
+    definition: Definition, search: SearchId, recipe: Recipe | None = None
+) -> ModelSpec | EstimatorSpec:
+    """Find the specification of a search's model, by default as its first recipe makes it."""
+    base, entry = definition.base_model(search.model), definition.models[search.model]
+    recipe = recipe or definition.searches[search].recipe
+    return (
+        find_model(base, recipe) if entry.is_network else find_estimator(base, entry.kind, recipe)
+    )
+
+
+def find_estimator(base: str, kind: Kind, recipe: Recipe) -> EstimatorSpec:
+    return find_classifier(base, recipe) if kind == "classifier" else NgramSpec()
+
+
+def counts(name: str, recipes: Recipes) -> bool:
+    """Say whether a name in `--models` is that of the n-gram model, or of a variant of it."""
+    base = recipes.get(name, {}).get(BASE, name)
+    return isinstance(base, str) and tidy_name(base) == NGRAM
 
 
 def chosen_values(tables: Recipes, *owners: str) -> dict[str, Any]:
@@ -40,7 +59,10 @@ def chosen_values(tables: Recipes, *owners: str) -> dict[str, Any]:
 
 
 def describe_models(
-    names: list[str], recipes: Recipes, kept: Mapping[str, ModelEntry] | None = None
+    names: list[str],
+    recipes: Recipes,
+    kept: Mapping[str, ModelEntry] | None = None,
+    classifiers: Iterable[str] = (),
 ) -> dict[str, ModelEntry]:
     """Make an entry for each model to be trained, in order. Those in `kept` have theirs."""
     models: dict[str, ModelEntry] = {}
@@ -51,6 +73,11 @@ def describe_models(
             models[parent] = _brought_up_to_date(parent, entry, recipes)
         if name != parent:
             models[parent] = _with_variant(name, models[parent])
+    for classifier in classifiers:
+        entry = (kept or {}).get(classifier) or describe_classifier(classifier, recipes)
+        if classifier in models or not entry.is_classifier:
+            raise InputError(f"{classifier} is a language model, and cannot be a classifier too")
+        models[classifier] = _brought_up_to_date(classifier, entry, recipes)
     if len({name.casefold() for name in models}) < len(models):
         raise InputError("two models' names differ only in letter case, as folders' names cannot")
     titles = [entry.title for entry in models.values()]
@@ -74,6 +101,8 @@ def _brought_up_to_date(name: str, entry: ModelEntry, recipes: Recipes) -> Model
 def _with_variant(name: ModelName, entry: ModelEntry) -> ModelEntry:
     """Add an updated model, such as `lstm+cache`, to its parent's entry."""
     parent, method = name.parent, name.variant
+    if not entry.is_network:
+        raise InputError(f"there is no model {name!r}: only a network can be updated in that way")
     if method is None and entry.adapts:
         raise InputError(f"{name} comes with its parent: name {parent} instead")
     if method is None:
@@ -86,19 +115,30 @@ def _with_variant(name: ModelName, entry: ModelEntry) -> ModelEntry:
     return entry.replace(variants=list(dict.fromkeys([*entry.variants, method])))
 
 
-def check_tables(owners: Iterable[str], recipes: Recipes) -> None:
+def check_tables(
+    owners: Iterable[str], recipes: Recipes, classifiers: Collection[str] = ()
+) -> None:
     """Check that each `[recipe.NAME]` and `[space.NAME]` is about a model, used or not."""
     for name in owners:
         if ModelName(name).variant:
             raise InputError(f"{name} has no recipe: its settings are chosen on validation text")
-        if name != EVERY_MODEL or BASE in recipes.get(name, {}):
+        if name in classifiers or (_base_of(name, recipes) or name) in CLASSIFIERS:
+            describe_classifier(name, recipes)
+        elif name != EVERY_MODEL or BASE in recipes.get(name, {}):
             describe(name, recipes)
 
 
 def describe(name: str, recipes: Recipes) -> ModelEntry:
     """Give the traits of a built-in model, a `package:Class` or a named variant of either."""
     base, chosen = _base_of(name, recipes), chosen_values(recipes, EVERY_MODEL, name)
-    spec = _find(base or name, chosen)
+    if (base or name) == NGRAM:
+        return _estimator(name if base else NgramSpec.title, base, "counts").replace(
+            is_random=False
+        )
+    if (base or name) in CLASSIFIERS:
+        raise InputError(f"{name} is a classifier: name it in --classifiers, and not in --models")
+    _check_import_path(base or name, "model", "Class")
+    spec = find_model(base or name, chosen)
     pretrained = None
     if isinstance(spec, Pretrained):  # its revision is known once it has a recipe
         pretrained = Pretraining(source=spec.choices["source"], revision="", cutoff=spec.cutoff)
@@ -111,6 +151,20 @@ def describe(name: str, recipes: Recipes) -> ModelEntry:
         own_tokeniser=spec.brings_tokeniser,
         pretrained=pretrained,
     )
+
+
+def describe_classifier(name: str, recipes: Recipes) -> ModelEntry:
+    """Give the traits of a built-in classifier, a `package:factory` or a named variant."""
+    base = _base_of(name, recipes)
+    _check_import_path(base or name, "classifier", "factory")
+    spec = find_classifier(base or name, chosen_values(recipes, name))
+    return _estimator(name if base else spec.title, base, "classifier").replace(
+        embeds=spec.embeds, is_random=spec.is_random is not False
+    )
+
+
+def _estimator(title: str, base: str | None, kind: Kind) -> ModelEntry:
+    return ModelEntry(title=title, adapts=False, skip_gram=False, base=base, kind=kind)
 
 
 def _base_of(name: str, recipes: Recipes) -> str | None:
@@ -129,13 +183,12 @@ def _base_of(name: str, recipes: Recipes) -> str | None:
     return tidy_name(base)
 
 
-def _find(name: str, chosen: Recipe) -> ModelSpec:
+def _check_import_path(name: str, noun: str, attribute: str) -> None:
     if ":" in name and not (_IMPORT_PATH.fullmatch(name) and len(name) <= _LONGEST_NAME):
         raise InputError(
-            f"{name!r} is not a model of your own: write package:Class or package.module:Class, "
-            f"in at most {_LONGEST_NAME} characters"
+            f"{name!r} is not a {noun} of your own: write package:{attribute} or "
+            f"package.module:{attribute}, in at most {_LONGEST_NAME} characters"
         )
-    return find_model(name, chosen)
 
 
 def _last_day(place: str, date: str) -> str:

@@ -11,7 +11,14 @@ from corpora.loading import load_corpus
 from corpora.presets import find_preset
 from study.define.budgets import quick_training
 from study.define.config_file import tidy_names
-from study.define.configuration import Running, flattened, overlay, resolve, running_options
+from study.define.configuration import (
+    Running,
+    flattened,
+    has_networks,
+    overlay,
+    resolve,
+    running_options,
+)
 from study.define.draft import Draft, corpus_options, default_folder, new_draft, study_name
 from study.define.growth import grown_draft
 from study.define.searches import has_free_heads
@@ -21,9 +28,19 @@ from study.plan.stages import STAGES
 from study.plan.study import Scope, Study
 from study.store.definition import Config, Definition
 from study.store.folder import holds_study, read_definition
-from study.store.ids import CORPUS, EXPORT, FLOORS, RECURSIVE, STALENESS, ModelName, SearchId
+from study.store.ids import (
+    CORPUS,
+    EXPORT,
+    FLOORS,
+    NGRAM,
+    RECURSIVE,
+    STALENESS,
+    TFIDF,
+    ModelName,
+    SearchId,
+)
 
-_MAY_GROW = ("models", "settings", "trials", "seeds", "probes")
+_MAY_GROW = ("models", "classifiers", "settings", "trials", "seeds", "probes")
 
 
 @dataclass(frozen=True)
@@ -79,6 +96,8 @@ class Request:
                 "--time-limit times this machine, and not a cluster's. Add --dry-run in place of "
                 "--address on a node, with [resources] workers, and pass what it prints as --config"
             )
+        if config.time_limit and not has_networks(config):
+            raise InputError("--time-limit sizes networks, and this study has none: leave it out")
         if config.time_limit:
             return sized_draft(given, self.running.resources)
         if config.budget == "quick" and config.settings != [STALENESS]:
@@ -96,7 +115,9 @@ class Request:
         if self.until:
             del stages[stages.index(self.until) + 1 :]
         settings = tidy_names(self.given.get("settings", definition.config.settings))
-        return Scope({*named, *trained, *followed, *FLOORS, CORPUS}, settings, stages)
+        classifiers = tidy_names(self.given.get("classifiers", definition.config.classifiers))
+        floors = {NGRAM, TFIDF, *FLOORS}
+        return Scope({*named, *trained, *followed, *classifiers, *floors, CORPUS}, settings, stages)
 
 
 def _quick_draft(given: Mapping[str, Any], config: Config) -> Draft:

@@ -15,7 +15,7 @@ from models.toolbox.composition import CHOICES, CONDITIONINGS
 from models.toolbox.sizing import configure
 from study.define.config_file import tidy_name
 from study.define.configuration import unknown_key
-from study.define.models import BASE, chosen_values
+from study.define.models import BASE, chosen_values, counts
 from study.define.ranges import as_searched, widened, with_parts
 from study.search.space import DROPOUT_STRENGTH, extreme_recipes
 from study.store.definition import Bounds, Choices, Config, Range, Search, Space
@@ -103,18 +103,18 @@ def _search_with(
         chosen |= dict.fromkeys(_LENGTHS - {*fixed, *ranges}, 0)
     scale = Scale(**config.network.model_dump())
     recipe, declared = configure(find_model(base), scale, data, chosen, ranges)
-    recipe |= {key: _like(recipe[key], *fixed[key]) for key in fixed if key in recipe}
+    recipe |= {key: value_like(recipe[key], *fixed[key]) for key in fixed if key in recipe}
 
     space: Space = {key: as_searched(bounds) for key, bounds in declared.items()}
     for key in filter(recipe.__contains__, ranges):
         if key in fixed:  # the order of the keys decides what a sampler draws for each
             space.pop(key, None)
-        space[key] = _bounds(recipe[key], ranges[key])
+        space[key] = bounds_like(recipe[key], ranges[key])
         recipe[key] = space[key].nearest(recipe[key])
     search = widened(Search(recipe=recipe, space=space), given=[*fixed, *ranges])
     space = {key: b for key, b in search.space.items() if key in ranges or key not in fixed}
     if DROPOUT_STRENGTH in ranges and DROPOUT_STRENGTH in space:
-        space[DROPOUT_STRENGTH] = _bounds(1.0, ranges[DROPOUT_STRENGTH])
+        space[DROPOUT_STRENGTH] = bounds_like(1.0, ranges[DROPOUT_STRENGTH])
     return search.replace(space=space)
 
 
@@ -127,7 +127,7 @@ def _parts(key: str, given: Given) -> list[str]:
     return _choices("", given.place, [tidy_name(str(part)) for part in given.value])
 
 
-def _bounds(default: Any, given: Given) -> Bounds:
+def bounds_like(default: Any, given: Given) -> Bounds:
     """Read a range or choices for a key whose values are like `default`."""
     place, value = given
     if isinstance(value, list):
@@ -135,8 +135,8 @@ def _bounds(default: Any, given: Given) -> Bounds:
     if isinstance(default, bool | str):
         raise _not_a_number(place)
     return Range(
-        low=_like(default, f"{place}.low", value.low),
-        high=_like(default, f"{place}.high", value.high),
+        low=value_like(default, f"{place}.low", value.low),
+        high=value_like(default, f"{place}.high", value.high),
         log=value.log,
         whole=isinstance(default, int),
     )
@@ -147,13 +147,13 @@ def _not_a_number(place: str) -> InputError:
 
 
 def _choices(default: Any, place: str, values: list[Any]) -> list[Any]:
-    choices = list(dict.fromkeys(_like(default, place, value) for value in values))
+    choices = list(dict.fromkeys(value_like(default, place, value) for value in values))
     if len(choices) < 2:
         raise InputError(f"{place}: list at least two choices, or fix the value in [recipe]")
     return choices
 
 
-def _like(default: Any, place: str, value: Any) -> Any:
+def value_like(default: Any, place: str, value: Any) -> Any:
     """Convert a value to the type of a key's default."""
     try:
         return TypeAdapter(type(default)).validate_python(value)
@@ -170,7 +170,9 @@ def has_free_heads(config: Config) -> bool:
 def with_own_heads(config: Config) -> list[str]:
     """List the published systems and the user's own models, which their output layer defines."""
     parents = (ModelName(name).parent for name in config.models)
-    return [name for name in parents if _has_own_head(name, config)]
+    return [
+        name for name in parents if not counts(name, config.recipe) and _has_own_head(name, config)
+    ]
 
 
 def _has_free_head(name: str, config: Config) -> bool:

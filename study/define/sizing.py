@@ -51,7 +51,9 @@ class Candidate:
         each = MEASURING_SHARE * time_limit.seconds_in(given["time_limit"]) / len(searches)
         each = min(max(each, estimate.MEASURED_SECONDS), LONGEST_MEASUREMENT)
         self._training = estimate.time_searches(draft, searches, workers, each)
-        lag = math.ceil(self.workers / len(self._training))  # enough for every worker to be busy
+        lag = math.ceil(
+            self.workers / len(draft.definition.network_searches)
+        )  # enough for every worker to be busy
         sizes["search"] = {"lag": min(lag, MOST_LAG)}
 
         data, corpus = next(iter(draft.datasets.values())), draft.corpus
@@ -69,7 +71,10 @@ class Candidate:
         sized = {key: getattr(config, key) for key in ("trials", "seeds", "search", "network")}
         definition = self._definition.replace(config=self._definition.config.replace(**sized))
         length = self.length(change)
-        training = {search: length * seconds for search, seconds in self._training.items()}
+        training = {
+            search: seconds * (length if definition.is_network(search.model) else 1)
+            for search, seconds in self._training.items()
+        }
         plan = Planner(definition, self._labelled).plan()
         return estimate.plan_seconds(definition, plan, training, self.workers)
 

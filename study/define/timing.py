@@ -9,12 +9,15 @@ import numpy as np
 import torch
 
 from corpora.dataset import UNKNOWN, Dataset, Documents
+from models.estimators.classifier import ClassifierSpec, TextClassifier
+from models.estimators.ngram import Ngram
+from models.estimators.spec import EstimatorSpec
 from models.recipe import total_steps
 from models.scoring import score
 from models.spec import ModelSpec
 from models.training import Training, check_count
 
-SCORED_DOCUMENTS = 500
+SCORED_DOCUMENTS, FITTED_DOCUMENTS = 500, 2_000
 # Beyond any of these a stand-in is timed. A run's bytes are its model's own estimate.
 MOST_TOKENS, MOST_WORDS, MOST_BYTES = 2_000_000, 25_000, 1_500_000_000
 TRAINED_TOKENS, SCORED_TOKENS = 300_000, 1_000  # of a stand-in
@@ -101,6 +104,27 @@ def measure_pace(
     token = (time.perf_counter() - start) / len(sample.tokens)
     stepping = max(elapsed - measured_checks * token * len(data.valid.tokens), 0)
     return Pace(stepping / ((training.progress - before) or 1) / training.steps, token)
+
+
+def fitting_seconds(
+    spec: EstimatorSpec, recipe: Mapping[str, Any], data: Dataset, device: torch.device
+) -> float:
+    """Fit an estimator on a sample, and scale its time to all the training text."""
+    train = data.train.labelled() if isinstance(spec, ClassifierSpec) else data.train
+    sample = train.take(np.arange(0, len(train), -(-len(train) // FITTED_DOCUMENTS)))
+
+    def seconds(documents: Documents) -> float:
+        start = time.perf_counter()
+        if isinstance(spec, ClassifierSpec):
+            assert data.written is not None
+            texts = data.written.texts(data.written.numbers_of(documents))
+            TextClassifier(spec, recipe, data, texts, documents, 0, device.type)
+        else:
+            Ngram.count(replace(data, train=documents), recipe["order"])
+        return time.perf_counter() - start
+
+    seconds(sample)  # is not counted, since it imports libraries
+    return seconds(sample) * len(train) / len(sample)
 
 
 def _sampled(data: Dataset) -> Dataset:

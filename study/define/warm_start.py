@@ -11,7 +11,7 @@ from study.define.configuration import overlay
 from study.define.draft import Draft
 from study.plan.study import Study
 from study.store.definition import Bounds, Definition, Params, Range
-from study.store.ids import STALENESS, SearchId
+from study.store.ids import NGRAM, STALENESS, TFIDF, SearchId
 
 _IN_TIME_ORDER = ("prediction", STALENESS)
 _OF_THE_OLD_TIMELINE = ("train_until", "rewind", "seed")
@@ -42,7 +42,9 @@ def started_from(earlier: Study, draft: Draft) -> Draft:
             _check_order(earlier, draft, search_id.setting)
             start = {k: won[k] for k, b in search.space.items() if k in won and _fits(b, won[k])}
             searches[search_id] = search.replace(start=start)
-    if all(search.start is None for search in searches.values()):
+    # A study of the floors alone has its configuration to hand on, if no winner.
+    starts = [search.start for key, search in searches.items() if key.model not in (NGRAM, TFIDF)]
+    if starts and all(start is None for start in starts):
         raise InputError(
             f"--from {earlier.path}: that study has no winner for any of these models and settings"
         )

@@ -26,7 +26,7 @@ def show_study(draft: Draft) -> None:
     _show_models(draft.definition)
     if not draft.labelled and "static" not in config.settings:
         say(f"Classification is skipped: {corpus['no_labels_reason']}")
-    if config.seeds == 1:
+    if config.seeds == 1 and any(entry.is_random for entry in draft.definition.models.values()):
         warn("with one seed, the report cannot tell a difference from seed noise")
 
 
@@ -73,17 +73,26 @@ def _show_models(definition: Definition) -> None:
     if network.parameters:
         size = f"about {network.parameters:,} parameters each"
     trials = f"{count(config.trials, 'trial')} a search" if config.trials else "no search"
-    names = ", ".join(definition.named_models)
-    say(f"Models {names}: {size}, {length}; {trials}, {count(config.seeds, 'seed')}")
+    effort = f"{trials}, {count(config.seeds, 'seed')}"
+    if networks := list(filter(definition.is_network, definition.named_models)):
+        say(f"Models {', '.join(networks)}: {size}, {length}; {effort}")
+    if counting := definition.of_kind("counts"):
+        say(f"{'Floor' if networks else 'Model'} by counting: {', '.join(counting)}")
+    if classifiers := {
+        key.model: None for key in definition.searches if definition.models[key.model].is_classifier
+    }:
+        say(f"Classifiers {', '.join(classifiers)}: {trials}")
     for name, entry in definition.models.items():
-        if origin := entry.pretrained:
+        if entry.is_network and (origin := entry.pretrained):
             text = f"text up to {origin.cutoff}" if origin.cutoff else "text of unknown dates"
             say(f"  {name} keeps the size of {origin.source}, which was pretrained on {text}")
         if entry.own_tokeniser:
             say(f"  {name} has its own tokeniser, so the others read subwords: all compare by word")
     if definition.started_from:
         say(f"The searches start from the winners of {definition.started_from}")
-        if cold := [str(name) for name, s in definition.searches.items() if s.start is None]:
+        if cold := [
+            str(name) for name, s in definition.searches.items() if s.space and s.start is None
+        ]:
             warn(f"it has none for {', '.join(cold)}, which start from their recipes")
 
 

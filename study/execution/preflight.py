@@ -13,11 +13,11 @@ import torch
 from corpora.dataset import Dataset
 from corpora.errors import CommandFailed, InputError
 from models.conformance import quick_problems
+from models.registry import find_model
 from models.training import Diverged, Training
 from study.console.terminal import warn
 from study.define.draft import Draft
 from study.define.memory import runs_on_a_card
-from study.define.models import spec_of
 from study.execution.supplies import Supply, receive
 from study.execution.watchdog import watchdog
 from study.hardware import driver_problem, has_usable_gpu
@@ -88,7 +88,7 @@ def own_model_problems(
     own = [
         name
         for name, entry in definition.models.items()
-        if entry.code and not entry.pretrained and name in models
+        if entry.is_network and entry.code and not entry.pretrained and name in models
     ]
     checks = {name: _start(check_model, definition, name, gpus=0, seconds=seconds) for name in own}
     for name, check in checks.items():
@@ -102,7 +102,8 @@ def own_model_problems(
 def check_model(definition: Definition, model: str) -> list[str]:
     """Describe how one of a study's models fails the quick conformance checks."""
     search = SearchId(definition.config.settings[0], model)
-    return quick_problems(spec_of(definition, search), definition.searches[search].recipe)
+    recipe = definition.searches[search].recipe
+    return quick_problems(find_model(definition.base_model(model), recipe), recipe)
 
 
 def runs_per_gpu(draft: Draft, searches: Collection[SearchId], supplies: Sequence[Supply]) -> int:
@@ -122,10 +123,10 @@ def measure_runs_per_gpu(
     """Train each model for a few steps on this process's card, and see how many would fit."""
     device = torch.device("cuda")
     receive(supplies)
-    for search_id, search in definition.searches.items():
+    for search_id, search in definition.network_searches.items():
         data = Dataset.from_plain(*datasets[search_id.setting]).without_test()
         with suppress(Diverged):
-            spec = spec_of(definition, search_id)
+            spec = find_model(definition.base_model(search_id.model), search.recipe)
             list(islice(Training(spec, search.recipe, data, 0, device).run(), _PROBE_STEPS))
         torch.cuda.empty_cache()
     # Training also keeps a copy of its best weights, which so few steps have not made yet.

@@ -22,7 +22,7 @@ from study.execution.preflight import (
     warn_of_unusable_gpu,
 )
 from study.execution.supplies import Supply
-from study.plan.stages import STAGES
+from study.plan.stages import trains
 from study.store.ids import RunId, SearchId
 
 MAX_WAITING = 64  # so many runs may wait on a cluster, and an autoscaler sees what they ask for
@@ -55,7 +55,7 @@ class Pool:
         """Size the runs. `room` is how many fit this machine's memory, or None on a cluster."""
         self.resources, self.supplies, self._on_cluster = resources, supplies, room is None
         self._most = resources.workers or room or sys.maxsize
-        self.import_paths = import_paths()
+        self.import_paths, self._definition = import_paths(), draft.definition
         self._large = large_searches(draft.definition)
         small = [name for name in draft.definition.searches if name not in self._large]
         self._uses_gpus = resources.gpus_per_run != 0 and cluster_has_gpu()
@@ -64,7 +64,7 @@ class Pool:
         if not self._on_cluster and not all(slots(*share) for share in self._shares):
             raise InputError(f"this machine has no room for a run of {self}; see [resources]")
         self.count_workers()
-        searches = draft.definition.searches.items()
+        searches = draft.definition.network_searches.items()
         short = all(
             total_steps(search.recipe, draft.datasets[name.setting]) < LONG_RUN_STEPS
             for name, search in searches
@@ -137,7 +137,7 @@ class Pool:
 
     def timeout(self, run_id: RunId) -> float | None:
         """Give the seconds of silence after which a run is ended."""
-        default = TRAINING_TIMEOUT if STAGES[run_id.stage].trains else None
+        default = TRAINING_TIMEOUT if trains(self._definition, run_id) else None
         return self.resources.timeout_seconds or default
 
 

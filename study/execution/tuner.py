@@ -23,7 +23,7 @@ from study.execution.progress import Progress
 from study.execution.resources import Pool
 from study.execution.stopping import Stopper
 from study.execution.trainable import FACTS, SingleRunWorker, Worker, WorkerFault
-from study.plan.stages import STAGES, priority
+from study.plan.stages import priority, trains
 from study.runs.job import Job
 from study.store.runs import Check, Record, pruned
 
@@ -144,7 +144,7 @@ class Recorder(_Unsaved, tune.Callback):
             self._unsaved = {
                 trial_id
                 for trial_id, attempt in self.attempts.items()
-                if attempt.started and STAGES[attempt.job.id.stage].trains
+                if attempt.started and trains(attempt.job.definition, attempt.job.id)
             }
         if self._unsaved.isdisjoint(self.attempts):
             self._stopper.stop()

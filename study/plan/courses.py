@@ -47,7 +47,7 @@ class Course:
     valid_loss: float  # a word, on the validation periods after the first
     valid_steps: float  # of the updates that those periods were scored with
     can_be_tested: bool  # false if its interval is so long that no test period sees an update
-    seeds: tuple[int, ...]  # that have followed the test periods, if any has
+    seeds: tuple[int | None, ...]  # that have followed the test periods, if any has
     losses: Floats  # [seeds, test documents], in the order of a final's scores
     seconds: float  # of all one seed's updates
 
@@ -131,7 +131,7 @@ def _retrained(study: Study, start: Run, documents: "pd.DataFrame", every: int) 
             return None
         losses[lasts == last] = _losses(run, "scores", documents[lasts == last])
         seconds = run.record["seconds"] - run.record["scoring_seconds"]
-        steps = run.record["curve"][-1]["step"]
+        steps = curve[-1]["step"] if (curve := run.record["curve"]) else 1  # counting is one step
         updates.append({"timestep": last, "steps": steps, "seconds": seconds})
     return losses, updates
 

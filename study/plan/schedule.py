@@ -51,7 +51,8 @@ def seconds_left(
     by_kind, trainings = defaultdict(list), defaultdict(list)
     for run in study.runs:
         by_kind[run.id[:3]].append(run.record["seconds"])
-        if run.complete and run.id.stage == ("search" if study.config.trials else "finals"):
+        whole = "search" if study.definition.trial_count(run.id.search) else "finals"
+        if run.complete and run.id.stage == whole:
             trainings[run.id.model].append(run.record["seconds"])
     if not trainings:
         return None

@@ -5,10 +5,11 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from itertools import chain
+from itertools import chain, product
 
+from corpora.splits.schedule import EVERY_LABEL
 from study.search.rules import Rules
-from study.store.definition import Config, Definition
+from study.store.definition import Config, Definition, Kind
 from study.store.ids import (
     CORPUS,
     EXPORT,
@@ -19,6 +20,8 @@ from study.store.ids import (
     START,
     TUNED_POLICIES,
     UNDECIDED,
+    VECTORS,
+    LabellingPart,
     ModelName,
     RunId,
     SearchId,
@@ -58,11 +61,30 @@ class Planner:
     def config(self) -> Config:
         return self.definition.config
 
+    @property
+    def networks(self) -> list[str]:
+        return self.definition.of_kind("network")
+
+    def models(self, setting: str) -> list[str]:
+        """List a setting's models. It has classifiers only if its labels can be classified."""
+        if self.is_classified(setting):
+            return list(self.definition.models)
+        return self.definition.of_kind("network", "counts")
+
+    def embedding(self, model: str) -> Needs:
+        """Name the run that embeds a classifier's texts for all settings, if it has one."""
+        if not self.definition.models[model].embeds:
+            return ()
+        return (RunId("embedding", next(filter(self.is_classified, self.config.settings)), model),)
+
     def finals(self, setting: str, model: str) -> list[RunId]:
         """List a model's final runs by seed."""
         # Without a search the finals use the recipe, which is what trial 0 would have tried.
-        trial = self.winners.get(SearchId(setting, model), UNDECIDED) if self.config.trials else 0
-        return [RunId("finals", setting, model, trial, seed) for seed in range(self.config.seeds)]
+        search = SearchId(setting, model)
+        trial = self.winners.get(search, UNDECIDED) if self.definition.trial_count(search) else 0
+        return [
+            RunId("finals", setting, model, trial, seed) for seed in self.definition.seeds(model)
+        ]
 
     def usable_finals(self, setting: str, model: str) -> list[RunId]:
         """List a model's final runs by seed, leaving out those that diverged."""
@@ -89,26 +111,36 @@ def _last_trials(search: SearchId, end: int, rules: Rules) -> Needs:
     return tuple(map(search.trial, rules.last_of(end)))
 
 
+def _plan_embedding(planner: Planner, setting: str) -> Planned:
+    for model in planner.models(setting):
+        yield from (
+            (run_id, ()) for run_id in planner.embedding(model) if run_id.setting == setting
+        )
+
+
 def _plan_search(planner: Planner, setting: str) -> Planned:
     """Let each trial wait for the earlier ones that alone decide what it does."""
-    rules = Rules.of(planner.config)
-    searches = [SearchId(setting, model) for model in planner.config.models]
+    rules, definition = Rules.of(planner.config), planner.definition
+    searches = [SearchId(setting, model) for model in planner.models(setting)]
+    searches = list(filter(definition.trial_count, searches))
+    rivals = [search for search in searches if definition.is_network(search.model)]
     for number in range(planner.config.trials):
         known = {search: _last_trials(search, rules.known(number), rules) for search in searches}
         for search in searches:
             trial = search.trial(number)
             # A finished trial does not wait for a rival that has joined the study since.
-            if rules.tries_a_rival(number) and trial not in planner.finished:
-                yield trial, tuple(chain(*known.values()))
+            if search in rivals and rules.tries_a_rival(number) and trial not in planner.finished:
+                yield trial, tuple(chain(*(known[rival] for rival in rivals)))
             else:
-                yield trial, known[search]
+                yield trial, known[search] + planner.embedding(search.model)
 
 
 def _plan_finals(planner: Planner, setting: str) -> Planned:
     """Let the finals wait for their whole search."""
-    config = planner.config
-    for model in config.models:
-        needs = _last_trials(SearchId(setting, model), config.trials, Rules.of(config))
+    for model in planner.models(setting):
+        search = SearchId(setting, model)
+        trials = planner.definition.trial_count(search)
+        needs = _last_trials(search, trials, Rules.of(planner.config)) + planner.embedding(model)
         for final in planner.finals(setting, model):
             yield final, needs
 
@@ -121,7 +153,7 @@ def _plan_updating(choice: RunId, finals: list[RunId]) -> Planned:
 
 
 def _plan_recursive(planner: Planner, setting: str) -> Planned:
-    for model in planner.config.models:
+    for model in planner.networks:
         if finals := planner.usable_finals(setting, model):
             for follower in planner.definition.followers(setting, model):
                 choice = RunId("recursive", setting, follower, finals[0].trial)
@@ -132,7 +164,7 @@ def _plan_classification(planner: Planner, setting: str) -> Planned:
     """Classify with every final, its -F model and the floors, if the setting has labels."""
     if setting == STALENESS or not planner.is_classified(setting):
         return
-    for model in planner.config.models:
+    for model in planner.networks:
         followers = planner.definition.followers(setting, model)
         for name in [ModelName(model), *(name for name in followers if name.update == RECURSIVE)]:
             if planner.definition.models[model].skip_gram:
@@ -150,7 +182,7 @@ def _plan_classification(planner: Planner, setting: str) -> Planned:
 def _plan_generation(planner: Planner, setting: str) -> Planned:
     """Use each model's first final, in one setting of dated text."""
     if setting != "static" and planner.is_illustrated(setting):
-        for model in planner.config.models:
+        for model in planner.networks:
             for final in planner.usable_finals(setting, model)[:1]:
                 yield final._replace(stage="generation"), (final,)
 
@@ -160,31 +192,46 @@ def _plan_probes(planner: Planner, setting: str) -> Planned:
     wanted = setting == "static" if planner.config.probes is None else planner.config.probes
     if not wanted or not planner.is_illustrated(setting):
         return
-    for model, entry in planner.definition.models.items():
-        if not entry.own_tokeniser:  # a probe counts distances in the study's tokens
+    for model in planner.networks:
+        # A probe counts distances in the study's tokens.
+        if not planner.definition.models[model].own_tokeniser:
             for final in planner.usable_finals(setting, model)[:1]:
                 yield final._replace(stage="probes"), (final,)
     yield RunId("probes", setting, CORPUS), ()
 
 
-def _staleness_finals(planner: Planner, setting: str) -> Iterator[list[RunId]]:
-    """Yield each model's final runs, if the setting is staleness."""
+def _staleness_finals(planner: Planner, setting: str, *kinds: Kind) -> Iterator[list[RunId]]:
+    """Yield the final runs of each model of some kinds, if the setting is staleness."""
     if setting == STALENESS:
-        for model in planner.config.models:
-            if finals := planner.usable_finals(setting, model):
+        for model in planner.models(setting):
+            finals = planner.usable_finals(setting, model)
+            if finals and planner.definition.models[model].kind in kinds:
                 yield finals
 
 
 def _plan_cutoffs(planner: Planner, setting: str) -> Planned:
     """Train at every cut-off on each seed."""
-    for final in chain(*_staleness_finals(planner, setting)):
-        for timestep in planner.definition.staleness_schedule.cutoffs:
-            yield final._replace(stage="cutoffs", part=cutoff_part(timestep)), (final,)
+    for final in chain(*_staleness_finals(planner, setting, "network", "counts", "classifier")):
+        needs = (final, *planner.embedding(final.model))
+        for timestep in planner.definition.cutoffs(final.model):
+            yield final._replace(stage="cutoffs", part=cutoff_part(timestep)), needs
+
+
+def _plan_labelling(planner: Planner, setting: str) -> Planned:
+    """Follow each number of new labels through the validation periods, and through the test."""
+    for final in chain(*_staleness_finals(planner, setting, "classifier")):
+        needs = (final, *planner.embedding(final.model))
+        if counts := planner.definition.staleness_schedule.label_counts:
+            for split, count in product(("test", "valid"), (EVERY_LABEL, *counts, 0)):
+                yield (
+                    final._replace(stage="labelling", part=str(LabellingPart(split, count))),
+                    needs,
+                )
 
 
 def _plan_retraining(planner: Planner, setting: str) -> Planned:
     """Retrain each final up to the test periods, and whenever some interval asks for it."""
-    for final in chain(*_staleness_finals(planner, setting)):
+    for final in chain(*_staleness_finals(planner, setting, "network", "counts")):
         for part in (START, *map(cutoff_part, planner.definition.staleness_schedule.updates)):
             yield final._replace(stage="retraining", part=part), (final,)
 
@@ -194,7 +241,7 @@ def _plan_policies(planner: Planner, setting: str) -> Planned:
 
     Where there are labels, refit the start's classifier too.
     """
-    for finals in _staleness_finals(planner, setting):
+    for finals in _staleness_finals(planner, setting, "network"):
         starts = [final._replace(stage="retraining", part=START) for final in finals]
         for policy in TUNED_POLICIES:
             choice = finals[0]._replace(stage="policies", seed=None, part=policy)
@@ -235,27 +282,33 @@ class Stage:
     plan: Callable[[Planner, str], Planned]  # yields the runs of one setting
     # A run's time as a share of one full training run's, until one of its kind has finished.
     cost: float = 0.1
-    # A run that trains reports every few seconds, and can save a checkpoint.
-    trains: bool = False
+    trains: bool = False  # a network, in steps
     reads: tuple[str, ...] = ("weights.pt",)  # the files of its needs that a run is sent
     priority: Callable[[RunId], int] = lambda _: 0  # of its runs that are ready, the lowest first
 
 
 # A stage may need the runs of those above it.
 STAGES: dict[str, Stage] = {
-    "search": Stage(_plan_search, cost=0.8, trains=True, reads=(), priority=_abreast),
-    "finals": Stage(_plan_finals, cost=1.0, trains=True, reads=()),
+    "embedding": Stage(_plan_embedding, cost=1.0, reads=()),
+    "search": Stage(_plan_search, cost=0.8, trains=True, reads=(VECTORS,), priority=_abreast),
+    "finals": Stage(_plan_finals, cost=1.0, trains=True, reads=(VECTORS,)),
     "recursive": Stage(_plan_recursive, cost=0.35, priority=_choices_first),
     "classification": Stage(
         _plan_classification, reads=("weights.pt", "features.npy"), priority=_skip_grams_first
     ),
     "generation": Stage(_plan_generation, cost=0.05),
     "probes": Stage(_plan_probes, cost=0.4),
-    "cutoffs": Stage(_plan_cutoffs, cost=0.5, trains=True, reads=()),
+    "cutoffs": Stage(_plan_cutoffs, cost=0.5, trains=True, reads=(VECTORS,)),
+    "labelling": Stage(_plan_labelling, cost=5.0, reads=(VECTORS,)),
     "retraining": Stage(_plan_retraining, cost=1.4, trains=True, reads=()),
     "policies": Stage(_plan_policies, cost=1.1, priority=_choices_first),
     EXPORT: Stage(_plan_export, cost=1.5, trains=True, reads=()),
 }
+
+
+def trains(definition: Definition, run_id: RunId) -> bool:
+    """Say whether a run reports every few seconds, and can save a checkpoint."""
+    return STAGES[run_id.stage].trains and definition.is_network(run_id.model)
 
 
 def priority(run_id: RunId) -> tuple[int, int]:

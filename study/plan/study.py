@@ -31,8 +31,8 @@ class Study(StudyFolder):
 
     def trials(self, setting: str, model: str, end: int | None = None) -> list[Run]:
         """List a search's finished trials in order: all, or those before number `end`."""
-        numbers = range(self.config.trials if end is None else end)
-        ids = map(SearchId(setting, model).trial, numbers)
+        search = SearchId(setting, model)
+        ids = map(search.trial, range(self.definition.trial_count(search) if end is None else end))
         return [self.finished[run_id] for run_id in ids if run_id in self.finished]
 
     def winner(self, setting: str, model: str) -> Run | None:
@@ -51,7 +51,8 @@ class Study(StudyFolder):
 
     def hopeless(self, search: SearchId) -> str | None:
         """Say why a search is not worth going on with, if its first trials all came to nothing."""
-        first = min(max(HOPELESS_TRIALS, Rules.of(self.config).opening), self.config.trials)
+        trials = self.definition.trial_count(search)
+        first = min(max(HOPELESS_TRIALS, Rules.of(self.config).opening), trials)
         opening = self.trials(*search, first)
         if not first or len(opening) < first or any(run.complete for run in opening):
             return None
@@ -107,7 +108,8 @@ class Scope:
 
     def covers_model(self, run_id: RunId) -> bool:
         """Say whether the run's model and setting are in the scope, whatever its stage."""
-        return run_id.setting in self.settings and run_id.model in self.models
+        in_setting = run_id.setting in self.settings or run_id.stage == "embedding"  # it serves all
+        return in_setting and run_id.model in self.models
 
     def __contains__(self, run_id: RunId) -> bool:
         return run_id.stage in self.stages and self.covers_model(run_id)

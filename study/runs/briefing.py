@@ -20,11 +20,13 @@ def job_for(study: Study, run_id: RunId, needs: Needs) -> Job:
     # The seed leaves out the model, so that all models see the same order of documents.
     job = Job(run_id, study.definition, derive_seed(study.config.seed, "finals", run_id.seed))
     job.needs = [study.finished[need].record for need in needs if need.stage != "search"]
+    if run_id.stage == "embedding":
+        job.recipe = study.searches[run_id.search].recipe
     if run_id.trial is None:
         return job
     if winner := study.finished.get(run_id.search.trial(run_id.trial)):
         job.params, job.recipe = winner.record["params"], winner.record["recipe"]
-    else:  # the study has no trials
+    else:  # the search has no trials
         search = study.searches[run_id.search]
         job.params, job.recipe = recipe_params(search), first_recipe(search)
     return job
@@ -34,7 +36,7 @@ def files_for(study: Study, run_id: RunId, needs: Needs) -> dict[str, bytes]:
     """Read those files of a run's needs that its stage `reads`."""
     files = {}
     for name in STAGES[run_id.stage].reads:
-        for run in (study.finished[need] for need in needs):
+        for run in (study.finished[need] for need in needs if need.stage != "search"):
             if name in run.record["files"]:
                 files[name] = run.read(name)
     return files
@@ -59,11 +61,12 @@ def _trial_job(study: Study, run_id: RunId) -> Job:
             job.pruning_limits = [*(math.inf for _ in finished.record["curve"][1:]), -math.inf]
         return job
     rivals = []
-    if rules.tries_a_rival(number):
-        others = (SearchId(run_id.setting, m) for m in study.config.models if m != run_id.model)
+    networks = study.definition.of_kind("network")
+    if rules.tries_a_rival(number) and run_id.model in networks:
+        others = (SearchId(run_id.setting, m) for m in networks if m != run_id.model)
         rivals = [known(other) for other in others if not study.hopeless(other)]
     job.params = propose(rules, search, number, history, rivals)
     job.recipe = trial_recipe(search, job.params)
-    if can_prune(rules, search):
+    if run_id.model in networks and can_prune(rules, search):
         job.pruning_limits = pruning_limits(history)
     return job

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from study.search.pruning import is_hopeless
-from study.store.definition import Definition, Params, Recipe
+from study.store.definition import Definition, Kind, Params, Recipe
 from study.store.ids import RunId
 from study.store.runs import Check, Record
 
@@ -29,6 +29,12 @@ class Job:
     def base(self) -> str:
         """Name the built-in model or `package:Class` that is run."""
         return self.definition.base_model(self.id.model)
+
+    @property
+    def kind(self) -> Kind | None:
+        """Give the kind of the model that is run, if the run is about one."""
+        entry = self.definition.models.get(self.id.parent)
+        return entry.kind if entry else None
 
     def is_pruned_at(self, curve: Sequence[Check]) -> bool:
         """Say whether the run should stop after the latest check of its learning curve."""

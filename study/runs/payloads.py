@@ -68,7 +68,11 @@ def score_files(
 
 
 def prediction_files(data: Dataset, predicted: Sequence[Sequence[int]]) -> dict[str, bytes]:
-    """Write the true and predicted labels of the held-out documents that have labels."""
+    return {"predictions.parquet": table_bytes(prediction_table(data, predicted))}
+
+
+def prediction_table(data: Dataset, predicted: Sequence[Sequence[int]]) -> pa.Table:
+    """Tabulate the true and predicted labels of the held-out documents that have labels."""
     documents = data.valid.followed_by(data.test)
     offsets: Integers = documents.label_offsets.astype(np.int32)
     table = pa.table(
@@ -78,4 +82,4 @@ def prediction_files(data: Dataset, predicted: Sequence[Sequence[int]]) -> dict[
             "predicted": pa.array(predicted, pa.list_(pa.int32())),
         }
     )
-    return {"predictions.parquet": table_bytes(table.filter(np.diff(offsets) > 0))}
+    return table.filter(np.diff(offsets) > 0)

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Iterator
 
-from study.runs import classification, illustration, staleness, training, updating
+from study.runs import classification, classifiers, illustration, staleness, training, updating
 from study.runs.work import Work
 from study.store.runs import pruned
 
 # Each adds to `work.record` and `work.files`. One that trains yields after every step.
+# A classifier has no language model, so `classifiers.RUNS` has its own runs of the same stages.
 RUNS: dict[str, Callable[[Work], Iterator[None] | None]] = {
     "search": training.run_trial,
     "finals": training.run_final,
@@ -23,7 +24,8 @@ RUNS: dict[str, Callable[[Work], Iterator[None] | None]] = {
 
 def steps_of(work: Work) -> Iterator[None]:
     """Do a run, pausing after each step of any training."""
-    yield from RUNS[work.job.id.stage](work) or ()
+    runs = classifiers.RUNS if work.job.kind == "classifier" else RUNS
+    yield from runs[work.job.id.stage](work) or ()
 
 
 def finish(work: Work) -> Work:

@@ -8,7 +8,8 @@ from itertools import islice
 import numpy as np
 
 from corpora.splits.staleness import every_period
-from models.scoring import score
+from models.language_model import LanguageModel
+from models.scoring import Scorer, score
 from models.training import Diverged
 from study.hardware import is_worker_fault
 from study.metrics import DATED
@@ -32,12 +33,11 @@ def run_trial(work: Work) -> Iterator[None]:
     """
     proven_recipe = work.job.proven_recipe
     try:
-        yield from work.train()
-        _add_scores(work)
+        _add_scores(work, (yield from work.train()))
         return
     except Exception as error:
         blameless = isinstance(error, Diverged | OSError) or is_worker_fault(error)
-        if blameless or not work.job.last_attempt or not proven_recipe:
+        if blameless or work.job.kind != "network" or not (work.job.last_attempt and proven_recipe):
             raise
         account = traceback.format_exc().strip()
     steps = work.training.step + 1 if work.training else 1
@@ -46,16 +46,18 @@ def run_trial(work: Work) -> Iterator[None]:
     work.record.update({"state": "failed", "error": account, "valid_loss": None, "curve": []})
 
 
-def _add_scores(work: Work) -> None:
+def _add_scores(work: Work, model: Scorer) -> None:
     """Score a trained trial on validation text by more than its loss.
 
     That is by the search's objective, and by a classifier if the model's features will feed one:
     how the trials' classifiers differ is the measure of the search's luck for the finals'.
     """
-    job, model, data = work.job, work.model_in_training, work.data.without_test()
-    objective = job.definition.config.search.objective
+    job, data = work.job, work.data.without_test()
+    objective = job.definition.objective(job.id.search)
     classified = job.id.setting in DATED and not job.definition.models[job.id.model].skip_gram
-    if objective in SCORES or (classified and can_classify(data)):
+    if isinstance(model, LanguageModel) and (
+        objective in SCORES or (classified and can_classify(data))
+    ):
         work.record["valid_scores"] = validation_scores(model, data, job.seed)
     if objective == VALIDATION_PERPLEXITY:
         return
@@ -68,20 +70,20 @@ def _add_scores(work: Work) -> None:
 
 def run_final(work: Work) -> Iterator[None]:
     """Train, then store the weights and the loss of every validation and test document."""
-    yield from work.train()
-    start, model, data = time.perf_counter(), work.model_in_training, work.data
+    model = yield from work.train()
+    start, data = time.perf_counter(), work.data
     if model.reads_running_text:  # each split is a text of its own
         valid, test = score(model, data.valid), score(model, data.test)
         scores = {key: np.append(valid[key], test[key]) for key in valid}
     else:
         scores = score(model, data.valid.followed_by(data.test))
-    work.files |= payloads.score_files(data, scores, model.trajectory(data.timesteps))
+    trajectory = model.trajectory(data.timesteps) if isinstance(model, LanguageModel) else None
+    work.files |= payloads.score_files(data, scores, trajectory)
     work.record["scoring_seconds"] = time.perf_counter() - start
-    work.add_weights()
+    work.add_weights(model)
 
 
 def run_export(work: Work) -> Iterator[None]:
     """Train on the text of every split, and store the weights. No text is left to test them."""
     work.data = every_period(work.data, work.job.seed)
-    yield from work.train()
-    work.add_weights()
+    work.add_weights((yield from work.train()))

@@ -1,7 +1,7 @@
 """This module holds a run in progress. It knows neither Ray nor the study folder."""
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
@@ -9,8 +9,10 @@ from typing import Any
 import torch
 
 from corpora.dataset import Dataset
+from models.estimators.ngram import Ngram
 from models.language_model import LanguageModel
 from models.registry import find_model
+from models.scoring import Scorer, mean_loss
 from models.spec import ModelSpec
 from models.training import Diverged, Training
 from study.hardware import device_name
@@ -60,18 +62,21 @@ class Work:
         if any(map(len, columns.values())):
             self.files[f"{name}.parquet"] = payloads.table_bytes(columns)
 
-    def add_weights(self) -> None:
-        """Store the weights of the model that `train` has trained."""
-        weights = self.model_in_training.state_dict()
-        self.files["weights.pt"] = payloads.tensor_bytes({k: w.cpu() for k, w in weights.items()})
+    def add_weights(self, model: Scorer) -> None:
+        """Store a network's weights. Counts would spell out the text, and are soon made again."""
+        if not isinstance(model, Ngram):
+            weights = {key: weight.cpu() for key, weight in model.state_dict().items()}
+            self.files["weights.pt"] = payloads.tensor_bytes(weights)
 
     def new_training(self, recipe: Recipe) -> Training:
         """Prepare to train the job's model with a recipe. Training never sees test text."""
         spec = find_model(self.job.base, recipe)
         return Training(spec, recipe, self.data.without_test(), self.job.seed, self.device)
 
-    def train(self) -> Iterator[None]:
+    def train(self) -> Generator[None, None, Scorer]:
         """Train the job's model, from its checkpoint if it has one, and yield after every step."""
+        if self.job.kind == "counts":
+            return self._count()
         self.training = training = self.new_training(self.job.recipe)
         if self.job.checkpoint:
             state, self.job.checkpoint = payloads.load_tensors(self.job.checkpoint), None
@@ -82,12 +87,14 @@ class Work:
         self.record["curve"] = training.curve  # type: ignore[typeddict-item]
         yield from training.run()
         self.record["valid_loss"] = training.valid_loss
+        return training.model
 
-    @property
-    def model_in_training(self) -> LanguageModel:
-        """Give the model that `train` is training, or has trained."""
-        assert self.training is not None
-        return self.training.model
+    def _count(self) -> Ngram:
+        data = self.data.without_test()
+        model = Ngram.count(data, self.job.recipe["order"])
+        self.record.update({"parameters": model.parameter_count, "curve": []})
+        self.record["valid_loss"] = mean_loss(model, data.valid)
+        return model
 
     def checkpoint(self) -> bytes | None:
         """Save the state of training, if any is going on."""

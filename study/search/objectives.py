@@ -11,8 +11,9 @@ from corpora.errors import InputError
 from study.metrics import METRICS, Direction, document_scores
 
 if TYPE_CHECKING:
-    from corpora.dataset import Dataset
+    from corpora.dataset import Dataset, Documents
     from models.language_model import LanguageModel
+    from models.scoring import Scorer
 
 PERPLEXITIES = tuple(name for name, m in METRICS.items() if m.scale.relative and m.source.tested)
 SCORES = tuple(name for name, metric in METRICS.items() if metric.family == "classification")
@@ -38,7 +39,7 @@ def check_objective(name: str, setting: str, data: Dataset) -> None:
         raise InputError(f"search.objective {name} needs one label a document: use f1")
 
 
-def validation_perplexity(name: str, model: LanguageModel, data: Dataset) -> float:
+def validation_perplexity(name: str, model: Scorer, data: Dataset) -> float:
     """Measure a trained model on validation text, as the report does on test text."""
     from models.scoring import score
 
@@ -58,8 +59,15 @@ def validation_scores(model: LanguageModel, data: Dataset, seed: int) -> dict[st
 
     train, valid = model.mean_vectors(data.train), model.mean_vectors(data.valid)
     guesses = classify(train, valid, data, seed).predicted
-    labels = np.split(data.valid.labels, data.valid.label_offsets[1:-1])
-    labelled = np.diff(data.valid.label_offsets) > 0
-    scores = document_scores(labels, guesses, data.multi_label)
-    columns = {name: values[labelled] for name, values in scores.items()}
-    return {name: METRICS[name].of(columns, data.valid.timesteps[labelled]) for name in columns}
+    labelled = np.flatnonzero(np.diff(data.valid.label_offsets))
+    predicted = [guesses[row] for row in labelled]
+    return classifier_scores(data.valid.take(labelled), predicted, data.multi_label)
+
+
+def classifier_scores(
+    documents: Documents, predicted: list[list[int]], multi_label: bool
+) -> dict[str, float]:
+    """Score the predictions for some labelled documents by every metric of classification."""
+    labels = np.split(documents.labels, documents.label_offsets[1:-1])
+    columns = document_scores(labels, predicted, multi_label)
+    return {name: METRICS[name].of(columns, documents.timesteps) for name in columns}

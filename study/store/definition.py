@@ -20,7 +20,7 @@ from pydantic import (
 )
 
 from corpora.options import CorpusOptions
-from corpora.splits.schedule import Schedule
+from corpora.splits.schedule import MOST_NETWORK_CUTOFFS, Schedule
 from study.store.ids import RECURSIVE, SETTINGS, ModelName, SearchId
 
 MAX_TRIALS, MAX_SEEDS = 1_000, 100
@@ -28,6 +28,8 @@ MAX_TRIALS, MAX_SEEDS = 1_000, 100
 # A model declares its own keys, so a recipe has no fixed ones. Its values are flat and JSON-ready.
 Recipe = dict[str, Any]
 Params = dict[str, Any]  # the searched values of one trial
+# A network is trained step by step. The other two are estimators, which are fitted in one go.
+Kind = Literal["network", "counts", "classifier"]
 ConfigKey = tuple[str, ...]  # such as ("network", "units")
 
 
@@ -103,6 +105,7 @@ class Config(Table):
     budget: str
     time_limit: str | None = None  # that the sizes below were chosen for
     models: list[str] = Field(min_length=1)  # in a definition, only those that are trained
+    classifiers: list[str] = []  # that read the texts themselves, and no model's features
     settings: list[Annotated[str, AfterValidator(_known_setting)]] = Field(min_length=1)
     trials: int = Field(ge=0, le=MAX_TRIALS)  # in each search
     seeds: int = Field(gt=0, le=MAX_SEEDS)  # on which each winner is retrained
@@ -135,6 +138,17 @@ class ModelEntry(Table):
     code: str | None = None  # the fingerprint of a user's own source code
     own_tokeniser: bool = False
     pretrained: Pretraining | None = None
+    kind: Kind = "network"
+    is_random: bool = True  # or else one run stands for all seeds
+    embeds: bool = False  # whether a classifier's texts are turned into vectors once
+
+    @property
+    def is_network(self) -> bool:
+        return self.kind == "network"
+
+    @property
+    def is_classifier(self) -> bool:
+        return self.kind == "classifier"
 
 
 class Range(Table):
@@ -189,6 +203,7 @@ class Search(Table):
     recipes: dict[str, Recipe] = {}  # for each combination of those parts, as "tied/adam"
     scaled: list[str] = []  # the keys that are searched as a factor on a part's own value
     start: Params | None = None  # an earlier study's winning values, which trial 0 tries
+    objective: str | None = None  # an estimator's, which the study's may not suit
 
 
 _StoredSearchId = Annotated[
@@ -214,6 +229,38 @@ class Definition(Table):
 
     def search(self, setting: str, model: str) -> Search:
         return self.searches[SearchId(setting, model)]
+
+    def of_kind(self, *kinds: Kind) -> list[str]:
+        """List the models of some kinds, the floors included."""
+        return [name for name, entry in self.models.items() if entry.kind in kinds]
+
+    def is_network(self, model: str) -> bool:
+        """Say whether a name is that of one of the networks, or of one that is updated."""
+        entry = self.models.get(ModelName(model).parent)
+        return entry is not None and entry.is_network
+
+    @property
+    def network_searches(self) -> dict[SearchId, Search]:
+        return {key: search for key, search in self.searches.items() if self.is_network(key.model)}
+
+    def trial_count(self, search: SearchId) -> int:
+        """Count a search's trials. An estimator that has nothing to vary has none."""
+        if self.is_network(search.model):
+            return self.config.trials
+        return self.config.trials if search in self.searches and self.searches[search].space else 0
+
+    def objective(self, search: SearchId) -> str:
+        """Name the validation metric that ranks a search's trials."""
+        return self.searches[search].objective or self.config.search.objective
+
+    def seeds(self, model: str) -> list[int | None]:
+        """List the seeds of a model's runs: None alone, if it has no randomness."""
+        return [*range(self.config.seeds)] if self.models[model].is_random else [None]
+
+    def cutoffs(self, model: str) -> list[int]:
+        """List the cut-offs at which a model is trained. A network, being slow, has the latest."""
+        cutoffs = self.staleness_schedule.cutoffs
+        return cutoffs[-MOST_NETWORK_CUTOFFS:] if self.is_network(model) else cutoffs
 
     @property
     def staleness_schedule(self) -> Schedule:

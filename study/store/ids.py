@@ -5,10 +5,13 @@ import re
 from typing import NamedTuple, Self
 
 from corpora.errors import InputError
+from corpora.splits.schedule import EVERY_LABEL
 
 STALENESS = "staleness"
 SETTINGS = ("prediction", "modeling", "static", STALENESS)
 FLOORS = ("majority", "timestep")
+NGRAM, TFIDF = "ngram", "tfidf"  # every new study has these, as floors that read the text
+VECTORS = "vectors.npy"  # the file in which a frozen encoder's texts are embedded
 CORPUS = "corpus"  # stands where a model would, in a probe of the text itself
 EVERY_MODEL = "all"  # stands where a model would, in `[recipe.all]` and `[space.all]`
 RECURSIVE = "recursive"  # the update method of the -F models
@@ -47,6 +50,21 @@ def tested_part(policy: str) -> str:
 def part_timestep(part: str | None) -> int:
     """Read what `cutoff_part` wrote."""
     return int(str(part).removeprefix("to"))
+
+
+class LabellingPart(NamedTuple):
+    """This names a run that labels so many texts in each period of a split, as `test-200`."""
+
+    split: str  # "valid" or "test"
+    labels: int
+
+    def __str__(self) -> str:
+        return f"{self.split}-{'all' if self.labels == EVERY_LABEL else self.labels}"
+
+    @classmethod
+    def parse(cls, part: str | None) -> Self:
+        split, _, labels = str(part).partition("-")
+        return cls(split, EVERY_LABEL if labels == "all" else int(labels))
 
 
 class ModelName(str):

@@ -152,7 +152,7 @@ def test_holm_steps_down_and_passes_over_tests_not_made():
 def test_top_k_agrees_with_scikit_learn(random, classes, ks):
     truth, logits = random.integers(0, classes, 200), random.normal(size=(200, classes))
     scores = document_scores(truth[:, None].tolist(), np.argsort(-logits)[:, :5].tolist(), False)
-    assert informative_scores(classes, False) == [f"top{k}" for k in ks]
+    assert informative_scores(classes, False) == [*(f"top{k}" for k in ks), "macro_f1"]
     for k in ks:
         expected = (
             sklearn_metrics.top_k_accuracy_score(truth, logits, k=k)

@@ -89,7 +89,7 @@ def test_ageing_is_told_in_years_and_advice_needs_a_gain_from_the_same_start(gai
     study = study_of(PlantedStaleness(ageing, gain, tmp_path), tmp_path)
     [stale], [advice] = (prose(study)[name].records for name in ("staleness", "policies"))
     assert stale.shown
-    assert "after 1 year and " in stale.sentence
+    assert "After one year, perplexity is 5.0% higher (" in stale.sentence
     by_age = {row[0]: float(row[1].text) for row in tables(study)["staleness-by-age"].rows}
     assert by_age["3 years"] == pytest.approx(100 * np.expm1(0.15), abs=1)
     assert advice.estimate == pytest.approx(-100 * gain * 2 / 3, abs=0.5)

@@ -123,7 +123,7 @@ def test_a_classifier_at_chance_gets_no_verdict_on_staleness(small, tmp_path, sk
     )
     text = dict(prose(study)["staleness"].findings)["Classifiers"]
     assert ("was not shown to go stale" in text) == told
-    assert ("cannot tell whether a classifier goes stale" in text) != told
+    assert ("cannot tell whether it goes stale" in text) != told
 
 
 @pytest.mark.parametrize(

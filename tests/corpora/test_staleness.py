@@ -61,7 +61,7 @@ def test_cutoffs_train_on_equal_text_and_nothing_learns_from_what_they_score(tmp
     data = corpus_of(tmp_path, range(20, 180, 10)).dataset("staleness")
     schedule, text, held_out = schedule_of(data), all_text(data), set()
     searched = Dataset.from_plain(*data.to_plain()).without_test().valid
-    assert schedule.cutoffs == list(range(9, 15))
+    assert schedule.cutoffs == list(range(7, 15))
     assert len(searched) > 0.6 * len(data.valid)
     for cutoff in schedule.cutoffs:
         part = cutoff_data(data, cutoff, schedule.cutoff_tokens, 0)

@@ -45,8 +45,8 @@ def drive(dispatcher, data, failure_of=lambda _: None):
 @pytest.mark.parametrize("failure", Failure)
 def test_a_search_that_cannot_run_stops_with_the_real_error_and_records_nothing(search, failure):
     dispatcher, data, _ = search
-    started = drive(dispatcher, data, lambda run_id: run_id.stage == "search" and failure)
-    assert [r.trial for r in started if r.stage == "search"] == [0] * failure.value
+    started = drive(dispatcher, data, lambda run_id: run_id.model == "drlm" and failure)
+    assert [r.trial for r in started if r.model == "drlm"] == [0] * failure.value
     assert dispatcher.given_up == {RunId("search", "prediction", "drlm", 0): "KeyError: 'x'"}
     assert not dispatcher.study.trials("prediction", "drlm")
 

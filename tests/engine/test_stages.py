@@ -8,6 +8,7 @@ import pytest
 from study.cli.status import show_status
 from study.plan.stages import STAGES, Stage
 from study.plan.study import Study
+from study.runs import classifiers
 from study.runs.rerun import run_again
 from study.runs.stages import RUNS
 from tests.planted import planted_records
@@ -47,7 +48,7 @@ def test_a_new_stage_needs_one_line_to_plan_it_and_one_to_run_it(
 
 
 def test_every_stage_can_be_run():
-    assert list(RUNS) == list(STAGES)
+    assert {*RUNS, *classifiers.RUNS} == set(STAGES)
 
 
 def test_status_plans_a_study_without_torch_ray_or_optuna(smoke_study):

@@ -62,7 +62,7 @@ def test_the_documented_examples_run_without_ray(smoke_study, planted_file, tmp_
 
 def test_results_are_the_test_perplexities_of_the_scores(study):
     results = study.results().set_index(["setting", "model", "seed"])
-    assert len(results) == 2 * (6 + 6 + 3)
+    assert len(results) == 2 * (6 + 6 + 3) + 2  # and the n-gram model, once a setting
     scores = study.scores("drlm-f").query("seed == 1 and split == 'test'")
     assert set(scores["period"]) == {"2010", "2011"}
     years = [
@@ -73,7 +73,9 @@ def test_results_are_the_test_perplexities_of_the_scores(study):
 
 
 def test_each_search_has_one_best_trial(study):
-    searches = study.trials().groupby(["setting", "model"])
+    floor = study.trials().query("model == 'tfidf' and setting == 'prediction'")
+    assert floor.query("best")["valid_score"].tolist() == [floor["valid_score"].max()]
+    searches = study.trials().query("model != 'tfidf'").groupby(["setting", "model"])
     assert len(searches) == 12
     for _, trials in searches:
         lowest = trials.query("state == 'complete'")["valid_ppl"].min()
@@ -265,7 +267,7 @@ def test_running_text_has_vectors_but_no_labels_or_dates(static_study):
 
 def test_an_unfinished_study_gives_what_it_has(study, study_copy):
     shutil.rmtree(study_copy / "runs" / "recursive")
-    assert len(open_study(study_copy).results()) == 24
+    assert len(open_study(study_copy).results()) == 26
     with pytest.raises(ValueError, match="has not chosen a step size for drlm-f"):
         open_study(study_copy).model("drlm").update(TEXTS, 2009)
     shutil.rmtree(study_copy / "runs")

@@ -185,7 +185,8 @@ def test_the_journal_mirrors_the_trials_even_after_a_torn_write(study_copy, plan
         trials = optuna.load_study(study_name=str(search), storage=storage).trials
         records = [run.record for run in folder.trials(*search)]
         assert [(t.value, t.params) for t in trials] == [
-            (record["valid_loss"], record["params"]) for record in records
+            (record["valid_loss"] or record["objective_loss"], record["params"])
+            for record in records
         ]
 
 

@@ -30,14 +30,16 @@ def quick(corpus, out, /, **given):
 
 
 def heads(asked):
-    searches = asked.draft().definition.searches
+    searches = asked.draft().definition.network_searches
     return {name.model: search.recipe.get("head", "tied") for name, search in searches.items()}
 
 
 def test_few_of_the_addresses_test_words_are_unknown(sotu, tmp_path):
     draft = sotu(tmp_path).draft()
     assert draft.corpus["settings"]["prediction"]["unknown_share"]["test"] < 0.15
-    assert {search.recipe["head"] for search in draft.definition.searches.values()} == {"adaptive"}
+    assert {search.recipe["head"] for search in draft.definition.network_searches.values()} == {
+        "adaptive"
+    }
     assert (draft.config.network.tokens_per_step, draft.config.network.epochs) == (1024, 2)
 
 
@@ -49,7 +51,10 @@ def test_a_study_keeps_its_sizes_when_the_budget_changes(planted_file, tmp_path,
     monkeypatch.setitem(BUDGETS, "quick", overlay(BUDGETS["quick"], later))
     for asked in (quick(planted_file, tmp_path, **grown), request(None, tmp_path, **grown)):
         definition = asked.draft().definition
-        assert (definition.config, definition.searches) == (expected.config, expected.searches)
+        assert (definition.config, definition.network_searches) == (
+            expected.config,
+            expected.searches,
+        )
     with pytest.raises(InputError, match="softmax was 'adaptive' and is now 'tied'"):
         quick(planted_file, tmp_path, softmax="tied").draft()
     with pytest.raises(InputError, match="steps was unset and is now 9"):

@@ -13,7 +13,6 @@ from study.define.configuration import resolve
 from study.define.draft import new_draft
 from study.define.memory import runs_in_memory
 from study.execution.dispatcher import Failure
-from study.plan.study import Study
 from study.runs.rerun import run_again
 from study.search.proposals import propose
 from study.search.pruning import pruning_limits
@@ -261,7 +260,7 @@ def test_a_search_goes_on_without_a_rival_that_has_stopped(planted_file, tmp_pat
 def test_a_models_own_steps_are_not_cut_short_by_the_budgets_epochs(planted_file, tmp_path, table):
     given = {table: {"lstm": {"steps": [10, 300] if table == "space" else 300}}}
     scope = {"models": "lstm", "trials": 3, **TINY}
-    for run in run_here(planted_file, tmp_path, "search", **scope, **given).runs:
-        if run.complete:
-            assert run.record["curve"][-1]["step"] == run.record["recipe"]["steps"]
-    assert 300 in {run.record["recipe"]["steps"] for run in Study(tmp_path).runs if run.complete}
+    runs = run_here(planted_file, tmp_path, "search", **scope, **given).runs
+    trials = [run.record for run in runs if run.complete and run.id.model == "lstm"]
+    assert all(trial["curve"][-1]["step"] == trial["recipe"]["steps"] for trial in trials)
+    assert 300 in {trial["recipe"]["steps"] for trial in trials}

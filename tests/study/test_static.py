@@ -43,7 +43,7 @@ def test_the_cache_and_dynamic_evaluation_profit_from_a_lasting_topic(static_stu
     results = (
         open_study(static_study.path).results().pivot(index="seed", columns="model")["micro_ppl"]
     )
-    assert set(results) == {"lstm", "lstm+cache", "lstm+dynamic", "narrow-one", OWN}
+    assert set(results) == {"lstm", "lstm+cache", "lstm+dynamic", "narrow-one", OWN, "ngram"}
     assert (results["lstm+cache"] < 0.9 * results["lstm"]).all()
     assert (results["lstm+dynamic"] < 0.99 * results["lstm"]).all()
 
@@ -83,7 +83,7 @@ def test_status_and_the_dry_run_cover_it(static_study, running_text, tmp_path, c
     show_status(static_study, all_trials=False)
     Driver(request(running_text, tmp_path / "new", **STATIC_STUDY)).dry_run()
     printed = capsys.readouterr().out
-    assert "search 3/3, finals 9/9, recursive 8/8, probes 4/4" in printed
+    assert "search 3/3, finals 10/10, recursive 8/8, probes 4/4" in printed
     assert "(search 3, finals 9, recursive 8, probes 4)" in printed
     assert "Estimated time" in printed
 
@@ -122,7 +122,10 @@ def test_test_text_changes_no_weight_choice_or_probe(running_text, tmp_path):
 
 def test_a_study_without_a_search_grows_into_one_with_it(running_text, tmp_path):
     plain = run_here(running_text, tmp_path / "grown", models="lstm", **SMALL)
-    assert [str(run.id) for run in plain.runs] == ["finals/static/lstm/trial0-seed0"]
+    assert [str(run.id) for run in plain.runs] == [
+        "finals/static/lstm/trial0-seed0",
+        "finals/static/ngram/trial0",
+    ]
     assert plain.runs[0].record["recipe"] == plain.searches["static", "lstm"].recipe
     run_here(running_text, tmp_path / "grown", models="lstm+cache")
     grown = run_here(running_text, tmp_path / "grown", trials=1)
@@ -135,8 +138,8 @@ def test_on_dated_text_variants_follow_time_and_the_api_does_the_same(planted_fi
     folder = run_here(planted_file, tmp_path, models=VARIANTS, **SMALL | {"probes": True})
     study = open_study(tmp_path)
     assert study.results().groupby("setting")["model"].agg(set).to_dict() == {
-        "prediction": {"lstm", "lstm-f", "lstm+cache", "lstm+dynamic"},
-        "modeling": {"lstm"},
+        "prediction": {"lstm", "lstm-f", "lstm+cache", "lstm+dynamic", "ngram"},
+        "modeling": {"lstm", "ngram"},
     }
     assert study.context("lstm")["distance"].max() < 10
     assert study.mutual_information()["distance"].max() < 10
@@ -161,10 +164,9 @@ def test_models_can_be_given_an_equal_parameter_count(running_text, tmp_path):
     recipe = {"untied": {"base": "lstm", "head": "untied"}}
     given = SMALL | {"models": "lstm,untied,rmn", "network": {"parameters": 20_000, "epochs": 1}}
     folder = run_here(running_text, tmp_path, recipe=recipe, **given)
-    assert [run.record["parameters"] for run in folder.runs] == pytest.approx(
-        [20_000] * 3, rel=0.04
-    )
-    assert len({run.record["recipe"]["units"] for run in folder.runs}) == 3
+    records = [run.record for run in folder.runs if run.id.model != "ngram"]
+    assert [record["parameters"] for record in records] == pytest.approx([20_000] * 3, rel=0.04)
+    assert len({record["recipe"]["units"] for record in records}) == 3
 
 
 @pytest.mark.parametrize(

@@ -46,7 +46,12 @@ def days_of(draft, workers=2):
     recipe = draft.definition.search("prediction", "lstm").recipe
     whole = pretend_seconds(None, recipe, draft.datasets["prediction"])
     plan = Planner(draft.definition, labelled=True).plan()
-    return replay(plan, lambda run_id: STAGES[run_id.stage].cost * whole, workers) / 86_400
+
+    def seconds(run_id):
+        is_floor = run_id.model in draft.definition.of_kind("counts", "classifier")
+        return 0 if is_floor else STAGES[run_id.stage].cost * whole
+
+    return replay(plan, seconds, workers) / 86_400
 
 
 @pytest.mark.parametrize("typed", ["90m", "1.5h", "1h30m", " 1 Hour 30 min", "5400 s"])
@@ -102,7 +107,7 @@ def test_a_model_added_later_shares_the_softmax_unless_it_has_its_own(
 ):
     store(asked(corpus, tmp_path, time_limit="25d"))
     grown = asked(corpus, tmp_path, models="dt").draft().definition
-    assert {search.recipe["head"] for search in grown.searches.values()} == {"adaptive"}
+    assert {search.recipe["head"] for search in grown.network_searches.values()} == {"adaptive"}
     with pytest.raises(InputError, match="replace the output layer of zaremba-medium"):
         asked(corpus, tmp_path, models="zaremba-medium").draft()
 

@@ -70,7 +70,7 @@ def test_rewriting_all_test_text_changes_no_trial_and_no_final_weight(tmp_path, 
 def test_models_share_seeds_and_steps_and_finals_use_fresh_seeds(smoke_study):
     runs = [run for run in Study(smoke_study).runs if run.id.setting == "prediction"]
     searched = {run.record["random_seed"] for run in runs if run.id.stage == "search"}
-    finals = [run for run in runs if run.id.stage == "finals"]
+    finals = [run for run in runs if run.id.stage == "finals" and run.id.seed is not None]
     seeds = {(run.id.seed, run.record["random_seed"]) for run in finals}
     assert len(seeds) == len({seed for _, seed in seeds} - searched) == 2
     assert len({run.record["curve"][-1]["step"] for run in finals}) == 1

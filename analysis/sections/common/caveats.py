@@ -37,17 +37,18 @@ def caveats(study: Results) -> list[str]:
     if corpus["shuffle_dates"]:
         found.append("This is a placebo: dates were shuffled, so no model of time should win.")
     found += leak_warnings(study)
-    if config.budget in _BUDGETS:
+    if study.is_preview:
         found.append(_BUDGETS[config.budget])
     if study.baseline not in study.models:
         title = study.title(study.baseline)
         found.append(f"The baseline {title} is not in this study: choose another with --baseline.")
-    if config.seeds == 1:
+    is_random = any(entry.is_random for entry in study.folder.models.values())
+    if is_random and config.seeds == 1:
         found.append("With one seed, seed noise is unknown, so no comparison gets a verdict.")
     found += _unconverged_models(study)
-    if config.seeds == 2:
+    if is_random and config.seeds == 2:
         found.append("Two seeds say little about seed noise, so intervals are very wide.")
-    if not config.trials:
+    if not config.trials and (study.trained or study.classifiers):
         found.append("There was no search, so a model may lose only because it is untuned.")
     if corpus["equal_timesteps"]:
         found.append("This is a control with periods of equal size.")
@@ -71,7 +72,9 @@ def _earlier_winners(study: Results) -> list[str]:
     if not (earlier := study.folder.definition.started_from):
         return []
     start = f"The searches started from the winners of the study {earlier}."
-    if cold := [str(name) for name, s in study.folder.searches.items() if s.start is None]:
+    if cold := [
+        str(name) for name, s in study.folder.searches.items() if s.space and s.start is None
+    ]:
         return [paragraph(start, f"It had none for {listing(cold)}, which began at the recipe.")]
     return [start]
 
@@ -119,7 +122,7 @@ def _ended_runs(study: Results) -> list[str]:
     return ended + [
         f"No trial of {study.title(model)} completed in the {setting} setting, so it has no result."
         for setting in study.all_settings
-        for model in study.trained
+        for model in folder.models
         if folder.trials(setting, model) and not folder.winner(setting, model)
     ]
 

@@ -36,6 +36,8 @@ _MODELS = {
     "forecast": "an LSTM that follows each word's trend in frequency",
     "lstm-recent": "an LSTM that trains more on recent text",
     "lstm-time": "an LSTM that reads the date as a number",
+    "ngram": "counts of short runs of words, with modified Kneser-Ney smoothing",
+    "tfidf": "a linear classifier on the weighted counts of a text's words",
     "zaremba-medium": "the medium LSTM with dropout of Zaremba et al.",
     "zaremba-large": "the large LSTM with dropout of Zaremba et al.",
     "variational": "Press and Wolf's LSTM with variational dropout and tied embeddings",
@@ -97,7 +99,8 @@ def description(study: Results, model: str) -> str:
     if name in study.folder.models and (base := study.folder.models[name].base):
         changes = ", ".join(f"{key} = {value}" for key, value in overrides(study, name).items())
         return f"a variant of {base}" + (f" with {changes}" if changes else "")
-    return f"the user's own model {name}" if ":" in name else _MODELS.get(name, "")
+    noun = "classifier" if name in study.classifiers else "model"
+    return f"the user's own {noun} {name}" if ":" in name else _MODELS.get(name, "")
 
 
 def introduced(study: Results, model: str) -> str:

@@ -9,6 +9,7 @@ from analysis.sections.common.wording import amount, contest, leader, listing, p
 from analysis.sections.section import Answer, Headline
 from analysis.statistics.comparisons import BARE_DATE, BASELINE, BETTER, RIVALS, Comparison, Pair
 from study.metrics import MACRO, MICRO
+from study.view import NGRAM
 
 
 def winners(study: Results, setting: str) -> list[Comparison]:
@@ -50,11 +51,16 @@ def share_of_the_date(study: Results, setting: str, gain: Comparison) -> str:
 
 
 def _unlearnt(study: Results, setting: str, comparison: Comparison) -> str:
-    """Name the sides of a comparison that do not beat counting words."""
-    if not (weak := [m for m in comparison.pair if not study.beats_counting(setting, m)]):
+    """Name the sides of a comparison that do not beat counting words, or else n-grams."""
+    weak = [model for model in comparison.pair if not study.beats_counting(setting, model)]
+    floor = "word frequencies alone"
+    if not weak and (weak := study.weaker_than_floor(setting, MICRO, comparison.pair)):
+        level = study.levels[setting, MICRO.name][NGRAM].mean
+        floor = f"counting n-grams, whose perplexity is {level:.1f}"
+    if not weak:
         return ""
     verb = "predict" if weak[1:] else "predicts"
-    return f"{listing(map(study.title, weak))} {verb} no better than word frequencies alone."
+    return f"{listing(map(study.title, weak))} {verb} no better than {floor}."
 
 
 def best_model(study: Results, setting: str, name: Callable[[str], str] | None = None) -> Headline:
@@ -73,14 +79,14 @@ def best_model(study: Results, setting: str, name: Callable[[str], str] | None =
         )
         return [Answer.of("future" if setting == "prediction" else "within", best, sentence)]
     levels = study.levels.get((setting, MICRO.name), {})
-    if not (trained := [model for model in study.trained if model in levels]):
+    if not (trained := [model for model in study.trained or study.counting if model in levels]):
         return f"No model has been scored on {text} yet."
     lowest = min(trained, key=lambda model: levels[model].mean)
-    level = levels[lowest]
+    level, baseline = levels[lowest], study.title(study.baseline)
     interval = f" (95% interval: {level.low:.1f} to {level.high:.1f})" if level.low > 0 else ""
     return paragraph(
         f"{name(lowest)} reaches a perplexity of {level.mean:.1f}{interval} on {text}.",
-        f"There is no comparison with the baseline, {study.title(study.baseline)}.",
+        f"There is no comparison with the baseline, {baseline}." if study.trained else "",
         caution(study, setting, [lowest]),
     )
 

@@ -16,7 +16,7 @@ from analysis.sections.common.wording import counted, listing, paragraph, verdic
 from analysis.sections.section import Tables
 from analysis.statistics.comparisons import BETTER, WORSE, Comparison, show_p
 from study.metrics import DATED, METRICS, SLOPE, Metric
-from study.view import FLOORS, RECURSIVE, ModelName
+from study.view import FLOORS, NGRAM, RECURSIVE, TFIDF, ModelName
 
 PAPER_TABLES = {
     ("modeling", "perplexity"): 1,
@@ -58,7 +58,10 @@ def level_cell(level: Level | None, metric: Metric, comparison: Comparison | Non
 def _titles(shown: Iterable[tuple[Results, Iterable[str]]]) -> dict[str, str]:
     """Name a table's rows: trained models, then updated ones, then floors."""
     titles = {model: study.title(model) for study, models in shown for model in models}
-    order = sorted(titles, key=lambda model: (model in FLOORS, bool(ModelName(model).update)))
+    order = sorted(
+        titles,
+        key=lambda model: (model in FLOORS, model in (NGRAM, TFIDF), bool(ModelName(model).update)),
+    )
     return {model: titles[model] for model in order}
 
 
@@ -117,7 +120,7 @@ def level_notes(
 def _seed_note(study: Results, levels: dict[str, Level]) -> str:
     counts = {model: level.seeds for model, level in levels.items() if level.seeds}
     if not counts:
-        return f"{study.heading}: no trained model has a result yet."
+        return f"{study.heading}: no trained model has a result yet." if study.trained else ""
     most = max(counts.values())
     fewer = ", ".join(f"{study.title(model)} {n}" for model, n in counts.items() if n < most)
     note = f"{study.heading}: {counted(most, 'seed')}{f' ({fewer})' if fewer else ''}."

@@ -14,7 +14,9 @@ from analysis.statistics.comparisons import (
 )
 from analysis.statistics.inference import ALPHA
 from corpora.options import parse_period
-from study.metrics import SLOPE
+from study.metrics import SLOPE, Metric
+
+_MONTHS, _MOST_MONTHS = {"month": 1, "quarter": 3, "year": 12}, 36
 
 
 def paragraph(*sentences: str) -> str:
@@ -42,6 +44,18 @@ def span(study: Results, periods: int) -> str:
     """Write the length of some periods in the calendar's units, as "1 year" or "3 months"."""
     unit, count = parse_period(period_name(study))
     return counted(periods * count, unit)
+
+
+def months(study: Results, periods: int) -> str:
+    """Write an interval as a plan would: in months up to three years, so "12 months"."""
+    unit, count = parse_period(period_name(study))
+    length = periods * count * _MONTHS.get(unit, 0)
+    return counted(length, "month") if 0 < length <= _MOST_MONTHS else span(study, periods)
+
+
+def score_name(metric: Metric) -> str:
+    """Name a metric in a sentence."""
+    return {"micro_ppl": "perplexity", "top1": "accuracy"}.get(metric.name, metric.title)
 
 
 def amount(comparison: Comparison) -> str:
