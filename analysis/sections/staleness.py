@@ -179,7 +179,7 @@ def age_table(study: Results, metrics: list[Metric]) -> Table | None:
     after = _shared_start(study, main)
     levels = [one.fresh_level(after) * (1 if main is MICRO else 100) for _, one in found]
     ages = sorted({age for _, matrix in found for age in matrix.ages})
-    rows: list[list[Cell | str]] = [["(fresh level)", *(f"{level:,.1f}" for level in levels)]]
+    rows: list[list[Cell | str]] = [["(fresh level)", *(Cell(f"{level:,.1f}") for level in levels)]]
     for age in (*ages, None):
         rows.append([span(study, age) if age else "all", *(cell(one, age) for _, one in found)])
     name, what = "staleness-classifier", "A classifier's change in points"

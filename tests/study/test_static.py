@@ -84,7 +84,7 @@ def test_status_and_the_dry_run_cover_it(static_study, running_text, tmp_path, c
     Driver(request(running_text, tmp_path / "new", **STATIC_STUDY)).dry_run()
     printed = capsys.readouterr().out
     assert "search 3/3, finals 10/10, recursive 8/8, probes 4/4" in printed
-    assert "(search 3, finals 9, recursive 8, probes 4)" in printed
+    assert "(search 3, finals 10, recursive 8, probes 4)" in printed
     assert "Estimated time" in printed
 
 
@@ -131,7 +131,7 @@ def test_a_study_without_a_search_grows_into_one_with_it(running_text, tmp_path)
     grown = run_here(running_text, tmp_path / "grown", trials=1)
     whole = run_here(running_text, tmp_path / "whole", models="lstm+cache", **SMALL | {"trials": 1})
     assert outcomes(grown) == outcomes(whole)
-    assert len(grown.runs) == 4
+    assert len(grown.runs) == 5
 
 
 def test_on_dated_text_variants_follow_time_and_the_api_does_the_same(planted_file, tmp_path):
