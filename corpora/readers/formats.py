@@ -55,7 +55,7 @@ def recognise(file: File, columns: Columns, encoding: str | None) -> Recognised:
     with reading(file.place), file.open() as stream:
         start = stream.read(10_000).decode(encoding or "utf-8", "ignore").lstrip("\ufeff")
     if file.suffix == _SCRIPT:
-        return Recognised(file, TABLE if ASSIGNMENT.match(start) else OTHER)
+        return Recognised(file, TABLE if not start or ASSIGNMENT.match(start) else OTHER)
     if 10 * start.count("\0") > len(start) and not file.suffix:
         return Recognised(file, OTHER)
     start = start.replace("\r\n", "\n").replace("\r", "\n")

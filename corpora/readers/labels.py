@@ -121,6 +121,8 @@ def join_label_file(source: Source, options: CorpusOptions) -> None:
     columns = Columns(("id", "label"), named={role: name for role, name in names.items() if name})
     table = read_source(path, columns, options.encoding).rows
     lists = _split_cells(list(table["label"]), options, source.notes)
+    if not any(lists):
+        raise InputError(f"The label column of {path} is empty.")
     labels: dict[str, list[str]] = {}
     for key, row in zip(table["id"], lists, strict=True):
         labels.setdefault(_plain_id(key), []).extend(row)

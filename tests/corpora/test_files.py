@@ -171,6 +171,7 @@ def test_named_columns_beat_obvious_ones(tmp_path):
 
 BAD_FILES = [
     ("a.csv", "", "is empty"),
+    ("a.js", "", "is empty"),
     ("a.csv", "text,date\n", "no rows"),
     ("a.csv", "words,date\nhi,2000\n", "'words', 'date'.*--text-column"),
     ("a.csv", "text;when\nhi, you, there;now\n", "'text', 'when'.*--time-column"),

@@ -64,6 +64,9 @@ def test_a_label_file_is_joined_by_id(tmp_path):
     assert strings(corpus.labels) == [["y"], [], ["x", "y"]]
     with pytest.raises(InputError, match="No id in"):
         load_rows(tmp_path, records([3])[1:2], label_file=str(path))
+    write_csv(path, [{"id": i, "label": ""} for i, _ in pairs])
+    with pytest.raises(InputError, match=r"label column of .*labels\.csv is empty"):
+        load_rows(tmp_path, records([3]), label_file=str(path))
 
 
 def test_a_label_seen_only_in_test_renumbers_no_other(tmp_path):
