@@ -67,10 +67,10 @@ def _training_text(study: Results, trained: Run, with_text: bool) -> Iterator[st
         timesteps = [timestep for split in splits for timestep in split.timesteps.tolist()]
         amount = (
             f"It learnt from {counted(len(timesteps), 'document')} of "
-            f"{_span(study, min(timesteps), max(timesteps))}, in periods of {period_name(study)}."
+            f"{_span(study, min(timesteps), max(timesteps))}, dated by {period_name(study)}."
         )
     checks = "A few of them were held out, to choose the best point of training."
-    sample = f"The study took a sample of the corpus's {corpus['documents_read']:,} documents."
+    sample = f"The study used a sample of the corpus's {corpus['documents_read']:,} documents."
     is_sample = corpus["documents"] < corpus["documents_read"]
     yield paragraph(
         amount,

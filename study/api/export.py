@@ -4,6 +4,7 @@ It holds a saved model, which is all that `load_model` reads, and copies for oth
 """
 
 import os
+import shutil
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -60,6 +61,7 @@ def write_export(
             (folder / CARD).write_text(card(library), encoding="utf-8")
             # The file that `load_model` looks for goes last: once it is there, so is the rest.
             for file in sorted(folder.iterdir(), key=lambda file: file.name == VALUES):
+                shutil.copymode(folder / VALUES, file)  # safetensors makes its own files private
                 file.rename(out / file.name)
     except OSError as error:
         raise InputError(f"Cannot write {out}: {error.strerror}.") from None

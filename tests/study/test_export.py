@@ -298,6 +298,7 @@ def test_plain_transformers_and_peft_give_our_scores(small_file, tiny_model, tmp
     for name, folder in folders.items():
         export(tmp_path / "s", name, folder)
     ours = [losses(load_model(folder)) for folder in folders.values()]
+    assert len({file.stat().st_mode for file in folders["full"].iterdir()}) == 1
     assert "opens only in driftstudy" in (folders.pop("timed") / "README.md").read_text()
     theirs = in_a_process_without_us(IN_TRANSFORMERS, folders.values())
     np.testing.assert_allclose(theirs, ours[:-1], rtol=1e-5)
