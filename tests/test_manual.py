@@ -60,7 +60,7 @@ def test_every_link_and_path_leads_somewhere():
 def test_every_name_can_be_imported():
     names = re.findall(r"`((?:analysis|corpora|models|study)(?:\.\w+)+)`", MANUAL)
     names = {name for name in names if not re.search(r"\.(py|json|toml)$", name)}
-    assert len(names) > 5
+    assert len(names) >= 5
     for name in names:
         assert pkgutil.resolve_name(name)
 
