@@ -64,3 +64,16 @@ def planted_dataset(
         split = np.digitize(np.arange(len(documents)) % 10, [6, 7])
     splits = (documents.take(split == part) for part in range(3))
     return Dataset(setting, VOCABULARY, len(counts), known, TOPICS, False, *splits)
+
+
+def fashion_records(per_year=300, years=12):
+    """Texts of two labels that keep their words, two that change them, and one that is new."""
+    random, records = np.random.default_rng(0), []
+    labels = ["steady a", "steady b", "fashion a", "fashion b", "newcomer"]
+    for year in range(years):
+        for label in random.choice(labels[: 4 + (year >= 8)], per_year).tolist():
+            numbers = random.integers(40, size=2) + (6 * year if "fashion" in label else 0)
+            words = [f"{label[0]}{label[-1]}{number}" for number in numbers]
+            words += [f"filler{number}" for number in random.integers(200, size=5)]
+            records.append(Record(" ".join(random.permutation(words)), FIRST_YEAR + year, label))
+    return records

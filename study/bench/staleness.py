@@ -1,7 +1,4 @@
-"""This check runs small staleness studies of text in which nothing changes.
-
-Each has the default network, seeds and statistics, but only the LSTM, half the text and no search.
-"""
+"""This check runs the default staleness study on labelled text in which nothing changes."""
 
 import tempfile
 from collections.abc import Iterator
@@ -9,10 +6,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
 
 from analysis.results import Results
-from analysis.sections import policies, staleness
+from analysis.sections import labelling, policies, staleness
 from analysis.sections.section import Answer
 from corpora.errors import InputError
 from study.bench.null_corpora import KINDS, Pool
@@ -25,9 +23,8 @@ from study.runs.stages import finish
 from study.runs.work import Work
 from study.store.writer import FolderWriter
 
-STUDIES, MOST_FALSE = 20, 0.1
-WORDS = 15_000
-SMALL = {"budget": "quick", "settings": "staleness", "models": "lstm", "trials": 0}
+STUDIES, MOST_FALSE = 100, 0.065
+LABELS = 8
 
 
 def run_without_ray(request: Request) -> Study:
@@ -44,40 +41,47 @@ def run_without_ray(request: Request) -> Study:
     return Study(draft.path)
 
 
-def answers(file: Path, out: Path, whole: bool, **changes: Any) -> list[Answer]:
-    """Run or resume a small study of a file, and give its answers on staleness and advice.
-
-    Unless it is `whole`, it leaves out the policies, which take nine tenths of the time.
-    """
-    given = SMALL | {"corpus": {"corpus": str(file), "max_tokens": WORDS}} | changes
-    study = run_without_ray(Request(given, out, None, None if whole else "cutoffs", None))
-    headlines = [section.answer(Results(study, "lstm")) for section in (staleness, policies)]
+def answers(file: Path, out: Path, **changes: Any) -> list[Answer]:
+    """Run or resume a staleness study of a file, and give its answers on staleness and advice."""
+    given = {"settings": "staleness", "corpus": {"corpus": str(file)}} | changes
+    study = Results(run_without_ray(Request(given, out)), "lstm")
+    sections = (staleness.SECTION, labelling.PLAN, policies.SECTION)
+    headlines = [section.answer(study) for section in sections if section.applies(study)]
     return [answer for found in headlines if not isinstance(found, str) for answer in found]
 
 
-def null_answers(pool: Pool, studies: int, place: Path) -> Iterator[tuple[str, list[Answer]]]:
-    """Yield a kind of null corpus and its study's answers, taking the kinds in turn.
+def labelled(frame: pd.DataFrame, pool: Pool) -> pd.DataFrame:
+    """Label each of the pool's texts by its group of topics, so that a thread shares its label."""
+    label_of = {
+        text: f"topic {number * LABELS // len(pool.topics)}"
+        for number, rows in enumerate(pool.topics)
+        for text in pool.texts.iloc[rows]
+    }
+    return frame.assign(label=frame["text"].map(label_of))
 
-    Advice is given only where staleness is shown. The first study is whole, to check that.
-    """
+
+def null_answers(pool: Pool, studies: int) -> Iterator[tuple[str, list[Answer]]]:
+    """Yield a kind of null corpus and its study's answers, taking the kinds in turn."""
     for number in range(studies):
-        kind = list(KINDS)[-number % len(KINDS)]
-        random, corpus = np.random.default_rng(number), place / f"{number}.csv"
-        while True:
-            KINDS[kind](pool, random).to_csv(corpus, index=False)
-            try:
-                found = answers(corpus, place / str(number), whole=number == 0)
-            except InputError as error:
-                if "Too few timesteps" not in str(error):
-                    raise
-            else:
-                break
+        kind, random = list(KINDS)[-number % len(KINDS)], np.random.default_rng(number)
+        while (found := _answers_on(labelled(KINDS[kind](pool, random), pool))) is None:
+            pass
         yield kind, found
+
+
+def _answers_on(frame: pd.DataFrame) -> list[Answer] | None:
+    """Give None if the corpus has too few periods for a study."""
+    with tempfile.TemporaryDirectory() as place:
+        frame.to_csv(corpus := Path(place, "null.csv"), index=False)
+        try:
+            return answers(corpus, Path(place, "study"))
+        except InputError as error:
+            if "Too few timesteps" not in str(error):
+                raise
+            return None
 
 
 def trust_row(pool: Pool, studies: int) -> Row:
     """Count the studies that claim staleness or give advice."""
-    with tempfile.TemporaryDirectory() as place:
-        found = null_answers(pool, studies, Path(place))
-        false = sum(any(answer.shown for answer in claims) for _, claims in found)
+    false = sum(any(one.shown for one in claims) for _, claims in null_answers(pool, studies))
     return share_row("staleness or advice where nothing changes", false, studies, most=MOST_FALSE)

@@ -35,14 +35,13 @@ BUDGETS: dict[str, dict[str, Any]] = {
     },
 }
 SMALLEST_STEP, MOST_EPOCHS = 384, 4  # of `quick`, on little text
-# In a study of staleness alone, a network trains on little text at each cut-off. It must still
-# beat the n-gram model there.
+# In a study of staleness alone, a network has little text at each cut-off. At this size it still
+# beats the n-gram model there.
 STALENESS_SIZES: dict[str, dict[str, Any]] = {
     "smoke": {"corpus": {"max_tokens": 6_000}},
     "quick": {
-        "corpus": {"max_tokens": 30_000, "max_vocabulary": 1_000},
-        "network": {"tokens_per_step": SMALLEST_STEP, "epochs": MOST_EPOCHS},
-        "softmax": "tied",
+        "corpus": {"max_tokens": 1_000_000, "max_vocabulary": 8_000},
+        "network": {"units": 96, "tokens_per_step": 512, "epochs": 6},
     },
 }
 

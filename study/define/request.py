@@ -100,7 +100,7 @@ class Request:
             raise InputError("--time-limit sizes networks, and this study has none: leave it out")
         if config.time_limit:
             return sized_draft(given, self.running.resources)
-        if config.budget == "quick" and config.settings != [STALENESS]:
+        if config.budget == "quick":
             return _quick_draft(given, config)
         return new_draft(config)
 
@@ -123,7 +123,8 @@ class Request:
 def _quick_draft(given: Mapping[str, Any], config: Config) -> Draft:
     """Suit the `quick` budget to the amount of text and to the models."""
     corpus = load_corpus(corpus_options(config))
-    network = quick_training(len(corpus.words.rows.values) + len(corpus.timesteps))
+    tokens = len(corpus.words.rows.values) + len(corpus.timesteps)
+    network = {} if config.settings == [STALENESS] else quick_training(tokens)
     # Rivals are compared with one kind of output layer.
     softmax = config.softmax if has_free_heads(config) else "tied"
     config = resolve(overlay({"network": network, "softmax": softmax}, given), "quick")

@@ -33,7 +33,7 @@ from tests.studies import (
 RECORDS = planted_records((70,) * 9)
 RECORDS += [replace(record, year=2009) for record in planted_records((70,) * 9, seed=1)[-70:]]
 POLICIES = {"never", "bias", "fine-tune", "replay", "window", "retrain", "keep-current"}
-SCOPE = {"settings": "staleness", "trials": 0, "seeds": 3}
+SCOPE = {"settings": "staleness", "models": "lstm,forecast", "trials": 0, "seeds": 3}
 pytestmark = pytest.mark.slow  # they share a whole study
 TEXTS = ["the fjording of embered", "with embering and fjordish"]
 
@@ -80,9 +80,8 @@ def test_the_report_finds_the_planted_staleness_and_gives_advice(study, printed)
         "ci_high",
         "seconds",
     ]
-    assert policies.groupby("model")["policy"].agg(set).to_dict() == dict.fromkeys(
-        ("lstm", "forecast"), POLICIES
-    )
+    followed = policies.groupby("model")["policy"].agg(set).to_dict()
+    assert followed == {"lstm": POLICIES, "forecast": POLICIES, "ngram": {"never", "retrain"}}
     for _, rows in policies.groupby("model"):
         never = rows.query("policy == 'never'").squeeze()
         assert (never["every"], never["seconds"]) == (0, 0)
@@ -134,7 +133,7 @@ def test_test_text_changes_no_setting_no_advice_and_no_earlier_score(study, tmp_
     early = planted_records((70,) * 9, seed=2)[:70]
     changed = RECORDS[:-70] + [replace(record, year=2009) for record in early]
     corpus = write_corpus(tmp_path / "planted.csv", changed)
-    other = run_here(corpus, tmp_path / "study", models="forecast", **SCOPE | {"seeds": 1})
+    other = run_here(corpus, tmp_path / "study", **SCOPE | {"models": "forecast", "seeds": 1})
     first_seed = Study(study.path)
     first_seed.definition = first_seed.definition.replace(config=first_seed.config.replace(seeds=1))
     before, after = (courses_of(one, "forecast") for one in (first_seed, other))
@@ -148,7 +147,7 @@ def test_test_text_changes_no_setting_no_advice_and_no_earlier_score(study, tmp_
         )
     for choose in (best_course, advised_course):
         assert before.index(choose(before)) == after.index(choose(after))
-    tuned = {key: found for key, found in outcomes(other).items() if "/trial0_" in key}
+    tuned = {key: found for key, found in outcomes(other).items() if "forecast/trial0_" in key}
     assert len(tuned) == 5
     assert tuned.items() <= outcomes(study).items()
 
@@ -225,9 +224,10 @@ def test_an_unfinished_study_is_reported(study, lost, tmp_path):
     copy = shutil.copytree(study.path, tmp_path / "copy")
     for path in copy.glob(f"runs/{lost}"):
         shutil.rmtree(path)
-    summary = fill_sections([Results(Study(copy), "lstm")])[0].prose[0]
-    assert "unfinished" in summary.warnings[0]
-    assert ("No advice yet" in summary.answer) == lost.startswith(("*/*/*", "[cr]"))
+    filled = {one.section.name: one for one in fill_sections([Results(Study(copy), "lstm")])}
+    assert "unfinished" in filled["summary"].prose[0].warnings[0]
+    advice = filled["policies"].prose[0].answer
+    assert ("No advice yet" in advice) == lost.startswith(("*/*/*", "[cr]"))
 
 
 @viewing.needs_chromium
