@@ -20,7 +20,6 @@ from corpora.dataset import (
     Integers,
     Split,
     Written,
-    is_held_out,
 )
 from corpora.description import Description
 from corpora.errors import InputError
@@ -28,7 +27,7 @@ from corpora.fingerprint import row_hashes
 from corpora.measures.summary import summarise
 from corpora.ragged import Ragged, Strings
 from corpora.splits.assignment import RUNNING_TEXT, SETTINGS, SPLIT_NAMES, STALENESS
-from corpora.splits.staleness import staleness_split
+from corpora.splits.staleness import staleness_split, vocabulary_rows
 from corpora.text.encoding import as_documents, build_vocabulary, ended_tokens, token_table
 from corpora.text.subwords import Merges, learn_merges, split_words
 from corpora.time.timeline import Timeline
@@ -134,7 +133,7 @@ class Corpus:
         size, learnt_from = self.facts.get("subwords"), self._members(setting)[TRAIN]
         if setting == STALENESS:
             size = size or np.clip(self.max_vocabulary or np.inf, _FEWEST_SUBWORDS, _MOST_SUBWORDS)
-            learnt_from = learnt_from[~is_held_out(self.clusters[learnt_from])]
+            learnt_from = vocabulary_rows(learnt_from, self.clusters)
         words, merges = self.words.take(learnt_from), None
         limits = self.min_count, self.max_vocabulary
         if size:

@@ -72,8 +72,8 @@ def fashion_records(per_year=300, years=12):
     labels = ["steady a", "steady b", "fashion a", "fashion b", "newcomer"]
     for year in range(years):
         for label in random.choice(labels[: 4 + (year >= 8)], per_year).tolist():
-            numbers = random.integers(40, size=2) + (6 * year if "fashion" in label else 0)
-            words = [f"{label[0]}{label[-1]}{number}" for number in numbers]
+            number = random.integers(40) + (8 * year if "fashion" in label else 0)
+            words = [f"{label[0]}{label[-1]}{number}"]
             words += [f"filler{number}" for number in random.integers(200, size=5)]
             records.append(Record(" ".join(random.permutation(words)), FIRST_YEAR + year, label))
     return records

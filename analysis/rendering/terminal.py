@@ -53,7 +53,10 @@ def print_answers(console: Console, sections: list[FilledSection]) -> None:
         # The first study's subject has explained the terms, so the others only name their text.
         subject = prose.subject if prose is summary.prose[0] else prose.subject.split(". ")[0] + "."
         _say(console, subject, heading=f"{prose.study.heading}:" if several else "")
-        _say(console, prose.answer, "bold")
+        for text in prose.paragraphs:
+            if prose.paragraphs[1:]:
+                console.print()
+            _say(console, text, "bold")
         for warning in prose.warnings[: 1 if several else _MAIN_CAVEATS]:
             _say(console, warning, "yellow")
     tables = [table for filled in sections for table in filled.tables]

@@ -110,7 +110,7 @@ class Matrix:
         value, low, high = self._in_percent(
             found.value + np.array([0, -found.margin, found.margin])
         )
-        return value, low, high
+        return float(value), float(low), float(high)
 
     def excesses(self, timesteps: int) -> Floats:
         """Give every cut-off's excess in those units [cut-offs, timesteps], NaN without text."""

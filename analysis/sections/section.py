@@ -37,14 +37,17 @@ class Answer:
         return cls(question, comparison.model, shown, *comparison.percents, sentence)
 
 
-Headline = str | Sequence[Answer]  # plain text where there is nothing to claim
+Headline = str | Sequence[Answer | str]  # plain text where there is nothing to claim
+
+
+def paragraphs_of(headline: Headline) -> list[str]:
+    """Give a headline's text, with a paragraph for each answer."""
+    parts = [headline] if isinstance(headline, str) else headline
+    return [part if isinstance(part, str) else part.sentence for part in parts if part]
 
 
 def text_of(headline: Headline) -> str:
-    """Give a headline's sentences."""
-    if isinstance(headline, str):
-        return headline
-    return paragraph(*(answer.sentence for answer in headline))
+    return paragraph(*paragraphs_of(headline))
 
 
 @dataclass(frozen=True)
@@ -80,8 +83,8 @@ class Prose:
     def __init__(self, section: Section, study: Results) -> None:
         self.study, self.subject = study, section.subject(study)
         headline = section.answer(study)
-        self.answer = text_of(headline)
-        self.records = [] if isinstance(headline, str) else list(headline)
+        self.answer, self.paragraphs = text_of(headline), paragraphs_of(headline)
+        self.records = [part for part in headline if isinstance(part, Answer)]
         self.warnings = list(section.warnings(study))
         texts = ((heading, paragraph(*sentences)) for heading, sentences in section.findings(study))
         self.findings = [(heading, text) for heading, text in texts if text]

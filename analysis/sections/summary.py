@@ -11,7 +11,7 @@ from analysis.sections.common.leaks import caution
 from analysis.sections.common.names import corpus_name, description, introduced
 from analysis.sections.common.perplexity import best_model
 from analysis.sections.common.wording import amount, counted, paragraph
-from analysis.sections.section import Findings, Section, text_of
+from analysis.sections.section import Findings, Headline, Section, paragraphs_of, text_of
 from analysis.statistics.comparisons import BETTER
 from study.metrics import KNOWN, MICRO
 from study.view import FLOORS, STALENESS
@@ -57,10 +57,10 @@ def subject(study: Results) -> str:
     )
 
 
-def answer(study: Results) -> str:
+def answer(study: Results) -> Headline:
     """Name the best trained model, and an updated one if it has the lowest perplexity of all."""
     if (setting := study.main_setting) == STALENESS:
-        return text_of(staleness.answer(study))
+        return paragraphs_of(staleness.answer(study))
     best = best_model(study, setting, partial(introduced, study))
     return paragraph(text_of(best), _best_updated(study, setting))
 

@@ -27,6 +27,7 @@ from corpora.splits.schedule import NOT_RETRAINED, Schedule, retrained_until
 MOST_TEST_UPDATES = 8  # a longer future gets a longer interval between updates
 MULTIPLES = (1, 2, 4)  # of that shortest interval, which are compared
 CUTOFF_SHARE = 0.5  # of the text that the earliest possible cut-off could train on
+VOCABULARY_SHARE = 1 / 3  # of that text, from which the subwords are learnt
 CHECKED_SHARE, MOST_CHECKED = 0.03, 2_000  # of documents, for a new training's validation checks
 
 
@@ -48,6 +49,16 @@ def staleness_split(prediction: Split, timesteps: Integers) -> Split:
         )
     codes = np.select([timesteps < known[-count], timesteps <= known[-1]], [TRAIN, VALID], TEST)
     return Split(np.where(used, codes, UNUSED), int(known[-count]))
+
+
+def vocabulary_rows(training: Integers, clusters: Integers) -> Integers:
+    """Choose the rows that the subwords are learnt from: the earliest, which no cut-off trains on.
+
+    Subwords spell their own text in fewer pieces than any other. A cut-off that trained on it
+    would expect too few pieces, and so would seem stale even if nothing changed.
+    """
+    rows = training[~is_held_out(clusters[training])]
+    return rows[: math.ceil(VOCABULARY_SHARE * len(rows))]
 
 
 def all_text(data: Dataset) -> Documents:

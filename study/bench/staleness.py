@@ -47,7 +47,7 @@ def answers(file: Path, out: Path, **changes: Any) -> list[Answer]:
     study = Results(run_without_ray(Request(given, out)), "lstm")
     sections = (staleness.SECTION, labelling.PLAN, policies.SECTION)
     headlines = [section.answer(study) for section in sections if section.applies(study)]
-    return [answer for found in headlines if not isinstance(found, str) for answer in found]
+    return [answer for found in headlines for answer in found if isinstance(answer, Answer)]
 
 
 def labelled(frame: pd.DataFrame, pool: Pool) -> pd.DataFrame:

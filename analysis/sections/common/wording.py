@@ -16,7 +16,7 @@ from analysis.statistics.inference import ALPHA
 from corpora.options import parse_period
 from study.metrics import SLOPE, Metric
 
-_MONTHS, _MOST_MONTHS = {"month": 1, "quarter": 3, "year": 12}, 36
+_MONTHS, _MOST_MONTHS = {"month": 1, "quarter": 3, "year": 12}, 48
 
 
 def paragraph(*sentences: str) -> str:
@@ -47,7 +47,7 @@ def span(study: Results, periods: int) -> str:
 
 
 def months(study: Results, periods: int) -> str:
-    """Write an interval as a plan would: in months up to three years, so "12 months"."""
+    """Write an interval as a plan would: in months up to four years, so "12 months"."""
     unit, count = parse_period(period_name(study))
     length = periods * count * _MONTHS.get(unit, 0)
     return counted(length, "month") if 0 < length <= _MOST_MONTHS else span(study, periods)
