@@ -104,6 +104,18 @@ def meaning(
 
 
 @app.command()
+@with_plain_errors
+def staleness(
+    corpora: Annotated[list[Path], typer.Argument(help="JSON lines, with text, date and labels.")],
+    tenfold: Annotated[bool, typer.Option("--tenfold", help="Also on ten times the text.")] = False,
+) -> None:
+    """Time the default staleness study, and check its floors."""
+    from study.bench.default_study import rows
+
+    _print_checks(rows(corpora, tenfold))
+
+
+@app.command()
 def yardstick(
     parts: Annotated[list[Part] | None, typer.Argument(help="By default, all.")] = None,
     records: RecordsOption = Records.reddit,

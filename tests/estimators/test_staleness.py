@@ -51,7 +51,7 @@ def test_a_gpu_changes_no_default_and_networks_join_at_their_own_size(planted_fi
 
 def test_the_first_answer_is_in_years_and_points(study):
     classifier, counting = staleness.answer(study)
-    assert (classifier.model, classifier.shown, counting.shown) == ("tfidf", True, True)
+    assert (classifier.model, classifier.shown, counting.model) == ("tfidf", True, "ngram")
     told = r"After one year, accuracy is (\S+) points lower \((\S+) to (\S+)\); after two, (\S+) "
     value, low, high, later = map(float, re.search(told, classifier.sentence).groups())
     assert low < value < high

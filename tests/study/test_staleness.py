@@ -58,6 +58,7 @@ def printed(study):
 
 def test_the_report_finds_the_planted_staleness_and_gives_advice(study, printed):
     assert "LSTM goes stale" in printed
+    assert "Kneser-Ney goes stale" in (study.path / "report/index.html").read_text()
     assert re.search(r"Update \w+ every (2 )?years? by .* within 2% of the best", printed)
     cells = pd.read_csv(study.path / "report/staleness.csv")
     columns = "corpus model trained_until period age ppl excess_percent ci_low ci_high"
