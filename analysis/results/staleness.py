@@ -168,12 +168,25 @@ class Matrix:
         """Estimate the stale models' rate less the fresh one's, over all ages."""
         return paired_gap(self._with_luck(self.all_ages, self._period_noise))
 
+    def _lasting_luck(self, stale: Stale) -> float:
+        """Give the share of the cut-offs' luck that stays in a gap.
+
+        A cut-off is the fresh one in one period and an older one in others, so some of it cancels.
+        """
+        weights: dict[int, float] = defaultdict(float)
+        for period, cutoffs in stale.items():
+            weights[self.fresh(period)] -= 1
+            for cutoff in cutoffs:
+                weights[cutoff] += 1 / len(cutoffs)
+        return sum(map(abs, weights.values())) / (2 * len(stale))
+
     def excess(self, stale: Stale) -> Estimate:
         """Estimate the same for some cells.
 
         They are too few to show the noise of their periods, so that is taken from all ages.
         """
-        return level(self._with_luck(stale, self._period_noise * math.sqrt(1 + 1 / len(stale))))
+        spread = math.sqrt(self._lasting_luck(stale) ** 2 + 1 / len(stale))
+        return level(self._with_luck(stale, self._period_noise * spread))
 
     @cached_property
     def by_age(self) -> dict[int, Estimate]:
@@ -265,11 +278,12 @@ class Matrix:
                 [hits[old][:, rows] - fresh[:, rows] for old in cutoffs], axis=0
             )
         compared, found = pairs["timestep"].isin(self.all_ages).to_numpy(), {}
+        lasting = self._lasting_luck(self.all_ages)
         for label in np.unique(labels[compared]).tolist():
             kept = pairs[compared & (labels == label)]
             sample = Sample(kept["timestep"], kept["cluster"], kept["documents"])
             gap = sample.measure(gaps[:, kept.index], mean_rate, self.seeds)
-            estimate = paired_gap(replace(gap, luck=period_noise(gap)))
+            estimate = paired_gap(replace(gap, luck=lasting * period_noise(gap)))
             found[label] = RecallGap(len(kept), float(fresh[:, kept.index].mean()), estimate)
         return found
 

@@ -129,7 +129,10 @@ def _plan_answer(study: Results, model: str) -> Headline:
             f"Label {plan} to stay within {found.margin:.1f} points.",
         ]
     elif len(study.tested_periods(STALENESS)) < 2:
-        sentences = ["No plan can be tested: in a single test period, no new label can be used."]
+        sentences = [
+            "No plan can be tested: in a single test period, no new label can be used.",
+            "An earlier --train-until would leave more.",
+        ]
     elif gain.outcome != BETTER:
         sentences = [opening, f"{tested}: {verdict(gain)}."]
     else:

@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
+import torch
 from scipy import sparse
 
 from corpora.dataset import Dataset, Documents, Integers
@@ -69,8 +70,8 @@ class TextClassifier:
             targets[
                 np.repeat(np.arange(len(documents)), np.diff(documents.label_offsets)), columns
             ] = 1
-        random.seed(seed)
-        np.random.seed(seed)  # for a classifier that draws from the global generators
+        for seed_globally in (random.seed, np.random.seed, torch.manual_seed):
+            seed_globally(seed)
         with self._blamed("could not be made"):
             self.estimator = spec.build(recipe, self._multi_label, seed, device)
         with self._blamed("failed in fit", spec.multi_label_hint if self._multi_label else ""):

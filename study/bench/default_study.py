@@ -81,9 +81,10 @@ def _excess_row(name: str, study: Results) -> Iterator[Row]:
     matrix = matrices(study, MICRO)["ngram"]
     if AGE in matrix.ages:
         value, low, high = matrix.percents(matrix.by_age[AGE])
+        verdict = "shown" if matrix.is_stale else "not shown"
         yield Row(
             f"{name}: excess of ngram at {AGE} periods",
-            f"{value:.1f}% ({low:.1f} to {high:.1f}), {'shown' if matrix.is_stale else 'not shown'}",
+            f"{value:.1f}% ({low:.1f} to {high:.1f}), {verdict}",
             "shown, with an interval narrower than a third of it",
             matrix.is_stale and high - low < value / 3,
         )
@@ -98,7 +99,9 @@ def _tfidf_row(corpus: Path, out: Path) -> Row:
     assert data.written is not None
     train, test = data.written.one_each(data.train), data.test.labelled()
     known, future = (data.written.texts(data.written.numbers_of(part)) for part in (train, test))
-    plain = make_pipeline(TfidfVectorizer(), LogisticRegression(C=10)).fit(known, train.labels)
+    plain = make_pipeline(TfidfVectorizer(), LogisticRegression(C=10, max_iter=300)).fit(
+        known, train.labels
+    )
     theirs = 100 * plain.score(future, test.labels)
     measured = f"{ours:.1f}%; plain scikit-learn {theirs:.1f}%"
     target = "at most a point below it"

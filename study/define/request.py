@@ -41,6 +41,14 @@ from study.store.ids import (
 )
 
 _MAY_GROW = ("models", "classifiers", "settings", "trials", "seeds", "probes")
+FEWEST_TEST_PERIODS = 3  # of a study of staleness
+_SHORTER = {
+    "decade": "5y",
+    "5 years": "year",
+    "year": "quarter",
+    "quarter": "month",
+    "month": "week",
+}
 
 
 @dataclass(frozen=True)
@@ -100,9 +108,10 @@ class Request:
             raise InputError("--time-limit sizes networks, and this study has none: leave it out")
         if config.time_limit:
             return sized_draft(given, self.running.resources)
-        if config.budget == "quick":
-            return _quick_draft(given, config)
-        return new_draft(config)
+        draft = _budget_draft(given, config)
+        if config.settings == [STALENESS] and not config.corpus.period:
+            return _with_test_periods(given, draft)
+        return draft
 
     def scope(self, definition: Definition) -> Scope:
         """Say which runs to work on. Naming some of the models or settings leaves the rest."""
@@ -118,6 +127,24 @@ class Request:
         classifiers = tidy_names(self.given.get("classifiers", definition.config.classifiers))
         floors = {NGRAM, TFIDF, *FLOORS}
         return Scope({*named, *trained, *followed, *classifiers, *floors, CORPUS}, settings, stages)
+
+
+def _with_test_periods(given: Mapping[str, Any], draft: Draft) -> Draft:
+    """Take shorter periods, as far as the dates allow, until a plan can be followed in the test."""
+    tested = set(draft.datasets[STALENESS].test.timesteps.tolist())
+    if len(tested) >= FEWEST_TEST_PERIODS or not (period := _SHORTER.get(draft.corpus["period"])):
+        return draft
+    shorter = overlay(given, {"corpus": {"period": period}})
+    try:
+        found = _budget_draft(shorter, resolve(shorter, draft.config.budget))
+    except InputError:  # such as for dates that are only years
+        return draft
+    loses_texts = found.corpus["documents_read"] < draft.corpus["documents_read"]
+    return draft if loses_texts else _with_test_periods(given, found)
+
+
+def _budget_draft(given: Mapping[str, Any], config: Config) -> Draft:
+    return _quick_draft(given, config) if config.budget == "quick" else new_draft(config)
 
 
 def _quick_draft(given: Mapping[str, Any], config: Config) -> Draft:

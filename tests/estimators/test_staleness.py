@@ -125,3 +125,15 @@ def test_test_labels_do_not_choose_the_plan(study, tmp_path):
         write_corpus(tmp_path / "c.csv", records), tmp_path / "s", "labelling", **DEFAULT
     )
     assert label_plans(Results(other, "lstm"), "tfidf").chosen == label_plans(study, "tfidf").chosen
+
+
+@pytest.mark.parametrize(
+    ("spelling", "given", "period"),
+    [("{}-{:02}-15", None, "quarter"), ("{}-{:02}-15", "year", "year"), ("{}", None, "year")],
+)
+def test_periods_are_shortened_until_a_plan_can_be_tested(tmp_path, spelling, given, period):
+    records = enumerate(fashion_records(60, years=8))
+    dated = [replace(one, year=spelling.format(one.year, 1 + n % 12)) for n, one in records]
+    corpus = write_corpus(tmp_path / "c.csv", dated)
+    draft = drafted(corpus, tmp_path / "s", corpus={"period": given}, **DEFAULT)
+    assert draft.corpus["period"] == period
