@@ -28,9 +28,9 @@ def _question(studies: list[Results]) -> str:
     names = listing(corpora if len(corpora) > 1 else map(corpus_name, corpora.values()))
     if not any(study.settings for study in studies):
         return f"How does a model age on {names}, and how is it kept current?"
-    return (
-        f"Does modelling time help on {names}?" if dated else f"Which model predicts {names} best?"
-    )
+    if any(study.trained for study in dated):
+        return f"Does modelling time help on {names}?"
+    return f"Which model predicts {names} best?"
 
 
 def _parts(table: Table) -> list[tuple[Table, bool]]:

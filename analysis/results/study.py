@@ -73,10 +73,10 @@ class Results:
         definition = folder.definition
         self.trained = list(map(ModelName, definition.of_kind("network")))
         self.counting = list(map(ModelName, definition.of_kind("counts")))
-        # The user's first comes first, and the floor last.
-        self.classifiers = sorted(
-            map(ModelName, definition.of_kind("classifier")), key=TFIDF.__eq__
-        )
+        # Those that have labels to learn from in some setting: the user's first, the floor last.
+        searched = {search.model for search in folder.searches}
+        classifiers = (name for name in definition.of_kind("classifier") if name in searched)
+        self.classifiers = sorted(map(ModelName, classifiers), key=lambda name: name == TFIDF)
         if not self.trained and baseline == BASELINE:
             self.baseline = self.counting[0]
         self.updated = [model for model in self.models if model.update]

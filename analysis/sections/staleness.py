@@ -138,10 +138,16 @@ def _headlined(study: Results) -> list[tuple[str, Matrix]]:
 
 def answer(study: Results) -> Headline:
     """Say how fast the main classifier and the main language model go stale."""
-    return [
+    answers: list[Answer | str] = [
         Answer("stale", m, one.is_stale, *one.percents(one.overall), _sentence(study, m, one))
         for m, one in _headlined(study)
-    ] or "No model has been trained at every cut-off yet."
+    ] or ["No model has been trained at every cut-off yet."]
+    if why := study.folder.definition.unlabelled.get(STALENESS):
+        answers.append(
+            f"No classifier was studied, since {why}. Choose a --train-until that leaves labels "
+            "on both sides."
+        )
+    return answers
 
 
 def _findings(study: Results) -> Findings:

@@ -137,3 +137,11 @@ def test_periods_are_shortened_until_a_plan_can_be_tested(tmp_path, spelling, gi
     corpus = write_corpus(tmp_path / "c.csv", dated)
     draft = drafted(corpus, tmp_path / "s", corpus={"period": given}, **DEFAULT)
     assert draft.corpus["period"] == period
+
+
+def test_labels_that_end_before_the_test_are_named_as_the_cause(tmp_path):
+    records = [replace(r, label="") if r.year > 2009 else r for r in fashion_records(40)]
+    folder = run_here(
+        write_corpus(tmp_path / "c.csv", records), tmp_path / "s", "finals", **DEFAULT
+    )
+    assert "no test document has a label" in staleness.answer(Results(folder, "lstm"))[-1]
