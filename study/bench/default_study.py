@@ -60,7 +60,7 @@ def study_cost(corpus: Path, out: Path) -> Cost:
 
 def tenfold(corpus: Path, out: Path) -> Path:
     """Write ten times the texts. A new one has alternate words of two with one year and label."""
-    frame = pd.read_json(corpus, lines=True, dtype=False, convert_dates=False)
+    frame = pd.read_json(corpus, lines=True, dtype=False)
     random = np.random.default_rng(0)
     words, parts = frame["text"].str.split(), [frame]
     alike = frame.groupby(
