@@ -6,6 +6,7 @@ import torch
 from corpora.errors import InputError
 from models.pretrained.source import find_snapshot, locate
 from models.pretrained.spec import Pretrained
+from tests.planted import VOCABULARY
 
 END_OF_TEXT = "<|endoftext|>"
 SIZES = {"hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2}
@@ -44,6 +45,28 @@ def write_tiny_model(folder, architecture="gpt2", seed=0):
     with torch.random.fork_rng():
         torch.manual_seed(seed)
         transformers.AutoModelForCausalLM.from_config(config).save_pretrained(folder)
+    return str(folder)
+
+
+def write_tiny_encoder(folder, architecture="bert"):
+    """It knows the planted words, reads 32 tokens, and has a pretraining head but no pooler."""
+    import tokenizers
+    import transformers
+
+    special = {"cls_token": "[CLS]", "pad_token": "[PAD]", "unk_token": "[UNK]"}
+    words = {word: n for n, word in enumerate([*special.values(), *VOCABULARY])}
+    inner = tokenizers.Tokenizer(tokenizers.models.WordLevel(words, "[UNK]"))
+    inner.pre_tokenizer = tokenizers.pre_tokenizers.Whitespace()
+    inner.post_processor = tokenizers.processors.TemplateProcessing(
+        "[CLS] $A", special_tokens=[("[CLS]", 0)]
+    )
+    transformers.PreTrainedTokenizerFast(tokenizer_object=inner, **special).save_pretrained(folder)
+    sizes = {"hidden_size": 48, "num_hidden_layers": 1, "num_attention_heads": 2}
+    sizes |= {"intermediate_size": 16, "max_position_embeddings": 34, "vocab_size": len(words)}
+    config = transformers.AutoConfig.for_model(architecture, **sizes, pad_token_id=1)
+    with torch.random.fork_rng():
+        torch.manual_seed(0)
+        transformers.AutoModelForMaskedLM.from_config(config).save_pretrained(folder)
     return str(folder)
 
 

@@ -87,8 +87,9 @@ def _pretrained(study: Results, setting: str, metric: Metric, winner: str, loser
     tested = study.tested_periods(setting)
     if not (seen := seen_periods(study.folder, winner, tested)):
         return ""
-    ours, theirs = (study.networks[setting].get(ModelName(m).parent) for m in (winner, loser))
-    if ours and ours.is_like(theirs):
+    entries = (study.folder.models.get(ModelName(model).parent) for model in (winner, loser))
+    ours, theirs = (entry and entry.pretrained and entry.pretrained.source for entry in entries)
+    if ours == theirs:
         return ""
     unseen = tested[len(seen) :]
     if unseen and study.beats(setting, metric, winner, loser, unseen):

@@ -11,8 +11,13 @@ from study.view import ModelName
 
 
 def pretrained_models(study: Results) -> list[ModelName]:
-    """List the trained models that start from pretrained weights."""
-    return [model for model in study.trained if study.folder.models[model].pretrained]
+    """List the networks and the classifiers that start from pretrained weights."""
+    return [m for m in (*study.trained, *study.classifiers) if study.folder.models[m].pretrained]
+
+
+def pretrained_networks(study: Results) -> list[ModelName]:
+    """List those of them that have a perplexity."""
+    return [model for model in pretrained_models(study) if model in study.trained]
 
 
 def cutoff_of(study: Results, model: str) -> str | None:
@@ -39,7 +44,7 @@ class Side:
 
 def sides(study: Results) -> Iterator[tuple[Side, Side]]:
     """Split each setting's test periods at each cut-off that falls inside them."""
-    by_cutoff = {cutoff_of(study, model): model for model in pretrained_models(study)}
+    by_cutoff = {cutoff_of(study, model): model for model in pretrained_networks(study)}
     for setting in study.all_settings:
         tested = study.tested_periods(setting)
         for cutoff in sorted(filter(None, by_cutoff)):
@@ -53,7 +58,7 @@ def sides(study: Results) -> Iterator[tuple[Side, Side]]:
 
 def _side(study: Results, setting: str, cutoff: str, name: str, periods: list[int]) -> Side:
     measured, baseline = study.measure(setting, MICRO, periods), study.baseline
-    parents = [model for model in pretrained_models(study) if cutoff_of(study, model) == cutoff]
+    parents = [model for model in pretrained_networks(study) if cutoff_of(study, model) == cutoff]
     gaps = {}
     if baseline in measured:
         gaps = {

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from analysis.results import Results
-from analysis.results.pretraining import pretrained_models
+from analysis.results.pretraining import pretrained_networks
 from analysis.results.recipes import overrides, trained_recipes
 from analysis.sections.common.leaks import exposed_settings
-from analysis.sections.common.names import ADAPTATIONS, corpus_name
+from analysis.sections.common.names import ADAPTATIONS, corpus_name, encoder_adaptation
 from analysis.sections.common.wording import counted, listing, paragraph
 from analysis.sections.section import Section
 from study.metrics import MICRO
@@ -53,7 +53,7 @@ def _text(study: Results, settings: list[str]) -> list[str]:
     if study.dated:
         steps = counted(len(corpus["timeline"]), "period")
         size += f", in {steps} from {study.period(0)} to {study.period(-1)}"
-    verb = "evaluated" if pretrained_models(study) else "trained"
+    verb = "evaluated" if pretrained_networks(study) else "trained"
     sentences = [f"We {verb} {names} on {corpus_name(study)}: {size}."]
     if corpus["shuffle_dates"]:
         sentences.append("As a placebo, dates were shuffled.")
@@ -134,19 +134,24 @@ def _counting(study: Results, settings: list[str]) -> list[str]:
 
 
 def _pretraining(study: Results, settings: list[str]) -> list[str]:
-    sentences = []
-    for model in (m for m in pretrained_models(study) if m in _models(study, settings)):
-        entry = study.folder.definition.pretraining(model)
-        adaptation = study.networks[settings[0]][model].adaptation
-        revision = f" (revision {entry.revision})" if entry.revision else ""
-        leak = "may include" if exposed_settings(study, model) else "precedes all"
-        sentences.append(
-            f"{study.title(model)} was {entry.source}{revision}, {ADAPTATIONS[adaptation]}; its "
-            f"pretraining (cut-off: {entry.cutoff or 'unknown'}) {leak} test text."
-        )
+    sentences = [
+        _origin(study, model, ADAPTATIONS[study.networks[settings[0]][model].adaptation])
+        for model in pretrained_networks(study)
+        if model in _models(study, settings)
+    ]
     if sentences:
         sentences.append("A pretrained model read the same words with its own tokeniser.")
     return sentences
+
+
+def _origin(study: Results, model: str, adaptation: str) -> str:
+    entry = study.folder.definition.pretraining(model)
+    revision = f" (revision {entry.revision})" if entry.revision else ""
+    leak = "may include" if exposed_settings(study, model) else "precedes all"
+    return (
+        f"{study.title(model)} was {entry.source}{revision}, {adaptation}; its "
+        f"pretraining (cut-off: {entry.cutoff or 'unknown'}) {leak} test text."
+    )
 
 
 def _span(counts: list[int], noun: str) -> str:
@@ -242,6 +247,11 @@ def _classifiers(study: Results, settings: list[str]) -> list[str]:
     return [
         f"{listing(map(study.title, models))} classified the texts as written, without dates.",
         "TF-IDF fed a linear support vector machine." if TFIDF in models else "",
+        *(
+            _origin(study, model, encoder_adaptation(study, model))
+            for model in models
+            if study.folder.models[model].pretrained
+        ),
         f"{listing(map(study.title, searched))} had {trials}, scored on validation text."
         if searched
         else "",

@@ -6,7 +6,7 @@ from typing import Any
 
 from analysis.rendering.table import BLANK, Column, Table, text_columns
 from analysis.results import Results
-from analysis.results.pretraining import pretrained_models
+from analysis.results.pretraining import pretrained_networks
 from analysis.results.searches import STILL_FALLING, TRIALS_FOR_IMPORTANCE, searches
 from analysis.sections.common.search_figure import search_figure
 from analysis.sections.common.tables import choice_notes, parameter_count
@@ -76,7 +76,7 @@ def configurations_table(study: Results, setting: str) -> Table:
     if not study.config.trials:
         columns, notes = columns[:2], ["There was no search: each model used its recipe."]
         rows = [[study.title(m), parameter_count(study, setting, m)] for m in study.trained]
-    if pretrained_models(study):
+    if pretrained_networks(study):
         notes.append("A pretrained model's parameters include those that stay frozen.")
     notes += choice_notes(study, setting) if setting == "prediction" else []
     caption = f"Chosen configurations on {study.heading}: {setting}"

@@ -82,7 +82,7 @@ class TextClassifier:
         try:
             with warnings.catch_warnings(action="ignore"):  # a study fits it dozens of times
                 yield
-        except (InputError, MemoryError):
+        except (InputError, MemoryError, torch.OutOfMemoryError):
             raise
         except (Exception, SystemExit) as error:  # the user's code may raise anything
             cause = " ".join(f"{type(error).__name__}: {error}".split())[:400].rstrip(".:")

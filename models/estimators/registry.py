@@ -2,11 +2,12 @@
 
 from corpora.errors import InputError
 from models.estimators.classifier import ClassifierSpec
+from models.estimators.encoder import Encoder
 from models.estimators.own import OwnClassifier
 from models.estimators.tfidf import Tfidf
 from models.recipe import Recipe
 
-CLASSIFIERS: dict[str, ClassifierSpec] = {"tfidf": Tfidf()}
+CLASSIFIERS: dict[str, ClassifierSpec] = {"tfidf": Tfidf(), "encoder": Encoder()}
 
 
 def find_classifier(name: str, recipe: Recipe | None = None) -> ClassifierSpec:

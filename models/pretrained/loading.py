@@ -12,7 +12,7 @@ from corpora.errors import InputError
 from models.own_tokens import Tokeniser
 from models.pretrained.source import locate
 
-_SAFE: dict[str, Any] = {"trust_remote_code": False, "local_files_only": True}
+SAFE: dict[str, Any] = {"trust_remote_code": False, "local_files_only": True}
 _KEYS_SHOWN = 3
 _DROPOUT_KEY = re.compile(r"(dropout|pdrop|dropout_prob|dropout_rate)$")
 
@@ -35,7 +35,7 @@ def quiet_transformers() -> Iterator[Any]:
 
 
 @contextmanager
-def _loading(snapshot: str) -> Iterator[Any]:
+def loading(snapshot: str, kind: str = "a causal language model") -> Iterator[Any]:
     """Yield a quiet `transformers`, and word whatever goes wrong."""
     locate(snapshot)
     try:
@@ -48,7 +48,7 @@ def _loading(snapshot: str) -> Iterator[Any]:
         if "trust_remote_code" in str(error):
             why = "it needs code of its own, which driftstudy never runs"
         name = snapshot.rpartition("@")[0]
-        raise InputError(f"{name} cannot be loaded as a causal language model: {why}") from None
+        raise InputError(f"{name} cannot be loaded as {kind}: {why}") from None
 
 
 class Sizes(NamedTuple):
@@ -62,8 +62,8 @@ class Sizes(NamedTuple):
 @cache
 def sizes_of(snapshot: str) -> Sizes:
     """Measure a model without its weights."""
-    with _loading(snapshot) as transformers:
-        config = transformers.AutoConfig.from_pretrained(locate(snapshot), **_SAFE)
+    with loading(snapshot) as transformers:
+        config = transformers.AutoConfig.from_pretrained(locate(snapshot), **SAFE)
         if getattr(config.get_text_config(), "hidden_size_per_layer_input", None):
             raise InputError(
                 f"{snapshot.rpartition('@')[0]} cannot be used: it has embeddings for each layer, "
@@ -79,9 +79,9 @@ def sizes_of(snapshot: str) -> Sizes:
 
 def load_network(snapshot: str, dropout: float = 0.0) -> Any:
     """Load the causal model in float32, with every dropout of its configuration at one rate."""
-    with _loading(snapshot) as transformers:
+    with loading(snapshot) as transformers:
         folder = locate(snapshot, weights=True)
-        config = transformers.AutoConfig.from_pretrained(folder, **_SAFE)
+        config = transformers.AutoConfig.from_pretrained(folder, **SAFE)
         for key, value in config.to_dict().items():
             if _DROPOUT_KEY.search(key) and type(value) in (int, float):
                 setattr(config, key, float(dropout))
@@ -93,17 +93,21 @@ def load_network(snapshot: str, dropout: float = 0.0) -> Any:
             dtype=torch.float32,
             use_kernels=False,  # which are code from the Hub
             output_loading_info=True,
-            **_SAFE,
+            **SAFE,
         )
-    if missing := report["missing_keys"]:
-        unused = report["unexpected_keys"]
+    refuse_missing(snapshot, report["missing_keys"], report["unexpected_keys"])
+    return network
+
+
+def refuse_missing(snapshot: str, missing: Collection[str], unused: Collection[str]) -> None:
+    """Refuse a checkpoint that lacks some weights. Its unused ones often show why."""
+    if missing:
         instead = f" It has {_some(unused)}, which the model does not use." if unused else ""
         raise InputError(
             f"{snapshot.rpartition('@')[0]} cannot be used: its checkpoint lacks {_some(missing)}, "
             f"which would be left random.{instead} Save the whole model with save_pretrained, "
             "outside any wrapper such as torch.compile's or DistributedDataParallel."
         )
-    return network
 
 
 def _some(keys: Collection[str]) -> str:
@@ -115,8 +119,8 @@ class HubTokeniser(Tokeniser):
     """This gives a word the tokens that it has within a sentence, after a space."""
 
     def __init__(self, snapshot: str) -> None:
-        with _loading(snapshot) as transformers:
-            self.inner = transformers.AutoTokenizer.from_pretrained(locate(snapshot), **_SAFE)
+        with loading(snapshot) as transformers:
+            self.inner = transformers.AutoTokenizer.from_pretrained(locate(snapshot), **SAFE)
         self.size, self.end = sizes_of(snapshot).words, self.inner.eos_token_id
         # Without a token of its own, a text starts after the end of another.
         self.start = [self.end if self.inner.bos_token_id is None else self.inner.bos_token_id]

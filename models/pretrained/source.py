@@ -14,11 +14,21 @@ from corpora.errors import InputError
 from corpora.options import user_path
 
 # The last day that a model's pretraining text can be from. GPT-2's paper gives its cut-off;
-# DistilGPT2's is not published, so the year of its release stands in.
+# for the others, the year of their release stands in.
 _GPT2 = [f"gpt2{size}" for size in ("", "-medium", "-large", "-xl")]
+_SENTENCE_ENCODERS = ["all-minilm-l6-v2", "all-minilm-l12-v2", "all-mpnet-base-v2"]
 CUTOFFS = {
-    **{owner + name: "2017-12-31" for name in _GPT2 for owner in ("", "openai-community/")},
-    **dict.fromkeys(("distilgpt2", "distilbert/distilgpt2"), "2019-12-31"),
+    prefix + name: f"{year}-12-31"
+    for owner, names, year in (
+        ("openai-community", _GPT2, 2017),
+        ("google-bert", ["bert-base-cased", "bert-base-uncased"], 2018),
+        ("distilbert", ["distilgpt2", "distilbert-base-uncased"], 2019),
+        ("facebookai", ["roberta-base", "roberta-large", "xlm-roberta-base"], 2019),
+        ("sentence-transformers", _SENTENCE_ENCODERS, 2021),
+        ("intfloat", ["e5-small-v2", "e5-base-v2", "e5-large-v2"], 2023),
+    )
+    for name in names
+    for prefix in ("", f"{owner}/")
 }
 # A worker is told here where its snapshots are, so that it asks neither the Hub nor a cache.
 SUPPLIED: dict[str, Path] = {}

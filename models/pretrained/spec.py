@@ -1,7 +1,7 @@
 """This declares the `pretrained` model: its settings, its ranges and how time may enter it."""
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -19,7 +19,7 @@ from models.pretrained.checking import check_lengths, check_snapshot
 from models.pretrained.date_prefix import Dated, DatePrefix
 from models.pretrained.loading import load_tokeniser, sizes_of
 from models.pretrained.model import RATE_SHARES, SMALL_RATE, AdaptingAdam, PretrainedModel
-from models.pretrained.source import CUTOFFS, files_of, find_snapshot
+from models.pretrained.source import files_of, find_snapshot
 from models.recipe import (
     COUNT,
     DROPOUT,
@@ -53,11 +53,11 @@ USUAL = {
 _OPTIONS: dict[str, Mapping[str, Any]] = {"adaptation": RATE_SHARES, "conditioning": CONDITIONINGS}
 
 
-def _among(options: Mapping[str, Any]) -> Rule:
-    return Rule(f"one of {', '.join(options)}", (str,), lambda value: _tidy(value) in options)
+def among(options: Collection[str]) -> Rule:
+    return Rule(f"one of {', '.join(options)}", (str,), lambda value: tidy(value) in options)
 
 
-def _tidy(name: str) -> str:
+def tidy(name: str) -> str:
     return name.strip().lower().replace("_", "-")
 
 
@@ -68,7 +68,7 @@ class Pretrained(ModelSpec):
     choices: Recipe = USUAL
     rules: ClassVar = {
         **dict.fromkeys(("source", "revision", "snapshot"), TEXT),
-        **{key: _among(options) for key, options in _OPTIONS.items()},
+        **{key: among(options) for key, options in _OPTIONS.items()},
         "rank": COUNT,
         "dropout": DROPOUT,
         "warm_up_share": SHARE,
@@ -80,18 +80,13 @@ class Pretrained(ModelSpec):
         spec.choices = {key: chosen.get(key, value) for key, value in self.choices.items()}
         for key, value in spec.choices.items():
             self.rules[key].check(key, value)
-        spec.choices = {k: _tidy(v) if k in _OPTIONS else v for k, v in spec.choices.items()}
+        spec.choices = {k: tidy(v) if k in _OPTIONS else v for k, v in spec.choices.items()}
         spec.needs_dates, spec.adaptation_rate = spec._time.needs_dates, spec._time.adaptation_rate
         return spec
 
     @property
     def _time(self) -> ModelSpec:
         return CONDITIONINGS[self.choices["conditioning"]]
-
-    @property
-    def cutoff(self) -> str | None:
-        """Give the last day that the pretraining text can be from, if that is known."""
-        return CUTOFFS.get(self.choices["source"].lower())
 
     def recipe(self, scale: Scale, data: Dataset) -> dict[str, Any]:
         shared = super().recipe(scale, data)

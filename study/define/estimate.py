@@ -20,11 +20,11 @@ from study import hardware
 from study.console.terminal import warn
 from study.define.configuration import Resources
 from study.define.draft import Draft
-from study.define.memory import run_bytes, runs_on_a_card
+from study.define.memory import large_searches, run_bytes, runs_on_a_card
 from study.define.models import spec_of
-from study.define.timing import fitting_seconds, training_seconds
+from study.define.timing import embedding_seconds, fitting_seconds, training_seconds
 from study.plan.schedule import replay
-from study.plan.stages import STAGES, Plan
+from study.plan.stages import STAGES, Plan, Planner
 from study.search.pruning import can_prune
 from study.search.rules import Rules
 from study.store.definition import Definition
@@ -37,6 +37,8 @@ SLOWEST_OPERATIONS = 2e9  # a second, that any machine does in training
 
 # Gives a run's seconds. It calls its argument once it is warm, just before it starts the clock.
 Timing = Callable[[Callable[[], object]], float]
+# What is timed: a search's whole training run, or the one run that embeds a frozen encoder's texts
+Timed = SearchId | RunId
 
 
 class Workers(NamedTuple):
@@ -71,35 +73,40 @@ def local_workers(draft: Draft, resources: Resources, room: int | None) -> Worke
 
 def time_searches(
     draft: Draft, searches: Iterable[SearchId], workers: Workers, each: float
-) -> dict[SearchId, float]:
-    """Estimate the seconds of a whole training run in these searches, timing `each` seconds."""
-    seconds = {}
+) -> dict[Timed, float]:
+    """Estimate the seconds of a whole training run in these searches, timing `each` seconds, and
+    those of the embeddings that they need."""
+    planner, seconds = Planner(draft.definition, draft.labelled), {}
+    wanted: list[Timed] = []
+    for search in searches:
+        wanted += [search, *planner.embedding(search.model)]
     with _timer(workers) as timed:
-        for search in searches:
-            data = draft.datasets[search.setting]
+        for one in dict.fromkeys(wanted):
+            data = draft.datasets[one.setting]
             try:
-                seconds[search] = timed(
-                    partial(_time_run, draft.definition, search, data, workers, each)
-                )
+                seconds[one] = timed(partial(_time_run, draft.definition, one, data, workers, each))
             except Exception as error:  # a recipe may diverge, and a user's model raise anything
                 cause = f"{type(error).__name__}: {error}".splitlines()[0]
-                warn(f"the estimate leaves out {search}, whose recipe fails with {cause}")
-                seconds[search] = 0.0
+                warn(f"the estimate leaves out {one}, whose recipe fails with {cause}")
+                seconds[one] = 0.0
     return seconds
 
 
 def _time_run(
     definition: Definition,
-    search: SearchId,
+    timed: Timed,
     data: Dataset,
     workers: Workers,
     seconds: float,
     when_warm: Callable[[], object],
 ) -> float:
     torch.set_num_threads(workers.threads)
+    search = SearchId(timed.setting, timed.model)
     spec, recipe = spec_of(definition, search), definition.searches[search].recipe
     if isinstance(spec, EstimatorSpec):
         when_warm()
+        if isinstance(timed, RunId):
+            return embedding_seconds(recipe, data, workers.device)
         return fitting_seconds(spec, recipe, data, workers.device)
     try:
         return training_seconds(
@@ -134,7 +141,7 @@ def _timer(workers: Workers) -> Iterator[Callable[[Timing], float]]:
 
 
 def plan_seconds(
-    definition: Definition, plan: Plan, training: Mapping[SearchId, float], workers: int
+    definition: Definition, plan: Plan, training: Mapping[Timed, float], workers: int
 ) -> float:
     """Estimate the time of a plan, given that of one whole training run in each search."""
     rules = Rules.of(definition.config)
@@ -144,6 +151,8 @@ def plan_seconds(
         return has_leader and can_prune(rules, definition.searches[trial.search])
 
     def seconds(run_id: RunId) -> float:
+        if run_id in training:
+            return training[run_id]
         is_whole = run_id.stage == "search" and not may_be_pruned(run_id)
         share = 1 if is_whole else STAGES[run_id.stage].cost
         return share * training.get(run_id.search, 0)
@@ -160,8 +169,11 @@ def estimate(draft: Draft, missing: Plan, workers: Workers) -> float:
 
 
 def may_take_days(draft: Draft, missing: Plan) -> bool:
-    """Say, without timing anything, whether a slow machine would need over a day for some runs."""
+    """Say, without timing anything, whether a slow machine may need over a day for some runs."""
     runs, operations = Counter(run_id.search for run_id in missing), 0
+    large = large_searches(draft.definition)
+    if any(runs[search] for search in large if not draft.definition.is_network(search.model)):
+        return True  # a fine-tuned encoder, which a staleness study fits dozens of times
     for search_id, search in draft.definition.network_searches.items():
         recipe, data = search.recipe, draft.datasets[search_id.setting]
         weights = recipe["units"] * (len(data.vocabulary) + 8 * recipe["layers"] * recipe["units"])

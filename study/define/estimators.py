@@ -27,6 +27,8 @@ def estimator_search(name: str, entry: ModelEntry, config: Config, data: Dataset
     base, fixed = entry.base or name, chosen_values(config.recipe, name)
     if entry.pretrained:
         fixed.pop(CUTOFF, None)
+        if revision := entry.pretrained.revision:  # a new setting shares the others' vectors
+            fixed["revision"] = revision
     spec = find_estimator(base, entry.kind, fixed)
     recipe = spec.recipe()
     ranges = {key: given for key, given in _declared(name, spec).items() if key not in fixed}

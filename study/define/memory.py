@@ -49,16 +49,15 @@ def runs_in_memory(draft: Draft, local: bool, card: float = math.inf) -> int | N
         most, advice = float(limit), "use fewer units, words or timesteps"
         if search in large:
             most, advice = min(limit, card), "choose a smaller one, LoRA or fewer tokens_per_step"
-        if needed > most and not draft.definition.is_network(search.model):
-            raise InputError(
-                f"one run of {search.model} would need about {needed / 2**30:,.0f} GB of "
-                f"memory, and the limit is {most / 2**30:.0f} GB: take less text with max_tokens"
-            )
+        if (entry := draft.definition.models[search.model]).is_network:
+            advice += ", or leave it out of --models"
+        else:
+            advice = "take less text with max_tokens"
+            advice += ", or choose a smaller encoder" if entry.pretrained else ""
         if needed > most:
             raise InputError(
                 f"one run of {search.model} would need about {needed / 2**30:,.0f} GB of "
-                f"memory, and the limit is {most / 2**30:.0f} GB: {advice}, "
-                "or leave it out of --models"
+                f"memory, and the limit is {most / 2**30:.0f} GB: {advice}"
             )
     largest = max([needs[search] for search in needs if search not in large] or needs.values())
     return max(1, limit // (largest + WORKER_BYTES)) if local else None

@@ -8,9 +8,11 @@ import numpy as np
 
 from corpora.errors import InputError
 from corpora.time.dates import read_day
+from models.estimators.encoder import Encoder
 from models.estimators.ngram import NgramSpec
 from models.estimators.registry import CLASSIFIERS, find_classifier
 from models.estimators.spec import EstimatorSpec
+from models.pretrained.source import CUTOFFS
 from models.pretrained.spec import Pretrained
 from models.registry import MODELS, OPTIONAL_MODELS, find_model
 from models.spec import ModelSpec
@@ -91,7 +93,8 @@ def _brought_up_to_date(name: str, entry: ModelEntry, recipes: Recipes) -> Model
     """Record what may change while a study goes on: a user's code, and a stated cut-off."""
     if ":" in (base := entry.base or name):
         entry = entry.replace(code=fingerprint(base) or None)
-    cutoff = chosen_values(recipes, EVERY_MODEL, name).get(CUTOFF)
+    owners = (EVERY_MODEL, name) if entry.is_network else (name,)
+    cutoff = chosen_values(recipes, *owners).get(CUTOFF)
     if entry.pretrained and cutoff is not None:
         day = _last_day(f"recipe.{name}.{CUTOFF}", str(cutoff))
         entry = entry.replace(pretrained=entry.pretrained.replace(cutoff=day))
@@ -139,9 +142,6 @@ def describe(name: str, recipes: Recipes) -> ModelEntry:
         raise InputError(f"{name} is a classifier: name it in --classifiers, and not in --models")
     _check_import_path(base or name, "model", "Class")
     spec = find_model(base or name, chosen)
-    pretrained = None
-    if isinstance(spec, Pretrained):  # its revision is known once it has a recipe
-        pretrained = Pretraining(source=spec.choices["source"], revision="", cutoff=spec.cutoff)
     return ModelEntry(
         title=name if base else spec.title,
         adapts=spec.adapts,
@@ -149,7 +149,7 @@ def describe(name: str, recipes: Recipes) -> ModelEntry:
         skip_gram=spec.skip_gram and not base,
         base=base,
         own_tokeniser=spec.brings_tokeniser,
-        pretrained=pretrained,
+        pretrained=_pretraining(spec),
     )
 
 
@@ -159,8 +159,16 @@ def describe_classifier(name: str, recipes: Recipes) -> ModelEntry:
     _check_import_path(base or name, "classifier", "factory")
     spec = find_classifier(base or name, chosen_values(recipes, name))
     return _estimator(name if base else spec.title, base, "classifier").replace(
-        embeds=spec.embeds, is_random=spec.is_random is not False
+        embeds=spec.embeds, is_random=spec.is_random is not False, pretrained=_pretraining(spec)
     )
+
+
+def _pretraining(spec: ModelSpec | EstimatorSpec) -> Pretraining | None:
+    """Say where a model's weights come from. Its revision is known once it has a recipe."""
+    if not isinstance(spec, Pretrained | Encoder):
+        return None
+    source = spec.choices["source"]
+    return Pretraining(source=source, revision="", cutoff=CUTOFFS.get(source.lower()))
 
 
 def _estimator(title: str, base: str | None, kind: Kind) -> ModelEntry:
@@ -203,7 +211,7 @@ def _last_day(place: str, date: str) -> str:
 def without_cutoffs(recipes: Recipes, models: Mapping[str, ModelEntry]) -> dict[str, Recipe]:
     """Take the cut-offs out of the recipe tables. Another model may have a setting of that name."""
     owners = {name for name, entry in models.items() if entry.pretrained}
-    if owners:
+    if any(models[name].is_network for name in owners):
         owners.add(EVERY_MODEL)
     return {
         name: {key: value for key, value in table.items() if key != CUTOFF or name not in owners}

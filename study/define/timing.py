@@ -9,9 +9,12 @@ import numpy as np
 import torch
 
 from corpora.dataset import UNKNOWN, Dataset, Documents
-from models.estimators.classifier import ClassifierSpec, TextClassifier
+from models.estimators.classifier import ClassifierSpec, Inputs, TextClassifier
+from models.estimators.encoder import Encoder
+from models.estimators.fine_tuning import epoch_count
 from models.estimators.ngram import Ngram
 from models.estimators.spec import EstimatorSpec
+from models.pretrained.encoding import BATCH_TOKENS, TextEncoder, encoder_sizes
 from models.recipe import total_steps
 from models.scoring import score
 from models.spec import ModelSpec
@@ -24,6 +27,7 @@ TRAINED_TOKENS, SCORED_TOKENS = 300_000, 1_000  # of a stand-in
 FEWEST_WORDS, USUAL_WORDS = 2_000, 20_000  # of the larger of two stand-ins
 # A GPU spends its first seconds on recording graphs, and a shared one serves each run in turns.
 GPU_WARM_UP_SECONDS, LEAST_GPU_SECONDS = 3.0, 1.0
+TRAINING_PASSES = 4  # fine-tuning on a text takes as long as reading it so many times
 
 
 class Pace(NamedTuple):
@@ -110,21 +114,59 @@ def fitting_seconds(
     spec: EstimatorSpec, recipe: Mapping[str, Any], data: Dataset, device: torch.device
 ) -> float:
     """Fit an estimator on a sample, and scale its time to all the training text."""
+    if isinstance(spec, Encoder) and not spec.embeds:
+        return _fine_tuning_seconds(recipe, data, device)
     train = data.train.labelled() if isinstance(spec, ClassifierSpec) else data.train
     sample = train.take(np.arange(0, len(train), -(-len(train) // FITTED_DOCUMENTS)))
 
     def seconds(documents: Documents) -> float:
         start = time.perf_counter()
         if isinstance(spec, ClassifierSpec):
-            assert data.written is not None
-            texts = data.written.texts(data.written.numbers_of(documents))
-            TextClassifier(spec, recipe, data, texts, documents, 0, device.type)
+            inputs = _timed_inputs(spec, recipe, data, documents)
+            TextClassifier(spec, recipe, data, inputs, documents, 0, device.type)
         else:
             Ngram.count(replace(data, train=documents), recipe["order"])
         return time.perf_counter() - start
 
     seconds(sample)  # is not counted, since it imports libraries
     return seconds(sample) * len(train) / len(sample)
+
+
+def _timed_inputs(
+    spec: ClassifierSpec, recipe: Mapping[str, Any], data: Dataset, documents: Documents
+) -> Inputs:
+    """Give the texts or, for a frozen encoder, random vectors: its own are made only once."""
+    assert data.written is not None
+    if not spec.embeds:
+        return data.written.texts(data.written.numbers_of(documents))
+    shape = len(documents), encoder_sizes(recipe["snapshot"]).units
+    return np.random.default_rng(0).standard_normal(shape, dtype=np.float32)
+
+
+def embedding_seconds(
+    recipe: Mapping[str, Any], data: Dataset, device: torch.device, at_once: int = BATCH_TOKENS
+) -> float:
+    """Time an encoder on one batch of at most `at_once` usual texts, and scale that to them all."""
+    written = data.written
+    assert written is not None
+    encoder = TextEncoder(recipe, device.type)
+    texts = written.texts(np.arange(0, len(written), -(-len(written) // FITTED_DOCUMENTS)))
+    lengths = np.array([len(tokens) for tokens in encoder.tokenise(texts)])
+    usual = int(np.abs(lengths - lengths.mean()).argmin())
+    batch = [texts[usual]] * min(at_once, max(BATCH_TOKENS // int(lengths[usual]), 1))
+    encoder.embed(batch)  # is not counted, since it prepares the kernels
+    start = time.perf_counter()
+    encoder.embed(batch)
+    token = (time.perf_counter() - start) / (len(batch) * lengths[usual])
+    return float(token * lengths.mean() * len(written))
+
+
+def _fine_tuning_seconds(recipe: Mapping[str, Any], data: Dataset, device: torch.device) -> float:
+    written = data.written
+    assert written is not None
+    text = embedding_seconds(recipe, data, device, recipe["texts_per_step"]) / len(written)
+    train, valid = (len(written.one_each(part)) for part in (data.train, data.valid))
+    return text * (TRAINING_PASSES * epoch_count(recipe, train) * train + valid)
 
 
 def _sampled(data: Dataset) -> Dataset:

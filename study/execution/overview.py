@@ -83,9 +83,10 @@ def _show_models(definition: Definition) -> None:
     }:
         say(f"Classifiers {', '.join(classifiers)}: {trials}")
     for name, entry in definition.models.items():
-        if entry.is_network and (origin := entry.pretrained):
+        if origin := entry.pretrained:
             text = f"text up to {origin.cutoff}" if origin.cutoff else "text of unknown dates"
-            say(f"  {name} keeps the size of {origin.source}, which was pretrained on {text}")
+            verb = "keeps the size of" if entry.is_network else "is built on"
+            say(f"  {name} {verb} {origin.source}, which was pretrained on {text}")
         if entry.own_tokeniser:
             say(f"  {name} has its own tokeniser, so the others read subwords: all compare by word")
     if definition.started_from:

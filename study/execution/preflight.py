@@ -13,11 +13,13 @@ import torch
 from corpora.dataset import Dataset
 from corpora.errors import CommandFailed, InputError
 from models.conformance import quick_problems
+from models.estimators.encoder import Encoder
 from models.registry import find_model
 from models.training import Diverged, Training
 from study.console.terminal import warn
 from study.define.draft import Draft
 from study.define.memory import runs_on_a_card
+from study.define.models import spec_of
 from study.execution.supplies import Supply, receive
 from study.execution.watchdog import watchdog
 from study.hardware import driver_problem, has_usable_gpu
@@ -130,4 +132,8 @@ def measure_runs_per_gpu(
             list(islice(Training(spec, search.recipe, data, 0, device).run(), _PROBE_STEPS))
         torch.cuda.empty_cache()
     # Training also keeps a copy of its best weights, which so few steps have not made yet.
-    return runs_on_a_card(1.25 * torch.cuda.max_memory_reserved(device))
+    needs = [1.25 * torch.cuda.max_memory_reserved(device)]
+    for search_id, search in definition.searches.items():
+        if isinstance(encoder := spec_of(definition, search_id), Encoder):
+            needs.append(encoder.network_bytes(search.recipe))
+    return runs_on_a_card(max(needs))

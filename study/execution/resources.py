@@ -58,8 +58,11 @@ class Pool:
         self.import_paths, self._definition = import_paths(), draft.definition
         self._large = large_searches(draft.definition)
         small = [name for name in draft.definition.searches if name not in self._large]
+        # A frozen encoder's fits are small. Its one run that embeds the texts is large.
+        embedding = [name for name in small if draft.definition.models[name.model].embeds]
+        large = self._large + embedding
         self._uses_gpus = resources.gpus_per_run != 0 and cluster_has_gpu()
-        self._large_share = self._share_of_large(draft) if self._large else None
+        self._large_share = self._share_of_large(draft, large) if large else None
         self._share = self._share_of_small(draft, small) if small else self._large_share
         if not self._on_cluster and not all(slots(*share) for share in self._shares):
             raise InputError(f"this machine has no room for a run of {self}; see [resources]")
@@ -86,17 +89,17 @@ class Pool:
         cpus, gpus = self.resources.cpus_per_run, self.resources.gpus_per_run
         # This machine's memory already limits the workers, but Ray can keep some for the large runs
         # only if the small ones ask for theirs too.
-        memory = _memory(draft, searches) if self._large or self._on_cluster else 0
+        memory = _memory(draft, searches) if self._large_share or self._on_cluster else 0
         return Share(cpus, self._gpu_share(draft, searches, cpus, gpus), memory)
 
-    def _share_of_large(self, draft: Draft) -> Share:
+    def _share_of_large(self, draft: Draft, searches: list[SearchId]) -> Share:
         resources, cpus = self.resources, self.resources.cpus_per_run
         asked = 0 if resources.gpus_per_run == 0 else resources.gpus_per_large_run
-        gpus = self._gpu_share(draft, self._large, cpus, asked)
+        gpus = self._gpu_share(draft, searches, cpus, asked)
         if not gpus:
             cores = int(max(node.get("CPU", 0) for node in _nodes()))
             cpus = max(cpus, min(LARGE_RUN_CPUS, cores // 2))
-        return Share(resources.cpus_per_large_run or cpus, gpus, _memory(draft, self._large))
+        return Share(resources.cpus_per_large_run or cpus, gpus, _memory(draft, searches))
 
     def _gpu_share(
         self, draft: Draft, searches: list[SearchId], cpus: int, share: float | None
@@ -129,7 +132,8 @@ class Pool:
 
     def share(self, run_id: RunId, crowding: int) -> dict[str, float]:
         """Give a run's request. Tune reuses a worker only for the same one."""
-        cpus, gpus, memory = self._shares[-1 if run_id.search in self._large else 0]
+        is_large = run_id.search in self._large or run_id.stage == "embedding"
+        cpus, gpus, memory = self._shares[-1 if is_large else 0]
         request = {"cpus": cpus, "gpus": min(gpus * crowding, 1)}
         if memory:
             request["memory"] = memory

@@ -26,7 +26,7 @@ def run_embedding(work: Work) -> None:
     written = _written(work)
     texts = written.texts(np.arange(len(written)))
     vectors = _spec(work).embed(work.job.recipe, texts, work.device.type)
-    work.files[VECTORS] = payloads.array_bytes(vectors)
+    work.files[VECTORS] = payloads.array_bytes(vectors.astype(np.float16))
 
 
 def run_trial(work: Work) -> None:
@@ -106,7 +106,7 @@ def _scored(work: Work, documents: Documents) -> Documents:
 def _inputs(work: Work, documents: Documents) -> Inputs:
     numbers = _written(work).numbers_of(documents)
     if VECTORS in work.job.files:
-        return payloads.load_array(work.job.files[VECTORS])[numbers]
+        return payloads.load_array(work.job.files[VECTORS])[numbers].astype(np.float32)
     return _written(work).texts(numbers)
 
 

@@ -84,6 +84,17 @@ def _network_description(network: Network, chosen: Mapping[str, Any]) -> str:
         text = (
             f"a pretrained model that {time}: {network.source}, {ADAPTATIONS[network.adaptation]}"
         )
+    return _with_changes(text, chosen)
+
+
+def encoder_adaptation(study: Results, model: str) -> str:
+    """Say how a pretrained encoder was made into a classifier."""
+    if study.folder.models[model].embeds:
+        return "frozen, under a logistic regression on the mean of its last layer"
+    return "fine-tuned on the labels with AdamW"
+
+
+def _with_changes(text: str, chosen: Mapping[str, Any]) -> str:
     changes = [f"{key} = {value}" for key, value in chosen.items() if key not in _DESCRIBED_KEYS]
     return f"{text}, with {', '.join(changes)}" if changes else text
 
@@ -96,6 +107,9 @@ def description(study: Results, model: str) -> str:
         return f"the {study.title(name.parent)} {how}"
     if network := study.networks[study.main_setting].get(name):
         return _network_description(network, overrides(study, name))
+    if name in study.classifiers and (origin := study.folder.models[name].pretrained):
+        text = f"the pretrained encoder {origin.source}, {encoder_adaptation(study, name)}"
+        return _with_changes(text, overrides(study, name))
     if name in study.folder.models and (base := study.folder.models[name].base):
         changes = ", ".join(f"{key} = {value}" for key, value in overrides(study, name).items())
         return f"a variant of {base}" + (f" with {changes}" if changes else "")
