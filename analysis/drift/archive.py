@@ -75,14 +75,22 @@ class Archive:
             start, end = int(starts[uses[0]]), int(ends[uses[0]])
             first, last = texts.rows.offsets[texts.text_of[start] :][:2]
             place = "opening" if start == first else "ending" if end == last else "middle"
-            record = {"text": self._spell(start, end), "place": place, "count": len(uses)}
+            record = {
+                "text": self._spell(starts[uses], end - start),
+                "place": place,
+                "count": len(uses),
+            }
             records.append(record | measure)
         return sorted(records, key=lambda record: not record["change"])[:_NAMED_LINES]
 
-    def _spell(self, start: int, end: int) -> str:
-        tokens = self.texts.rows.values[start:end][:_LONGEST_LINE].tolist()
-        text = _NEEDLESS_SPACE.sub("", " ".join(self.texts.names[word] for word in tokens))
-        return text + " …" * (end - start > _LONGEST_LINE)
+    def _spell(self, starts: Integers, length: int) -> str:
+        """Write a stock line, with N for each number that varies among its uses."""
+        places = starts[:, None] + np.arange(min(length, _LONGEST_LINE))
+        uses = self.texts.rows.values[places]  # [uses, tokens]
+        varies = np.ptp(uses, axis=0).astype(bool) & ~self.texts.is_word[places[0]]
+        varies &= ~self.texts.is_mark[places[0]]
+        words = np.where(varies, "N", [self.texts.names[word] for word in uses[0]])
+        return _NEEDLESS_SPACE.sub("", " ".join(words)) + " …" * (length > _LONGEST_LINE)
 
     def _by_text(self, tokens: Integers, ranks: Integers, columns: int) -> sparse.csr_array:
         cells = self.texts.text_of[tokens[ranks >= 0]], ranks[ranks >= 0]

@@ -30,10 +30,10 @@ from corpora.errors import InputError
 from corpora.loading import load_corpus
 from corpora.options import CorpusOptions
 from corpora.presets import is_running_text
-from corpora.printing import framed, printable
+from corpora.printing import framed, listed, printable
 from corpora.splits.sampling import generator
 
-_LISTED_BY_LABEL = 8
+_LISTED_BY_LABEL, _NOTED = 8, 8
 _LABEL_STRICTNESS = 4  # for each label, where the whole corpus shows no change
 
 
@@ -88,7 +88,8 @@ def examine(options: CorpusOptions, frame: pd.DataFrame | None, questions: Quest
         raise InputError(f"--group-column {group_column} gives no two groups with enough text.")
 
     boilerplate = find_boilerplate(texts)
-    terms = find_terms(texts, boilerplate | _ignored(texts, questions.ignore))
+    ignored, notes = _ignored(texts, questions.ignore)
+    terms = find_terms(texts, boilerplate | ignored)
     sample = terms.sample(texts.everything)
     seasons = find_seasons(texts, sample, MIN_RATIO, random("seasons"))
     trends = Trends(sample.without(seasons), 1, random("words"))
@@ -107,7 +108,7 @@ def examine(options: CorpusOptions, frame: pd.DataFrame | None, questions: Quest
     archive = Archive(texts, boilerplate, trends.background, random("archive"))
     too_few = not changes and len(sample.by_block.in_runs(trends.background.run)) < FEWEST_BLOCKS
     found = {
-        **_what_was_read(texts),
+        **_what_was_read(texts, notes),
         "change_points": [change["period"] for change in changes],
         "changes": changes,
         "cannot_tell": largest_difference(trends).record(texts.labels) if too_few else None,
@@ -137,7 +138,7 @@ def examine(options: CorpusOptions, frame: pd.DataFrame | None, questions: Quest
         if encoder is None or isinstance(encoder, str):
             encoder = load_encoder(encoder, texts)
         named = list(dict.fromkeys(map(texts.term_of, questions.words)))
-        found |= rank_meanings(terms, named, encoder, random("meaning"))
+        found |= rank_meanings(terms, boilerplate, named, encoder, random("meaning"))
     return Drift(found, lookup)
 
 
@@ -155,23 +156,35 @@ def _read(options: CorpusOptions, frame: pd.DataFrame | None) -> Texts:
     return texts
 
 
-def _ignored(texts: Texts, typed: Sequence[str]) -> Flags:
-    """Flag the tokens of the words and phrases that the user leaves out."""
-    phrases = texts.tokens_of(list(typed))
-    flags = texts.are_among({tokens[0] for tokens in phrases if len(tokens) == 1})
-    for tokens in (tokens for tokens in phrases if len(tokens) > 1):
-        flags[texts.find(tokens)[:, None] + np.arange(len(tokens))] = True
-    return flags
+def _ignored(texts: Texts, typed: Sequence[str]) -> tuple[Flags, list[str]]:
+    """Flag the tokens of the words and phrases that the user leaves out, and write notes on them.
+
+    The notes show a header that was taken for a word, or a list that was taken for one phrase.
+    """
+    phrases = dict(zip(typed, texts.tokens_of(list(typed)), strict=True))
+    flags = texts.are_among({tokens[0] for tokens in phrases.values() if len(tokens) == 1})
+    used: list[str] = []
+    unused: list[str] = []
+    for entry, tokens in phrases.items():
+        if len(tokens) == 1:
+            occurs = tokens[0] in texts.numbers
+        else:
+            places = texts.find(tokens)
+            flags[places[:, None] + np.arange(len(tokens))] = True
+            occurs = len(places) > 0
+        (used if occurs else unused).append(f'"{entry[:40]}"')
+    lists = {"Left out, as --ignore asks": used, "Listed by --ignore, but never used": unused}
+    return flags, [f"{what}: {listed(some, _NOTED)}." for what, some in lists.items() if some]
 
 
-def _what_was_read(texts: Texts) -> dict[str, Any]:
+def _what_was_read(texts: Texts, notes: list[str]) -> dict[str, Any]:
     facts = texts.corpus.facts
     dropped = [f"Dropped {count:,} rows: {reason}." for reason, count in facts["dropped"].items()]
     return {
         "corpus": facts["name"],
         "source": facts["source"],
         "credit": facts["credit"],
-        "notes": [*facts["notes"], *dropped],
+        "notes": [*facts["notes"], *dropped, *notes],
         "texts": len(texts.rows),
         "period": str(texts.corpus.timeline.period),
         "periods": texts.labels,

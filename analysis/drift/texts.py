@@ -10,7 +10,7 @@ from corpora.dataset import SPECIAL_WORDS, Flags, Integers
 from corpora.text.tokeniser import LINK, Tokeniser
 
 CONTEXT = 80  # characters on each side of a quoted term
-_PLAIN = str.maketrans("\n\r\t\xa0‘’‚‛′ʼ‐‑–—İ", "    ''''''----i")
+_PLAIN = str.maketrans("\n\r\t\xa0‘’‚‛′ʼ“”„‟«»‐‑–—İ", "    " + "'" * 6 + '"' * 6 + "----I")
 _UNSPACED_FROM = "\u0e00"  # from Thai on, words may have no spaces between them
 
 
@@ -114,9 +114,14 @@ class Texts:
         return {"period": period, "text": "".join(self.around(token, term))}
 
 
+def plainly_typed(text: str) -> str:
+    """Write every kind of space, quotation mark and dash in one way, each in its place."""
+    return text.translate(_PLAIN)
+
+
 def folded(text: str) -> str:
     """Write a text much as the tokeniser does, but with every character in its place."""
-    return text.translate(_PLAIN).lower()
+    return plainly_typed(text).lower()
 
 
 def _nearest_use(plain: str, term: str, guess: int) -> tuple[int, int]:

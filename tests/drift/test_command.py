@@ -1,6 +1,7 @@
 """The command, its page, and its twin for notebooks."""
 
 import json
+import resource
 import subprocess
 import sys
 from pathlib import Path
@@ -68,9 +69,13 @@ def test_only_an_earlier_page_is_replaced():
 def test_a_write_that_fails_leaves_the_earlier_page_whole():
     drift(steady(texts=5)).save("page.html")
     earlier = Path("page.html").read_bytes()
-    command = f"ulimit -f 4; exec '{sys.executable}' -B -m analysis.drift talk.csv --out page.html"
-    result = subprocess.run(["sh", "-c", command], capture_output=True, text=True)
-    assert (result.returncode, result.stderr[:32]) == (2, "Error: Could not write page.html")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (len(earlier) // 2, limits[1]))
+    try:
+        result = run("talk.csv", "--out", "page.html")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert (result.exit_code, result.stderr[:32]) == (2, "Error: Could not write page.html")
     assert Path("page.html").read_bytes() == earlier
     assert {path.name for path in Path().iterdir()} == {"page.html", "talk.csv"}
 
@@ -147,3 +152,10 @@ def test_ignored_words_are_left_out(listed):
     Path("ignore.txt").write_bytes(listed.encode())
     found = json.loads(run("talk.csv", "--ignore", "ignore.txt", "--json").stdout)
     assert found["change_points"] == found["rising"] == found["falling"] == []
+
+
+def test_notes_say_how_the_list_of_ignored_words_was_read():
+    assert drift(FRAME[::10], ignore="Word\nBab\nbad bab newcomer bak")["notes"][-2:] == [
+        'Left out, as --ignore asks: "Bab".',
+        'Listed by --ignore, but never used: "Word", "bad bab newcomer bak".',
+    ]

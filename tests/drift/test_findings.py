@@ -233,6 +233,7 @@ def in_the_middle(line):
     [
         (lambda text: "World Briefing: " + text, "world briefing:", "opening"),
         (in_the_middle("\nPage 7\n"), "page 7", "middle"),
+        (lambda text: text + " (see bug " + text.index.astype(str) + ")", "(see bug N)", "ending"),
         (in_the_middle(r"(Applause)"), "(applause)", "middle"),
         (in_the_middle("sign up for our newsletter"), "sign up for our newsletter", "middle"),
         (in_the_middle("jo.king@example.org"), "jo. king@example. org", "middle"),

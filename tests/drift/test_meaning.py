@@ -9,6 +9,7 @@ from typer.testing import CliRunner
 
 from analysis.drift import drift
 from analysis.drift.__main__ import app
+from study.bench.meaning import Judged, Remembering, judged_rows
 from tests.drift.planting import WORDS
 
 TOPICS = np.reshape(WORDS[:80], (8, 10))
@@ -77,6 +78,34 @@ def test_where_every_context_drifts_few_words_are_called_changed():
     )["meaning"]
     assert sum(record["q"] <= 0.02 for record in records) > 30
     assert sum(record["changed"] for record in records) <= TOPICS.size / 4
+
+
+def test_the_encoder_reads_neither_boilerplate_nor_typography():
+    read = set()
+
+    class Listening(Neighbours):
+        def __call__(self, passages, spans):
+            read.update(passages)
+            return super().__call__(passages, spans)
+
+    frame = topical(texts=240)
+    frame["text"] = frame.text.str.replace(" ", " It’s ", n=1)
+    heading = "The “World” Briefing, from our own desk: "
+    later = frame.text.mask(frame.year >= 2006, heading + frame.text)
+    found = drift(frame.assign(text=later), word=WORDS[0], meaning=True, encoder=Listening())
+    assert {passage.strip("… ") for passage in read} <= set(frame.text.str.replace("’", "'"))
+    assert found["meaning"][0]["after"]["examples"][0]["text"].count("It’s") == 1
+
+
+def test_the_benchmark_holds_the_scores_against_peoples(tmp_path):
+    uses = taken_over(topical(texts=600), 2005).rename(columns={"year": "date"})
+    first_words = uses.text.str.split().str[0]
+    uses = uses.assign(word=first_words + "_nn", start=0, end=3, text=uses.text.str.strip())
+    uses.to_json(tmp_path / "uses.jsonl.gz", orient="records", lines=True)
+    gold = {"word": [f"{WORDS[0]}_nn", WORDS[50]], "graded": [0.9, 0.1], "binary": [1, 0]}
+    pd.DataFrame(gold).to_json(tmp_path / "gold.jsonl", orient="records", lines=True)
+    rows = judged_rows("Made up", Judged.read(tmp_path), Remembering(Neighbours()), 0.6, draws=1)
+    assert [row.measured for row in rows] == ["1.00 over 2 words", "1 of 1", "0 of 1", "0 of 1"]
 
 
 def test_a_named_word_is_scored_however_rare():

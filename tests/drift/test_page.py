@@ -1,11 +1,14 @@
 """The page, in a real browser."""
 
 import shutil
+import subprocess
 from pathlib import Path
 from xml.etree import ElementTree
 
+import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.image import imread
 from playwright.sync_api import expect
 
 from analysis.drift import drift, findings
@@ -79,6 +82,21 @@ def test_figures_and_tables_can_be_downloaded(opened):
     changes = pd.read_csv(downloaded(opened, opened.locator("[download='change-points.csv']")))
     assert changes["From"].tolist() == [2006]
     assert opened.locator("figure").count() == opened.locator("figure:has(.downloads a)").count()
+
+
+@pytest.mark.skipif(not shutil.which("pdftoppm"), reason="needs Poppler")
+@pytest.mark.parametrize("figure", ["#heat-map", "figure.rising"])
+def test_a_figures_pdf_looks_like_its_png(opened, figure, tmp_path):
+    links = opened.locator(figure).first.get_by_text
+    pdf, png = (downloaded(opened, links(kind)) for kind in ("PDF", "PNG"))
+    expected = imread(png, format="png")[..., :3]
+    height, width, _ = map(str, expected.shape)
+    command = ["pdftoppm", "-singlefile", "-scale-to-x", width, "-scale-to-y", height]
+    drawn = subprocess.run([*command, pdf, tmp_path / "pdf"], capture_output=True, check=True)
+    assert not drawn.stderr  # where Poppler says what it had to repair
+    difference = np.abs(imread(tmp_path / "pdf.ppm") / 255 - expected).mean()
+    assert difference < 0.2 * (1 - expected).mean()
+    assert "2000" in subprocess.check_output(["pdftotext", pdf, "-"], text=True)
 
 
 def test_a_list_says_where_it_stops_and_prints_whole(opened):

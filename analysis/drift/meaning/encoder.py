@@ -25,7 +25,10 @@ class HubEncoder:
         try:
             import transformers
         except ImportError:
-            raise InputError("--meaning needs: pip install 'driftstudy[pretrained]'") from None
+            raise InputError(
+                "--meaning needs the transformers library. "
+                'In a clone of driftstudy, run: pip install ".[pretrained]"'
+            ) from None
 
         self.name = name
         self._device = torch.device("cuda" if torch.cuda.is_available() else "cpu")

@@ -29,7 +29,7 @@ class Movement:
     @cached_property
     def cut(self) -> int:
         """Return the first period after the cut that parts the uses best."""
-        return self._best_cut(np.ones(len(self.periods)))
+        return int(self._best_cuts(np.ones((1, len(self.periods))))[0])
 
     @cached_property
     def is_later(self) -> Flags:
@@ -55,8 +55,7 @@ class Movement:
 
     def cut_interval(self, random: np.random.Generator) -> tuple[int, int]:
         """Return a 95% interval by the bootstrap, with any periods before it that have no use."""
-        weights = random.exponential(size=(_RESAMPLES, len(self.periods)))
-        cuts = list(map(self._best_cut, weights))
+        cuts = self._best_cuts(random.exponential(size=(_RESAMPLES, len(self.periods))))
         earliest, latest = np.quantile(cuts, [0.025, 0.975], method="nearest").tolist()
         last_before = self.periods[self.periods < min(earliest, self.cut)].max()
         return int(last_before) + 1, max(latest, self.cut)
@@ -79,30 +78,32 @@ class Movement:
         means = self._cosines.mean(axis=0)
         return self._cosines - means - means[:, None] + means.mean()
 
-    def _best_cut(self, weights: Floats) -> int:
+    def _best_cuts(self, weights: Floats) -> Integers:
+        """Find where the two sides' means differ most, under some weights [samples, uses]."""
         cuts = np.unique(self.periods)[1:]
         later = self.periods >= cuts[:, None]  # [cuts, uses]
-        shares = later @ weights / weights.sum()
-        contrasts = (later - shares[:, None]) * weights
-        between = np.sum(contrasts.astype(np.float32) @ self._centred * contrasts, axis=1)
-        between -= contrasts**2 @ self._centred.diagonal()  # no use is compared with itself
-        between /= shares * (1 - shares)
         sides = np.minimum(later.mean(axis=1), 1 - later.mean(axis=1))
-        return int(
-            cuts[np.where(sides >= min(_SMALLEST_SIDE, sides.max()), between, -np.inf).argmax()]
-        )
+        allowed = sides >= min(_SMALLEST_SIDE, sides.max())
+        cuts, later = cuts[allowed], later[allowed].astype(np.float32)
+        weights = weights.astype(np.float32)
+        shares = weights @ later.T / weights.sum(axis=1, keepdims=True)  # [samples, cuts]
+        contrasts = ((later - shares[..., None]) * weights[:, None]).reshape(-1, len(self.periods))
+        others = self._centred - np.diag(self._centred.diagonal())  # no use is compared with itself
+        between = np.vecdot(contrasts @ others, contrasts).reshape(shares.shape)
+        return cuts[(between / (shares * (1 - shares))).argmax(axis=1)]
 
     def _score(self, kept: Flags) -> float:
-        """Multiply the mean distance between the sides by the root of their mean novelty.
+        """Multiply the mean distance between the sides by the mean novelty of the more novel side.
 
-        The distance alone is large for any word with many senses, even if none is new.
+        The distance alone is large for any word with many senses, even if none is new. A sense
+        that is gained or lost shows on one side only.
         """
         later, cosines = self.is_later[kept], self._cosines[np.ix_(kept, kept)]
         if later.all() or not later.any():
             return 0.0
         novelty = self._novelty(kept)
-        mean_novelty = (novelty[later].mean() + novelty[~later].mean()) / 2
-        return float((1 - cosines[np.ix_(later, ~later)].mean()) * np.sqrt(max(mean_novelty, 0)))
+        distance = 1 - cosines[np.ix_(later, ~later)].mean()
+        return float(distance * max(novelty[later].mean(), novelty[~later].mean(), 0))
 
     def _novelty(self, kept: Flags) -> Floats:
         later, blocks = self.is_later[kept], self.blocks[kept]

@@ -14,11 +14,11 @@ from analysis.drift.meaning.uses import WORD, Uses, choose_uses
 from analysis.drift.sample import FEWEST_BLOCKS
 from analysis.drift.terms import Terms
 from analysis.drift.texts import Texts, folded
-from corpora.dataset import Integers
+from corpora.dataset import Flags, Integers
 
 ENGLISH_ENCODER = "google-bert/bert-base-uncased"
 MULTILINGUAL_ENCODER = "google-bert/bert-base-multilingual-cased"
-PEER_SHARE = 0.8  # of its peers must have moved less than a word that is called changed
+PEER_SHARE = 0.75  # of its peers must have moved less than a word that is called changed
 _LISTED, _PEERS, _FEWEST_PEERS = 50, 100, 10
 _EXAMPLES, _COMPANIONS, _FILLER_WORDS = 2, 6, 30
 _ENGLISH, _ENGLISH_SHARE = {"the", "of", "and", "to", "for", "with", "is", "on"}, 0.05
@@ -41,11 +41,15 @@ def load_encoder(name: str | None, texts: Texts) -> Encoder:
 
 
 def rank_meanings(
-    terms: Terms, named: Sequence[str], encoder: Encoder, random: np.random.Generator
+    terms: Terms,
+    boilerplate: Flags,
+    named: Sequence[str],
+    encoder: Encoder,
+    random: np.random.Generator,
 ) -> dict[str, Any]:
     """Describe the named words, or else the frequent words that moved most."""
-    uses = choose_uses(terms, named, random)
-    vectors = encoder(uses.passages, uses.table[["passage", "start", "end"]].to_numpy())
+    uses = choose_uses(terms, boilerplate, named, random)
+    vectors = encoder(uses.cleaned, uses.table[["passage", "start", "end"]].to_numpy())
     words = _Words(terms, uses, vectors)
     length = int(terms.everything.blocks.max()) + 1
     table = words.measure(length, random)
@@ -141,17 +145,13 @@ class _Words:
     def _sides(self, word: str, movement: Movement) -> dict[str, Any]:
         """Give the quotations and companions that are typical of one side and not the other."""
         numbers = self.uses.table["passage"].to_numpy()[self._rows[word]]
-        passages = [self.uses.passages[number] for number in numbers]
         fillers, novelty = {word, *self.terms.names[:_FILLER_WORDS]}, movement.novelty()
         rows = [np.flatnonzero(side) for side in (~movement.is_later, movement.is_later)]
-        counts = [
-            Counter(
-                w
-                for row in side
-                for w in sorted(set(WORD.findall(folded(passages[row]))) - fillers)
-            )
-            for side in rows
+        beside = [
+            sorted(set(WORD.findall(folded(self.uses.cleaned[number]))) - fillers)
+            for number in numbers
         ]
+        counts = [Counter(companion for row in side for companion in beside[row]) for side in rows]
         sides = {}
         for name, own, other in (("before", 0, 1), ("after", 1, 0)):
             # Among the newer half of the uses, the typical ones are those most like the rest of it.
@@ -172,7 +172,7 @@ class _Words:
                 "examples": [
                     {
                         "period": self.terms.texts.labels[movement.periods[row]],
-                        "text": passages[row],
+                        "text": self.uses.passages[numbers[row]],
                     }
                     for row in typical
                 ],

@@ -1,21 +1,24 @@
 """This module chooses the passages to encode, and the uses of words in them."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
+from analysis.drift.boilerplate import stretches
 from analysis.drift.terms import Terms
-from analysis.drift.texts import Texts, folded
-from corpora.dataset import Integers
+from analysis.drift.texts import Texts, folded, plainly_typed
+from corpora.dataset import Flags, Integers
 
 MOST_USES = 200  # of one word
 _FEWEST_USES, _MOST_WORDS = 40, 1_500
 # These many tokens bound the time. Named words need only enough others to be compared with.
 _TOKENS, _TOKENS_WITH_NAMED = 400_000, 150_000
 _PASSAGE, _LONGEST_WORD = 200, 30  # characters
+_PIECE = 5  # tokens
 _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
 _LETTERS = rf"[^\s!-/:-@\[-`{{-\xbf\u2000-\u206f\u3000-\u303f\uff00-\uff20{_UNSPACED}]+"
 WORD = re.compile(rf"[{_UNSPACED}]|{_LETTERS}(?:'{_LETTERS})*")
@@ -23,11 +26,14 @@ WORD = re.compile(rf"[{_UNSPACED}]|{_LETTERS}(?:'{_LETTERS})*")
 
 @dataclass(frozen=True)
 class Uses:
-    passages: list[str]
+    passages: list[str]  # as they were written
+    cleaned: list[str]  # as the encoder reads them, with every word in the same place
     table: pd.DataFrame  # each use's `word`, `text`, `passage`, and `start` and `end` in that
 
 
-def choose_uses(terms: Terms, named: Sequence[str], random: np.random.Generator) -> Uses:
+def choose_uses(
+    terms: Terms, boilerplate: Flags, named: Sequence[str], random: np.random.Generator
+) -> Uses:
     """Choose uses of the named words and of the frequent ones, evenly over the periods."""
     texts, own = terms.texts, []
     passages: list[tuple[int, str]] = []  # each with its text
@@ -50,8 +56,9 @@ def choose_uses(terms: Terms, named: Sequence[str], random: np.random.Generator)
             passages.append((row, passage))
 
     columns = ["word", "text", "passage", "start", "end"]
+    cleaned = list(_cleaned(texts, boilerplate, passages))
     others = pd.DataFrame(
-        _words_in(passages, set(terms.names[: terms.words]) - set(named)), columns=columns
+        _words_in(cleaned, set(terms.names[: terms.words]) - set(named)), columns=columns
     )
     frequent = _frequent(terms, others, random.random(len(passages)))
     table = pd.concat([pd.DataFrame(own, columns=columns), frequent], ignore_index=True)
@@ -59,7 +66,8 @@ def choose_uses(terms: Terms, named: Sequence[str], random: np.random.Generator)
     # Two named words in one short text share its passage.
     wanted = pd.Series([passage for _, passage in passages], dtype=object)[table["passage"]]
     numbers, distinct = pd.factorize(wanted)
-    return Uses(list(distinct), table.assign(passage=numbers))
+    clean_of = {written: clean for (_, written), (_, clean) in zip(passages, cleaned, strict=True)}
+    return Uses(list(distinct), [clean_of[p] for p in distinct], table.assign(passage=numbers))
 
 
 def _in_turn(groups: Integers, priorities: np.ndarray) -> Integers:
@@ -83,6 +91,31 @@ def _passages(texts: Texts, tokens: int, random: np.random.Generator) -> Iterato
             start = max(text.find(" ", start, start + _LONGEST_WORD) + 1, start)
         end = max(text.find(" ", end, end + _LONGEST_WORD), end)
         yield row, "… " * (start > 0) + text[start:end] + " …" * (end < len(text))
+
+
+def _cleaned(
+    texts: Texts, boilerplate: Flags, passages: list[tuple[int, str]]
+) -> Iterator[tuple[int, str]]:
+    """Put spaces over each passage's boilerplate, and make its typography plain.
+
+    Otherwise a new heading, or a switch to curly apostrophes, would move the words beside it.
+    """
+    starts, ends = stretches(texts, boilerplate)
+    rows = texts.text_of[starts]
+    # A lone word could not be told from its ordinary uses in the same text.
+    wanted = np.isin(rows, [row for row, _ in passages]) & (ends - starts > 1)
+    patterns: defaultdict[int, set[str]] = defaultdict(set)
+    for row, start, end in np.column_stack([rows, starts, ends])[wanted].tolist():
+        tokens = [re.escape(texts.names[token]) for token in texts.rows.values[start:end]]
+        # A passage may hold only a part of a long stretch, so that is sought piece by piece.
+        pieces = [tokens[stop - _PIECE : stop] for stop in range(len(tokens), _PIECE, -_PIECE)]
+        patterns[row].update(map(r"\s*".join, [tokens[:_PIECE], *pieces]))
+    for row, passage in passages:
+        clean, searched = plainly_typed(passage), folded(passage)
+        for pattern in patterns[row]:
+            for match in re.finditer(pattern, searched):
+                clean = clean[: match.start()] + " " * len(match[0]) + clean[match.end() :]
+        yield row, clean
 
 
 def _words_in(
