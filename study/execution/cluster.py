@@ -43,6 +43,8 @@ _TUNE = {
     "TUNE_MAX_PENDING_TRIALS_PG": "100000",  # the searcher sets the limit
     "TUNE_PRINT_ALL_TRIAL_ERRORS": "0",
 }
+# Ray would start an idle worker for each core, which Tune cannot use: its own have other variables.
+_NO_SPARE_WORKERS = {"RAY_enable_worker_prestart": "0", "RAY_prestart_worker_first_driver": "0"}
 # Lets the dashboard show each run's own part of a reused worker's log.
 _TASK_LOGS = {"RAY_ENABLE_RECORD_ACTOR_TASK_LOGGING": "1"}
 # The driver keeps its own of these: a callback such as W&B's looks for its key in the real home.
@@ -74,6 +76,7 @@ def private_environment(home: Path) -> dict[str, str]:
     return {
         **_LOOPBACK,
         **_QUIET,
+        **_NO_SPARE_WORKERS,
         "HOME": str(home),
         "USERPROFILE": str(home),  # which is the home on Windows
         "PYTHONUSERBASE": site.getuserbase(),  # packages in the real home stay importable

@@ -113,6 +113,9 @@ def show_dashboard(url: str | None, token_file: Path | None) -> None:
 
 
 def show_failures(failures: Mapping[RunId, str]) -> None:
-    """Print why runs were given up. Most share one reason, so only the first is given in full."""
-    for position, (name, error) in enumerate(failures.items()):
-        complain(f"{name} was given up: {error.splitlines()[-1] if position else error}")
+    """Print why runs were given up: in full for each model's first, as its others fail alike."""
+    explained = set()
+    for name, error in failures.items():
+        account = error.splitlines()[-1] if name.model in explained else error
+        complain(f"{name} was given up: {account}")
+        explained.add(name.model)

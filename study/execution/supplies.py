@@ -5,16 +5,18 @@ import hashlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from filelock import FileLock
 
 from corpora.builtin.downloads import cache_folder
 from models.pretrained.source import SUPPLIED
-from study.define.draft import Draft
 from study.define.models import spec_of
 from study.store.files import write_whole
 from study.store.ids import SearchId
+
+if TYPE_CHECKING:  # every worker imports this module, and needs none of what drafts a study
+    from study.define.draft import Draft
 
 Files = Mapping[str, list[Path]]  # one folder's, by a name for their content
 
@@ -28,7 +30,7 @@ class Supply:
     contents: Mapping[str, Any]  # on a cluster, a reference to each file's bytes
 
 
-def fetch(draft: Draft) -> dict[SearchId, Files]:
+def fetch(draft: "Draft") -> dict[SearchId, Files]:
     """Fetch what each of a study's searches needs, and check that its model can read the text.
 
     This comes before Ray starts, and before a new study's folder is made.
