@@ -29,11 +29,25 @@ def private_cache(tmp_path_factory):
         yield
 
 
+@pytest.fixture
+def no_figures(monkeypatch):
+    """Figures take most of a report's time."""
+    monkeypatch.setattr("analysis.sections.section.FilledSection.plots", [])
+
+
 @pytest.fixture(scope="session")
 def planted_file(tmp_path_factory):
     from tests.studies import write_corpus
 
     return write_corpus(tmp_path_factory.mktemp("corpus") / "planted.csv")
+
+
+@pytest.fixture(scope="session")
+def unlabelled_file(tmp_path_factory):
+    """A study of this trains no classifier, so its workers need not import scikit-learn."""
+    from tests.studies import write_corpus
+
+    return write_corpus(tmp_path_factory.mktemp("corpus") / "planted.csv", columns=("text", "year"))
 
 
 @pytest.fixture(scope="session")

@@ -18,7 +18,8 @@ import typer
 from models.registry import PAPER_MODELS
 from study.plan.stages import STAGES
 from study.plan.study import Study
-from tests.studies import command, environment, finished_runs, run, run_here, wait_for, write_corpus
+from tests.analysis import reading
+from tests.studies import command, environment, finished_runs, run_here, wait_for, write_corpus
 
 POSITION = list(STAGES).index
 # Checkpoints at every pause, so that kills also land on writing and resuming them.
@@ -26,8 +27,7 @@ CONFIG = "[resources]\ncheckpoint_seconds = 0.02\ndashboard = false\n"
 
 
 def tables(study):
-    run("analysis.report", study)
-    report = study / "report"
+    report = reading.report(study)
     paths = [*report.glob("*.csv"), *report.glob("tables/*")]
     return {p.name: p.read_bytes() for p in paths if not p.name.startswith("cost")}
 
@@ -43,10 +43,10 @@ def workers_of(driver):
 
 
 class Victim:
-    """The disturbed study, whose command is started again whenever it has been killed."""
+    """The disturbed study, for which the next command is started whenever it has been killed."""
 
-    def __init__(self, arguments, study):
-        self.arguments, self.study = arguments, study
+    def __init__(self, commands, study):
+        self.commands, self.study = commands, study
         self.driver, self.orphans, self.first_seen = None, [], {}
 
     def alive(self):
@@ -54,7 +54,7 @@ class Victim:
 
     def start(self):
         with open(self.study.with_suffix(".log"), "a") as log:
-            line = command("study.tune", *self.arguments, "--out", self.study)
+            line = next(self.commands)
             self.driver = subprocess.Popen(line, env=environment(), stdout=log, stderr=log)
 
     def finished(self):
@@ -77,9 +77,9 @@ class Victim:
                 process.kill()
 
 
-def disturb(arguments, study, reference, kills, seed):
+def disturb(commands, study, reference, kills, seed):
     """Kills at moments spread over every stage; returns (whom, stage) for each kill."""
-    chance, victim, log = random.Random(seed), Victim(arguments, study), []
+    chance, victim, log = random.Random(seed), Victim(commands, study), []
     order = sorted(POSITION(run_id.stage) for run_id in reference.plan)
     stages = sorted(set(order))
     # The number of finished runs after which each kill comes, a little before the very end.
@@ -113,22 +113,35 @@ def disturb(arguments, study, reference, kills, seed):
     return log
 
 
+def commands_for(study, corpus, scope):
+    """By turns the study's first command, and its folder alone while the corpus is gone."""
+    (config := study.with_name("faults.toml")).write_text(CONFIG)
+    resuming = command("study.tune", "--out", study, "--config", config)
+    flags = [f"--{key}={value}" for key, value in scope.items()]
+    while True:
+        yield [*resuming, f"--corpus={corpus}", "--budget=smoke", *flags]
+        away = corpus.rename(corpus.with_suffix(".away"))
+        yield resuming
+        away.rename(corpus)
+
+
+def compare(place, kills, seed, models):
+    """The kills, the tables of the undisturbed study, and those of the disturbed one."""
+    corpus, calm, killed = write_corpus(place / "planted.csv"), place / "calm", place / "killed"
+    scope = {"models": models, "trials": 4, "seeds": 3}
+    reference = run_here(corpus, calm, **scope)
+    log = disturb(commands_for(killed, corpus, scope), killed, reference, kills, seed)
+    return log, tables(calm), tables(killed)
+
+
 def main(kills: int = 30, seed: int = 0, models: str = ",".join(PAPER_MODELS)):
     with tempfile.TemporaryDirectory() as scratch:
-        place = Path(scratch)
-        (place / "faults.toml").write_text(CONFIG)
-        corpus = write_corpus(place / "planted.csv")
-        scope = {"models": models, "trials": 4, "seeds": 3}
-        reference = run_here(corpus, place / "calm", **scope)
-        arguments = ["--corpus", corpus, "--budget", "smoke", "--config", place / "faults.toml"]
-        arguments += [part for key, value in scope.items() for part in (f"--{key}", value)]
-        log = disturb(arguments, place / "killed", reference, kills, seed)
-        for (whom, stage), number in Counter(log).items():
-            print(f"{number} kills of a {whom} during {stage}")
-        calm, killed = tables(place / "calm"), tables(place / "killed")
-        different = [name for name in calm | killed if calm.get(name) != killed.get(name)]
-        print(f"{len(log)} kills; {len(different)} of {len(calm)} tables differ", *different)
-        raise typer.Exit(bool(different))
+        log, calm, killed = compare(Path(scratch), kills, seed, models)
+    for (whom, stage), number in Counter(log).items():
+        print(f"{number} kills of a {whom} during {stage}")
+    different = [name for name in calm | killed if calm.get(name) != killed.get(name)]
+    print(f"{len(log)} kills; {len(different)} of {len(calm)} tables differ", *different)
+    raise typer.Exit(bool(different))
 
 
 if __name__ == "__main__":

@@ -18,7 +18,6 @@ from unittest import mock
 import torch
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves
 
 CUDA = torch.device("cuda", 0)
 # The host needs these operators' values, or the sizes of their results, before it can go on.
@@ -75,7 +74,13 @@ def _group_by_device(*args, group=torch._C._group_tensors_by_device_and_dtype):
 
 
 def _tensors(*values):
-    return [leaf for leaf in tree_leaves(values) if isinstance(leaf, torch.Tensor)]
+    found = []
+    for value in values:
+        if isinstance(value, torch.Tensor):
+            found.append(value)
+        elif isinstance(value, (list, tuple)):
+            found += _tensors(*value)
+    return found
 
 
 def _memory(tensor):
@@ -123,9 +128,13 @@ class _Operators(TorchDispatchMode):
         super().__init__()
         self.card = card
 
+    @classmethod
+    def _should_skip_dynamo(cls):
+        return False  # nothing is compiled, and hiding from the compiler slows every operator
+
     def __torch_dispatch__(self, func, types, args=(), kwargs=None):
         kwargs, name = kwargs or {}, func.overloadpacket.__name__
-        inputs = _tensors(args, kwargs)
+        inputs = _tensors(*args, *kwargs.values())
         # Most operators take a single number from the CPU beside a card's tensors.
         is_strict = name == "_fused_adam_"
         places = {_place(one) for one in inputs if is_strict or one.dim() or _place(one) == "cuda"}
@@ -139,8 +148,8 @@ class _Operators(TorchDispatchMode):
         result = func(*args, **kwargs)
         place = self.card.destination or next((p for p in ("cuda", "cpu") if p in places), None)
         for tensor in _tensors(result):
-            if _place(tensor) is None:
-                _memory(tensor).place = place or ("cpu" if name == "lift_fresh" else None)
+            if getattr(memory := _memory(tensor), "place", None) is None:
+                memory.place = place or ("cpu" if name == "lift_fresh" else None)
         return result
 
     def _check_kernel(self, name, args):
@@ -176,7 +185,7 @@ class _Functions(TorchFunctionMode):
             place = torch.device(kwargs["device"]).type
             if place in ("cpu", "cuda"):
                 return self.card.make_on(place, func, *args, **kwargs | {"device": "cpu"})
-        if not _tensors(args, kwargs):
+        if not _tensors(*args, *kwargs.values()):
             return self.card.make_on("cpu", func, *args, **kwargs)
         if args and isinstance(args[0], torch.Tensor) and _place(args[0]) == "cuda":
             return self._call_on_card(func, name, args, kwargs)

@@ -10,9 +10,11 @@ import time
 import urllib.error
 import urllib.request
 from contextlib import contextmanager
+from operator import attrgetter
 from pathlib import Path
 from unittest.mock import patch
 
+import psutil
 import pytest
 import torch
 
@@ -20,11 +22,13 @@ from study.console.terminal import console
 from study.define.configuration import overlay
 from study.define.request import Request
 from study.execution.driver import begin
+from study.execution.stopping import kill
 from study.plan.study import Study
 from study.runs.stages import finish
 from study.runs.work import Work
 from study.store.writer import FolderWriter
 from tests.planted import planted_records
+from tests.preloaded import TIMEOUT_SECONDS, run_forked
 
 ROOT = Path(__file__).parents[1]
 QUICK_START = ROOT / "tests" / "quick_start"
@@ -37,11 +41,11 @@ needs_mounts = pytest.mark.skipif(
 )
 
 
-def write_corpus(path, records=None):
+def write_corpus(path, records=None, columns=("text", "year", "label")):
     with open(path, "w", newline="") as file:
         writer = csv.writer(file)
-        writer.writerow(["text", "year", "label"])
-        writer.writerows((r.text, r.year, r.label) for r in records or planted_records((60,) * 12))
+        writer.writerow(columns)
+        writer.writerows(map(attrgetter(*columns), records or planted_records((60,) * 12)))
     return path
 
 
@@ -59,21 +63,20 @@ def command(module, *arguments):
 
 def run(module, *arguments, cwd=None, status=0, **variables):
     """Everything that the command printed."""
-    done = subprocess.run(
-        command(module, *arguments),
-        cwd=cwd,
-        env=environment(**variables),
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-        timeout=600,
-    )
-    assert done.returncode == status, done.stdout
-    return done.stdout
+    if any(name.startswith("PYTHON") for name in variables):  # Python reads these as it starts
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+        line, settings = command(module, *arguments), environment(**variables)
+        done = subprocess.run(line, cwd=cwd, env=settings, timeout=TIMEOUT_SECONDS, **pipes)
+        found, printed = done.returncode, done.stdout
+    else:
+        found, printed = run_forked(module, arguments, cwd or ".", environment(**variables))
+    assert found == status, printed
+    return printed
 
 
 @contextmanager
 def started(line, log, cwd=None, **variables):
+    """A command in a fresh process. If it outlasts the block, it is killed with all it started."""
     with open(log, "w") as file:
         process = subprocess.Popen(
             line, cwd=cwd, env=environment(**variables), stdout=file, stderr=file
@@ -81,7 +84,9 @@ def started(line, log, cwd=None, **variables):
     try:
         yield process
     finally:
-        process.terminate()
+        if process.poll() is None:
+            leader = psutil.Process(process.pid)
+            kill([leader, *leader.children(recursive=True)])
         process.wait()
 
 
@@ -96,7 +101,7 @@ def fetch(url, **headers):
         return None
 
 
-def wait_for(condition, what, seconds=180):
+def wait_for(condition, what, seconds=TIMEOUT_SECONDS):
     deadline = time.monotonic() + seconds
     while not (found := condition()):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"

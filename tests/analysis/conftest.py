@@ -4,7 +4,6 @@ from pathlib import Path
 import pytest
 
 from analysis.results import Results
-from analysis.sections.section import FilledSection
 from study.plan.study import Study
 from tests.analysis.folders import PlantedStudy
 from tests.analysis.reading import report
@@ -17,12 +16,6 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if item.path.parent.name == "analysis" and _SLOW_FIXTURES & set(item.fixturenames):
             item.add_marker(pytest.mark.slow)
-
-
-@pytest.fixture
-def no_figures(monkeypatch):
-    """Figures take most of a report's time."""
-    monkeypatch.setattr(FilledSection, "plots", [])
 
 
 @pytest.fixture(scope="session")

@@ -52,12 +52,14 @@ def Raises():
 
 
 @model
-def Greedy():
-    torch.empty(2**55)
-
-
-@model
-def Dies():
+def Perishes():
+    """By turns its process is killed, and it is refused memory. It dies in the quick checks."""
+    turn = NOTE.with_name("lacks-memory-next")
+    if in_a_run() and turn.exists():
+        turn.unlink()
+        torch.empty(2**55)
+    if in_a_run():
+        turn.touch()
     os.kill(os.getpid(), signal.SIGKILL)
 
 

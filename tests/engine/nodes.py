@@ -1,6 +1,7 @@
 """A Ray cluster on loopback, steered through standard input.
 
-The orders are `add [CPUS GPUS]`, `kill` the oldest node, and the `demand` that an autoscaler sees.
+The orders are `add [CPUS GPUS]`, `kill` or `stop` the oldest node, and the `demand` that an
+autoscaler sees. Ray takes a quarter of a minute to miss a node that was killed.
 
 Its own process, because Ray must be imported under `study.execution.cluster.private_environment`.
 """
@@ -36,7 +37,7 @@ def main():
             cpus, gpus = map(int, sizes or (1, 1))
             nodes.append(node := cluster.add_node(num_cpus=cpus, num_gpus=gpus))
         elif node := nodes and nodes.pop(0):
-            cluster.remove_node(node, allow_graceful=False)
+            cluster.remove_node(node, allow_graceful=order == "stop")
         print(json.dumps(node and node.node_id), flush=True)
     cluster.shutdown()
 

@@ -68,8 +68,8 @@ def cluster(tmp_path_factory):
             kill(family)
 
 
-def only_node(cluster, cpus, gpus):
-    while cluster.tell("kill"):
+def only_node(cluster, cpus, gpus, removal="stop"):
+    while cluster.tell(removal):
         pass
     cluster.tell(f"add {cpus} {gpus}")
 
@@ -82,7 +82,7 @@ def tasks(cluster):
 
 
 @needs_mounts
-def test_a_study_waits_for_nodes_asks_for_more_and_outlives_one(cluster, planted_file, tmp_path):
+def test_a_study_waits_for_nodes_asks_for_more_and_outlives_one(cluster, unlabelled_file, tmp_path):
     hidden, store, hold = tmp_path / "hidden", tmp_path / "store", tmp_path / "hold"
     hidden.mkdir()
     store.mkdir()
@@ -91,7 +91,7 @@ def test_a_study_waits_for_nodes_asks_for_more_and_outlives_one(cluster, planted
     config = "[network]\nepochs = 30\n[search]\nlag = 3\n[resources]\ncheckpoint_seconds = 0.5"
     (tmp_path / "study.toml").write_text(config)
     scope = {"models": "mine:Dawdles", "settings": "prediction", "trials": 3, "seeds": 2}
-    flags = ["--corpus", planted_file, "--budget", "smoke", "--config", tmp_path / "study.toml"]
+    flags = ["--corpus", unlabelled_file, "--budget", "smoke", "--config", tmp_path / "study.toml"]
     flags += [part for key, value in scope.items() for part in (f"--{key}", value)]
     flags += ["--until", "finals", "--address", cluster.address, "--out", "study"]
     # Only the driver sees anything at `hidden`.
@@ -114,7 +114,7 @@ def test_a_study_waits_for_nodes_asks_for_more_and_outlives_one(cluster, planted
         assert driver.wait(300) == 0, log.read_text()
     assert not list(hidden.iterdir())
     folder = Study(study)
-    assert len(folder.runs) == 5
+    assert len(folder.runs) == 6
     (lost,) = re.findall(r"(\S+) will be tried again: its worker died", log.read_text())
     assert folder.finished[RunId.parse(lost)].record["resumed_at"] > 0
     assert "matches the record" in run("study.rerun", study, lost, cwd=store)
@@ -158,7 +158,9 @@ def test_a_submitted_job_shows_its_runs_and_their_logs_in_the_dashboard(
 
 
 @needs_mounts
-def test_workers_are_sent_the_users_own_models(cluster, running_text, tmp_path):
+def test_workers_are_sent_the_users_own_models_and_a_pretrained_ones_files(
+    cluster, unlabelled_file, tiny_model, tmp_path
+):
     """The GPU of a node that has just been killed is still counted, and must not be waited for."""
     hidden, store = tmp_path / "hidden", tmp_path / "store"
     hidden.mkdir()
@@ -167,34 +169,20 @@ def test_workers_are_sent_the_users_own_models(cluster, running_text, tmp_path):
     (store / "my_package" / "nets.py").write_text(source)
     (store / "my_package" / "__init__.py").touch()
     (store / "single_file.py").write_text(source)
-    models = ["my_package.nets:MyModel", "single_file:MyModel"]
-    flags = ["--corpus", running_text, "--budget", "smoke", "--models", ",".join(models)]
-    flags += ["--trials", 0, "--seeds", 1, "--until", "finals", "--address", cluster.address]
-    # Only the driver sees the models' code, in its working directory.
-    script = f'mount --bind {store} {hidden}; cd {hidden}; exec "$@"'
-    line = ["unshare", "-rm", "sh", "-c", script, "sh", *command("study.tune", *flags)]
-    only_node(cluster, 1, 0)
-    with started(line, tmp_path / "log", **cluster.settings) as driver:
-        assert driver.wait(300) == 0, (tmp_path / "log").read_text()
-    folder = Study(store / "studies" / "topics-smoke")
-    assert [run.id.model for run in folder.runs if run.complete] == models
-
-
-@needs_mounts
-def test_workers_are_sent_a_pretrained_models_files(cluster, planted_file, tiny_model, tmp_path):
-    hidden, store = tmp_path / "hidden", tmp_path / "store"
-    hidden.mkdir()
     shutil.copytree(tiny_model, store / "tiny")
     (store / "study.toml").write_text('[recipe.pretrained]\nsource = "tiny"')
-    flags = ["--corpus", planted_file, "--budget", "smoke", "--config", "study.toml"]
-    flags += ["--models", "pretrained", "--settings", "modeling", "--trials", 0, "--seeds", 1]
+    models = ["my_package.nets:MyModel", "single_file:MyModel", "pretrained"]
+    flags = ["--corpus", unlabelled_file, "--budget", "smoke", "--config", "study.toml"]
+    flags += ["--models", ",".join(models), "--settings", "modeling", "--trials", 0, "--seeds", 1]
     flags += ["--until", "finals", "--address", cluster.address, "--out", "study"]
+    # Only the driver sees the models' code and files, in its working directory.
     script = f'mount --bind {store} {hidden}; cd {hidden}; exec "$@"'
     line = ["unshare", "-rm", "sh", "-c", script, "sh", *command("study.tune", *flags)]
-    only_node(cluster, 1, 0)
+    only_node(cluster, 1, 0, removal="kill")
     with started(line, tmp_path / "log", **cluster.settings) as driver:
         assert driver.wait(300) == 0, (tmp_path / "log").read_text()
-    assert [run.complete for run in Study(store / "study").runs] == [True]
+    complete = {run.id.model for run in Study(store / "study").runs if run.complete}
+    assert complete == {*models, "ngram"}
 
 
 def pretending_ray_is(version, folder):
@@ -230,13 +218,13 @@ def test_rays_private_home_is_also_the_one_that_windows_reads(tmp_path, monkeypa
     assert ntpath.expanduser("~") == posixpath.expanduser("~") == str(tmp_path)
 
 
-def test_runs_spread_over_the_cards_of_a_node(cluster, planted_file, tmp_path):
+def test_runs_spread_over_the_cards_of_a_node(cluster, unlabelled_file, tmp_path):
     """Ray would put both runs of an eighth on the first card."""
     only_node(cluster, 2, 2)
     (hold := tmp_path / "hold").touch()
     faulty.write_models(tmp_path, hold)
     (tmp_path / "eighths.toml").write_text("[resources]\ngpus_per_run = 0.125")
-    flags = ["--corpus", planted_file, "--budget", "smoke", "--config", "eighths.toml"]
+    flags = ["--corpus", unlabelled_file, "--budget", "smoke", "--config", "eighths.toml"]
     flags += ["--models", "mine:NotesItsCard", "--settings", "modeling", "--trials", 0]
     line = command("study.tune", *flags, "--address", cluster.address)
     with started(line, tmp_path / "log", cwd=tmp_path, **cluster.settings):

@@ -16,6 +16,7 @@ from study.plan.study import Study
 from study.runs.payloads import load_tensors
 from study.runs.rerun import run_again
 from study.store.files import FolderError
+from tests import faults
 from tests.corpora import mirror
 from tests.engine import faulty
 from tests.studies import (
@@ -96,12 +97,12 @@ def is_training(study):
     return any(run.progress for run in Activity.read(study).runs.values())
 
 
-def test_sigterm_waits_for_runs_to_save_but_ctrl_c_after_it_does_not(planted_file, tmp_path):
+def test_sigterm_waits_for_runs_to_save_but_ctrl_c_after_it_does_not(unlabelled_file, tmp_path):
     """The run never gets to saving, as its model does not return."""
     log, note = tmp_path / "log", tmp_path / "note"
     faulty.write_models(tmp_path, note)
     (tmp_path / "lean.toml").write_text(LEAN)
-    flags = ["--corpus", planted_file, "--budget", "smoke", "--config", "lean.toml", "--out", "s"]
+    flags = ["--corpus", unlabelled_file, "--budget=smoke", "--config=lean.toml", "--out=s"]
     line = command("study.tune", *flags, "--models", "mine:NotesItsCard")
     with started(line, log, cwd=tmp_path) as driver:
         wait_for(note.exists, "the run to start")
@@ -116,7 +117,8 @@ def test_sigterm_waits_for_runs_to_save_but_ctrl_c_after_it_does_not(planted_fil
 
 
 def test_a_moved_study_stops_and_goes_on_in_its_new_place_without_its_corpus(tmp_path):
-    corpus, here, there = write_corpus(tmp_path / "c.csv"), tmp_path / "here", tmp_path / "there"
+    corpus = write_corpus(tmp_path / "c.csv", columns=("text", "year"))
+    here, there = tmp_path / "here", tmp_path / "there"
     scope = {"models": "lstm", "settings": "modeling", "trials": 12}
     expected = outcomes(run_here(corpus, tmp_path / "calm", **scope))
     (tmp_path / "lean.toml").write_text(LEAN)
@@ -131,12 +133,11 @@ def test_a_moved_study_stops_and_goes_on_in_its_new_place_without_its_corpus(tmp
     assert not here.exists()
     corpus.unlink()
     assert f"Go on with: python -m study.tune --out {there}" in run("study.status", there)
-    run("study.tune", "--out", there, "--config", "lean.toml", cwd=tmp_path)
-    assert outcomes(Study(there)) == expected
+    assert outcomes(run_here(None, there)) == expected
 
 
 @needs_mounts
-def test_a_disk_that_turns_read_only_is_named_in_one_line(planted_file, tmp_path):
+def test_a_disk_that_turns_read_only_is_named_in_one_line(unlabelled_file, tmp_path):
     """The disk is swapped for a read-only view of itself, as a writer's lock forbids a remount."""
     (tmp_path / "disk").mkdir()
     (tmp_path / "lean.toml").write_text(LEAN)
@@ -144,7 +145,7 @@ def test_a_disk_that_turns_read_only_is_named_in_one_line(planted_file, tmp_path
         '"$@" & until [ -e disk/s/activity.json ]; do sleep 0.05; done; '
         "mount --bind disk disk; mount -o remount,bind,ro disk; wait $!"
     )
-    flags = ["--corpus", planted_file, "--budget", "smoke", "--config", "lean.toml"]
+    flags = ["--corpus", unlabelled_file, "--budget", "smoke", "--config", "lean.toml"]
     tune = command("study.tune", *flags, "--out", "disk/s")
     line = ["unshare", "-rm", "sh", "-c", script, "sh", *tune]
     done = subprocess.run(line, cwd=tmp_path, env=environment(), capture_output=True, text=True)
@@ -155,12 +156,12 @@ def test_a_disk_that_turns_read_only_is_named_in_one_line(planted_file, tmp_path
 
 
 @needs_mounts
-def test_a_full_disk_is_reported_and_the_same_study_finishes_later(planted_file, tmp_path):
+def test_a_full_disk_is_reported_and_the_same_study_finishes_later(unlabelled_file, tmp_path):
     (tmp_path / "disk").mkdir()
     (tmp_path / "quiet.toml").write_text(LEAN)
-    script = 'mount -t tmpfs -o size=400k none disk; "$@"; status=$?; cp -r disk/s s; exit $status'
-    flags = ["--corpus", planted_file, "--budget", "smoke", "--config", "quiet.toml"]
-    flags += ["--models", "lstm,drlm", "--out", "disk/s"]
+    script = 'mount -t tmpfs -o size=200k none disk; "$@"; status=$?; cp -r disk/s s; exit $status'
+    flags = ["--corpus", unlabelled_file, "--budget", "smoke", "--config", "quiet.toml"]
+    flags += ["--models", "lstm,drlm", "--settings", "modeling", "--out", "disk/s"]
     line = ["unshare", "-rm", "sh", "-c", script, "sh", *command("study.tune", *flags)]
     done = subprocess.run(line, cwd=tmp_path, env=environment(), capture_output=True, text=True)
     assert done.returncode == 1
@@ -168,12 +169,16 @@ def test_a_full_disk_is_reported_and_the_same_study_finishes_later(planted_file,
     assert "Traceback" not in done.stderr
     assert finished_runs(tmp_path / "s")
     assert not Study(tmp_path / "s", thorough=True).damaged
-    fresh = run_here(planted_file, tmp_path / "fresh", models="lstm,drlm")
-    assert outcomes(run_here(planted_file, tmp_path / "s")) == outcomes(fresh)
+    fresh = run_here(unlabelled_file, tmp_path / "fresh", models="lstm,drlm", settings="modeling")
+    assert outcomes(run_here(unlabelled_file, tmp_path / "s")) == outcomes(fresh)
 
 
-def test_kills_at_random_moments_change_no_table():
-    assert "3 kills; 0 of" in run("tests.faults", "--kills", 3, "--seed", 1, "--models", "drlm")
+@pytest.mark.usefixtures("no_figures")
+def test_kills_at_random_moments_change_no_table(tmp_path):
+    log, calm, killed = faults.compare(tmp_path, kills=3, seed=1, models="drlm")
+    assert [whom for whom, _ in log].count("driver") >= 2
+    assert len(calm) > 20
+    assert killed == calm
 
 
 def test_a_run_of_any_stage_repeats_exactly(smoke_study):
@@ -191,14 +196,14 @@ def test_a_run_of_any_stage_repeats_exactly(smoke_study):
 
 def test_status_and_scaling_describe_a_finished_study(smoke_study):
     status = run("study.status", cwd=smoke_study.parents[1])
-    assert "finished\nsearch 24/24, finals 24/24" in status
+    assert "finished\nsearch 28/28, finals 28/28" in status
     assert re.search(r"^512 .*x", run("study.scaling", smoke_study), re.MULTILINE)
 
 
 def test_a_dry_run_estimates_and_writes_nothing(planted_file, tmp_path):
     flags = ["--corpus", planted_file, "--models", "lstm", "--settings", "modeling", "--dry-run"]
     printed = run("study.tune", *flags, "--budget", "smoke", cwd=tmp_path)
-    assert "To do: 9 of 9 runs (search 2, finals 2, classification 4, generation 1)" in printed
+    assert "To do: 13 of 13 runs (search 4, finals 4, classification 4, generation 1)" in printed
     assert re.search(r"Estimated time: \d+ s", printed)
     assert not list(tmp_path.iterdir())
 
@@ -213,14 +218,15 @@ def test_optuna_dashboard_opens_the_journal(study_copy, tmp_path):
         assert "learning_rate" in fetch(f"http://127.0.0.1:{port}/api/studies/0")[1]
 
 
-def test_s2_is_downloaded_from_a_mirror_and_keeps_the_authors_splits(tmp_path):
+def test_s2_is_downloaded_from_a_mirror_and_keeps_the_authors_splits(tmp_path, monkeypatch):
     with mirror.serve(mirror.write_s2(tmp_path / "mirror")) as address:
         variables = mirror.mirror_environment(address, tmp_path / "cache")
-        (tmp_path / "lean.toml").write_text(LEAN)
-        flags = ["--corpus=s2", "--budget=smoke", "--models=drlm", "--config=lean.toml"]
+        flags = ["--corpus=s2", "--budget=smoke", "--models=drlm", "--dry-run"]
         printed = run("study.tune", *flags, cwd=tmp_path, **variables)
+        for name, value in variables.items():
+            monkeypatch.setenv(name, value)
+        folder = run_here("s2", tmp_path / "study", models="drlm")
     assert "Classification is skipped" in printed
-    folder = Study(tmp_path / "studies" / "s2-smoke")
     assert not folder.missing()
     listed = mirror.split_lists(mirror.made_up_records())
     for setting, prefix in [("prediction", "pred"), ("modeling", "model")]:

@@ -11,7 +11,7 @@ from study.plan.study import Study
 from study.runs.stages import finish, steps_of
 from study.runs.work import Work
 from study.store.ids import RunId
-from tests.studies import LEAN, opened, outcomes, request, run, run_here
+from tests.studies import opened, outcomes, request, run_here
 
 CPU = torch.device("cpu")
 ONE_SEARCH = {"models": "drlm", "settings": "prediction"}
@@ -122,18 +122,6 @@ def test_diverged_trials_are_recorded_and_the_search_goes_on(planted_file, tmp_p
     assert "diverged" in {run.record["state"] for run in folder.trials("prediction", "drlm")}
     assert folder.winner("prediction", "drlm").record["params"]["learning_rate"] < 1
     assert not folder.missing()
-
-
-@pytest.mark.slow
-def test_a_search_that_only_diverges_stops_early_on_ray(planted_file, tmp_path):
-    config = tmp_path / "wild.toml"
-    config.write_text(LEAN + "[recipe.drlm]\nlearning_rate = 1e20")
-    flags = ["--budget", "smoke", "--models", "drlm", "--settings", "modeling", "--trials", 30]
-    flags += ["--config", config, "--out", tmp_path / "study"]
-    printed = run("study.tune", "--corpus", planted_file, *flags, status=1)
-    assert "first 4 trials of the search modeling/drlm all failed" in printed
-    assert "not finite" in printed
-    assert len(list(tmp_path.glob("study/runs/search/*/*/*"))) == 4
 
 
 @pytest.mark.parametrize("damaged", [False, True])

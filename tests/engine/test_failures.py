@@ -3,10 +3,13 @@
 import re
 import signal
 import subprocess
+from functools import partial
+from types import SimpleNamespace
 
 import psutil
 import pytest
 
+from study.console.activity import Activity
 from study.execution.dispatcher import Failure
 from study.plan.study import Study
 from tests.engine import faulty
@@ -23,79 +26,118 @@ from tests.studies import (
 
 pytestmark = pytest.mark.slow
 
+HANGING_CALLBACK = """
+import time
+
+from ray.tune import Callback
+
+class Hangs(Callback):
+    def on_trial_start(self, **_):
+        time.sleep(10**6)
+"""
+
+
+def small_study(corpus, place, models, config="", workers=1):
+    """The flags of a small study of these models, to be run in `place`."""
+    faulty.write_models(place, place / "note")
+    resources = f"[resources]\ndashboard = false\nworkers = {workers}\n"
+    (place / "study.toml").write_text(resources + config)
+    return [
+        *("--corpus", corpus, "--budget", "smoke", "--config", "study.toml", "--out", "study"),
+        *("--models", models, "--settings", "modeling", "--until", "finals"),
+    ]
+
 
 @pytest.fixture
-def flags(planted_file, tmp_path):
-    """Gives the flags of a small study of these models, to be run in `tmp_path`."""
-    faulty.write_models(tmp_path, tmp_path / "note")
-
-    def flags(models, config="", workers=1):
-        resources = f"[resources]\ndashboard = false\nworkers = {workers}\n"
-        (tmp_path / "study.toml").write_text(resources + config)
-        scope = ["--models", models, "--settings", "modeling", "--until", "finals"]
-        return [
-            *("--corpus", planted_file, "--budget", "smoke", "--config", "study.toml"),
-            *("--out", "study", *scope),
-        ]
-
-    return flags
+def flags(unlabelled_file, tmp_path):
+    return partial(small_study, unlabelled_file, tmp_path)
 
 
-def test_models_that_raise_lack_memory_or_die_are_given_up_and_the_rest_finish(flags, tmp_path):
-    models = "lstm,mine:Raises,mine:Greedy,mine:Dies"
-    printed = run("study.tune", *flags(models, workers=2), cwd=tmp_path, status=1)
-    assert "Raises fails on a tiny text with KeyError" in printed
-    assert "mine:Dies crashed in the quick checks" in printed
-    assert 'raise KeyError("planted")' in printed
-    for model, failure, cause in [
+def first_trial(model):
+    return f"search/modeling/mine@{model}/trial0"
+
+
+@pytest.fixture(scope="module")
+def troubled(unlabelled_file, tmp_path_factory):
+    """One study of a sound model, beside one for each way in which a model's runs can fail."""
+    place = tmp_path_factory.mktemp("troubled")
+    models = "mine:Hangs,mine:Raises,mine:Perishes,mine:BreaksItsCard,drlm,lstm"
+    config = "timeout_seconds = 16\n[recipe.drlm]\nlearning_rate = 1e20"
+    flags = [*small_study(unlabelled_file, place, models, config, workers=2), "--trials", 6]
+    log, stall = place / "log", f"{first_trial('Hangs')} seems stalled"
+    with started(command("study.tune", *flags), log, cwd=place) as driver:
+        wait_for(lambda: stall in log.read_text() or driver.poll(), "the run to be named")
+        driver.send_signal(signal.SIGSTOP)  # so that the run is not ended before `status` looks
+        while_stalled = run("study.status", place / "study")
+        driver.send_signal(signal.SIGCONT)
+        assert driver.wait(600) == 1, log.read_text()
+    study = Study(place / "study")
+    return SimpleNamespace(study=study, printed=log.read_text(), while_stalled=while_stalled)
+
+
+@pytest.mark.parametrize(
+    ("model", "failure", "cause"),
+    [
         ("Raises", Failure.ERROR, "KeyError: 'planted'"),
-        ("Greedy", Failure.LOST, "can't allocate memory"),
-        ("Dies", Failure.LOST, "its worker died"),
-    ]:
-        trial = f"search/modeling/mine@{model}/trial0"
-        assert printed.count(f"{trial} will be tried again") == failure.value - 1
-        assert re.search(f"{trial} is given up: .*{cause}", printed)
-    folder = Study(tmp_path / "study")
-    assert {run.id.model for run in folder.runs} == {"lstm"}
-    assert len(folder.results("finals", "modeling", "lstm")) == 2
-    assert run("study.status", tmp_path / "study").count("was given up") == 3
+        ("Perishes", Failure.LOST, "can't allocate memory"),
+    ],
+)
+def test_a_run_that_keeps_failing_is_given_up(troubled, model, failure, cause):
+    trial = first_trial(model)
+    assert troubled.printed.count(f"{trial} will be tried again") == failure.value - 1
+    assert re.search(f"{trial} is given up: .*{cause}", troubled.printed)
 
 
-def test_a_model_that_never_returns_is_named_and_then_ended(flags, tmp_path):
-    line = command("study.tune", *flags("mine:Hangs,lstm", "timeout_seconds = 16", workers=2))
-    log, trial = tmp_path / "log", "search/modeling/mine@Hangs/trial0"
-    with started(line, log, cwd=tmp_path) as driver:
-        wait_for(lambda: f"{trial} seems stalled" in log.read_text(), "the run to be named")
-        status = run("study.status", tmp_path / "study")
-        assert driver.wait(120) == 1
-    assert f"unknown while runs are stalled: {trial}" in status
-    assert "left on" not in status
-    assert "time.sleep(10**6)" in log.read_text()
-    assert "silent for 16 s, which is its [resources] timeout_seconds" in log.read_text()
-    assert len(Study(tmp_path / "study").results("finals", "modeling", "lstm")) == 2
+def test_a_model_that_raises_or_dies_is_named_with_the_cause(troubled):
+    assert "Raises fails on a tiny text with KeyError" in troubled.printed
+    assert 'raise KeyError("planted")' in troubled.printed
+    assert "mine:Perishes crashed in the quick checks" in troubled.printed
+    deaths = f"{first_trial('Perishes')} will be tried again: its worker died"
+    assert troubled.printed.count(deaths) == Failure.LOST.value / 2
 
 
-def test_a_cuda_error_costs_one_process_and_changes_no_result(flags, planted_file, tmp_path):
-    printed = run("study.tune", *flags("mine:BreaksItsCard"), cwd=tmp_path)
-    assert len(re.findall("will be tried again: .*CUDA error", printed)) == 1
-    calm = run_here(planted_file, tmp_path / "calm", "finals", models="lstm", settings="modeling")
-    found = outcomes(Study(tmp_path / "study"), ["search"])
-    assert (
-        found["search/modeling/mine@BreaksItsCard/trial0"]
-        == outcomes(calm)["search/modeling/lstm/trial0"]
-    )
-    assert all(state in ("complete", "pruned") for (state, *_), _ in found.values())
+def test_a_model_that_never_returns_is_named_and_then_ended(troubled):
+    assert f"unknown while runs are stalled: {first_trial('Hangs')}" in troubled.while_stalled
+    assert "left on" not in troubled.while_stalled
+    assert "time.sleep(10**6)" in troubled.printed
+    assert "silent for 16 s, which is its [resources] timeout_seconds" in troubled.printed
 
 
-def test_a_model_that_fails_a_quick_check_is_warned_of_and_runs(flags, planted_file, tmp_path):
+def test_a_search_that_only_diverges_stops_early(troubled):
+    assert "first 4 trials of the search modeling/drlm all failed" in troubled.printed
+    assert "not finite" in troubled.printed
+    assert len(troubled.study.trials("modeling", "drlm")) == 4
+
+
+def test_a_cuda_error_costs_one_process_and_changes_no_result(troubled, unlabelled_file, tmp_path):
+    assert len(re.findall("will be tried again: .*CUDA error", troubled.printed)) == 1
+    calm = run_here(unlabelled_file, tmp_path, "search", models="lstm", settings="modeling")
+    expected = outcomes(calm)["search/modeling/lstm/trial0"]
+    assert outcomes(troubled.study)[first_trial("BreaksItsCard")] == expected
+    trials = troubled.study.trials("modeling", "mine:BreaksItsCard")
+    assert {trial.record["state"] for trial in trials} <= {"complete", "pruned"}
+
+
+def test_the_other_models_finish(troubled):
+    study = troubled.study
+    assert {run.id.model for run in study.runs} == {"lstm", "mine:BreaksItsCard", "drlm", "ngram"}
+    for model in ("lstm", "mine:BreaksItsCard"):
+        assert len(study.results("finals", "modeling", model)) == 2
+    assert run("study.status", study.path).count("was given up") == 4
+
+
+def test_a_failed_quick_check_and_a_hanging_callback_are_named(flags, unlabelled_file, tmp_path):
     """Each run gets a fresh process here, as long runs do, which changes no result."""
-    models = "lstm,tests.models.test_conformance:Stateless"
-    arguments = [*flags(models, "reuse_workers = false"), "--trials", 0, "--seeds", 1]
+    (tmp_path / "callbacks.py").write_text(HANGING_CALLBACK)
+    tracking = '[tracking]\ncallbacks = ["callbacks:Hangs"]\ntimeout_seconds = 1'
+    models = "tests.models.test_conformance:Stateless"
+    arguments = [*flags(models, f"reuse_workers = false\n{tracking}"), "--trials", 0, "--seeds", 1]
     printed = run("study.tune", *arguments, cwd=tmp_path)
     assert "Warning: Stateless does not carry its state from word to word" in printed
+    assert printed.count("callbacks:Hangs, whose on_trial_start did not return within 1 s") == 1
     scope = {"models": models, "settings": "modeling", "trials": 0, "seeds": 1}
-    expected = outcomes(run_here(planted_file, tmp_path / "calm", "finals", **scope))
-    assert len(expected) == 2
+    expected = outcomes(run_here(unlabelled_file, tmp_path / "calm", "finals", **scope))
+    assert len(expected) == 2  # with the n-gram model's
     assert outcomes(Study(tmp_path / "study")) == expected
 
 
@@ -103,28 +145,29 @@ def test_a_fault_in_the_driver_ends_the_study(flags, tmp_path):
     source = (
         "from study.store.writer import FolderWriter\nFolderWriter.add_run = lambda *_: 1 / 0\n"
     )
-    (tmp_path / "spoilt.py").write_text(source + "from models.lstm import LSTM\n")
-    printed = run("study.tune", *flags("spoilt:LSTM"), cwd=tmp_path, status=1)
+    (tmp_path / "spoilt.py").write_text(source + "from ray.tune import Callback\n")
+    importing_it = '[tracking]\ncallbacks = ["spoilt:Callback"]'
+    printed = run("study.tune", *flags("lstm", importing_it), cwd=tmp_path, status=1)
     assert "ZeroDivisionError" in printed
 
 
 def test_closing_the_terminal_stops_a_study_that_started_in_a_hard_place(flags, tmp_path):
     """TMPDIR is as long as Slurm makes it, and the user has modules with our packages' names."""
     (temporary := tmp_path / ("job" * 20)).mkdir()
-    (tmp_path / "note").touch()
     (tmp_path / "models").mkdir()
     for name in ("study.py", "analysis.py", "corpora.py", "models/__init__.py"):
         (tmp_path / name).write_text("raise SystemExit('the wrong module was run')")
     line = [*command("study.cli")[:1], "-P", "-c", "from study.cli import main; main()", "tune"]
     line = ["env", "--default-signal=HUP", *line]  # in case the tests run under nohup
-    arguments = [*map(str, flags("mine:Dawdles", "[network]\nepochs = 1000")), "--out", "out"]
+    arguments = [*map(str, flags("lstm", "[network]\nepochs = 100000")), "--out", "out"]
     log = tmp_path / "log"
     with started([*line, *arguments], log, cwd=tmp_path, TMPDIR=str(temporary)) as driver:
         wait_for(
             lambda: "Ray" in log.read_text() or (tmp_path / "out/activity.json").exists(), "it"
         )
         assert "running" in run("study.status", tmp_path / "out").splitlines()[0]
-        wait_for(lambda: "running, " in run("study.status", tmp_path / "out"), "a run")
+        wait_for(lambda: Activity.read(tmp_path / "out").runs, "a run")
+        assert "running, " in run("study.status", tmp_path / "out")
         family = psutil.Process(driver.pid).children(recursive=True)
         driver.send_signal(signal.SIGHUP)
         assert driver.wait(10) == 128 + signal.SIGHUP

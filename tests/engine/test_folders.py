@@ -23,31 +23,30 @@ class Mine(LSTM):
 
 @pytest.mark.slow
 def test_an_edited_model_is_noticed_and_its_runs_kept_or_redone(
-    planted_file, tmp_path, monkeypatch
+    unlabelled_file, tmp_path, monkeypatch
 ):
     (tmp_path / "mine.py").write_text(MODEL)
     (tmp_path / "sizes.py").write_text("UNITS = 4")
     (tmp_path / "study.toml").write_text(LEAN + "reuse_workers = true")
-    flags = ["--corpus", planted_file, "--budget", "smoke", "--config", "study.toml", "--out", "s"]
+    flags = ["--corpus", unlabelled_file, "--budget=smoke", "--config=study.toml", "--out=s"]
     flags += ["--models", "lstm,mine:Mine", "--settings", "modeling", "--trials", 0, "--seeds", 1]
     flags += ["--until", "finals"]
-    here = {"cwd": tmp_path, "PYTHONDONTWRITEBYTECODE": "1"}
     final = "finals/modeling/mine@Mine/trial0-seed0"
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
     scope = {"models": "lstm,mine:Mine", "settings": "modeling", "trials": 0, "seeds": 1}
-    run_here(planted_file, tmp_path / "s", "finals", **scope)
+    run_here(unlabelled_file, tmp_path / "s", "finals", **scope)
     del sys.modules["mine"], sys.modules["sizes"]
 
     (tmp_path / "sizes.py").write_text("# Only a comment is new.\nUNITS = 4\nUNUSED = 1")
-    refusal = run("study.tune", *flags, status=2, **here)
+    refusal = run("study.tune", *flags, status=2, cwd=tmp_path)
     assert "the code of mine:Mine has changed" in refusal
     assert "--changed-code redo" in refusal
-    assert "the code of mine:Mine has changed" in run("study.rerun", "s", final, **here)
-    assert "To do: 0" in run("study.tune", *flags, "--changed-code", "keep", **here)
+    assert "the code of mine:Mine has changed" in run("study.rerun", "s", final, cwd=tmp_path)
+    assert "To do: 0" in run("study.tune", *flags, "--changed-code", "keep", cwd=tmp_path)
 
     (tmp_path / "sizes.py").write_text("UNITS = 8")
-    assert "To do: 1 of 2" in run("study.tune", *flags, "--changed-code", "redo", **here)
+    assert "To do: 1 of 3" in run("study.tune", *flags, "--changed-code", "redo", cwd=tmp_path)
     (redone,) = Study(tmp_path / "s").results("finals", "modeling", "mine:Mine")
     assert redone.record["recipe"]["units"] == 8
     assert (tmp_path / "s" / "set-aside" / "runs" / final / "weights.pt").exists()

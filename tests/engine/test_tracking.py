@@ -27,17 +27,11 @@ tracking_uri = "{store}"
 experiment_name = "Planted"
 """
 CALLBACKS = """
-import time
-
 from ray.tune import Callback
 
 class Raises(Callback):
     def on_trial_result(self, **_):
         raise KeyError("planted")
-
-class Hangs(Callback):
-    def on_trial_start(self, **_):
-        time.sleep(10**6)
 """
 
 
@@ -89,16 +83,6 @@ def test_a_callback_that_raises_is_dropped_and_named_once(tracked):
     warning = "goes on without the callback mine:Raises, whose on_trial_result raised KeyError"
     assert tracked[2].count(warning) == 1
     assert "Traceback" not in tracked[2]
-
-
-def test_a_callback_that_hangs_is_left_behind(planted_file, tmp_path):
-    (tmp_path / "mine.py").write_text(CALLBACKS)
-    tracking = '[tracking]\ncallbacks = ["mine:Hangs"]\ntimeout_seconds = 1'
-    (tmp_path / "study.toml").write_text(LEAN + tracking)
-    flags = ["--corpus", planted_file, "--budget", "smoke", "--config", "study.toml", "--out", "s"]
-    printed = run("study.tune", *flags, "--models", "lstm", "--settings", "modeling", cwd=tmp_path)
-    assert printed.count("mine:Hangs, whose on_trial_start did not return within 1 s") == 1
-    assert not Study(tmp_path / "s").missing()
 
 
 def test_the_terminal_and_status_show_each_trial(tracked):
