@@ -77,6 +77,10 @@ class Columns:
     seeks_clusters: bool = False
     constants: Mapping[str, str] = field(default_factory=dict)  # columns that the file's path gives
 
+    @property
+    def needs_dates(self) -> bool:
+        return "time" in self.required
+
     def candidates(self, role: str, header: Sequence[str]) -> list[int]:
         """Return the columns that could play a role, best first."""
         if role in self.named and header.count(self.named[role]) == 1:

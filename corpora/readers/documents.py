@@ -106,7 +106,7 @@ def read_documents(
     names = dict(table.columns)
     if forms == {PROSE} and names["text"] == "text":
         names["text"] = "the whole file"
-    if not has_own_dates and names["time"] == "date":
+    if not has_own_dates and names.get("time") == "date":
         names["time"] = PATH_DATE
     notes = [*table.notes, *(note for form, note in _NOTES.items() if form in forms)]
     garbled = [text for text in texts if MAIL in forms and "\ufffd" in text.fields["text"]]

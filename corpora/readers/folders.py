@@ -17,7 +17,7 @@ from urllib.parse import unquote
 from corpora.errors import InputError
 from corpora.printing import listed
 from corpora.readers.columns import PATH_DATE, Columns, NoCorpus, NoDates, plain_name
-from corpora.readers.documents import OTHER, PROSE, TABLE, Recognised, read_documents
+from corpora.readers.documents import CHAT, MAIL, OTHER, PROSE, TABLE, Recognised, read_documents
 from corpora.readers.files import File, NotText, is_utf8, listed_files
 from corpora.readers.formats import (
     CONVERSIONS,
@@ -88,7 +88,7 @@ def _read_file(file: File, columns: Columns, encoding: str | None) -> list[Table
     found = recognise(file, columns, encoding)
     if found.form == OTHER and file.suffix not in TEXTS:
         raise InputError(unread_format(file))
-    if found.dates_itself:
+    if found.dates_itself or (found.form in (MAIL, CHAT) and not columns.needs_dates):
         return [read_documents([found], columns, encoding, file.place)]
     return read_tables(file, columns, encoding)
 
@@ -103,6 +103,8 @@ def _sort_files(files: list[File], columns: Columns, encoding: str | None) -> _S
     paths = _dates([document.file for document in documents])
     documents = [d._replace(path_date=date) for d, date in zip(documents, paths, strict=True)]
     dated = [document for document in documents if document.dates_itself or document.path_date]
+    if not columns.needs_dates:
+        dated = [d for d in documents if d.path_date or not _ABOUT.match(d.file.name.name)]
     if _size([document.file for document in dated]) <= _size(tables):
         _read_tables(found, tables, columns, encoding)
     if not found.tables:

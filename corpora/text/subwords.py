@@ -7,9 +7,12 @@ probability of a word's pieces is that of the word.
 import json
 from collections.abc import Iterable
 
+import numpy as np
+import pandas as pd
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 
-from corpora.dataset import SPECIAL_WORDS, Dataset, value_blocks
+from corpora.dataset import END, SPECIAL_WORDS, Dataset, Documents, value_blocks
+from corpora.fingerprint import row_hashes
 from corpora.ragged import Ragged, Strings
 
 # A merge is two pieces with a space between; a piece writes its own space as another letter.
@@ -56,3 +59,16 @@ def spell(data: Dataset, tokens: Iterable[int]) -> str:
     """Return the text of some words or pieces."""
     names = [data.vocabulary[token] for token in tokens]
     return " ".join(names) if data.merges is None else decoders.ByteLevel().decode(names).strip()
+
+
+def whole_words(data: Dataset, documents: Documents) -> Strings:
+    """Give the words of some of a dataset's documents, without their end tokens."""
+    tokens = Ragged(documents.tokens, documents.offsets).keep_values(documents.tokens != END)
+    if data.word_ends is None:
+        return Strings(tokens, data.vocabulary)
+    ends = np.append(0, np.flatnonzero(data.word_ends[tokens.values]) + 1)
+    pieces = Ragged(tokens.values, ends)
+    words = pd.factorize(row_hashes(Strings(pieces, data.vocabulary)))[0]
+    firsts = np.flatnonzero(np.diff(np.maximum.accumulate(words), prepend=-1))
+    names = [spell(data, tokens.values[ends[first] : ends[first + 1]]) for first in firsts]
+    return Strings(Ragged(words.astype(np.int32), np.searchsorted(ends, tokens.offsets)), names)

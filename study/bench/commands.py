@@ -26,6 +26,7 @@ class Check(StrEnum):
     nulls = "nulls"
     staleness = "staleness"
     planted = "planted"
+    check = "check"
     verdicts = "verdicts"
 
 
@@ -73,11 +74,15 @@ def trust(
         Path | None,
         typer.Option(metavar="FILE", help="American headlines up to 2020, for one more row."),
     ] = None,
+    dated: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="FILE", help="A real labelled corpus, for more rows of check."),
+    ] = None,
 ) -> None:
     """Check that the defaults find nothing where there is nothing, and find a real gain."""
     from study.bench.trust import CHECKS, Inputs
 
-    inputs = Inputs(share, corpus, records, news)
+    inputs = Inputs(share, corpus, records, news, dated or ())
     rows = (row for check in checks or Check for row in CHECKS[check](inputs))
     _print_checks(rows)
 

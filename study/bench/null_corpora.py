@@ -21,7 +21,7 @@ from corpora.loading import load_corpus
 from corpora.options import CorpusOptions
 
 TEXTS, FIRST_YEAR, YEARS = 4_000, 2001, 12
-_THREAD = 25  # texts
+THREAD = 25  # texts
 _STORIES, _COPIES = 60, 25
 _FEWEST_WORDS, _MOST_WORDS = 4, 40  # of a text; a longer one is cut
 _FEWEST_TOPICS = 10
@@ -53,7 +53,7 @@ class Pool:
         )
         for keys in (found.clusters, first_labels, found.timesteps):
             groups = pd.Series(np.arange(usable.sum())).groupby(keys[usable]).indices.values()
-            topics = [rows for rows in groups if len(rows) >= 4 * _THREAD]
+            topics = [rows for rows in groups if len(rows) >= 4 * THREAD]
             if len(topics) >= _FEWEST_TOPICS and sum(map(len, topics)) >= 2 * TEXTS:
                 return cls(texts[usable].reset_index(drop=True), topics)
         raise InputError(f"{corpus} needs {_FEWEST_TOPICS} large clusters, labels or periods.")
@@ -137,7 +137,7 @@ def wire_copies(pool: Pool, random: Generator) -> pd.DataFrame:
 
 def threads(pool: Pool, random: Generator, years: int = YEARS) -> pd.DataFrame:
     """Put each thread into one year. The column `thread_id` names it."""
-    frame = pool.bunches(random, np.full(TEXTS // _THREAD, _THREAD))
+    frame = pool.bunches(random, np.full(TEXTS // THREAD, THREAD))
     return frame.assign(date=_years(random, TEXTS, years)[frame["thread_id"]])
 
 
@@ -159,7 +159,7 @@ def spanning_threads(pool: Pool, random: Generator) -> pd.DataFrame:
 
 def lasting_threads(pool: Pool, random: Generator) -> pd.DataFrame:
     """Make hidden threads that last up to two months each, in two years dated by the day."""
-    frame = pool.bunches(random, np.full(TEXTS // _THREAD, _THREAD))
+    frame = pool.bunches(random, np.full(TEXTS // THREAD, THREAD))
     starts, lengths = random.integers(-30, 730, TEXTS), random.integers(1, 61, TEXTS)
     days = starts[frame["thread_id"]] + random.integers(lengths[frame["thread_id"]])
     frame["date"] = (np.datetime64(f"{FIRST_YEAR}-01-01") + days).astype(str)
@@ -199,7 +199,7 @@ def templates(pool: Pool, random: Generator) -> pd.DataFrame:
 
 def uneven_periods(pool: Pool, random: Generator) -> pd.DataFrame:
     """Make hidden threads in a collection whose last year is thirty times the size of its first."""
-    frame = pool.bunches(random, np.full(TEXTS // _THREAD, _THREAD))
+    frame = pool.bunches(random, np.full(TEXTS // THREAD, THREAD))
     sizes = np.geomspace(1, 30, YEARS)
     years = FIRST_YEAR + random.choice(YEARS, TEXTS, p=sizes / sizes.sum())
     return _hidden(frame.assign(date=years[frame["thread_id"]]), random)

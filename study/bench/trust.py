@@ -1,12 +1,12 @@
 """These checks hold the default settings to their targets, where the truth is known."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from study.bench import drift_trust, staleness
+from study.bench import drift_trust, monitoring, staleness
 from study.bench.null_corpora import Pool
 from study.bench.rows import Row
 from study.bench.yardstick import verdicts
@@ -20,6 +20,7 @@ class Inputs:
     corpus: str
     records: str
     news: Path | None = None
+    dated: Sequence[Path] = ()
 
     def draws(self, usual: int) -> int:
         return math.ceil(usual * self.share)
@@ -43,6 +44,12 @@ def _planted(inputs: Inputs) -> Iterable[Row]:
         yield drift_trust.news_row(inputs.news)
 
 
+def _check(inputs: Inputs) -> Iterable[Row]:
+    yield from monitoring.null_rows(inputs.pool, inputs.draws(100))
+    for file in inputs.dated:
+        yield from monitoring.dated_rows(file, inputs.draws(100))
+
+
 def _verdicts(inputs: Inputs) -> Iterable[Row]:
     return verdicts.trust_rows(inputs.records, inputs.draws(1000))
 
@@ -51,5 +58,6 @@ CHECKS: dict[str, Callable[[Inputs], Iterable[Row]]] = {
     "nulls": _nulls,
     "staleness": _staleness,
     "planted": _planted,
+    "check": _check,
     "verdicts": _verdicts,
 }

@@ -7,6 +7,7 @@ from analysis.report import report
 from corpora.commands import with_plain_errors
 from corpora.inspect import inspect
 from study.bench.commands import app as bench
+from study.cli.check import check
 from study.cli.export import export
 from study.cli.rerun import rerun
 from study.cli.scaling import scaling
@@ -20,6 +21,6 @@ app = typer.Typer(
     no_args_is_help=True,
     context_settings={"help_option_names": ["--help", "-h"]},
 )
-for command in (inspect, drift, tune, status, report, export, rerun, scaling):
+for command in (inspect, drift, tune, status, report, check, export, rerun, scaling):
     app.command()(with_plain_errors(command))
 app.add_typer(bench, name="bench")
