@@ -4,24 +4,64 @@ The factory's keyword arguments are its recipe, and its attribute `space` says w
 """
 
 import inspect
+import pickle
 import pkgutil
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
+import numpy as np
+import torch
+
 from corpora.errors import InputError
-from models.estimators.classifier import ClassifierSpec
+from models.estimators.classifier import ClassifierSpec, Saved
+from models.estimators.linear import write_config
 from models.estimators.spec import Searched
 from models.recipe import Recipe
 
+# A pickle is searched for so many of the texts that it was fitted on. They are the longest, since
+# a vocabulary may well hold the whole of a short one.
+_SOUGHT_TEXTS, _FEWEST_WORDS = 32, 4
 
-class OwnClassifier(ClassifierSpec):
+
+class PickledClassifier(ClassifierSpec):
+    """This saves and opens a user's classifier, of whose parts we know nothing, as a pickle."""
+
+    def __init__(self, name: str) -> None:
+        self.name = self.title = name
+
+    def state(self, estimator: Any) -> dict[str, Any]:
+        return {"pickle": torch.tensor(np.frombuffer(pickle.dumps(estimator), np.uint8))}
+
+    def restored(self, recipe: Recipe, saved: Saved, device: str) -> Any:
+        return pickle.loads(saved["estimator"]["pickle"].numpy().tobytes())
+
+    def holds_text(self, recipe: Recipe, state: Mapping[str, Any], texts: list[str]) -> bool:
+        pickled = state["pickle"].numpy().tobytes()
+        longest = sorted(texts, key=len)[-_SOUGHT_TEXTS:]
+        sought = [text for text in longest if len(text.split()) >= _FEWEST_WORDS]
+        # NumPy keeps an array of strings in UTF-32.
+        return any(
+            form.encode(encoding) in pickled
+            for text in sought
+            for form in {text, text.lower()}
+            for encoding in ("utf-8", "utf-32-le")
+        )
+
+    def export(self, recipe: Recipe, saved: Saved, folder: Path) -> str:
+        (folder / "classifier.pkl").write_bytes(saved["estimator"]["pickle"].numpy().tobytes())
+        write_config(saved, {}, folder)
+        return "pickle"
+
+
+class OwnClassifier(PickledClassifier):
     multi_label_hint = (
         "These texts have several labels each, so it is fitted on a matrix of 0 and 1. If it "
         "takes one label a text, put its last step inside scikit-learn's OneVsRestClassifier."
     )
 
     def __init__(self, name: str) -> None:
-        self.name = self.title = name
+        super().__init__(name)
         try:
             self._factory = pkgutil.resolve_name(name)
         except (Exception, SystemExit) as error:  # the user's code may raise anything

@@ -1,9 +1,14 @@
 """This is the bag-of-words classifier: TF-IDF, then a linear support vector machine."""
 
+import json
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, ClassVar
 
-from models.estimators.classifier import ClassifierSpec
+import torch
+
+from models.estimators.classifier import ClassifierSpec, Saved
+from models.estimators.linear import Linear, linear_state, write_linear
 from models.estimators.spec import Searched
 from models.recipe import POSITIVE, SWITCH, Recipe
 
@@ -25,12 +30,48 @@ class Tfidf(ClassifierSpec):
 
     def build(self, recipe: Recipe, multi_label: bool, seed: int, device: str) -> Any:
         # These take a second to import, which a study without labels should not wait for.
-        from sklearn.feature_extraction.text import TfidfVectorizer
         from sklearn.multiclass import OneVsRestClassifier
         from sklearn.pipeline import make_pipeline
         from sklearn.svm import LinearSVC
 
-        lengths = (1, 2 if recipe["bigrams"] else 1)
-        vectoriser = TfidfVectorizer(token_pattern=_WORD, ngram_range=lengths, sublinear_tf=True)
+        vectoriser = _vectoriser(_options(recipe))
         machine = LinearSVC(C=recipe["c"], dual=True, tol=0.1, random_state=0)
         return make_pipeline(vectoriser, OneVsRestClassifier(machine) if multi_label else machine)
+
+    def state(self, estimator: Any) -> dict[str, Any]:
+        vectoriser, machine = estimator
+        options = vectoriser.get_params()
+        return {
+            # They are kept, so that it reads as it did whatever a later release's rules are.
+            "options": {key: options[key] for key in _options(self.recipe())},
+            "terms": vectoriser.get_feature_names_out().tolist(),
+            "idf": torch.tensor(vectoriser.idf_),
+            **linear_state(machine, len(vectoriser.idf_)),
+        }
+
+    def restored(self, recipe: Recipe, saved: Saved, device: str) -> Any:
+        state = saved["estimator"]
+        vectoriser = _vectoriser(state["options"], state["terms"])
+        vectoriser.idf_ = state["idf"].numpy()
+        return Linear(saved, vectoriser.transform)
+
+    def holds_text(self, recipe: Recipe, state: Mapping[str, Any], texts: list[str]) -> bool:
+        return recipe["bigrams"]  # every pair of words in a row is enough to piece texts together
+
+    def export(self, recipe: Recipe, saved: Saved, folder: Path) -> str:
+        state = saved["estimator"]
+        write_linear(saved, {"vectorizer": state["options"]}, folder)
+        (folder / "vocabulary.json").write_text(json.dumps(state["terms"], indent=0) + "\n")
+        return "tfidf"
+
+
+def _options(recipe: Recipe) -> dict[str, Any]:
+    lengths = (1, 2 if recipe["bigrams"] else 1)
+    return {"token_pattern": _WORD, "ngram_range": lengths, "sublinear_tf": True}
+
+
+def _vectoriser(options: Mapping[str, Any], terms: list[str] | None = None) -> Any:
+    from sklearn.feature_extraction.text import TfidfVectorizer
+
+    lengths = tuple(options["ngram_range"])  # which JSON makes a list
+    return TfidfVectorizer(**{**options, "ngram_range": lengths}, vocabulary=terms)

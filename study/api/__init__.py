@@ -1,7 +1,7 @@
 """Run a study from Python, read its results as DataFrames, and use its models on new text.
 
-`tune`, `open_study`, `load_model`, and the members of `Study` and `TrainedModel` without an
-underscore, are the supported interface. Whatever the caller can put right raises `ValueError`.
+`tune`, `open_study`, `load_model`, and the members without an underscore of what they return, are
+the supported interface. Whatever the caller can put right raises `ValueError`.
 """
 
 import os
@@ -15,17 +15,29 @@ import pandas as pd
 import torch
 
 from corpora.errors import InputError
-from study.api.lookup import final_run, model_names, results_of, tested_runs
+from study.api.lookup import final_run, model_names, results_of, scored_runs
 from study.api.model_file import read_model
 from study.api.model_state import ModelState
 from study.api.origin import origin_of, study_text
+from study.api.scoring_model import CountedModel, Date
 from study.api.subprocesses import report_frame, run_study
-from study.api.trained_model import Date, TrainedModel
+from study.api.trained_classifier import TrainedClassifier
+from study.api.trained_model import TrainedModel
 from study.metrics import MACRO, MICRO
 from study.plan.study import Study as PlannedStudy
 from study.store.ids import CORPUS, STALENESS, ModelName
 
-__all__ = ["Study", "TrainedModel", "load_model", "open_study", "tune"]
+__all__ = [
+    "CountedModel",
+    "Study",
+    "TrainedClassifier",
+    "TrainedModel",
+    "load_model",
+    "open_study",
+    "tune",
+]
+
+Model = TrainedModel | CountedModel | TrainedClassifier
 
 
 def tune(
@@ -56,13 +68,22 @@ def load_model(
     device: str = "cpu",
     study: "str | os.PathLike[str] | Study | None" = None,
     updates: Mapping[Date, Iterable[str]] | None = None,
-) -> TrainedModel:
-    """Open the file that `TrainedModel.save` wrote, or the folder of `driftstudy export`.
+    allow_pickle: bool = False,
+) -> Model:
+    """Open the file that a model's `save` wrote, or the folder of `driftstudy export`.
 
     `catch_up`, and the policies that read earlier text again, need the text that `save` leaves out.
     For those, name the model's `study`, and give any texts of its `updates` again, by their date.
+
+    A `package:factory` classifier is a pickle, which can run any code, so it needs `allow_pickle`.
     """
     content = read_model(Path(path).expanduser())
+    if content["kind"] != "network" and (study or updates):
+        raise InputError("This model takes no updates, so it needs neither study= nor updates=.")
+    if content["kind"] == "counts":
+        return CountedModel._from_plain(content)
+    if content["kind"] == "classifier":
+        return TrainedClassifier._from_plain(content, _usable_device(device), allow_pickle)
     state = ModelState.from_plain(content, _usable_device(device))
     model = TrainedModel(state)
     if study is None:
@@ -130,7 +151,7 @@ class Study:
 
     def scores(self, name: str, *, setting: str | None = None) -> pd.DataFrame:
         """Give a model's loss on each validation and test document, for each finished seed."""
-        runs = tested_runs(self._folder, name, setting)
+        runs = scored_runs(self._folder, name, setting)
         table = pd.concat([run.table("scores").assign(seed=run.id.seed or 0) for run in runs])
         periods = np.array([step["label"] for step in self._folder.corpus["timeline"]])
         table["period"] = periods[table["timestep"]]
@@ -146,13 +167,20 @@ class Study:
         seed: int = 0,
         device: str = "cpu",
         policy: str | None = None,
-    ) -> "TrainedModel":
-        """Load a fresh copy of the model that one seed's final run trained.
+    ) -> Model:
+        """Load a fresh copy of the model or classifier that one seed's final run trained.
 
-        In the staleness setting it updates by `policy`: by default, the one advised for it.
+        In the staleness setting a network updates by `policy`: by default, the one advised for it.
         """
         final = final_run(self._folder, name, setting or (STALENESS if policy else None), seed)
+        entry = self._folder.models[final.id.model]
+        if policy and not entry.is_network:
+            raise InputError(f"{name} follows no policy: only a network does.")
+        if entry.is_classifier:
+            return TrainedClassifier._of_final(self._folder, final, _usable_device(device))
         origin, text = origin_of(self._folder, final, ModelName(name), policy)
+        if not entry.is_network:
+            return CountedModel(origin, text)
         return TrainedModel(ModelState.start(origin, text, _usable_device(device)))
 
     def context(self, name: str) -> pd.DataFrame:

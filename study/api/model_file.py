@@ -12,6 +12,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import safetensors.torch
 import torch
 
@@ -25,6 +26,23 @@ _FORMAT_KEY = "driftstudy_model"
 _TENSOR_KEY = "$tensor"  # in the JSON, a table with this key stands for the tensor that it names
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 _HEAD_BYTES = 512  # the format's key is the first thing that torch writes after a short header
+
+
+def as_tensors(arrays: Mapping[str, np.ndarray]) -> dict[str, torch.Tensor]:
+    """Turn arrays into what a saved model can hold."""
+    return {name: torch.tensor(array) for name, array in arrays.items()}
+
+
+def as_arrays(tensors: Mapping[str, torch.Tensor]) -> dict[str, np.ndarray]:
+    return {name: tensor.numpy() for name, tensor in tensors.items()}
+
+
+def refusal_of_text(reason: str) -> InputError:
+    """Make the error for a model that can be saved only with text, which was not asked for."""
+    return InputError(
+        f"{reason}. To save it all the same, text included, pass with_text=True, "
+        "or give an export --with-text."
+    )
 
 
 def write_model(path: Path, content: Mapping[str, Any]) -> None:

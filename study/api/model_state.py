@@ -5,7 +5,6 @@ stand-in, and then takes over the few statistics that its parts had computed fro
 """
 
 import hashlib
-import warnings
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
@@ -21,12 +20,11 @@ from models.registry import find_model
 from models.scoring import score
 from models.tasks.classification import Classifier
 from models.updating import Choice, Policy, UpdateMethod, method_named
-from study.api.origin import Origin
-from study.define.own_code import fingerprint
+from study.api.model_file import as_arrays, as_tensors, refusal_of_text
+from study.api.origin import Origin, warn_of_changed_code
 from study.store.ids import RECURSIVE, STALENESS, ModelName
 
 _CHECKED_DOCUMENTS = 32
-_WITH_TEXT = "with_text=True, or --with-text for an export"
 
 
 @dataclass(frozen=True)
@@ -95,9 +93,7 @@ class ModelState:
             assert summary is not None
             data = summary.stand_in(origin.facts)
         name, spec = ModelName(origin.name), find_model(origin.base, origin.recipe)
-        if origin.code and origin.code != fingerprint(origin.base):
-            change = f"the code of {name.parent} has changed since its runs were made"
-            warnings.warn(f"{change}; `study.tune --changed-code` settles this", stacklevel=3)
+        warn_of_changed_code(name.parent, origin.base, origin.code)
         with seeded(device, origin.seed):  # leaves the caller's random numbers alone
             model = spec.build(origin.recipe, data)
         model.load_state_dict(origin.weights)
@@ -190,16 +186,13 @@ class ModelState:
             return self._plain_with_summary(None)
         _, arrays = self._require_all_text("Saving with text").to_plain()
         later = self.method.later_text() if isinstance(self.method, Policy) else None
-        text = {"study": _tensors(arrays), "later": _tensors(vars(later)) if later else None}
+        text = {"study": as_tensors(arrays), "later": as_tensors(vars(later)) if later else None}
         return {**self._plain(), "text": text}
 
     def plain_without_text(self, classifier: Classifier | None) -> dict[str, Any]:
         """Give the state with what was computed from the text, in place of the text."""
         if self.method.holds_text:
-            raise InputError(
-                f"What {self.origin.name} has learnt is the latest text itself. "
-                "To save it all the same, pass with_text=True."
-            )
+            raise refusal_of_text(f"What {self.origin.name} has learnt is the latest text itself")
         content = self._plain_with_summary(classifier)
         if ":" in self.origin.base and self.text is not None:
             self._check_rebuilding(content, self.text.train)
@@ -217,7 +210,7 @@ class ModelState:
         has_learnt = self.timestep >= self.method.data.train_timesteps
         learnt = {"timestep": self.timestep, "date": self.date, "given": list(self.given)}
         learnt["method"] = self.method.state_dict() if has_learnt else None
-        return {"origin": vars(self.origin), "learnt": learnt}
+        return {"kind": "network", "origin": vars(self.origin), "learnt": learnt}
 
     def _check_rebuilding(self, content: Mapping[str, Any], train: Documents) -> None:
         """Refuse a user's own model that would score otherwise once its text is gone."""
@@ -229,9 +222,9 @@ class ModelState:
         except Exception:  # the user's code may raise anything
             is_same = False
         if not is_same:
-            raise InputError(
-                f"{self.origin.base} cannot be rebuilt without its training text. Keep what it "
-                f"computes from that text in buffers, or ask for the text too: {_WITH_TEXT}."
+            raise refusal_of_text(
+                f"{self.origin.base} cannot be rebuilt without its training text, unless you keep "
+                "what it computes from that text in buffers"
             )
 
     @classmethod
@@ -239,10 +232,10 @@ class ModelState:
         """Rebuild a state from its plain values, with or without text."""
         origin, learnt = Origin(**content["origin"]), content["learnt"]
         if text := content.get("text"):
-            data = Dataset.from_plain(origin.facts, _arrays(text["study"]))
+            data = Dataset.from_plain(origin.facts, as_arrays(text["study"]))
             state = cls.start(origin, data, device)
             if text["later"]:
-                state._recall(Documents(**_arrays(text["later"])))
+                state._recall(Documents(**as_arrays(text["later"])))
         else:
             state = cls.start(origin, None, device, TextSummary(**content["summary"]))
             fitted = content["classifier"] and Classifier.from_state_dict(content["classifier"])
@@ -283,11 +276,3 @@ class ModelState:
 
 def _in_order(documents: Documents) -> Documents:
     return documents.take(np.argsort(documents.timesteps, kind="stable"))
-
-
-def _tensors(arrays: Mapping[str, np.ndarray]) -> dict[str, torch.Tensor]:
-    return {name: torch.tensor(array) for name, array in arrays.items()}
-
-
-def _arrays(tensors: Mapping[str, torch.Tensor]) -> dict[str, np.ndarray]:
-    return {name: tensor.numpy() for name, tensor in tensors.items()}

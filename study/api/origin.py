@@ -4,6 +4,7 @@ The result is made of tensors and plain values, and does not follow the layout o
 that a saved model can keep it.
 """
 
+import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +15,7 @@ from corpora.errors import InputError
 from corpora.splits.staleness import every_period
 from corpora.time.periods import Period
 from corpora.time.timeline import Timeline
+from study.define.own_code import fingerprint
 from study.plan.courses import advised_course, courses_of
 from study.plan.study import Study
 from study.runs.payloads import load_tensors
@@ -36,8 +38,8 @@ class Origin:
     policy: str | None
     choice: dict[str, Any] | None  # the settings of its updates, if the study has chosen any
     adapting: list[str]  # the study's models that can learn from a new period
-    shares_date_features: bool = True  # or else its classifier reads the model's own state of time
-    is_of_every_period: bool = False  # whether it was trained on the held-out text too
+    shares_date_features: bool  # or else its classifier reads the model's own state of time
+    is_of_every_period: bool  # whether it was trained on the held-out text too
 
     def label(self, timestep: int) -> str:
         """Name a timestep, which may lie after the corpus."""
@@ -53,11 +55,12 @@ def origin_of(
 ) -> tuple[Origin, Dataset]:
     """Describe the model of a final or an export, and give its text. Staleness takes a policy."""
     setting, seed = trained.id.setting, trained.record["random_seed"]
-    if setting == STALENESS:
+    is_network, choice = folder.definition.is_network(name), None
+    if is_network and setting == STALENESS:
         policy, choice = _policy(folder, name, policy)
     elif policy is not None:
         raise InputError(f'A policy needs setting="{STALENESS}", in which the study tunes it.')
-    else:
+    elif is_network:
         run = folder.choice(name if name.update else name.updated_by(RECURSIVE))
         choice = run.record["choice"] if run else None
     text, is_of_every_period = folder.dataset(setting), trained.id.stage == EXPORT
@@ -68,12 +71,13 @@ def origin_of(
         code=folder.models[name.parent].code,
         recipe=trained.record["recipe"],
         seed=seed,
-        weights=load_tensors(trained.read("weights.pt")),
+        weights=load_tensors(trained.read("weights.pt")) if is_network else {},
         facts=text.to_plain()[0],
         corpus={key: folder.corpus[key] for key in ("tokeniser", "period", "timeline")},
         policy=policy,
         choice=choice,
         adapting=[model for model, traits in folder.models.items() if traits.adapts],
+        shares_date_features=True,
         is_of_every_period=is_of_every_period,
     )
     return origin, text
@@ -85,6 +89,13 @@ def study_text(folder: Study, origin: Origin) -> Dataset:
         raise InputError(f"{folder.path} is not the model's study: it has no {setting} setting.")
     text = folder.dataset(setting)
     return every_period(text, origin.seed) if origin.is_of_every_period else text
+
+
+def warn_of_changed_code(name: str, base: str, code: str | None) -> None:
+    """Warn the API's caller if a model's own source no longer has the fingerprint `code`."""
+    if code and code != fingerprint(base):
+        change = f"the code of {name} has changed since its runs were made"
+        warnings.warn(f"{change}; `study.tune --changed-code` settles this", stacklevel=4)
 
 
 def _policy(folder: Study, model: str, asked: str | None) -> tuple[str | None, Any]:

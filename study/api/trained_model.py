@@ -1,6 +1,5 @@
-"""This module puts a study's trained model to use on new text. `study.api` hands these out."""
+"""This module puts a study's trained network to use on new text. `study.api` hands these out."""
 
-import datetime
 import os
 import warnings
 from collections.abc import Iterable, Mapping
@@ -16,36 +15,30 @@ from scipy.special import softmax
 
 from corpora.dataset import END, UNKNOWN, Dataset, Documents
 from corpora.errors import InputError
-from corpora.text.encoding import encode_texts
 from corpora.text.subwords import spell
-from corpora.text.tokeniser import Tokeniser
-from corpora.time.timeline import timestep_of
 from models.language_model import LanguageModel
-from models.spelling import Spelling
 from models.tasks.classification import Classifier
 from models.tasks.generation import completed_texts, real_words
 from study.api.model_file import write_model
 from study.api.model_state import ModelState
+from study.api.scoring_model import Date, ScoringModel, many
 from study.store.ids import ModelName
 
-Date = str | int | datetime.date
-
-# A model steps through every timestep up to a date, so a mistyped year could cost hours.
-_LEAST_HORIZON = 100
 # Above this cosine with itself, a word keeps about nine of its ten nearest neighbours.
 _UNMOVED_COSINE = 0.99
 _DATE_QUANTILES = {"period": 0.5, "earliest": 0.05, "latest": 0.95}
 
 
-class TrainedModel:
-    """This is a model from `Study.model`. A date is written like 2013, "2013Q2" or "2013-03-31", or
-    is a `datetime.date`, and stands for the timestep that holds it. Running text has none."""
+class TrainedModel(ScoringModel):
+    """This is a network from `Study.model`."""
 
     def __init__(self, state: ModelState) -> None:
-        self._state, self._origin = state, state.origin
-        self._name = ModelName(state.origin.name)
-        self._data = state.method.data  # whose text may be a stand-in
-        self._running_text = state.method.model.reads_running_text
+        super().__init__(state.origin, state.method.data)  # whose text may be a stand-in
+        self._state, self._name = state, ModelName(state.origin.name)
+
+    @property
+    def _last_timestep(self) -> int:
+        return self._state.timestep
 
     @property
     def policy(self) -> str | None:
@@ -57,20 +50,6 @@ class TrainedModel:
         """Name the last period that the model has learnt from."""
         return self._state.date
 
-    def score(
-        self, texts: str | Iterable[str], date: Date | Iterable[Date] | None = None
-    ) -> pd.DataFrame:
-        """Give each text's loss, at one date or at one date for each. A model of running text reads
-        the texts as consecutive lines.
-
-        An unknown word also pays for its spelling. That part of `loss` is `spelling_loss`.
-        """
-        rows, documents = self._dated(texts, date)
-        scores, spelling = self._score(documents), self._spelling_losses(list(rows["text"]))
-        scores["loss"] += spelling
-        ppl = np.exp(scores["loss"] / scores["tokens"])
-        return rows.assign(**scores, ppl=ppl, spelling_loss=spelling)
-
     def generate(
         self, prompt: str, date: Date | Iterable[Date] | None = None, *, normalise: bool = False
     ) -> pd.DataFrame:
@@ -78,7 +57,7 @@ class TrainedModel:
 
         `normalise` ranks by log-probability per token, which favours longer texts.
         """
-        model, dates = self._own_model("generate"), _many(date)
+        model, dates = self._own_model("generate"), many(date)
         timesteps, opening = self._timesteps(dates), self._encode([prompt], 0).tokens[:-1].tolist()
         found = completed_texts(model, self._data, opening, timesteps, normalise)
         return pd.DataFrame(
@@ -139,7 +118,7 @@ class TrainedModel:
         Those periods start equally likely, and are weighted by the text's probability in each.
         `period` is the median of the result, and `earliest` to `latest` holds 90% of it.
         """
-        texts, timesteps = _many(texts), self._state.summary.trained_timesteps
+        texts, timesteps = many(texts), self._state.summary.trained_timesteps
         documents = self._encode(texts, 0)
         dated = (replace(documents, timesteps=np.full(len(texts), step)) for step in timesteps)
         losses = np.stack([self._score(each)["loss"] for each in dated], axis=1)  # [texts, periods]
@@ -163,9 +142,9 @@ class TrainedModel:
         self._require_periods()
         state = self._state
         state.choice()
-        if len(dates := _many(date)) != 1:
+        if len(dates := many(date)) != 1:
             raise InputError("An update takes one date: call it once for each period, in order.")
-        [timestep], texts = self._timesteps(dates), _many(texts)
+        [timestep], texts = self._timesteps(dates), many(texts)
         if timestep <= state.timestep:
             raise InputError(
                 f"The model has learnt from text up to {state.date}, "
@@ -212,7 +191,7 @@ class TrainedModel:
     def _with_text(self, text: Dataset, updates: Mapping[Date, Iterable[str]]) -> Self:
         """Give a saved model back its study's text, and the texts of its updates by date."""
         dated = zip(self._timesteps(list(updates)), updates.values(), strict=True)
-        given = {timestep: self._encode(_many(texts), timestep) for timestep, texts in dated}
+        given = {timestep: self._encode(many(texts), timestep) for timestep, texts in dated}
         return type(self)(self._state.with_text(text, given))
 
     def _require_periods(self) -> None:
@@ -229,23 +208,13 @@ class TrainedModel:
             documents, self._state.choice() if self._name.update else {}
         )
 
-    def _spelling_losses(self, texts: list[str]) -> np.ndarray:
-        if self._data.merges is not None or not texts:  # subwords spell every word themselves
-            return np.zeros(len(texts))
-        words = Tokeniser(**self._origin.corpus["tokeniser"])(texts)
-        return self._spelling.unknown_losses(words, given=0 if self._running_text else 1)
-
-    @cached_property
-    def _spelling(self) -> Spelling:
-        return Spelling(self._data.vocabulary)
-
     @cached_property
     def _classifier(self) -> Classifier:
         return self._state.fitted_classifier()
 
     def _word(self, word: str, date: Date | None) -> Documents:
         """Make a document of one word, which with subwords may be several tokens."""
-        if not isinstance(word, str) or len(dates := _many(date)) != 1:
+        if not isinstance(word, str) or len(dates := many(date)) != 1:
             raise InputError("Give one word and one date.")
         document, ends = self._encode([word], self._timesteps(dates)), self._data.word_ends
         tokens = document.tokens[:-1]
@@ -274,37 +243,3 @@ class TrainedModel:
     def _vectors(self, words: Documents) -> torch.Tensor:
         model = self._own_model("look at words")
         return model.mean_vectors(words).cpu()
-
-    def _dated(self, texts: Any, date: Any) -> tuple[pd.DataFrame, Documents]:
-        """Pair texts with one date or with one each, as rows of a result and as documents."""
-        texts, dates = _many(texts), _many(date)
-        if len(dates) == 1:
-            dates *= len(texts)
-        documents = self._encode(texts, timesteps := self._timesteps(dates))
-        return pd.DataFrame({"text": texts, "date": dates, "timestep": timesteps}), documents
-
-    def _timesteps(self, dates: list[Date]) -> list[int]:
-        if any((date is None) != self._running_text for date in dates):
-            running = "This model is of running text, which has no dates: give none."
-            raise InputError(running if self._running_text else "This model needs a date.")
-        if self._running_text:
-            return [0] * len(dates)
-        corpus = self._origin.corpus
-        length = len(corpus["timeline"])
-        limit = max(self._state.timestep, length - 1) + (horizon := max(_LEAST_HORIZON, length))
-        found = {text: timestep_of(text, corpus) for text in dict.fromkeys(map(str, dates))}
-        for text, timestep in found.items():
-            if timestep > limit:
-                raise InputError(f"{text} is more than {horizon} timesteps after the latest text.")
-        return [found[str(date)] for date in dates]
-
-    def _encode(self, texts: list[str], timesteps: int | list[int]) -> Documents:
-        data = self._data
-        return encode_texts(texts, timesteps, data.vocabulary, self._origin.corpus, data.merges)
-
-
-def _many(value: Any) -> list[Any]:
-    """List some texts or dates, or a lone one."""
-    if isinstance(value, pd.DataFrame | Mapping):  # these would give their columns' names
-        raise InputError(f'Give one column, such as table["text"], not a {type(value).__name__}.')
-    return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]

@@ -258,7 +258,7 @@ def _plan_export(planner: Planner, setting: str) -> Planned:
     for search in planner.definition.exports:
         if search.setting == setting:
             for final in planner.usable_finals(*search)[:1]:
-                yield final._replace(stage=EXPORT), (final,)
+                yield final._replace(stage=EXPORT), (final, *planner.embedding(search.model))
 
 
 def _abreast(run_id: RunId) -> int:
@@ -302,7 +302,7 @@ STAGES: dict[str, Stage] = {
     "labelling": Stage(_plan_labelling, cost=5.0, reads=(VECTORS,)),
     "retraining": Stage(_plan_retraining, cost=1.4, trains=True, reads=()),
     "policies": Stage(_plan_policies, cost=1.1, priority=_choices_first),
-    EXPORT: Stage(_plan_export, cost=1.5, trains=True, reads=()),
+    EXPORT: Stage(_plan_export, cost=1.5, trains=True, reads=(VECTORS,)),
 }
 
 

@@ -12,7 +12,7 @@ import pyarrow as pa
 from corpora.dataset import Dataset, Documents, Written
 from corpora.errors import InputError
 from corpora.splits.labelling import label_updates, labelled_until
-from corpora.splits.staleness import cutoff_labels
+from corpora.splits.staleness import all_text, cutoff_labels
 from models.estimators.classifier import ClassifierSpec, Inputs, TextClassifier
 from models.estimators.registry import find_classifier
 from study.runs import payloads
@@ -78,12 +78,25 @@ def run_labelling(work: Work) -> None:
         work.files["predictions.parquet"] = payloads.table_bytes(pa.concat_tables(tables))
 
 
+def run_export(work: Work) -> None:
+    """Fit on the labels of every period, and store the classifier.
+
+    If it cannot be saved, that is recorded: trying again would leave the study unfinished for ever.
+    """
+    classifier = _fit(work, all_text(work.data))
+    try:
+        work.files["weights.pt"] = payloads.tensor_bytes(classifier.state_dict())
+    except InputError as error:
+        work.record.update({"state": "failed", "error": str(error)})
+
+
 RUNS: dict[str, Callable[[Work], None]] = {
     "embedding": run_embedding,
     "search": run_trial,
     "finals": run_final,
     "cutoffs": run_cutoff,
     "labelling": run_labelling,
+    "export": run_export,
 }
 
 

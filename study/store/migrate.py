@@ -64,7 +64,7 @@ def _model_from_1(stored: Stored) -> Stored:
     parent = origin["name"].partition("+")[0]
     origin["base"] = models[parent].get("base", parent)
     origin["code"] = models[parent].get("code")
-    origin["shares_date_features"] = False
+    origin["shares_date_features"] = origin["is_of_every_period"] = False
     origin["adapting"] = [name for name, traits in models.items() if traits["adapts"]]
     origin["corpus"] = {key: origin["corpus"][key] for key in ("tokeniser", "period", "timeline")}
     method = {"timestep": learnt["seen"], **learnt["method"]}
@@ -72,6 +72,7 @@ def _model_from_1(stored: Stored) -> Stored:
     # The texts of each call of `update` were numbered from 0.
     given = later["timesteps"][later["ids"] == 0].tolist() if later else []
     return {
+        "kind": "network",
         "origin": origin,
         "learnt": {
             "timestep": learnt["seen"],

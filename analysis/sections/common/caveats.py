@@ -8,6 +8,7 @@ from analysis.sections.common.leaks import leak_warnings
 from analysis.sections.common.names import SUBWORDS
 from analysis.sections.common.wording import counted, listing, paragraph
 from study.metrics import MICRO
+from study.view import EXPORT, RunId
 
 FEW_SOURCES = 30
 _NAMED_PROBLEMS = 10
@@ -22,7 +23,7 @@ _BUDGETS = {
 def standing(study: Results) -> str:
     """Say briefly why a study's figures are not final results, if they are not."""
     reasons = {
-        "Unfinished study.": study.folder.missing(),
+        "Unfinished study.": _missing(study),
         "Placebo: dates were shuffled.": study.corpus["shuffle_dates"],
         "Development study on rewound dates.": study.corpus.get("rewind"),
         "From a preview: small networks, trained briefly.": study.is_preview,
@@ -102,8 +103,13 @@ def _few_sources(study: Results) -> list[str]:
     return found
 
 
+def _missing(study: Results) -> list[RunId]:
+    """List the missing runs that could change a figure. An export is never tested."""
+    return [run_id for run_id in study.folder.missing() if run_id.stage != EXPORT]
+
+
 def _unfinished(study: Results) -> list[str]:
-    if not (missing := study.folder.missing()):
+    if not (missing := _missing(study)):
         return []
     return [
         f"This study is unfinished: it lacks {counted(len(missing), 'run')}. Running its command "

@@ -1,9 +1,6 @@
 """What `driftstudy export` trains and writes, and what opens the folder."""
 
-import json
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -11,46 +8,28 @@ import pytest
 import safetensors.numpy
 import torch
 from markdown_it import MarkdownIt
-from typer.testing import CliRunner
 
+from analysis.results import Results
+from analysis.sections.common.caveats import standing
 from study.api import load_model, open_study
-from study.cli.app import app
 from study.execution.driver import Driver
-from study.execution.stopping import Stopper
 from study.plan.study import Study
 from study.runs.rerun import compare, run_again
-from study.runs.stages import finish, steps_of
+from study.runs.stages import steps_of
 from study.runs.work import Work
+from tests.export.helpers import (
+    IN_TORCH,
+    IN_TRANSFORMERS,
+    OURS,
+    SMALL,
+    TEXTS,
+    export,
+    in_a_process_without_us,
+)
 from tests.planted import planted_records
 from tests.pretrained import write_tiny_model
-from tests.studies import environment, run_here, write_corpus
+from tests.studies import run_here, write_corpus
 from tests.study.stored import STORED
-from tests.test_manual import PAGES, blocks
-
-TEXTS = [*(record.text for record in planted_records((4,), seed=3)), "Zebras, OF embered… 3.5"]
-OURS, IN_TORCH, IN_TRANSFORMERS = blocks("python", PAGES["export.md"])
-SMALL = {"settings": "prediction", "trials": 0, "seeds": 1}
-
-
-@pytest.fixture(autouse=True)
-def without_ray(monkeypatch):
-    """The real command, whose driver does its runs in this process."""
-
-    def work(driver, dispatcher, _):
-        while job := dispatcher.claim():
-            data = driver._draft.datasets[job.id.setting]
-            done = finish(Work(dispatcher.load(job), data, torch.device("cpu")))
-            dispatcher.finish(job.id, done.record, done.files)
-
-    monkeypatch.setattr(Driver, "_work", work)
-    monkeypatch.setattr(Stopper, "listen", lambda _: None)
-
-
-def export(study, model, out, *flags, status=0):
-    arguments = ["export", study, "--model", model, "--out", out, *flags]
-    result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
-    assert result.exit_code == status, result.output
-    return result.output
 
 
 def stored(kind, tmp_path, state="finished"):
@@ -62,11 +41,6 @@ def stored(kind, tmp_path, state="finished"):
 @pytest.fixture
 def dated(tmp_path):
     return stored("dated", tmp_path)
-
-
-@pytest.fixture
-def out(tmp_path):
-    return tmp_path / "my-model"
 
 
 @pytest.fixture(scope="module")
@@ -128,6 +102,7 @@ def test_a_stopped_export_goes_on_from_its_checkpoint(dated, out, tmp_path, monk
         export(dated, "lstm", out, status=130)
     [run_id] = Study(dated).missing()
     assert not out.exists()
+    assert "Unfinished" not in standing(Results(Study(dated), "lstm"))
     export(dated, "lstm", out)
     assert Study(dated).finished[run_id].record["resumed_at"] > 0
     assert losses(load_model(out)) == losses(load_model(tmp_path / "unbroken"))
@@ -175,8 +150,8 @@ def test_the_card_gives_the_span_the_recipe_and_the_tested_scores(study_copy, ou
     study = Study(study_copy)
     assert f"{study.corpus['documents']} documents of 2000 to 2011" in card
     assert "documents of 2000 to 2008" in tested
-    assert ("were not tested" in card, "were not tested" in tested) == (True, False)
-    assert "future text (2010 to 2011)" in card
+    assert ("was not tested" in card, "was not tested" in tested) == (True, False)
+    assert "future text: 120 documents of 2010 to 2011" in card
     results = open_study(study_copy).results().query("setting == 'prediction' and model == 'drlm'")
     row = next(line for line in card.splitlines() if line.startswith("| DRLM "))
     assert f"{results['micro_ppl'].mean():.1f}" in row.split("|")[2]
@@ -239,24 +214,6 @@ def test_damage_to_an_export_is_noticed(dated, out):
         load_model(dated)
 
 
-def in_a_process_without_us(example, folders):
-    """Run an example of the manual on each folder, and give its losses of the texts."""
-    script = f"""
-import json, os, sys
-sys.modules.update(dict.fromkeys(("analysis", "corpora", "models", "study")))  # to refuse imports
-found = []
-for folder in {list(map(str, folders))!r}:
-    os.chdir(os.path.dirname(folder))
-    exec({example!r}, names := {{}})
-    found.append([names["loss"](text) for text in {TEXTS!r}])
-print(json.dumps(found))
-"""
-    line = [sys.executable, "-c", script]
-    done = subprocess.run(line, env=environment(), capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    return json.loads(done.stdout.splitlines()[-1])
-
-
 @pytest.mark.slow
 def test_plain_torch_gives_our_scores(small_file, dated, tmp_path, monkeypatch):
     recipe = {
@@ -302,3 +259,24 @@ def test_plain_transformers_and_peft_give_our_scores(small_file, tiny_model, tmp
     assert "opens only in driftstudy" in (folders.pop("timed") / "README.md").read_text()
     theirs = in_a_process_without_us(IN_TRANSFORMERS, folders.values())
     np.testing.assert_allclose(theirs, ours[:-1], rtol=1e-5)
+
+
+def test_counts_score_as_in_the_study_and_are_saved_only_as_text_is(study_copy, out, tmp_path):
+    study, path = open_study(study_copy), tmp_path / "counts.pt"
+    data, model = Study(study_copy).dataset("prediction"), study.model("ngram")
+    rows = np.split(data.test.tokens, data.test.offsets[1:-1])
+    texts = [" ".join(data.vocabulary[word] for word in row[:-1]) for row in rows]
+    scored, stored = model.score(texts, 2011), study.scores("ngram").query("split == 'test'")
+    np.testing.assert_allclose(scored["loss"] - scored["spelling_loss"], stored["loss"])
+
+    with pytest.raises(ValueError, match="can spell out its training text"):
+        model.save(path)
+    assert "--with-text" in export(study_copy, "ngram", out, status=2)
+    assert (path.exists(), out.exists(), Study(study_copy).definition.exports) == (False, False, [])
+    model.save(path, with_text=True)
+    assert losses(load_model(path)) == losses(model)
+    export(study_copy, "ngram", out, "--with-text")
+    assert "shares the corpus" in (out / "README.md").read_text()
+    exported = load_model(out)
+    assert (model.learnt_until, exported.learnt_until) == ("2008", "2011")
+    assert exported.score(texts, 2011)["loss"].sum() < scored["loss"].sum()
