@@ -18,7 +18,7 @@ from models.recipe import Recipe
 BATCH_TOKENS = 2_048  # with their padding
 # Texts are padded to a multiple of so many tokens, since each new shape compiles its own kernels.
 _LENGTH_STEP = 4
-_TOKENISED_AT_ONCE = 1_000  # texts. Until it is cut, each takes about 100 bytes a token.
+_TOKENISED_AT_ONCE = 100  # texts. A long one takes much memory until it has been cut.
 _KIND = "a text encoder"
 
 

@@ -1,6 +1,7 @@
 """This module times a model's training, on a smaller stand-in where the real one would be slow."""
 
 import time
+import timeit
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -154,11 +155,9 @@ def embedding_seconds(
     lengths = np.array([len(tokens) for tokens in encoder.tokenise(texts)])
     usual = int(np.abs(lengths - lengths.mean()).argmin())
     batch = [texts[usual]] * min(at_once, max(BATCH_TOKENS // int(lengths[usual]), 1))
-    encoder.embed(batch)  # is not counted, since it prepares the kernels
-    start = time.perf_counter()
-    encoder.embed(batch)
-    token = (time.perf_counter() - start) / (len(batch) * lengths[usual])
-    return float(token * lengths.mean() * len(written))
+    # The first passes prepare the kernels and the memory.
+    seconds = min(timeit.repeat(lambda: encoder.embed(batch), number=1, repeat=3))
+    return float(seconds / (len(batch) * lengths[usual]) * lengths.mean() * len(written))
 
 
 def _fine_tuning_seconds(recipe: Mapping[str, Any], data: Dataset, device: torch.device) -> float:

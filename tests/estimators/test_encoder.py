@@ -14,11 +14,15 @@ from analysis.sections import classification, pretraining
 from analysis.sections.common.names import description
 from analysis.sections.methods import methods
 from corpora.errors import InputError
+from models.estimators.encoder import Encoder
 from models.estimators.registry import find_classifier
 from models.pretrained import encoding
 from models.pretrained.encoding import TextEncoder
 from study.define import estimate
+from study.define.configuration import Resources
 from study.execution import supplies
+from study.execution.preflight import measure_runs_per_gpu
+from study.execution.resources import Pool
 from study.plan.stages import Planner
 from study.runs.rerun import compare, run_again
 from study.store.ids import RunId, SearchId
@@ -195,14 +199,31 @@ def test_both_keep_their_tensors_on_a_gpu(source):
         fitted = tuned[0].build(tuned[1], False, 0, "cuda").fit(TEXTS[:9], LABELS[:9])
         assert fitted.encoder.network.device.type == "cuda"
         assert set(fitted.predict(TEXTS[:9])) <= set(TOPICS)
-    assert (frozen[0].is_large, tuned[0].is_large) == (False, True)
 
 
-def test_the_estimate_counts_a_frozen_encoders_embedding_once(source, corpus, tmp_path):
+@pytest.fixture(scope="module")
+def draft(source, corpus):
     recipes = {"encoder": {"source": source}, "tuned": {"base": "encoder", "source": source}}
     recipes["tuned"] |= {"adaptation": "full"}
-    draft = drafted(corpus, tmp_path / "s", classifiers=list(recipes), recipe=recipes, **ALONE)
-    searches = [SearchId("prediction", name) for name in recipes]
+    return drafted(corpus, corpus.parent / "s", classifiers=list(recipes), recipe=recipes, **ALONE)
+
+
+def test_embedding_and_fine_tuning_get_a_large_share_of_the_hardware(draft):
+    node = {"Alive": True, "Resources": {"CPU": 16, "memory": 2**36}}
+    with patch("ray.nodes", return_value=[node]):
+        pool = Pool(Resources(gpus_per_run=0), draft, 16, {})
+    runs = [("embedding", "encoder"), ("finals", "encoder"), ("finals", "tuned")]
+    shares = [pool.share(RunId(stage, "prediction", model), 1) for stage, model in runs]
+    assert [share["cpus"] for share in shares] == [4, 1, 4]
+    with (
+        pretend_cuda(total_memory=16 * 2**30),
+        patch.object(Encoder, "network_bytes", return_value=5 * 2**30),
+    ):
+        assert measure_runs_per_gpu(draft.definition, {}) == 2
+
+
+def test_the_estimate_counts_a_frozen_encoders_embedding_once(draft):
+    searches = [SearchId("prediction", name) for name in ("encoder", "tuned")]
     timed = estimate.time_searches(draft, searches, estimate.Workers(1, 1, torch.device("cpu")), 1)
     embedding = RunId("embedding", "prediction", "encoder")
     assert set(timed) == {*searches, embedding}

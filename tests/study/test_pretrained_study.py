@@ -14,6 +14,7 @@ from study.execution.driver import Driver
 from study.plan.study import Study
 from study.runs.payloads import load_tensors
 from tests.planted import planted_records
+from tests.pretrained import write_tiny_encoder
 from tests.studies import ROOT, drafted, request, run, run_here, write_corpus
 
 pytestmark = pytest.mark.slow
@@ -94,14 +95,17 @@ def test_the_command_takes_a_model_from_the_users_cache(small_file, tiny_model, 
     (cached / "refs").mkdir()
     (cached / "refs" / "main").write_text(COMMIT)
     config = '[resources]\ndashboard = false\n[recipe.pretrained]\nsource = "acme/tiny"'
+    config += f'\n[recipe.encoder]\nsource = "{write_tiny_encoder(tmp_path / "encoder")}"'
     (tmp_path / "study.toml").write_text(config)
     flags = ["--corpus", small_file, "--budget=smoke", "--config=study.toml", "--trials=0"]
     flags += ["--models=transformer,pretrained", "--settings=prediction", "--until=finals"]
+    flags += ["--classifiers=encoder"]
     offline = {"HOME": str(tmp_path), "HF_HUB_OFFLINE": "1", "HF_HOME": str(cached.parents[1])}
     printed = run("study.tune", *flags, cwd=tmp_path, **offline)
     assert "a large model's gets" in printed
     folder = Study(tmp_path / "studies" / "small-smoke-subwords")
-    assert [run.complete for run in folder.runs] == [True] * 4
+    assert {run.id.model for run in folder.runs} >= {"transformer", "pretrained", "encoder"}
+    assert all(run.complete for run in folder.runs)
     assert folder.models["pretrained"].pretrained.revision == COMMIT
 
     shutil.rmtree(cached)
