@@ -59,6 +59,10 @@ def seconds_left(
     # A search's first trials are never pruned, so they say little about the rest.
     known = {kind: fmean(times) for kind, times in by_kind.items() if kind[0] != "search"}
     training = {model: fmean(times) for model, times in trainings.items()}
+    entries = study.definition.models
+    encoders = {name for name, entry in entries.items() if entry.is_classifier and entry.pretrained}
+    if any(run_id.model in encoders and run_id.model not in training for run_id in missing):
+        return None  # its first run may take a thousand times as long as the others
     any_training = fmean(training.values())
 
     def seconds(run_id: RunId) -> float:

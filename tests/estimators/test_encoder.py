@@ -2,7 +2,7 @@
 
 import shutil
 from dataclasses import replace
-from unittest.mock import patch
+from unittest.mock import Mock, patch
 
 import numpy as np
 import pytest
@@ -23,6 +23,7 @@ from study.define.configuration import Resources
 from study.execution import supplies
 from study.execution.preflight import measure_runs_per_gpu
 from study.execution.resources import Pool
+from study.plan.schedule import seconds_left
 from study.plan.stages import Planner
 from study.runs.rerun import compare, run_again
 from study.store.ids import RunId, SearchId
@@ -233,6 +234,13 @@ def test_the_estimate_counts_a_frozen_encoders_embedding_once(draft):
     seconds = estimate.plan_seconds(draft.definition, plan, {embedding: 1000}, 1)
     assert seconds - without == pytest.approx(1000)
     assert estimate.may_take_days(draft, plan)
+
+
+def test_no_time_left_is_given_before_the_texts_are_embedded(study):
+    others = [run for run in study.runs if run.id.model != "encoder"]
+    missing = {run_id: needs for run_id, needs in study.plan.items() if run_id.model == "encoder"}
+    assert seconds_left(study, missing, {}, 1) > 0
+    assert seconds_left(Mock(runs=others, definition=study.definition), missing, {}, 1) is None
 
 
 def wrapped(folder):
