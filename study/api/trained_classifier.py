@@ -24,7 +24,7 @@ from study.api.model_file import refusal_of_text, write_model
 from study.api.origin import warn_of_changed_code
 from study.api.scoring_model import many
 from study.plan.study import Study
-from study.runs.payloads import load_array, load_tensors
+from study.runs.payloads import load_tensors, load_vectors
 from study.store.ids import EXPORT, VECTORS
 from study.store.runs import Run
 
@@ -138,7 +138,7 @@ def _fitted_again(study: Study, final: Run, device: torch.device) -> TextClassif
     inputs: Inputs = written.texts(numbers := written.numbers_of(train))
     for run in study.runs:
         if (run.id.stage, run.id.model) == ("embedding", model):
-            inputs = load_array(run.read(VECTORS))[numbers]
+            inputs = load_vectors(run.read(VECTORS), numbers)
     data = study.dataset(final.id.setting)
     with _own_random_numbers(seed):
         return TextClassifier(spec, recipe, data, inputs, train, seed, str(device))

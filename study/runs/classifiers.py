@@ -26,7 +26,7 @@ def run_embedding(work: Work) -> None:
     written = _written(work)
     texts = written.texts(np.arange(len(written)))
     vectors = _spec(work).embed(work.job.recipe, texts, work.device.type)
-    work.files[VECTORS] = payloads.array_bytes(vectors.astype(np.float16))
+    work.files[VECTORS] = payloads.vector_bytes(vectors)
 
 
 def run_trial(work: Work) -> None:
@@ -119,7 +119,7 @@ def _scored(work: Work, documents: Documents) -> Documents:
 def _inputs(work: Work, documents: Documents) -> Inputs:
     numbers = _written(work).numbers_of(documents)
     if VECTORS in work.job.files:
-        return payloads.load_array(work.job.files[VECTORS])[numbers].astype(np.float32)
+        return payloads.load_vectors(work.job.files[VECTORS], numbers)
     return _written(work).texts(numbers)
 
 

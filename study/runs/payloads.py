@@ -43,6 +43,16 @@ def load_array(content: bytes) -> np.ndarray:
     return np.load(io.BytesIO(content))
 
 
+def vector_bytes(vectors: np.ndarray) -> bytes:
+    """Write an encoder's vectors [texts, width]. They have length 1, so half precision will do."""
+    return array_bytes(vectors.astype(np.float16))
+
+
+def load_vectors(content: bytes, numbers: Integers) -> np.ndarray:
+    """Read some texts' vectors, in the precision that a classifier is fitted in."""
+    return load_array(content)[numbers].astype(np.float32)
+
+
 def _held_out_columns(data: Dataset) -> dict[str, Any]:
     documents = data.valid.followed_by(data.test)
     return {
