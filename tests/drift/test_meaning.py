@@ -58,6 +58,10 @@ def test_a_word_that_takes_over_other_uses_is_first_and_dated():
     assert {example["text"] for example in first["after"]["examples"]} <= set(frame.text)
     assert all(WORDS[0].upper() in example["text"] for example in first["after"]["examples"])
     assert sum(record["changed"] for record in found["meaning"]) == 1
+    # The words that did not beat the shuffles follow by their evidence, whatever their scores.
+    q_values = [record["q"] for record in found["meaning"] if record["q"] > 0.02]
+    assert q_values == sorted(q_values)
+    assert q_values[0] < q_values[-1]
     assert f"Changed in use: {WORDS[0]}" in found._repr_html_()
 
 
@@ -76,7 +80,9 @@ def test_where_every_context_drifts_few_words_are_called_changed():
     records = drift(
         frame.assign(text=frame.text + " " + fashion), meaning=True, encoder=Neighbours()
     )["meaning"]
-    assert sum(record["q"] <= 0.02 for record in records) > 30
+    scores = [record["score"] for record in records if record["q"] <= 0.02]
+    assert len(scores) > 30
+    assert scores == sorted(scores, reverse=True)
     assert sum(record["changed"] for record in records) <= TOPICS.size / 4
 
 
@@ -167,8 +173,7 @@ def test_the_command_shows_progress_and_names_a_bad_encoder(tiny_bert, tmp_path,
     monkeypatch.chdir(tmp_path)
     topical(texts=600).to_csv("talk.csv")
     result = CliRunner().invoke(app, ["talk.csv", "--meaning", "--encoder", tiny_bert, "--json"])
-    scores = [record["score"] for record in json.loads(result.stdout)["meaning"]]
-    assert (len(scores), scores) == (50, sorted(scores, reverse=True))
+    assert len(json.loads(result.stdout)["meaning"]) == 50
     assert "Encoding the uses of words: 100%" in result.stderr
     for arguments, message in [
         (["--meaning", "--encoder", str(tmp_path)], "cannot be loaded"),

@@ -47,15 +47,16 @@ def rank_meanings(
     encoder: Encoder,
     random: np.random.Generator,
 ) -> dict[str, Any]:
-    """Describe the named words, or else the frequent words that moved most."""
+    """Describe the named words, or else the frequent words that moved most clearly."""
     uses = choose_uses(terms, boilerplate, named, random)
     vectors = encoder(uses.cleaned, uses.table[["passage", "start", "end"]].to_numpy())
     words = _Words(terms, uses, vectors)
     length = int(terms.everything.blocks.max()) + 1
     table = words.measure(length, random)
     table = table.sort_values("score", ascending=False, kind="stable")
-    # Among a thousand words, chance gives some with many senses a high score. They come last.
-    by_evidence = table.iloc[np.argsort(table["q"].to_numpy() > LEVEL, kind="stable")]
+    # Among a thousand words, chance gives the highest scores to rare ones with many senses.
+    # So only the words that beat the shuffles are in order of score, and the rest follow by q.
+    by_evidence = table.iloc[np.argsort(np.maximum(table["q"].to_numpy(), LEVEL), kind="stable")]
     listed = table[table.index.isin(named)] if named else by_evidence.head(_LISTED)
     peers = table.drop(listed.index) if named and len(table) >= len(listed) + _PEERS else table
     records = [words.record(word, listed.loc[word], peers, random) for word in listed.index]
