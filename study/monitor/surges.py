@@ -20,6 +20,7 @@ RISE = 12  # a few dozen threads on familiar topics can raise a word's rate near
 LATEST_SHARE = 0.04  # of a study's words, which count as its latest if its last period has fewer
 MOST_HIDDEN = 0.3  # of a study's words, in one sample
 SAMPLES, MOST_WINDOWS = 30, 12
+BUNCHED = 1.5  # times the loss of fresh samples, from which whole periods suggest unnamed threads
 CLEAR_RISE = 6  # nats of log-likelihood
 DEVIATIONS = 2  # on each side of a 95% interval
 
@@ -97,8 +98,12 @@ class History:
         cells = text.tocoo()
         order = np.lexsort((-cells.data, cells.col))
         words, counts, size = cells.col[order], cells.data[order], text.sum()
-        is_second = np.arange(len(words)) - np.searchsorted(words, words) == 1
-        caps = np.bincount(words[is_second], counts[is_second], text.shape[1])
+        ranks = np.arange(len(words)) - np.searchsorted(words, words) + 1
+        second, fifth = (
+            np.bincount(words[ranks == rank], counts[ranks == rank], text.shape[1])
+            for rank in (2, 5)
+        )
+        caps = np.minimum(second, np.maximum(fifth, 2))  # a few threads can share a topic, too
         capped = np.bincount(words, np.minimum(counts, caps[words]), text.shape[1])
         # A rarer word could be missing from the latest text by chance.
         found = np.flatnonzero(capped - caps > 2 * size / self.latest_size)
@@ -110,10 +115,10 @@ class History:
 
 
 class Usual(NamedTuple):
-    """This is the mean loss of some of a study's own samples, and the most that is no surprise."""
+    """This is the mean loss of some of a study's own samples, and how far one may stray."""
 
     mean: float
-    limit: float
+    margin: float
 
 
 @dataclass(frozen=True)
@@ -143,10 +148,12 @@ def find_surges(history: History, new: sparse.csr_array) -> Surges:
 
     size = new.sum() / count
     fresh, passing = _fresh_samples(history, size, within, spans, random), _periods(history, size)
-    usual, limit = max(fresh.mean, passing.mean), max(fresh.limit, passing.limit)
     # The study's samples may all be without a surge, and yet two texts can share a new word.
-    least = 2 * math.log1p(1 / (size * history.unseen_rate)) / size
-    return Surges(float(loss) - usual, max(limit - usual, least), history.uses(new, spans).risen())
+    margin = max(fresh.margin, 2 * math.log1p(1 / (size * history.unseen_rate)) / size)
+    if passing.mean > BUNCHED * fresh.mean:
+        margin = max(margin, passing.margin)
+    excess = float(loss) - max(fresh.mean, passing.mean)
+    return Surges(excess, margin, history.uses(new, spans).risen())
 
 
 def _fresh_samples(
@@ -177,7 +184,7 @@ def _periods(history: History, size: float) -> Usual:
 
 def _usual(losses: list[float], widening: float) -> Usual:
     mean, deviation = np.mean(losses), np.std(losses, ddof=1) if losses[1:] else 0
-    return Usual(float(mean), float(mean + DEVIATIONS * widening * deviation))
+    return Usual(float(mean), float(DEVIATIONS * widening * deviation))
 
 
 def _windows(before: Floats, size: float) -> list[range]:

@@ -105,9 +105,11 @@ def test_a_new_word_raises_the_alarm_unless_it_is_tolerated(check):
     assert check(texts(600, 1, "zeitgeist"), "--tolerance", "20", status=0)["verdict"] == "current"
 
 
-def test_one_thread_and_one_reposted_text_raise_no_alarm(check):
+def test_a_thread_or_two_and_one_reposted_text_raise_no_alarm(check):
     one_thread = texts(600, 1, "zeitgeist").assign(talk=np.maximum(np.arange(600), 59))
     check(one_thread, "--cluster-column", "talk", status=0)
+    two_threads = one_thread.assign(talk=np.where(one_thread.index < 30, 0, one_thread["talk"]))
+    check(two_threads, "--cluster-column", "talk", status=0)
     check(one_thread.rename(columns={"talk": "thread_id"}), status=0)
     check(one_thread.rename(columns={"talk": "thread_id"}), "--cluster-column", "none", status=3)
     story = texts(1, 2, "zeitgeist", share=1)
