@@ -28,6 +28,9 @@ _FORMS = {
     "normalizer of `words.json` writes them, after the `opening` tokens of `scoring.json`.",
     "tfidf": "`vocabulary.json`, `config.json` and `model.safetensors` load into scikit-learn's "
     "`TfidfVectorizer` and `LinearSVC`.",
+    "frozen": "`transformers` loads the folder `encoder`. The mean of its last layer, scaled to "
+    "length 1, feeds scikit-learn's `LogisticRegression`, whose weights are `model.safetensors`.",
+    "fine-tuned": "`transformers` loads this folder, as a sequence classifier.",
     "pickle": "`pickle` loads `classifier.pkl`, given the libraries and any code of the user's "
     "that it was made with. A pickle can run any code as it is opened, so open it, in either way, "
     "only if you trust whoever made it.",

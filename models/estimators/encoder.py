@@ -7,11 +7,13 @@ from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import torch
 
 from corpora.dataset import Dataset
 from corpora.errors import InputError
-from models.estimators.classifier import ClassifierSpec
+from models.estimators.classifier import ClassifierSpec, Saved
 from models.estimators.fine_tuning import FineTuned
+from models.estimators.linear import Linear, linear_state, write_linear
 from models.estimators.spec import Searched
 from models.pretrained.encoding import BATCH_TOKENS, TextEncoder, check_encoder, encoder_sizes
 from models.pretrained.source import files_of, find_snapshot
@@ -108,6 +110,30 @@ class Encoder(ClassifierSpec):
         layer = LogisticRegression(C=recipe["c"], tol=1e-3, max_iter=300)
         # Some encoders put all texts close together. Once they are spread, one penalty suits all.
         return make_pipeline(StandardScaler(), OneVsRestClassifier(layer) if multi_label else layer)
+
+    def state(self, estimator: Any) -> dict[str, Any]:
+        if not self.embeds:
+            weights = estimator.encoder.network.state_dict()
+            return {"weights": {name: weight.cpu() for name, weight in weights.items()}}
+        scaler, layer = estimator
+        state = linear_state(layer, len(scaler.mean_))
+        # The scaling is linear too, so one layer does both.
+        coef = state["coef"] / torch.tensor(scaler.scale_)
+        return {"coef": coef, "intercept": state["intercept"] - coef @ torch.tensor(scaler.mean_)}
+
+    def restored(self, recipe: Recipe, saved: Saved, device: str) -> Any:
+        if self.embeds:
+            return Linear(saved)
+        unfitted = FineTuned(recipe, saved["multi_label"], 0, device)
+        return unfitted.restore(saved["labels"], saved["estimator"]["weights"])
+
+    def export(self, recipe: Recipe, saved: Saved, folder: Path) -> str:
+        if not self.embeds:
+            self.restored(recipe, saved, "cpu").encoder.save(folder)
+            return "fine-tuned"
+        write_linear(saved, {}, folder)
+        TextEncoder(recipe, "cpu").save(folder / "encoder")
+        return "frozen"
 
     def network_bytes(self, recipe: Recipe) -> int:
         """Estimate the peak bytes of the encoder at work, which a GPU would hold."""

@@ -1,7 +1,7 @@
 """This module fine-tunes all the weights of a pretrained encoder, under a classification head."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Self
 
 import numpy as np
@@ -46,16 +46,27 @@ class FineTuned:
         else:
             self.classes_, targets = np.unique(targets, return_inverse=True)
         with seeded(torch.device(self._device), self._seed):
-            self.encoder = TextEncoder(
-                self._recipe,
-                self._device,
-                id2label=dict(enumerate(map(str, self.classes_))),
-                label2id={str(name): number for number, name in enumerate(self.classes_)},
-                problem_type=f"{'multi' if self._multi_label else 'single'}_label_classification",
-            )
+            self.encoder = self._with_head(list(map(str, self.classes_)))
             self._train(self.encoder.tokenise(texts), targets)
         self._scored = None
         return self
+
+    def restore(self, labels: list[str], weights: Mapping[str, Tensor]) -> Self:
+        """Take over a fitted network's weights, whose outputs are in the order of `labels`."""
+        self.classes_ = np.array(labels)
+        with seeded(torch.device(self._device), self._seed):  # leaves the caller's generator alone
+            self.encoder = self._with_head(labels)
+        self.encoder.network.load_state_dict(weights)
+        return self
+
+    def _with_head(self, labels: list[str]) -> TextEncoder:
+        return TextEncoder(
+            self._recipe,
+            self._device,
+            id2label=dict(enumerate(labels)),
+            label2id={name: number for number, name in enumerate(labels)},
+            problem_type=f"{'multi' if self._multi_label else 'single'}_label_classification",
+        )
 
     def _train(self, tokens: list[np.ndarray], targets: np.ndarray) -> None:
         encoder, network = self.encoder, self.encoder.network.train()

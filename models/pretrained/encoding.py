@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from torch import Tensor
 
 from corpora.errors import InputError
 from models.hardware import attention_kernels, fast_precision, upload
-from models.pretrained.loading import SAFE, loading, refuse_missing
+from models.pretrained.loading import SAFE, loading, quiet_transformers, refuse_missing
 from models.pretrained.source import locate
 from models.recipe import Recipe
 
@@ -53,6 +54,12 @@ class TextEncoder:
         self.tokeniser = _load_tokeniser(recipe["snapshot"], recipe["tokens_per_text"])
         self.network = _load_network(recipe["snapshot"], head).to(self.device).eval()
         self._mixed = recipe["mixed_precision"] and fast_precision(self.device) == torch.bfloat16
+
+    def save(self, folder: Path) -> None:
+        """Write the network and its tokeniser, as `transformers` loads them."""
+        with quiet_transformers():
+            self.network.save_pretrained(folder)
+            self.tokeniser.save_pretrained(folder)
 
     def tokenise(self, texts: Sequence[str]) -> list[np.ndarray]:
         """Give each text's tokens, as far as the encoder reads."""

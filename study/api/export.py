@@ -79,9 +79,10 @@ def _filling(out: Path) -> Iterator[Path]:
         out.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=out, prefix=".partial-") as scratch:
             yield (folder := Path(scratch))
+            for file in folder.rglob("*.safetensors"):
+                shutil.copymode(folder / VALUES, file)  # their library makes them private
             # The file that `load_model` looks for goes last: once it is there, so is the rest.
             for file in sorted(folder.iterdir(), key=lambda file: file.name == VALUES):
-                shutil.copymode(folder / VALUES, file)  # safetensors makes its own files private
                 file.rename(out / file.name)
     except OSError as error:
         raise InputError(f"Cannot write {out}: {error.strerror}.") from None

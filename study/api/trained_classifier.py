@@ -7,7 +7,7 @@ import os
 import random
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -20,6 +20,7 @@ from corpora.splits.staleness import all_text
 from models.estimators.classifier import ClassifierSpec, Inputs, Saved, TextClassifier
 from models.estimators.own import PickledClassifier
 from models.estimators.registry import find_classifier
+from models.pretrained.encoding import TextEncoder
 from study.api.model_file import refusal_of_text, write_model
 from study.api.origin import warn_of_changed_code
 from study.api.scoring_model import many
@@ -72,12 +73,18 @@ class TrainedClassifier:
         inputs: Inputs = (listed := many(texts))
         if not all(isinstance(text, str) for text in listed):
             raise InputError("The texts must be a list of strings.")
-        if listed and (spec := saved_spec(self._about)).embeds:
-            inputs = spec.embed(self._about["recipe"], listed, self._device)
+        if self._encoder:
+            inputs = self._encoder.embed(listed)
         fitted = self._fitted
         name_of = dict(zip(fitted.labels.tolist(), fitted.names, strict=True))
         rows = [[name_of[label] for label in row] for row in fitted.predict(inputs)]
         return rows if fitted.multi_label else [best for best, *_ in rows]
+
+    @cached_property
+    def _encoder(self) -> TextEncoder | None:
+        """Load, once, the frozen encoder whose vectors the classifier reads, if it has one."""
+        embeds = saved_spec(self._about).embeds
+        return TextEncoder(self._about["recipe"], self._device) if embeds else None
 
     def save(self, path: str | os.PathLike[str], *, with_text: bool = False) -> None:
         """Write the classifier to one file that `load_model` opens without the study.

@@ -11,8 +11,9 @@ from tests.planted import planted_records
 from tests.studies import environment
 from tests.test_manual import PAGES, blocks
 
-TEXTS = [*(record.text for record in planted_records((4,), seed=3)), "Zebras, OF embered… 3.5"]
-OURS, IN_TORCH, IN_TRANSFORMERS, IN_SCIKIT_LEARN, AS_PICKLE = blocks("python", PAGES["export.md"])
+TEXTS = [*(record.text for record in planted_records((2,) * 3, seed=3)), "Zebras, OF embered… 3.5"]
+OURS, IN_TORCH, IN_TRANSFORMERS, *OF_CLASSIFIERS = blocks("python", PAGES["export.md"])
+IN_SCIKIT_LEARN, AS_FROZEN, AS_FINE_TUNED, AS_PICKLE = OF_CLASSIFIERS
 SMALL = {"settings": "prediction", "trials": 0, "seeds": 1}
 
 
@@ -23,15 +24,15 @@ def export(study, model, out, *flags, status=0):
     return result.output
 
 
-def in_a_process_without_us(example, folders, result="list(map(loss, TEXTS))"):
-    """Run an example of the manual on each folder, and give what it then makes of the texts."""
+def in_a_process_without_us(examples, result="list(map(loss, TEXTS))"):
+    """Run the manual's example for each folder, and give what it then makes of the texts."""
     script = f"""
 import json, os, sys
 sys.modules.update(dict.fromkeys(("analysis", "corpora", "models", "study")))  # to refuse imports
 found = []
-for folder in {list(map(str, folders))!r}:
+for folder, example in {[(str(folder), example) for folder, example in examples.items()]!r}:
     os.chdir(os.path.dirname(folder))
-    exec({example!r}, names := {{"TEXTS": {TEXTS!r}}})
+    exec(example, names := {{"TEXTS": {TEXTS!r}}})
     found.append(eval({result!r}, names))
 print(json.dumps(found))
 """

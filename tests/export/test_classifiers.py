@@ -14,6 +14,8 @@ from sklearn.preprocessing import FunctionTransformer
 from study.api import load_model, open_study
 from study.plan.study import Study
 from tests.export.helpers import (
+    AS_FINE_TUNED,
+    AS_FROZEN,
     AS_PICKLE,
     IN_SCIKIT_LEARN,
     SMALL,
@@ -22,6 +24,7 @@ from tests.export.helpers import (
     in_a_process_without_us,
 )
 from tests.planted import planted_records
+from tests.pretrained import write_tiny_encoder
 from tests.studies import run_here
 
 
@@ -48,7 +51,9 @@ OWN, UNPICKLABLE, REMEMBERING = (
 
 def classifier_study(place, relabel, **given):
     records = planted_records((12,) * 6)
-    rows = pd.DataFrame({"text": r.text.title(), "year": r.year, "label": r.label} for r in records)
+    rows = pd.DataFrame(
+        {"text": r.text.capitalize(), "year": r.year, "label": r.label} for r in records
+    )
     rows["label"] = relabel(rows)
     rows.to_csv(place / "labelled.csv", index=False)
     run_here(place / "labelled.csv", place / "study", "finals", models="ngram", **SMALL | given)
@@ -149,15 +154,29 @@ def test_what_a_classifier_cannot_do_is_named(classified, out, tmp_path, monkeyp
 
 
 @pytest.mark.slow
-def test_plain_scikit_learn_gives_our_labels(classified, tmp_path):
-    def exported(labels, name):
-        study = shutil.copytree(classified[labels], tmp_path / labels / name / "study")
-        export(study, name, folder := study.with_name("my-model"), "--with-text")
-        return folder
+def test_plain_scikit_learn_and_transformers_give_our_labels(classified, tmp_path):
+    frozen = {"source": write_tiny_encoder(tmp_path / "tiny"), "mixed_precision": False}
+    hurried = {"adaptation": "full", "learning_rate": 0.005, "fewest_steps": 60}
+    recipe = {"encoder": frozen | {"c": 1}, "tuned": {"base": "encoder", **frozen, **hurried}}
+    encoded = classifier_study(
+        tmp_path, lambda rows: rows["label"], classifiers=list(recipe), recipe=recipe
+    )
+    for name in recipe:
+        open_study(encoded).model(name).save(tmp_path / "saved.pt")
+        assert_predicts_as_tested(load_model(tmp_path / "saved.pt"), encoded, name)
 
-    folders = [*(exported(labels, "tfidf") for labels in classified), exported("many", "pairs")]
-    ours = [load_model(folder).predict(TEXTS) for folder in folders]
-    assert in_a_process_without_us(IN_SCIKIT_LEARN, folders, "predict(TEXTS)") == ours
-    own = exported("many", OWN)
-    theirs = in_a_process_without_us(AS_PICKLE, [own], "predict(TEXTS).tolist()")
-    assert theirs == [load_model(own, allow_pickle=True).predict(TEXTS)]
+    cases = [
+        *((study, "tfidf", IN_SCIKIT_LEARN) for study in classified.values()),
+        (classified["many"], "pairs", IN_SCIKIT_LEARN),
+        (classified["many"], OWN, AS_PICKLE),
+        (encoded, "encoder", AS_FROZEN),
+        (encoded, "tuned", AS_FINE_TUNED),
+    ]
+    examples = {}
+    for number, (study, name, example) in enumerate(cases):
+        study = shutil.copytree(study, tmp_path / str(number) / "study")
+        export(study, name, folder := study.with_name("my-model"), "--with-text")
+        examples[folder] = example
+    ours = [load_model(folder, allow_pickle=True).predict(TEXTS) for folder in examples]
+    assert all(len(set(map(str, labels))) > 1 for labels in ours)
+    assert in_a_process_without_us(examples, "list(predict(TEXTS))") == ours

@@ -232,7 +232,9 @@ def test_plain_torch_gives_our_scores(small_file, dated, tmp_path, monkeypatch):
     for (study, name, date), folder in zip(cases, folders, strict=True):
         export(study, name, folder)
         ours.append(losses(load_model(folder), date))
-    np.testing.assert_allclose(in_a_process_without_us(IN_TORCH, folders), ours, rtol=1e-5)
+    np.testing.assert_allclose(
+        in_a_process_without_us(dict.fromkeys(folders, IN_TORCH)), ours, rtol=1e-5
+    )
     monkeypatch.chdir(folders[0].parent)
     exec(OURS, {})
 
@@ -257,7 +259,7 @@ def test_plain_transformers_and_peft_give_our_scores(small_file, tiny_model, tmp
     ours = [losses(load_model(folder)) for folder in folders.values()]
     assert len({file.stat().st_mode for file in folders["full"].iterdir()}) == 1
     assert "opens only in driftstudy" in (folders.pop("timed") / "README.md").read_text()
-    theirs = in_a_process_without_us(IN_TRANSFORMERS, folders.values())
+    theirs = in_a_process_without_us(dict.fromkeys(folders.values(), IN_TRANSFORMERS))
     np.testing.assert_allclose(theirs, ours[:-1], rtol=1e-5)
 
 
