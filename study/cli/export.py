@@ -72,7 +72,9 @@ def _trained_on_every_period(
     if run_id not in study.finished or study.damaged:
         _train(study, search, config, address)
         study = Study(study.path)
-    if not (run := study.finished[run_id]).complete:
+    if not (run := study.finished.get(run_id)):  # the driver has set aside a run that it needs
+        raise CommandFailed(f"The study needs repair first: `{resume_command(study.path)}`.")
+    if not run.complete:
         raise CommandFailed(
             f"{run_id} {run.record['state']}, so there is no model of every period. "
             f"{run.record['error']} To try it again, delete {run.path}."

@@ -198,6 +198,9 @@ def test_what_cannot_be_exported_is_named(dated, out, tmp_path, monkeypatch):
     assert "diverged, so there is no model" in export(dated, "lstm", out, status=1)
     shutil.rmtree(Study(dated).results("finals", "prediction", "drlm")[0].path)
     assert "are unfinished" in export(dated, "drlm", out, status=2)
+    weights = Study(dated).results("finals", "prediction", "dwe")[0].path / "weights.pt"
+    weights.write_bytes(weights.read_bytes()[::-1])
+    assert "needs repair first" in export(dated, "dwe", out, status=1)
     assert not out.exists()
 
 
