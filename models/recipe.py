@@ -129,6 +129,10 @@ def _sizes(scale: Scale) -> dict[str, Any]:
     return sizes
 
 
+def is_short(scale: Scale, data: Dataset) -> bool:
+    return total_steps(_sizes(scale), data) < FEW_STEPS
+
+
 def _log_position(value: float, low: float, high: float) -> float:
     """Give 0 up to `low` and 1 from `high`, and rise logarithmically between them."""
     return min(1.0, max(0.0, math.log(value / low) / math.log(high / low)))

@@ -7,7 +7,12 @@ from analysis.results import Results
 from analysis.results.pretraining import pretrained_networks
 from analysis.results.recipes import overrides, trained_recipes
 from analysis.sections.common.leaks import exposed_settings
-from analysis.sections.common.names import ADAPTATIONS, corpus_name, encoder_adaptation
+from analysis.sections.common.names import (
+    ADAPTATIONS,
+    PUBLISHED_WITH_SGD,
+    corpus_name,
+    encoder_adaptation,
+)
 from analysis.sections.common.wording import counted, listing, paragraph
 from analysis.sections.section import Section
 from study.metrics import MICRO
@@ -26,6 +31,7 @@ def methods(study: Results) -> str:
     parts = (
         _text,
         _networks,
+        _optimisers,
         _counting,
         _pretraining,
         _selection,
@@ -121,6 +127,20 @@ def _networks(study: Results, settings: list[str]) -> list[str]:
         if changes:
             sentences.append(f"The recipe of {study.title(model)} set {listing(changes)}.")
     return sentences
+
+
+def _optimisers(study: Results, settings: list[str]) -> list[str]:
+    """Name the published models that trained without their paper's SGD, as short runs do."""
+    with_adam = {
+        model: study.title(model)
+        for setting in settings
+        for model, recipe in trained_recipes(study, setting).items()
+        if (study.folder.models[model].base or model) in PUBLISHED_WITH_SGD
+        and recipe["optimiser"] == "adam"
+    }
+    if not with_adam:
+        return []
+    return [f"For {listing(with_adam.values())}, Adam took the place of the published SGD."]
 
 
 def _counting(study: Results, settings: list[str]) -> list[str]:

@@ -4,13 +4,13 @@ Rates and clipping limits are for the mean token loss. Where a paper sums the lo
 a sentence, its rate is multiplied and its limit divided by that length.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from corpora.dataset import Dataset
 from models.recipe import PUBLISHED_DROPOUTS, PUBLISHED_UNITS, Scale, nearness_to_paper, paper_width
-from models.toolbox.parts import PARTS
+from models.toolbox.parts import OPTIMISERS, PARTS
 
 PAPER_LAYERS = 2
 SENTENCE = 21  # tokens in a mean sentence of the Penn Treebank
@@ -27,6 +27,18 @@ class Published:
     choices: Mapping[str, str]
     values: Mapping[str, Any]  # a dropout that is not named is 0
     small: Mapping[str, Any] = field(default_factory=dict)  # where the parts' defaults will not do
+
+    @property
+    def trains_by_sgd(self) -> bool:
+        return self.choices.get("optimiser") in ("sgd", "nt-asgd")
+
+    def may_take_adam(self, given: Iterable[str]) -> bool:
+        """Say whether Adam can stand in for the paper's SGD, if the user has given these keys."""
+        if not self.trains_by_sgd:
+            return False
+        settings = OPTIMISERS[self.choices["optimiser"]].settings
+        meant_for_sgd = {"optimiser", *settings} - {"weight_decay", "decay_share", "clip"}
+        return meant_for_sgd.isdisjoint(given)
 
     def scaled(self, recipe: Mapping[str, Any], scale: Scale, data: Dataset) -> dict[str, Any]:
         """Move the parts' defaults in `recipe` to the paper's values at the paper budget. Below it,

@@ -6,9 +6,9 @@ from typing import Any
 
 from corpora.dataset import Dataset
 from corpora.errors import InputError
-from models.recipe import Range, Recipe, Scale
+from models.recipe import Range, Recipe, Scale, is_short
 from models.spec import ModelSpec
-from models.toolbox.composition import CHOICES, compose
+from models.toolbox.composition import CHOICES, Composed, compose
 from models.toolbox.counting import count_parameters, nearest_size
 
 # A model that cannot come this near to the wanted count is not compared as if it did.
@@ -26,6 +26,10 @@ def configure(
     """
     ranged = dict.fromkeys(key for key in searched if key not in CHOICES)
     spec = spec.given(chosen)
+    system = spec.published if isinstance(spec, Composed) else None
+    # SGD barely learns in so few steps, and a study would rank optimisers instead of networks.
+    if system and system.may_take_adam([*chosen, *ranged]) and is_short(scale, data):
+        chosen = {**chosen, "optimiser": "adam"}
     spec = compose(spec, {**ranged, **spec.recipe(scale, data), **chosen})
     rules = spec.all_rules()
     given = {k: v for k, v in chosen.items() if k in rules and rules[k].allows(v)}

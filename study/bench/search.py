@@ -61,7 +61,9 @@ def our_search(model: str, search: Search, data: Dataset, rules: Rules, count: i
         start, history = time.process_time(), trials[: rules.known(number)]
         params = propose(rules, search, number, history)
         recipe, limits = trial_recipe(search, params), pruning_limits(history)
-        training = Training(find_model(model), recipe, data, rules.seed, torch.device("cpu"))
+        training = Training(
+            find_model(model, recipe), recipe, data, rules.seed, torch.device("cpu")
+        )
         stopped = None
         try:
             for _ in training.run():

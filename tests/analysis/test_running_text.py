@@ -11,10 +11,13 @@ from analysis.rendering.output import report_files
 from analysis.results import Results
 from analysis.results.discovery import analyse
 from analysis.sections import fill_sections
+from analysis.sections.common.names import PUBLISHED_WITH_SGD
+from analysis.sections.methods import methods
 from analysis.sections.probes import context_rises, fit_decay
 from analysis.sections.running_text import PUBLISHED_PTB, static_table
 from analysis.statistics.comparisons import BETTER
 from models.registry import MODELS
+from models.toolbox.published import SYSTEMS
 from study.store.ids import ModelName
 from tests.analysis.reading import findings, tables
 from tests.running import OWN
@@ -56,6 +59,15 @@ def test_published_figures_stand_apart_and_only_beside_the_real_ptb(study, monke
 
 def test_every_published_figure_belongs_to_a_model():
     assert {ModelName(model).parent for model in PUBLISHED_PTB} <= set(MODELS)
+
+
+def test_the_methods_say_when_adam_replaced_a_published_sgd(study, running_text, tmp_path):
+    assert set(PUBLISHED_WITH_SGD) == {name for name in SYSTEMS if SYSTEMS[name].trains_by_sgd}
+    assert "Adam" not in methods(study)
+    given = {"models": "awd-lstm, rmn", "recipe": {"rmn": {"optimiser": "sgd"}}}
+    short = {"trials": 0, "seeds": 1, "probes": False, "network": {"steps": 1}}
+    text = methods(Results(run_here(running_text, tmp_path, **given, **short), "awd-lstm"))
+    assert "For AWD-LSTM, Adam took the place of the published SGD." in text
 
 
 def test_the_page_has_the_probes_and_says_nothing_of_time(study):

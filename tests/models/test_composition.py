@@ -73,6 +73,26 @@ def test_a_part_brings_its_own_defaults_and_searched_keys():
     assert space["learning_rate"].high < 0.01
 
 
+@pytest.mark.parametrize(
+    ("steps", "chosen", "searched", "optimiser"),
+    [
+        (999, {}, [], "adam"),
+        (999, {"weight_decay": 0.0, "clip": 1.0}, ["input_dropout"], "adam"),
+        (1_000, {}, [], "nt-asgd"),
+        (999, {"optimiser": "nt-asgd"}, [], "nt-asgd"),
+        (999, {"patience": 2}, [], "nt-asgd"),
+        (999, {}, ["learning_rate"], "nt-asgd"),
+    ],
+)
+def test_a_short_run_takes_adam_unless_sgd_is_asked_for(steps, chosen, searched, optimiser):
+    scale = Scale(48, 1, 256, steps=steps)
+    recipe, space = configure(MODELS["awd-lstm"], scale, DATED, chosen, searched)
+    plain, plain_space = configure(MODELS["lstm"], scale, DATED, {})
+    assert recipe["optimiser"] == optimiser
+    assert (recipe["learning_rate"] == plain["learning_rate"]) == (optimiser == "adam")
+    assert (space["learning_rate"] == plain_space["learning_rate"]) == (optimiser == "adam")
+
+
 def test_adapting_follows_the_conditioning():
     assert not find_model("awd-lstm", {"conditioning": "dt"}).adapts
     spec = find_model("rit", {"conditioning": "drlm"})
@@ -106,7 +126,7 @@ def test_what_makes_no_sense_is_refused_with_the_reason(name, data, chosen, reas
 def test_models_are_sized_to_a_parameter_count(name):
     scale = replace(TINY, parameters=5_000_000)
     recipe, space = configure(MODELS[name], scale, LARGE_VOCABULARY, {"layers": 3})
-    count = count_parameters(MODELS[name].build, recipe, LARGE_VOCABULARY)
+    count = count_parameters(find_model(name, recipe).build, recipe, LARGE_VOCABULARY)
     assert (recipe["layers"], count) == (3, pytest.approx(5_000_000, rel=0.01))
     assert all(span.low <= recipe[key] <= span.high for key, span in space.items())
 

@@ -42,7 +42,7 @@ _MODELS = {
     "zaremba-large": "the large LSTM with dropout of Zaremba et al.",
     "variational": "Press and Wolf's LSTM with variational dropout and tied embeddings",
     "melis": "the carefully tuned LSTM of Melis et al.",
-    "awd-lstm": "the weight-dropped LSTM with averaged SGD of Merity et al.",
+    "awd-lstm": "the weight-dropped LSTM of Merity et al.",
     "mos": "an AWD-LSTM with a mixture of softmaxes",
     "rit": "an AWD-LSTM with residual connections through time",
     "rmn": "an LSTM that attends to the last few words",
@@ -50,6 +50,17 @@ _MODELS = {
     "ngram-rnn": "an LSTM that predicts from its last few outputs",
     "attentive": "an LSTM that attends to its earlier outputs",
 }
+PUBLISHED_WITH_SGD = (
+    "zaremba-medium",
+    "zaremba-large",
+    "variational",
+    "awd-lstm",
+    "mos",
+    "rit",
+    "rmn",
+    "lstmn",
+    "attentive",
+)
 # What a Transformer or a pretrained model does with time, by its conditioning
 _CONDITIONINGS = {
     "none": "ignores dates",
