@@ -18,6 +18,7 @@ from models.scoring import mean_loss, mean_loss_in_rows
 from models.spec import ModelSpec
 
 MOST_CHECKS = 20
+TRAINING_POINTS = 24  # at which the training loss is noted. Unlike a check, one costs nothing
 
 
 class Diverged(ArithmeticError):
@@ -50,7 +51,9 @@ class Training:
         self.checks = check_count(recipe, self.steps)
         self.step = 0
         self.curve: list[dict[str, Any]] = []
+        self.training_curve: list[dict[str, Any]] = []
         self._loss_since_check = torch.zeros((), device=device)
+        self._loss_since_point = torch.zeros((), device=device)
         self._best: dict[str, Tensor] = {}
 
     @property
@@ -78,6 +81,8 @@ class Training:
         self.model.train()
         while not self.finished:
             self.learn(next(batches))
+            if self.step * TRAINING_POINTS % self.steps < TRAINING_POINTS:
+                self._note_training_loss()
             loss = None
             if self.step == self.steps * (len(self.curve) + 1) // self.checks:
                 loss = self._check()
@@ -94,6 +99,7 @@ class Training:
         self.step += 1
         self._carried = carried if self._windows and self.step % self._epoch_steps else ()
         self._loss_since_check += token_loss
+        self._loss_since_point += token_loss
 
     def _starting_state(self) -> State | None:
         """Give the state after the previous window of running text, with random rows zeroed."""
@@ -108,16 +114,24 @@ class Training:
                 return mean_loss_in_rows(self.model, self._valid)
             return mean_loss(self.model, self._valid)
 
+    def _next_point(self, curve: list[dict[str, Any]], summed_loss: Tensor) -> dict[str, Any]:
+        """Average the training loss since a curve's last point, and start its sum anew."""
+        loss = summed_loss.item() / (self.step - (curve[-1]["step"] if curve else 0))
+        summed_loss.zero_()
+        return {"step": self.step, "epoch": self.step / self._epoch_steps, "train_loss": loss}
+
+    def _note_training_loss(self) -> None:
+        point = self._next_point(self.training_curve, self._loss_since_point)
+        if math.isfinite(point["train_loss"]):  # otherwise the next check ends the run
+            self.training_curve.append(point)
+
     def _check(self) -> float:
-        steps = self.step - (self.curve[-1]["step"] if self.curve else 0)
-        train_loss = self._loss_since_check.item() / steps
-        self._loss_since_check.zero_()
+        point = self._next_point(self.curve, self._loss_since_check)
         valid_loss = self._validate()
-        if not math.isfinite(train_loss + valid_loss):
+        if not math.isfinite(point["train_loss"] + valid_loss):
             raise Diverged(f"The loss was not finite at step {self.step}.")
         is_best = valid_loss < self.valid_loss
-        losses = {"train_loss": train_loss, "valid_loss": valid_loss}
-        self.curve.append({"step": self.step, "epoch": self.step / self._epoch_steps, **losses})
+        self.curve.append(point | {"valid_loss": valid_loss})
         if is_best:
             self._best = {}  # freed first: DWE's tables are large
             if not self.finished or self._optimiser.averages:
@@ -136,6 +150,8 @@ class Training:
             "step": self.step,
             "curve": self.curve,
             "loss_since_check": self._loss_since_check,
+            "training_curve": self.training_curve,
+            "loss_since_point": self._loss_since_point,
             "model": self.model.state_dict(),
             "optimiser": self._optimiser.state_dict(),
             "carried": list(self._carried),
@@ -145,6 +161,9 @@ class Training:
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.step, self.curve, self._best = state["step"], _copied(state["curve"]), state["best"]
         self._loss_since_check.copy_(state["loss_since_check"])
+        # A checkpoint of folder format 1 has the training loss at its checks only.
+        self.training_curve = _copied(state.get("training_curve", state["curve"]))
+        self._loss_since_point.copy_(state.get("loss_since_point", state["loss_since_check"]))
         self.model.load_state_dict(state["model"])
         self._optimiser.load_state_dict(state["optimiser"])
         self._carried = tuple(part.to(self._device) for part in state.get("carried", ()))

@@ -29,7 +29,7 @@ def local_page(allowed):
 
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
-        page = browser.new_page()
-        page.route("**/*", gate)
-        yield page, refused
+        context = browser.new_context()
+        context.route("**/*", gate)
+        yield context.new_page(), refused
         browser.close()

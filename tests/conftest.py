@@ -26,6 +26,7 @@ def private_cache(tmp_path_factory):
     """No test touches the user's downloads or Ray token."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("DRIFTSTUDY_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("RAY_AUTH_TOKEN_PATH", str(tmp_path_factory.mktemp("ray") / "auth_token"))
         yield
 
 

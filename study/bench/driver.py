@@ -1,7 +1,7 @@
 """This benchmark measures the driver's cost for each run.
 
 It runs the first few hundred runs of a plan through the real command. A Tune callback reads the CPU
-time of the driver's process, and gives the search's proposals apart.
+time of the driver's process, and gives the search's proposals and the progress page apart.
 """
 
 import os
@@ -17,6 +17,7 @@ import psutil
 from ray.tune import Callback
 
 from corpora.errors import CommandFailed
+from study.console.page import Page
 from study.execution.stopping import kill
 from study.runs import briefing
 
@@ -25,30 +26,40 @@ PLANS = [(6, 3), (1000, 100)]  # trials and seeds
 _CONFIG = f'[tracking]\ncallbacks = ["{__name__}:Meter"]\n'
 
 
+def _timed(owner: object, name: str) -> list[float]:
+    """Make a function note the CPU time of each of its calls in the list that is returned."""
+    function, times = getattr(owner, name), []
+
+    def timed(*arguments: Any, **options: Any) -> Any:
+        start = time.thread_time()
+        result = function(*arguments, **options)
+        times.append(time.thread_time() - start)
+        return result
+
+    setattr(owner, name, timed)
+    return times
+
+
 class Meter(Callback):
     """This times some runs, prints their cost, and ends the driver that it is part of."""
 
     def __init__(self) -> None:
         self._finished, self._start = 0, 0.0
-        self._proposing: list[float] = []
-        self._propose = briefing.propose
-        briefing.propose = self._timed_proposal
-
-    def _timed_proposal(self, *arguments: Any, **options: Any) -> Any:
-        start = time.process_time()
-        params = self._propose(*arguments, **options)
-        self._proposing.append(time.process_time() - start)
-        return params
+        self._proposing = _timed(briefing, "propose")
+        self._drawing = _timed(Page, "render")
 
     def on_trial_complete(self, *arguments: Any, **options: Any) -> None:
         self._finished += 1
         if self._finished == WARM_UP:
             self._start = time.process_time()
             self._proposing.clear()
+            self._drawing.clear()
         elif self._finished == WARM_UP + MEASURED:
-            own = 1000 * (time.process_time() - self._start - sum(self._proposing)) / MEASURED
+            spent = time.process_time() - self._start
+            own = 1000 * (spent - sum(self._proposing)) / MEASURED
             sampler = 1000 * sum(self._proposing) / max(len(self._proposing), 1)
-            print(f"{own:.1f} ms a run, and {sampler:.1f} ms a proposal", flush=True)
+            page = f"{sum(self._drawing) / spent:.1%} of it all is for the progress page"
+            print(f"{own:.1f} ms a run, and {sampler:.1f} ms a proposal; {page}", flush=True)
             kill(psutil.Process().children(recursive=True))
             os._exit(0)
 

@@ -3,14 +3,16 @@
 import os
 import socket
 import time
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
 import psutil
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from study.store.files import DamagedFile, read_json
+from study.store.runs import Check
 from study.store.writer import FolderWriter
 
 _FILE = "activity.json"
@@ -25,8 +27,25 @@ class RunningRun(BaseModel):
     patience: float  # after so many seconds of silence, the run counts as stalled
     host: str = ""
     progress: float = 0
+    seconds: float = 0  # of work, those before a checkpoint included
     epoch: float | None = None
+    train_loss: float | None = None  # the latest
     valid_loss: float | None = None  # the best so far
+    # Only the driver has the curves, which it draws on the page.
+    curve: list[Any] = Field(default=[], exclude=True)
+    training_curve: list[Any] = Field(default=[], exclude=True)
+
+    def hear(self, result: Mapping[str, Any]) -> None:
+        """Take in a result that the run has reported to Tune."""
+        self.heard_at, self.seconds = time.time(), result["seconds"]
+        self.progress = result.get("progress", 0)
+        self.training_curve = result.get("training_curve", [])
+        if "valid_loss" in result:
+            self.curve.append({key: result[key] for key in Check.__annotations__})
+            self.valid_loss = min(check["valid_loss"] for check in self.curve)
+        if points := self.training_curve[-1:] + self.curve[-1:]:
+            latest = max(points, key=lambda point: point["step"])
+            self.epoch, self.train_loss = latest["epoch"], latest["train_loss"]
 
     @property
     def silence(self) -> float:
@@ -47,7 +66,9 @@ class Activity(BaseModel):
     time: float
     active: bool = False
     workers: int = 0
+    seconds_left: float | None = None  # of the work that the driver was asked for
     dashboard: str | None = None
+    token_file: Path | None = None  # holds the token that opens the dashboard
     runs: dict[str, RunningRun] = {}
     failures: dict[str, str] = {}
 
@@ -69,7 +90,7 @@ class Activity(BaseModel):
         except ValidationError:
             raise DamagedFile(path) from None
         if not (note.active and note._driver_lives()):
-            note.active, note.runs, note.dashboard = False, {}, None
+            note.active, note.runs, note.dashboard, note.token_file = False, {}, None, None
         return note
 
     def _driver_lives(self) -> bool:

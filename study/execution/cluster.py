@@ -12,7 +12,7 @@ import socket
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import chdir, contextmanager
+from contextlib import chdir, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -35,6 +35,7 @@ _QUIET = {
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
 }
 _TUNE = {
+    "RAY_IGNORE_UNHANDLED_ERRORS": "1",  # a run's task fails for the dashboard's sake alone
     "RAY_AIR_NEW_OUTPUT": "0",  # the new output prints a banner however quiet it is told to be
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
     "TUNE_DISABLE_SIGINT_HANDLER": "1",
@@ -45,11 +46,14 @@ _TUNE = {
 }
 # Ray would start an idle worker for each core, which Tune cannot use: its own have other variables.
 _NO_SPARE_WORKERS = {"RAY_enable_worker_prestart": "0", "RAY_prestart_worker_first_driver": "0"}
-# Lets the dashboard show each run's own part of a reused worker's log.
-_TASK_LOGS = {"RAY_ENABLE_RECORD_ACTOR_TASK_LOGGING": "1"}
+_TASK_LOGS = {
+    "RAY_ENABLE_RECORD_ACTOR_TASK_LOGGING": "1",  # opens a reused worker's log at the run's start
+    "RAY_WARN_BLOCKING_GET_INSIDE_ASYNC": "0",  # a worker blocks in a thread, and not in its loop
+}
 # The driver keeps its own of these: a callback such as W&B's looks for its key in the real home.
 _RAYS_OWN = ["HOME", "USERPROFILE", "TMPDIR"]
 _TOKEN = Path(".ray", "auth_token")
+_OUR_TOKEN = "driftstudy-"  # begins a token that we made
 _LONGEST_TMPDIR = 36  # Ray puts sockets below it, and their paths are limited to 107 bytes
 _LEAST_TMP_BYTES = 20 * 2**20
 _VERSIONS = re.compile(r"Ray: (\S+)\s+Python: (\S+)")  # the cluster's and ours, if they differ
@@ -65,14 +69,10 @@ class Connection:
 
 def private_environment(home: Path) -> dict[str, str]:
     """Make settings under which Ray listens on loopback, asks for a token and probes nothing."""
-    (home / _TOKEN).parent.mkdir(parents=True, exist_ok=True)
+    _make_token(token := home / _TOKEN)
     home.chmod(0o700)
     # Without this file in its home the dashboard asks the clouds' metadata addresses where it is.
     (home / "ray_bootstrap_config.yaml").write_text("{}\n")
-    token = home / _TOKEN
-    if not token.exists() or not token.stat().st_size:
-        token.touch(mode=0o600)
-        token.write_text(secrets.token_hex(32))
     return {
         **_LOOPBACK,
         **_QUIET,
@@ -83,6 +83,29 @@ def private_environment(home: Path) -> dict[str, str]:
         "RAY_AUTH_MODE": "token",
         "RAY_AUTH_TOKEN_PATH": str(token),
     }
+
+
+def _make_token(path: Path) -> None:
+    """Write a token, unless the file holds one."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if not path.exists() or not path.stat().st_size:
+        path.touch(mode=0o600)
+        path.write_text(_OUR_TOKEN + secrets.token_hex(32))
+
+
+def sign_in_token() -> Path | None:
+    """Find or make the token that `ray get-auth-token` prints, as the dashboard's sign-in advises.
+
+    One that we did not make is passed over, since all the users of some cluster may know it.
+    """
+    with suppress(OSError, RuntimeError):  # the home may be read-only, or there may be none
+        path = Path(os.environ.get("RAY_AUTH_TOKEN_PATH") or Path.home() / _TOKEN).absolute()
+        if not path.exists():
+            _make_token(path)
+        is_private = os.name != "posix" or not path.stat().st_mode & 0o077
+        if is_private and path.read_bytes().startswith(_OUR_TOKEN.encode()):
+            return path
+    return None
 
 
 def check_address(address: str) -> None:
@@ -105,7 +128,10 @@ def check_address(address: str) -> None:
 def import_ray(address: str | None) -> dict[str, str]:
     """Import Ray under our settings, and return those that only its own processes may keep."""
     if "ray" in sys.modules:
-        raise RuntimeError("Ray was imported before its settings were made")
+        raise InputError(
+            "Ray was imported before the study could make its settings: if a model of your own "
+            "imports it, as for a Tune callback, move that to another file"
+        )
     if address is None:
         os.environ.pop("RAY_AUTH_TOKEN", None)
         settings = _local_settings()
@@ -133,6 +159,8 @@ def _local_settings() -> dict[str, str]:
         home = tempfile.mkdtemp(prefix="driftstudy-")
         atexit.register(shutil.rmtree, home, ignore_errors=True)
         settings = private_environment(Path(home))
+    if token := sign_in_token():
+        settings["RAY_AUTH_TOKEN_PATH"] = str(token)
     if len(os.fsencode(os.environ.get("TMPDIR", ""))) > _LONGEST_TMPDIR:
         # The dashboard's processes make sockets in TMPDIR itself, whatever RAY_TMPDIR says.
         settings |= {"TMPDIR": "/tmp", "RAY_TMPDIR": os.environ.get("RAY_TMPDIR", "/tmp")}
@@ -186,7 +214,7 @@ def connect(
             raise _start_failure(address, error) from None
         signal.signal(signal.SIGTERM, on_termination)  # Ray's own handler prints a stack dump
         url = context.dashboard_url
-        token_file = Path(private["HOME"], _TOKEN) if url and private else None
+        token_file = Path(os.environ["RAY_AUTH_TOKEN_PATH"]) if url and private else None
         yield Connection(f"http://{url}" if url else None, token_file)
     finally:
         started = psutil.Process().children(recursive=True)

@@ -38,9 +38,7 @@ class Dispatcher:
         self.claimed: dict[RunId, Job] = {}
         self.given_up: dict[RunId, str] = {}
         self._failures: dict[RunId, Counter[Failure]] = {}
-        self._journal = Journal(self.study)
-        if self._journal.rebuilt:
-            warn(f"{self.study.path / 'journal.log'} did not match the runs and was written anew")
+        self.journal = Journal(self.study)
         self._replan()
 
     def _replan(self) -> None:
@@ -119,7 +117,10 @@ class Dispatcher:
         return job
 
     def load(self, job: Job) -> Job:
-        """Add the files and the checkpoint that a job needs. They are read only as it starts."""
+        """Add the files and the checkpoint that a job needs. They are read only as it starts.
+
+        This changes nothing in the dispatcher, so any thread may call it.
+        """
         job = replace(job, files=files_for(self.study, job.id, self.plan[job.id]))
         try:
             job.checkpoint = self.writer.load_checkpoint(job.id)
@@ -128,21 +129,25 @@ class Dispatcher:
         return job
 
     def finish(self, run_id: RunId, record: Record, files: Mapping[str, bytes]) -> Run:
-        """Record a claimed run, and release those that waited for it."""
-        run = self.writer.add_run(run_id, record, files)
+        """Store a claimed run and accept it, waiting for the disk."""
+        self.accept(run := self.writer.add_run(run_id, record, files))
+        if run_id.stage == "search":
+            self.journal.update(run_id.search)
+        return run
+
+    def accept(self, run: Run) -> None:
+        """Take in a claimed run that has been stored, and release those that waited for it."""
+        run_id, record = run.id, run.record
         self.study.add(run)
         del self.claimed[run_id]
         self._failures.pop(run_id, None)
         self.missing.discard(run_id)
-        if run_id.stage == "search":
-            self._journal.update(run_id.search)
         if "error" in record:
             self.warn(f"{run_id} {record['state']}: {record['error'].splitlines()[-1]}")
         decided = any(ready.trial == UNDECIDED for ready in self._release([run_id]))
         if decided or is_dead_end(run):
             self._replan()
         self._replan_if_a_search_stopped()
-        return run
 
     def fail(self, run_id: RunId, failure: Failure, account: str) -> None:
         """Offer a claimed run again, or give it up if it has failed too often."""

@@ -13,6 +13,7 @@ from typing import Any
 import tomli_w
 
 from study import hardware
+from study.console import page, standing
 from study.console.activity import Activity
 from study.console.terminal import command, count, duration, resume_command, say, warn
 from study.define import estimate, memory
@@ -20,6 +21,7 @@ from study.define.draft import Draft
 from study.define.own_code import own_packages
 from study.define.request import Request
 from study.execution import cluster, overview, provenance, supplies
+from study.execution.disk import Disk
 from study.execution.dispatcher import Dispatcher
 from study.execution.progress import Progress
 from study.execution.stopping import Stopper
@@ -67,6 +69,9 @@ class Driver(ExitStack):
             self._advise()
             if dispatcher.has_work():
                 self._work(dispatcher, callbacks)
+            else:
+                with Disk() as disk:
+                    Progress(dispatcher, disk).close()
         except Exception:
             writer.check_in_place()  # if the folder has moved, that is the cause of any error
             raise
@@ -105,7 +110,7 @@ class Driver(ExitStack):
         cluster.import_ray(self._request.address)
         from study.execution.tracking import make_callbacks
 
-        return make_callbacks(self._request.running.tracking, writer)
+        return make_callbacks(self._request.running.tracking, writer, self._draft.definition)
 
     def _advise(self) -> None:
         """Say from now on that the folder alone is enough to go on."""
@@ -144,13 +149,16 @@ class Driver(ExitStack):
         was_just_sized = self._draft.config.time_limit and not self._draft.stored
         if self._local and may_be_long and not was_just_sized:
             self._show_estimate(missing)
-        with Progress(dispatcher) as progress:
+        overview.show_page(dispatcher.writer.path, self._request.running.tracking)
+        with Disk() as disk, Progress(dispatcher, disk) as progress:
             connection = self._connect(self._resources.dashboard)
-            progress.dashboard = connection.dashboard
-            overview.show_dashboard(connection.dashboard, connection.token_file)
-            self._run_on_ray(dispatcher, progress, callbacks)
+            progress.connection = connection
+            standing.show_dashboard(connection.dashboard, connection.token_file)
+            self._run_on_ray(dispatcher, progress, disk, callbacks)
 
-    def _run_on_ray(self, dispatcher: Dispatcher, progress: Progress, callbacks: list[Any]) -> None:
+    def _run_on_ray(
+        self, dispatcher: Dispatcher, progress: Progress, disk: Disk, callbacks: list[Any]
+    ) -> None:
         from study.execution.preflight import own_model_problems
         from study.execution.resources import Pool, wait_for_node
         from study.execution.tuner import Recorder, run_trials
@@ -167,9 +175,12 @@ class Driver(ExitStack):
         say(f"Each run gets {pool}")
         study.provenance.append(invocation := provenance.invocation(pool.workers))
         dispatcher.writer.write_provenance(study.provenance)
-        recorder = Recorder(dispatcher, draft.datasets, pool, progress, self._stopper)
-        with self._stopper.waiting_for_runs():
+        recorder = Recorder(dispatcher, draft.datasets, pool, progress, self._stopper, disk)
+        # Ray's bar counts tasks, and a run has none before it starts.
+        signpost = f"runs yet to start, which the bar leaves out: see {page.address(study.path)}"
+        with self._stopper.waiting_for_runs(), recorder.mailbox.signpost(signpost):
             run_trials(dispatcher, pool, recorder, callbacks)
+            disk.finish()
         invocation["seconds"], invocation["busy_seconds"] = progress.usage()
         dispatcher.writer.write_provenance(study.provenance)
         finished = len(study.finished) - before

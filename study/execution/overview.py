@@ -6,7 +6,9 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from corpora.commands import complain
+from study.console import page
 from study.console.terminal import count, say, warn
+from study.define.configuration import Tracking
 from study.define.draft import Draft
 from study.plan.stages import STAGES
 from study.store.definition import Definition
@@ -104,12 +106,11 @@ def show_work(planned: Collection[RunId], missing: Collection[RunId]) -> None:
     say(f"To do: {len(missing)} of {count(len(planned), 'run')}" + (f" ({parts})" if parts else ""))
 
 
-def show_dashboard(url: str | None, token_file: Path | None) -> None:
-    """Print where Ray's dashboard is, and how to open it."""
-    if url:
-        say(f"Ray dashboard: {url}")
-    if token_file:
-        say(f"  It asks for a token; show it with: cat {shlex.quote(str(token_file))}")
+def show_page(study: Path, tracking: Tracking) -> None:
+    """Print where the study can be watched."""
+    say(f"Progress: {page.address(study)}")
+    if tracking.tensorboard:
+        say(f"TensorBoard: tensorboard --logdir {shlex.quote(str(study / 'tensorboard'))}")
 
 
 def show_failures(failures: Mapping[RunId, str]) -> None:

@@ -44,7 +44,7 @@ def _start(function: Callable[..., Any], *arguments: Any, gpus: int, seconds: fl
             return function(*arguments)
 
     task = ray.remote(num_gpus=gpus, max_calls=1, max_retries=0)(call)
-    return task.options(name=function.__name__).remote(import_paths(), *arguments)
+    return task.options(enable_task_events=False).remote(import_paths(), *arguments)
 
 
 def _on_a_card(function: Callable[..., Any], *arguments: Any) -> Any:

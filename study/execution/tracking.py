@@ -2,7 +2,6 @@
 
 import pkgutil
 import queue
-import shutil
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -12,42 +11,78 @@ from typing import Any
 
 from ray import tune
 from ray.tune.experiment import Trial
-from ray.tune.logger import TBXLoggerCallback
 
 from corpora.errors import InputError
 from study.console.terminal import warn
 from study.define.configuration import Tracking
+from study.execution.tuner import Unsaved
+from study.search.scores import perplexity
+from study.store.definition import Definition
+from study.store.ids import RunId
 from study.store.writer import FolderWriter
 
 _HOOKS = ["setup", *(name for name in vars(tune.Callback) if name.startswith("on_"))]
+_LARGEST_SCALAR = 1e38  # TensorBoard stores 32 bits
 
 
-class TensorBoard(TBXLoggerCallback):
-    """This is Tune's logger, with each trial's events copied to a folder named after its run."""
+class TensorBoard(tune.Callback):
+    """This logs each run's values and scores, in the terminal's units, to a folder of its name.
 
-    def __init__(self, writer: FolderWriter) -> None:
-        super().__init__()
-        self._writer = writer
+    Tune's own logger cannot do: TensorBoard would list the keys of one of its runs only.
+    """
 
-    def log_trial_result(self, iteration: int, trial: Trial, result: dict) -> None:
-        """Log a result, so that TensorBoard shows it while the run goes on."""
-        super().log_trial_result(iteration, trial, result)
-        self._copy_new_events(trial)
+    def __init__(self, writer: FolderWriter, definition: Definition) -> None:
+        import tensorboardX
 
-    def log_trial_end(self, trial: Trial, failed: bool = False) -> None:
-        """Log the trial's hyperparameters, and close its file."""
-        super().log_trial_end(trial, failed)
-        self._copy_new_events(trial)
+        self._tensorboard, self._writer, self._definition = tensorboardX, writer, definition
+        self._logs: dict[Trial, Any] = {}
+        self._points_logged: dict[Trial, int] = {}
 
-    def _copy_new_events(self, trial: Trial) -> None:
-        for source in Path(trial.local_path or "").glob("events.out.tfevents.*"):
-            folder = self._writer.make_folder(Path("tensorboard", trial.config["run"]))
-            with source.open("rb") as events, (folder / source.name).open("ab") as copy:
-                events.seek(copy.tell())
-                shutil.copyfileobj(events, copy)
+    def on_trial_result(
+        self, iteration: int, trials: list[Trial], trial: Trial, result: dict, **_: Any
+    ) -> None:
+        """Log what is new. TensorBoard sorts the tags, which puts the validation curve first."""
+        points, step = result.get("training_curve", []), result.get("timesteps_total", 0)
+        for point in points[self._points_logged.get(trial, 0) :]:
+            self._log(trial, "training/perplexity", perplexity(point["train_loss"]), point["step"])
+        self._points_logged[trial] = len(points)
+        if "valid_loss" in result:
+            self._log(trial, "perplexity/validation", perplexity(result["valid_loss"]), step)
+        if "best_valid_loss" in result:
+            self._log(trial, "result/perplexity", perplexity(result["best_valid_loss"]), step)
+        if "objective_score" in result:
+            objective = self._definition.objective(RunId.parse(trial.config["run"]).search)
+            self._log(trial, f"result/{objective}", result["objective_score"], step)
+
+    def _log(self, trial: Trial, tag: str, value: float, step: int) -> None:
+        if trial not in self._logs:
+            self._logs[trial] = self._open(trial.config)
+        self._logs[trial].add_scalar(tag, min(value, _LARGEST_SCALAR), step)
+
+    def _open(self, config: dict[str, Any]) -> Any:
+        folder = self._writer.make_folder(Path("tensorboard", config["run"]))
+        log = self._tensorboard.SummaryWriter(str(folder), flush_secs=5)
+        values = {key: config[key] for key in ("stage", "setting", "model")} | {
+            key: value if isinstance(value, int | float) else str(value)
+            for key, value in config["params"].items()
+        }
+        # Without an experiment's list of keys, TensorBoard gathers them from all the runs.
+        _, session, _ = self._tensorboard.summary.hparams(values, {})
+        log.file_writer.add_summary(session)
+        return log
+
+    def on_trial_complete(
+        self, iteration: int, trials: list[Trial], trial: Trial, **_: Any
+    ) -> None:
+        """Close the run's file."""
+        self._points_logged.pop(trial, None)
+        if log := self._logs.pop(trial, None):
+            log.close()
+
+    on_trial_error = on_trial_complete
 
 
-class Guarded(tune.Callback):
+class Guarded(Unsaved, tune.Callback):
     """This passes Tune's calls on to a callback, and drops it once it raises or does not return.
 
     The callback lives in a thread of its own, since only a thread can be left behind. That is
@@ -67,10 +102,6 @@ class Guarded(tune.Callback):
             raise InputError(f"tracking.callbacks: {name} is not a subclass of ray.tune.Callback")
         for hook in _HOOKS:
             setattr(self, hook, partial(self._pass_on, hook))
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        """Tune pickles its parts, for a restore that we never ask for."""
-        return tune.Callback, ()
 
     def _serve(self) -> None:
         while True:
@@ -105,12 +136,14 @@ class CallbackFailed(Exception):
     """The message says what the callback did, and reads on from its name."""
 
 
-def make_callbacks(tracking: Tracking, writer: FolderWriter) -> list[tune.Callback]:
+def make_callbacks(
+    tracking: Tracking, writer: FolderWriter, definition: Definition
+) -> list[tune.Callback]:
     """Make TensorBoard's logger, if it is wanted, and then the user's callbacks."""
     patience = tracking.timeout_seconds
     callbacks: list[tune.Callback] = []
     if tracking.tensorboard:
-        callbacks.append(Guarded("TensorBoard", partial(TensorBoard, writer), patience))
+        callbacks.append(Guarded("TensorBoard", partial(TensorBoard, writer, definition), patience))
     for entry in tracking.callbacks:
         callbacks.append(Guarded(entry["class"], partial(_construct, dict(entry)), patience))
     return callbacks

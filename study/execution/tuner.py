@@ -4,8 +4,11 @@ import logging
 import os
 import re
 import tempfile
+from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from concurrent.futures import wait
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,17 +20,22 @@ from ray.tune.search import Searcher
 
 from corpora.dataset import Dataset
 from corpora.errors import InputError
+from study.execution.disk import Disk
 from study.execution.dispatcher import Dispatcher, Failure
-from study.execution.mailbox import Mailbox, Order
+from study.execution.mailbox import Mailbox
 from study.execution.progress import Progress
 from study.execution.resources import Pool
 from study.execution.stopping import Stopper
-from study.execution.trainable import FACTS, SingleRunWorker, Worker, WorkerFault
+from study.execution.trainable import Order, SingleRunWorker, Worker, WorkerFault
 from study.plan.stages import priority, trains
 from study.runs.job import Job
-from study.store.runs import Check, Record, pruned
+from study.store.ids import RunId
+from study.store.runs import Run
 
 _ERROR_DECORATION = re.compile(r"\x1b\[[0-9;]*m|^Failure # .*\n")
+# A result that is stored this quickly releases the runs that need it before its worker is given
+# another. Tune would otherwise choose a less urgent run, or end the idle worker.
+_QUICK_WRITE_SECONDS = 0.2
 
 
 @dataclass
@@ -36,27 +44,21 @@ class Attempt:
 
     job: Job
     trial: Trial | None = None  # once Tune has made it
-    started: bool = False
-    curve: list[Check] = field(default_factory=list)
+    worker: Any = None  # the handle of its actor, once it has started
 
-    def curve_with(self, result: dict[str, Any]) -> list[Check]:
-        """Give the learning curve, with the check that a new result holds."""
-        check: Any = {key: result[key] for key in Check.__annotations__ if key in result}
-        return [*self.curve, check] if check else self.curve
-
-    def is_pruned_by(self, result: dict[str, Any]) -> bool:
-        """Say whether a new result shows that the run is not worth finishing."""
-        return "valid_loss" in result and self.job.is_pruned_at(self.curve_with(result))
+    @property
+    def started(self) -> bool:
+        return self.worker is not None
 
 
-class _Unsaved:
+class Unsaved:
     """Tune pickles its parts, for a restore that we never ask for. This leaves one out."""
 
     def __reduce__(self) -> tuple[Any, ...]:
         return object, ()
 
 
-class StudySearcher(_Unsaved, Searcher):
+class StudySearcher(Unsaved, Searcher):
     """This makes a Tune trial of each run whose needs are met, while there is room."""
 
     def __init__(self, dispatcher: Dispatcher, pool: Pool, attempts: dict[str, Attempt]) -> None:
@@ -81,8 +83,8 @@ class StudySearcher(_Unsaved, Searcher):
         """Do nothing, since `Recorder` has told the dispatcher."""
 
 
-class StudyScheduler(_Unsaved, FIFOScheduler):
-    """This prunes trials, and chooses which waiting trial gets a worker that has become free."""
+class StudyScheduler(Unsaved, FIFOScheduler):
+    """This chooses which waiting trial gets a worker that has become free."""
 
     def __init__(self, pool: Pool, attempts: dict[str, Attempt]) -> None:
         super().__init__()
@@ -91,10 +93,6 @@ class StudyScheduler(_Unsaved, FIFOScheduler):
     def on_trial_add(self, tune_controller: Any, trial: Trial) -> None:
         """Note the trial that Tune has made for an attempt."""
         self._attempts[trial.trial_id].trial = trial
-
-    def on_trial_result(self, tune_controller: Any, trial: Trial, result: dict) -> str:
-        """Stop a trial if it is too far behind the best earlier one."""
-        return self.STOP if self._attempts[trial.trial_id].is_pruned_by(result) else self.CONTINUE
 
     def choose_trial_to_run(self, tune_controller: Any) -> Trial | None:
         """Choose the most urgent of the waiting trials for which no worker is starting.
@@ -110,7 +108,7 @@ class StudyScheduler(_Unsaved, FIFOScheduler):
         )
 
 
-class Recorder(_Unsaved, tune.Callback):
+class Recorder(Unsaved, tune.Callback):
     """This sends each trial its job, and passes its results and errors to the dispatcher.
 
     Results are recorded in `on_trial_result`, since Tune swallows what `on_trial_complete` raises.
@@ -123,16 +121,20 @@ class Recorder(_Unsaved, tune.Callback):
         pool: Pool,
         progress: Progress,
         stopper: Stopper,
+        disk: Disk,
     ) -> None:
         self.attempts: dict[str, Attempt] = {}  # by Tune's trial id, oldest first
         self._dispatcher, self._pool, self._progress = dispatcher, pool, progress
-        self._mailbox, self._stopper, self._failed_starts = Mailbox(), stopper, 0
+        self.mailbox, self._disk, self._stopper = Mailbox(), disk, stopper
+        self._failed_starts = 0
+        self._saving: Counter[RunId] = Counter()  # the checkpoints on their way to the disk
         self._unsaved: set[str] | None = None  # the trials that a stopping study waits for
         # Workers map these arrays from their node's object store: one copy a node.
         self._datasets = {key: ray.put(data.to_plain()) for key, data in datasets.items()}
 
     def on_step_begin(self, iteration: int, trials: list[Trial], **_: Any) -> None:
-        """Count the workers and show the progress, once a second."""
+        """Follow up what the disk has done, and show the progress once a second."""
+        self._disk.collect()
         if self._stopper.is_stopping:
             self._stop_once_saved()
         elif self._progress.is_due():
@@ -140,49 +142,72 @@ class Recorder(_Unsaved, tune.Callback):
 
     def _stop_once_saved(self) -> None:
         if self._unsaved is None:
-            self._mailbox.close()
-            self._unsaved = {
-                trial_id
-                for trial_id, attempt in self.attempts.items()
-                if attempt.started and trains(attempt.job.definition, attempt.job.id)
-            }
+            self._unsaved = set()
+            for trial_id, attempt in self.attempts.items():
+                if attempt.started and trains(attempt.job.definition, attempt.job.id):
+                    attempt.worker.save_soon.remote()
+                    self._unsaved.add(trial_id)
+            self._progress.close()  # now, since the stopper may lose its patience
         if self._unsaved.isdisjoint(self.attempts):
+            self._disk.finish()
+            self._progress.close()
             self._stopper.stop()
 
     def on_trial_start(self, iteration: int, trials: list[Trial], trial: Trial, **_: Any) -> None:
-        """Leave the trial's order in the mailbox."""
-        attempt, pool = self.attempts[trial.trial_id], self._pool
-        attempt.started, self._failed_starts = True, 0
-        job = self._dispatcher.load(attempt.job)
+        """Show the run in the dashboard, and send its worker the order."""
+        attempt = self.attempts[trial.trial_id]
+        job, attempt.worker, self._failed_starts = attempt.job, trial.temporary_state.ray_actor, 0
+        attempt.worker.attend.options(name=str(job.id)).remote()
+        self._disk.start(self._queue(job.id, "orders"), partial(self._send_order, attempt))
+        self._progress.start(job, trial.last_result.get("hostname", ""), self._pool.timeout(job.id))
+
+    def _queue(self, run_id: RunId, usual: str) -> str:
+        """Name the disk's queue for a run's job, which must not overtake that run's checkpoint."""
+        return "checkpoints" if self._saving[run_id] else usual
+
+    def _send_order(self, attempt: Attempt) -> None:
+        job, pool = self._dispatcher.load(attempt.job), self._pool
         seconds = pool.resources.checkpoint_seconds, pool.timeout(job.id)
         dataset, supplies = self._datasets[job.id.setting], pool.supplies.get(job.id.search, [])
-        order = Order(job, dataset, supplies, pool.import_paths, *seconds)
-        self._mailbox.put(trial.trial_id, order)
-        self._progress.start(job, order.timeout_seconds)
+        attempt.worker.deliver.remote(Order(job, dataset, supplies, pool.import_paths, *seconds))
 
     def on_trial_result(
         self, iteration: int, trials: list[Trial], trial: Trial, result: dict, **_: Any
     ) -> None:
-        """Save the run's checkpoint if it made one, or record the run if it has ended."""
-        attempt = self.attempts[trial.trial_id]
-        job, is_pruned = attempt.job, attempt.is_pruned_by(result)
-        attempt.curve = attempt.curve_with(result)
-        self._progress.hear(job.id, result, attempt.curve)
-        sent = result.get("checkpointed") or "state" in result
-        parcel = self._mailbox.take(trial.trial_id) if sent else None
-        if not result["done"]:
-            if parcel:
-                self._dispatcher.writer.save_checkpoint(job.id, parcel)
-                if self._unsaved:
-                    self._unsaved.discard(trial.trial_id)
+        """Save the run's checkpoint if it made one, or store the run if it has ended."""
+        trial_id, attempt = trial.trial_id, self.attempts[trial.trial_id]
+        run_id = attempt.job.id
+        self._progress.hear(run_id, result)
+        if result["done"]:
+            del self.attempts[trial_id]
+            store, accept = partial(self._store, trial_id, run_id), partial(self._accept, attempt)
+            storing = self._disk.start(self._queue(run_id, "results"), store, accept)
+            wait([storing], timeout=_QUICK_WRITE_SECONDS)
+            self._disk.collect()
+        elif result.get("checkpointed"):
+            self._saving[run_id] += 1
+            save = partial(self._save_checkpoint, trial_id, attempt)
+            self._disk.start("checkpoints", save, lambda _: self._saving.subtract([run_id]))
+            if self._unsaved:
+                self._unsaved.discard(trial_id)
+
+    def _save_checkpoint(self, trial_id: str, attempt: Attempt) -> None:
+        if state := self.mailbox.take(trial_id, "checkpoint"):
+            self._dispatcher.writer.save_checkpoint(attempt.job.id, state)
+        attempt.worker.confirm_checkpoint.remote(trial_id)
+
+    def _store(self, trial_id: str, run_id: RunId) -> Run | None:
+        parcel = self.mailbox.take(trial_id, "result")
+        return self._dispatcher.writer.add_run(run_id, *parcel) if parcel else None
+
+    def _accept(self, attempt: Attempt, run: Run | None) -> None:
+        if run is None:
+            self._fail(attempt.job, Failure.LOST, "its result was lost on the way")
             return
-        del self.attempts[trial.trial_id]
-        if is_pruned:
-            result["state"], parcel = "pruned", (_pruned_record(attempt, result), {})
-        if parcel:
-            self._progress.end(job.id, self._dispatcher.finish(job.id, *parcel))
-        else:
-            self._fail(job, Failure.LOST, "its result was lost on the way")
+        self._dispatcher.accept(run)
+        self._progress.end(run.id, run)
+        if run.id.stage == "search":
+            self._disk.start("journal", partial(self._dispatcher.journal.update, run.id.search))
 
     def on_trial_error(self, iteration: int, trials: list[Trial], trial: Trial, **_: Any) -> None:
         """Tell the dispatcher whether the run raised, got stuck or lost its worker."""
@@ -192,13 +217,13 @@ class Recorder(_Unsaved, tune.Callback):
         self._failed_starts += not attempt.started
         if self._failed_starts >= max(Failure.LOST.value, 2 * self._pool.workers):
             raise InputError(f"workers cannot start on this cluster:\n{account}")
-        job, stack = attempt.job, self._mailbox.take(trial.trial_id)
+        job, stack = attempt.job, self.mailbox.take(trial.trial_id, "stack")
         timeout = self._pool.timeout(job.id)
         if account.startswith("ray::"):  # this is how Ray heads a worker's traceback
             lost = f".{WorkerFault.__name__}: " in account.splitlines()[-1]
             self._fail(job, Failure.LOST if lost else Failure.ERROR, account)
         elif timeout and self._progress.silence(job.id) >= timeout:
-            where = f"it was stuck at\n{stack}" if isinstance(stack, str) else ""
+            where = f"it was stuck at\n{stack}" if stack else ""
             why = f"it was silent for {timeout:g} s, which is its [resources] timeout_seconds"
             self._fail(job, Failure.STUCK, where + why)
         else:
@@ -207,12 +232,6 @@ class Recorder(_Unsaved, tune.Callback):
     def _fail(self, job: Job, failure: Failure, account: str) -> None:
         self._dispatcher.fail(job.id, failure, account)
         self._progress.end(job.id, None)
-
-
-def _pruned_record(attempt: Attempt, result: dict[str, Any]) -> Record:
-    job, facts = attempt.job, {key: result[key] for key in FACTS if key in result}
-    record: Any = {"random_seed": job.seed, "recipe": job.recipe, "params": job.params, **facts}
-    return pruned(record | {"curve": attempt.curve})
 
 
 def run_trials(

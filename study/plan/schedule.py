@@ -4,6 +4,7 @@ import heapq
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from statistics import fmean
+from typing import NamedTuple
 
 from study.plan.stages import STAGES, Plan, priority
 from study.plan.study import Study
@@ -44,16 +45,25 @@ def replay(plan: Plan, seconds: Callable[[RunId], float], workers: int) -> float
     return now
 
 
+class UnderWay(NamedTuple):
+    """This says how far a training run has come."""
+
+    progress: float  # above 0, and at most 1
+    seconds: float
+
+
 def seconds_left(
-    study: Study, missing: Plan, progress: Mapping[str, float], workers: int
+    study: Study, missing: Plan, under_way: Mapping[RunId, UnderWay], workers: int
 ) -> float | None:
-    """Estimate the time left from the finished runs. It is None before a whole training run."""
+    """Estimate the time left. It is None until some training has finished or is under way."""
     by_kind, trainings = defaultdict(list), defaultdict(list)
     for run in study.runs:
         by_kind[run.id[:3]].append(run.record["seconds"])
         whole = "search" if study.definition.trial_count(run.id.search) else "finals"
         if run.complete and run.id.stage == whole:
             trainings[run.id.model].append(run.record["seconds"])
+    for run_id, (progress, spent) in under_way.items():
+        trainings.setdefault(run_id.model, [spent / progress])
     if not trainings:
         return None
     # A search's first trials are never pruned, so they say little about the rest.
@@ -66,7 +76,9 @@ def seconds_left(
     any_training = fmean(training.values())
 
     def seconds(run_id: RunId) -> float:
+        if run := under_way.get(run_id):
+            return run.seconds * (1 - run.progress) / run.progress
         guess = STAGES[run_id.stage].cost * training.get(run_id.parent, any_training)
-        return known.get(run_id[:3], guess) * (1 - progress.get(str(run_id), 0))
+        return known.get(run_id[:3], guess)
 
     return replay(missing, seconds, max(workers, 1))

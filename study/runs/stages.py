@@ -23,16 +23,18 @@ RUNS: dict[str, Callable[[Work], Iterator[None] | None]] = {
 
 
 def steps_of(work: Work) -> Iterator[None]:
-    """Do a run, pausing after each step of any training."""
+    """Do a run, pausing after each step of any training, and prune it if it falls too far back."""
     runs = classifiers.RUNS if work.job.kind == "classifier" else RUNS
-    yield from runs[work.job.id.stage](work) or ()
+    for _ in runs[work.job.id.stage](work) or ():
+        if work.job.is_pruned_at(work.curve):
+            work.record = pruned(work.record)
+            return
+        yield
 
 
 def finish(work: Work) -> Work:
-    """Do a whole run in this process, pruning it as the study's driver would."""
+    """Do a whole run in this process."""
     with work.measured():
         for _ in steps_of(work):
-            if work.job.is_pruned_at(work.curve):
-                work.record = pruned(work.record)
-                break
+            pass
     return work

@@ -85,6 +85,7 @@ class Work:
                 self.record.update({"seconds": state["seconds"], "resumed_at": training.progress})
         self.record["parameters"] = training.model.parameter_count
         self.record["curve"] = training.curve  # type: ignore[typeddict-item]
+        self.record["training_curve"] = training.training_curve  # type: ignore[typeddict-item]
         yield from training.run()
         self.record["valid_loss"] = training.valid_loss
         return training.model

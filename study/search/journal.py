@@ -1,15 +1,24 @@
 """The Optuna journal mirrors the finished trials for optuna-dashboard, and decides nothing."""
 
+import warnings
+from contextlib import suppress
+from datetime import datetime, timedelta
+
 import optuna
+from optuna.exceptions import ExperimentalWarning
 from optuna.storages import JournalStorage
 from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock
-from optuna.trial import FrozenTrial
+from optuna.study import StudyDirection
+from optuna.trial import FrozenTrial, TrialState
 
-from study.search.optuna_study import as_optuna_trial
+from study.search.optuna_study import distributions
+from study.search.scores import Scoring, perplexity
 from study.store.folder import StudyFolder
 from study.store.ids import SearchId
+from study.store.runs import RECORD
 
 JOURNAL = "journal.log"
+_STATES = {"complete": TrialState.COMPLETE, "pruned": TrialState.PRUNED}  # the rest count as failed
 
 
 class Journal:
@@ -20,11 +29,12 @@ class Journal:
         self._path = (folder.path / JOURNAL).absolute()
         self._path.with_name(f"{JOURNAL}.lock").unlink(missing_ok=True)
         try:
-            self.rebuilt = not self._open()
+            agrees = self._open()
         except Exception:  # Optuna has no one error for a journal that it cannot replay
-            self.rebuilt = True
-        if self.rebuilt:
-            self._path.unlink(missing_ok=True)
+            agrees = False
+        if not agrees:
+            with suppress(FileNotFoundError):  # it is kept for any notes made in optuna-dashboard
+                self._path.replace(self._path.with_suffix(".old.log"))
             self._open()
         for search in folder.searches:
             self.update(search)
@@ -34,27 +44,50 @@ class Journal:
         if self._path.exists() and self._path.read_bytes()[-1:] not in (b"", b"\n"):
             return False
         lock = JournalFileOpenLock(str(self._path))  # the default needs symbolic links
-        storage = JournalStorage(JournalFileBackend(str(self._path), lock))
-        self._studies = {
-            search: optuna.create_study(
-                storage=storage, study_name=str(search), load_if_exists=True
-            )
-            for search in self._folder.searches
-        }
-        self._counts = {search: len(study.trials) for search, study in self._studies.items()}
+        self._storage = JournalStorage(JournalFileBackend(str(self._path), lock))
+        studies = {search: self._study(search) for search in self._folder.searches}
         return all(
             (ours := self._trial(search, theirs.number)) is not None
             and (ours.state, ours.value, ours.params) == (theirs.state, theirs.value, theirs.params)
-            for search, study in self._studies.items()
-            for theirs in study.trials
+            for search, study in studies.items()
+            for theirs in study.get_trials(deepcopy=False)
         )
 
+    def _study(self, search: SearchId) -> optuna.Study:
+        """Find a search by its name, or make it: optuna-dashboard can rename and delete one."""
+        with suppress(KeyError):
+            return optuna.load_study(storage=self._storage, study_name=str(search))
+        scoring = Scoring.of(self._folder.definition, search)
+        direction = StudyDirection.MAXIMIZE if scoring.higher_is_better else StudyDirection.MINIMIZE
+        study = optuna.create_study(
+            storage=self._storage, study_name=str(search), direction=direction
+        )
+        with warnings.catch_warnings(action="ignore", category=ExperimentalWarning):
+            study.set_metric_names([scoring.title])
+        return study
+
     def _trial(self, search: SearchId, number: int) -> FrozenTrial | None:
-        run = self._folder.finished.get(search.trial(number))
-        return as_optuna_trial(run.record, self._folder.searches[search].space) if run else None
+        if not (run := self._folder.finished.get(search.trial(number))):
+            return None
+        record, state = run.record, _STATES.get(run.record["state"], TrialState.FAIL)
+        trial = optuna.trial.create_trial(
+            state=state,
+            value=Scoring.of(self._folder.definition, search).score(record),
+            params=record["params"],
+            distributions=distributions(self._folder.searches[search].space),
+            intermediate_values={
+                check["step"]: perplexity(check["valid_loss"]) for check in record.get("curve", [])
+            },
+        )
+        trial.datetime_complete = datetime.fromtimestamp((run.path / RECORD).stat().st_mtime)
+        trial.datetime_start = trial.datetime_complete - timedelta(seconds=record["seconds"])
+        return trial
 
     def update(self, search: SearchId) -> None:
         """Add a search's new trials in order, so that Optuna's numbers are the study's."""
-        while trial := self._trial(search, self._counts[search]):
-            self._studies[search].add_trial(trial)
-            self._counts[search] += 1
+        study = self._study(search)
+        number = len(study.get_trials(deepcopy=False))
+        with suppress(KeyError):  # it has been renamed this very moment; the next update mends that
+            while trial := self._trial(search, number):
+                study.add_trial(trial)
+                number += 1

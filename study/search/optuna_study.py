@@ -9,10 +9,8 @@ from optuna.distributions import (
     FloatDistribution,
     IntDistribution,
 )
-from optuna.trial import FrozenTrial, TrialState
 
 from study.search.space import Floats
-from study.search.trials import objective_loss
 from study.store.definition import Bounds, Choices, Space
 from study.store.runs import Record
 
@@ -32,19 +30,6 @@ def distributions(space: Space) -> dict[str, BaseDistribution]:
         return FloatDistribution(bounds.low, bounds.high, log=bounds.log)
 
     return {key: distribution(bounds) for key, bounds in space.items()}
-
-
-def as_optuna_trial(trial: Record, space: Space) -> FrozenTrial:
-    """Describe a trial as Optuna does. One that diverged counts as failed."""
-    state = {"complete": TrialState.COMPLETE, "pruned": TrialState.PRUNED}.get(trial["state"])
-    curve = trial["curve"] if state is not None else []
-    return optuna.trial.create_trial(
-        state=TrialState.FAIL if state is None else state,
-        value=None if state is None else objective_loss(trial),
-        params=trial["params"],
-        distributions=distributions(space),
-        intermediate_values={check["step"]: check["valid_loss"] for check in curve},
-    )
 
 
 def study_of(

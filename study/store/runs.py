@@ -15,12 +15,17 @@ if TYPE_CHECKING:
 RECORD = "run.json"
 
 
-class Check(TypedDict):
-    """A check is one validation during training. Its losses are in nats a token."""
+class TrainingPoint(TypedDict):
+    """This holds the mean training loss since the point before it, in nats a token."""
 
     step: int
     epoch: float
     train_loss: float
+
+
+class Check(TrainingPoint):
+    """A check is one validation during training."""
+
     valid_loss: float
 
 
@@ -42,6 +47,7 @@ class Record(TypedDict, total=False):
     params: Params
     parameters: int
     curve: list[Check]
+    training_curve: list[TrainingPoint]  # finer than the checks, and only for showing
     valid_loss: Any  # a float, or None if the run diverged or failed
     objective_score: float  # of a trial, if the search's objective is not the validation loss
     objective_loss: float  # the same on a log scale, on which lower is better

@@ -19,14 +19,12 @@ from study.execution.cluster import CHECKED_RAY, private_environment
 from study.execution.stopping import kill
 from study.plan.study import Study
 from study.store.ids import RunId
-from tests.browser import local_page
 from tests.engine import faulty
 from tests.studies import (
     ROOT,
     command,
     environment,
     fetch,
-    finished_runs,
     needs_mounts,
     run,
     started,
@@ -71,7 +69,7 @@ def cluster(tmp_path_factory):
 def only_node(cluster, cpus, gpus, removal="stop"):
     while cluster.tell(removal):
         pass
-    cluster.tell(f"add {cpus} {gpus}")
+    return cluster.tell(f"add {cpus} {gpus}")
 
 
 def tasks(cluster):
@@ -120,11 +118,8 @@ def test_a_study_waits_for_nodes_asks_for_more_and_outlives_one(cluster, unlabel
     assert "matches the record" in run("study.rerun", study, lost, cwd=store)
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")
-def test_a_submitted_job_shows_its_runs_and_their_logs_in_the_dashboard(
-    cluster, planted_file, tmp_path
-):
-    cluster.tell("add")
+def test_a_submitted_job_shows_each_run_on_its_node(cluster, planted_file, tmp_path):
+    node = only_node(cluster, 1, 1)
     (tmp_path / "halves.toml").write_text("[resources]\ngpus_per_run = 0.5\nworkers = 1")
     flags = ["--corpus", planted_file, "--budget", "smoke", "--models", "dt", "--until", "finals"]
     flags += ["--settings", "modeling", "--config", tmp_path / "halves.toml"]
@@ -141,20 +136,9 @@ def test_a_submitted_job_shows_its_runs_and_their_logs_in_the_dashboard(
     with started(line, tmp_path / "log", **cluster.settings) as job:
         assert job.wait(300) == 0, (tmp_path / "log").read_text()
     assert "1 CPU and 0.5 GPU" in (tmp_path / "log").read_text()
-    assert len(finished_runs(tmp_path / "study")) == 4
-
-    name = "search/modeling/dt/trial0"  # the first trial is never pruned
-    named = [task for task in tasks(cluster) if task["name"] == name]
-    task = max(named, key=lambda task: task["creation_time_ms"])
-    with local_page(cluster.url) as (page, _):
-        page.goto(f"{cluster.url}/#/jobs/{task['job_id']}")
-        page.get_by_label("Authentication Token", exact=True).fill(cluster.token)
-        page.get_by_role("button", name="Submit").click()
-        page.get_by_text("Task Table").click()
-        page.get_by_text(re.compile(r"(search|finals)/modeling/dt/trial")).first.wait_for()
-        page.goto(f"{cluster.url}/#/jobs/{task['job_id']}/tasks/{task['task_id']}")
-        page.get_by_text(f"{name}: complete").first.wait_for()
-        assert "validation loss" in page.inner_text("body")
+    shown = [task for task in tasks(cluster) if "/modeling/dt/" in task["name"]]
+    assert len({task["name"] for task in shown}) == len(shown) == 4
+    assert {(task["state"], task["node_id"]) for task in shown} == {("FINISHED", node)}
 
 
 @needs_mounts

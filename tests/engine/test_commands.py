@@ -1,21 +1,13 @@
 """The commands, on a real local Ray."""
 
-import ipaddress
 import re
 import signal
-import socket
 import subprocess
-from contextlib import suppress
-from pathlib import Path
 
-import psutil
 import pytest
 
-from study.console.activity import Activity
 from study.plan.study import Study
-from study.runs.payloads import load_tensors
 from study.runs.rerun import run_again
-from study.store.files import FolderError
 from tests import faults
 from tests.corpora import mirror
 from tests.engine import faulty
@@ -23,78 +15,17 @@ from tests.studies import (
     LEAN,
     command,
     environment,
-    fetch,
     finished_runs,
     needs_mounts,
-    opened,
     outcomes,
-    request,
     run,
     run_here,
     started,
-    store,
     wait_for,
     write_corpus,
 )
 
 pytestmark = pytest.mark.slow
-
-
-def is_loopback(address):
-    ip = ipaddress.ip_address(address.ip)
-    return (getattr(ip, "ipv4_mapped", None) or ip).is_loopback
-
-
-def is_alive(process):
-    with suppress(psutil.NoSuchProcess):
-        return process.status() != psutil.STATUS_ZOMBIE
-    return False
-
-
-def test_a_running_study_is_private_exclusive_visible_and_saved_on_ctrl_c(planted_file, tmp_path):
-    """Its TMPDIR is as long as Slurm makes it, and nothing can be written to its cache."""
-    study, log, config = tmp_path / "study", tmp_path / "log", tmp_path / "long.toml"
-    config.write_text("[network]\nepochs = 100000\n[resources]\nworkers = 1")
-    (temporary := tmp_path / ("job" * 20)).mkdir()
-    hard_place = {"TMPDIR": str(temporary), "DRIFTSTUDY_CACHE": str(config / "cache")}
-    flags = ["--corpus", planted_file, "--budget", "smoke", "--config", config, "--out", study]
-    with started(command("study.tune", *flags), log, **hard_place) as driver:
-        wait_for(lambda: is_training(study) or driver.poll(), "training")
-        url = re.search(r"Ray dashboard: (\S+)", log.read_text())[1]
-        token_file = Path(re.search(r"cat (\S+)", log.read_text())[1])
-        assert token_file.stat().st_mode & 0o077 == 0
-        assert fetch(f"{url}/api/v0/tasks")[0] == 401
-        bearer = {"Authorization": f"Bearer {token_file.read_text()}"}
-        wait_for(
-            lambda: "search/prediction/lstm/trial0" in fetch(f"{url}/api/v0/tasks", **bearer)[1],
-            "a task named after its run",
-        )
-        family = [psutil.Process(driver.pid), *psutil.Process(driver.pid).children(recursive=True)]
-        ends = [end for p in family for c in p.net_connections() for end in (c.laddr, c.raddr)]
-        assert len(ends) > 20
-        assert all(is_loopback(end) for end in ends if end)
-
-        with pytest.raises(FolderError, match=r"another study\.tune is working"):
-            store(request(None, study))
-        status = run("study.status", study)
-        assert "planted-smoke, running" in status
-        assert url in status
-
-        assert not list(study.glob("checkpoints/*"))
-        driver.send_signal(signal.SIGINT)
-        assert driver.wait(20) == 130
-    wait_for(lambda: not any(map(is_alive, family)), "Ray's processes to end", seconds=5)
-    assert f"go on with:\n  python -m study.tune --out {study}\n" in log.read_text()
-    assert "To keep [resources], run the same command again" in log.read_text()
-    assert "Traceback" not in log.read_text()
-    assert "stopped" in run("study.status", study)
-    with opened(request(None, study)) as (dispatcher, _):
-        saved = load_tensors(dispatcher.load(dispatcher.claim()).checkpoint)
-    assert saved["training"]["step"] > 0
-
-
-def is_training(study):
-    return any(run.progress for run in Activity.read(study).runs.values())
 
 
 def test_sigterm_waits_for_runs_to_save_but_ctrl_c_after_it_does_not(unlabelled_file, tmp_path):
@@ -206,16 +137,6 @@ def test_a_dry_run_estimates_and_writes_nothing(planted_file, tmp_path):
     assert "To do: 13 of 13 runs (search 4, finals 4, classification 4, generation 1)" in printed
     assert re.search(r"Estimated time: \d+ s", printed)
     assert not list(tmp_path.iterdir())
-
-
-def test_optuna_dashboard_opens_the_journal(study_copy, tmp_path):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    line = [Path(command("")[0]).with_name("optuna-dashboard"), study_copy / "journal.log"]
-    with started([*line, "--port", str(port)], tmp_path / "log"):
-        studies = wait_for(lambda: fetch(f"http://127.0.0.1:{port}/api/studies"), "the dashboard")
-        assert "prediction/drlm" in studies[1]
-        assert "learning_rate" in fetch(f"http://127.0.0.1:{port}/api/studies/0")[1]
 
 
 def test_s2_is_downloaded_from_a_mirror_and_keeps_the_authors_splits(tmp_path, monkeypatch):

@@ -12,12 +12,15 @@ import pytest
 from study.console.activity import Activity
 from study.execution.dispatcher import Failure
 from study.plan.study import Study
+from study.runs.payloads import load_tensors
 from tests.engine import faulty
 from tests.studies import (
     command,
     environment,
     needs_mounts,
+    opened,
     outcomes,
+    request,
     run,
     run_here,
     started,
@@ -124,6 +127,7 @@ def test_the_other_models_finish(troubled):
     for model in ("lstm", "mine:BreaksItsCard"):
         assert len(study.results("finals", "modeling", model)) == 2
     assert run("study.status", study.path).count("was given up") == 4
+    assert (study.path / "progress.html").read_text().count("was given up") == 4
 
 
 def test_a_failed_quick_check_and_a_hanging_callback_are_named(flags, unlabelled_file, tmp_path):
@@ -160,20 +164,22 @@ def test_closing_the_terminal_stops_a_study_that_started_in_a_hard_place(flags, 
     line = [*command("study.cli")[:1], "-P", "-c", "from study.cli import main; main()", "tune"]
     line = ["env", "--default-signal=HUP", *line]  # in case the tests run under nohup
     arguments = [*map(str, flags("lstm", "[network]\nepochs = 100000")), "--out", "out"]
-    log = tmp_path / "log"
+    log, out = tmp_path / "log", tmp_path / "out"
     with started([*line, *arguments], log, cwd=tmp_path, TMPDIR=str(temporary)) as driver:
-        wait_for(
-            lambda: "Ray" in log.read_text() or (tmp_path / "out/activity.json").exists(), "it"
-        )
-        assert "running" in run("study.status", tmp_path / "out").splitlines()[0]
-        wait_for(lambda: Activity.read(tmp_path / "out").runs, "a run")
-        assert "running, " in run("study.status", tmp_path / "out")
+        wait_for((out / "activity.json").exists, "the driver's note")
+        assert "running" in run("study.status", out).splitlines()[0]
+        wait_for(lambda: any(r.progress for r in Activity.read(out).runs.values()), "training")
+        assert "running, " in run("study.status", out)
         family = psutil.Process(driver.pid).children(recursive=True)
+        assert not list(out.glob("checkpoints/*"))
         driver.send_signal(signal.SIGHUP)
         assert driver.wait(10) == 128 + signal.SIGHUP
     assert not [p for p in psutil.wait_procs(family, 5)[1] if p.status() != psutil.STATUS_ZOMBIE]
     assert "go on with:\n  driftstudy tune --out out" in log.read_text()
     assert "Warning" not in log.read_text()
+    with opened(request(None, out)) as (dispatcher, _):
+        saved = load_tensors(dispatcher.load(dispatcher.claim()).checkpoint)
+    assert saved["training"]["step"] > 0
 
 
 def test_ray_failing_to_start_gives_one_line(flags, tmp_path):

@@ -1,6 +1,7 @@
 """Resuming, extending and repairing a study."""
 
 import json
+import math
 from dataclasses import replace
 
 import optuna
@@ -185,7 +186,7 @@ def test_the_journal_mirrors_the_trials_even_after_a_torn_write(study_copy, plan
         trials = optuna.load_study(study_name=str(search), storage=storage).trials
         records = [run.record for run in folder.trials(*search)]
         assert [(t.value, t.params) for t in trials] == [
-            (record["valid_loss"] or record["objective_loss"], record["params"])
+            (record.get("objective_score") or math.exp(record["valid_loss"]), record["params"])
             for record in records
         ]
 
