@@ -107,14 +107,20 @@ def _named(study: Results, plan: LabelPlan) -> str:
     return f"{counted(plan.batch, 'text')} every {months(study, plan.every)}"
 
 
+def advice(study: Results, model: str) -> str:
+    """Give the plan in a sentence, if the test confirms its gain and the classifier goes stale."""
+    found, matrix = _plans(study, model), _matrix(study, model)
+    if not found or found.gain.outcome != BETTER or not matrix or not matrix.is_stale:
+        return ""
+    return f"Label {_named(study, found.chosen)} to stay within {found.margin:.1f} points."
+
+
 def _plan_answer(study: Results, model: str) -> Headline:
-    """Advise the chosen plan if the test confirms its gain and the classifier goes stale."""
     if not study.folder.definition.staleness_schedule.label_counts:
         return "No plan can be made: the validation periods have too few labels."
     if not (found := _plans(study, model)):
         return f"No plan yet: {study.title(model)} has not been followed through the test periods."
-    matrix, plan, gain = _matrix(study, model), _named(study, found.chosen), found.gain
-    shown = gain.outcome == BETTER and matrix is not None and matrix.is_stale
+    plan, gain, shown = _named(study, found.chosen), found.gain, bool(advice(study, model))
     tested = (
         f"On the test periods, the {score_name(gain.metric)} of {study.title(model)} is then "
         f"{amount_than(gain)} with no new labels"
@@ -126,7 +132,7 @@ def _plan_answer(study: Results, model: str) -> Headline:
             f"The validation periods chose to label {plan}.",
             f"{tested}, and {shortfall} with every text labelled.",
             caution(study, STALENESS, [model]),
-            f"Label {plan} to stay within {found.margin:.1f} points.",
+            advice(study, model),
         ]
     elif len(study.tested_periods(STALENESS)) < 2:
         sentences = [

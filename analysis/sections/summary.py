@@ -5,7 +5,7 @@ from functools import partial
 
 from analysis.rendering.drawing import FAINT, WIDTH, Plot, Styles, finish, panels, short
 from analysis.results import Results
-from analysis.sections import staleness
+from analysis.sections import labelling, staleness
 from analysis.sections.common.caveats import caveats
 from analysis.sections.common.leaks import caution
 from analysis.sections.common.names import corpus_name, description, introduced
@@ -60,7 +60,8 @@ def subject(study: Results) -> str:
 def answer(study: Results) -> Headline:
     """Name the best trained model, and an updated one if it has the lowest perplexity of all."""
     if (setting := study.main_setting) == STALENESS:
-        return paragraphs_of(staleness.answer(study))
+        plans = [labelling.advice(study, model) for model in study.classifiers[:1]]
+        return [*paragraphs_of(staleness.answer(study)), *plans]
     best = best_model(study, setting, partial(introduced, study))
     return paragraph(text_of(best), _best_updated(study, setting))
 

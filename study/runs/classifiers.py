@@ -3,7 +3,7 @@
 `study.runs.classification` has those that read a network's features.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -62,7 +62,7 @@ def run_cutoff(work: Work) -> None:
         work.files["predictions.parquet"] = _predictions(work, _fit(work, train), data)
 
 
-def run_labelling(work: Work) -> None:
+def run_labelling(work: Work) -> Iterator[None]:
     """Label some texts of each period, refit after each, and classify the periods that follow.
 
     An interval of several periods uses some of the same fits, so one run serves every interval.
@@ -74,6 +74,7 @@ def run_labelling(work: Work) -> None:
         data = _testing(work.data, future)
         table = payloads.prediction_table(data, classifier.predict(_inputs(work, future)))
         tables.append(table.append_column("labelled_until", [np.full(len(table), last)]))
+        yield  # so that the run reports, and is not taken to have stalled
     if tables:
         work.files["predictions.parquet"] = payloads.table_bytes(pa.concat_tables(tables))
 
@@ -90,7 +91,7 @@ def run_export(work: Work) -> None:
         work.record.update({"state": "failed", "error": str(error)})
 
 
-RUNS: dict[str, Callable[[Work], None]] = {
+RUNS: dict[str, Callable[[Work], Iterator[None] | None]] = {
     "embedding": run_embedding,
     "search": run_trial,
     "finals": run_final,

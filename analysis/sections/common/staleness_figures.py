@@ -50,7 +50,8 @@ def matrix_figure(study: Results, metric: Metric) -> Plot:
     excesses = {
         model: matrix.excesses(len(study.corpus["timeline"])) for model, matrix in found.items()
     }
-    reach = max(np.nanmax(np.abs(values)) for values in excesses.values()) or 1
+    # The earliest periods may have few texts, whose noise would make all other cells pale.
+    reach = max(np.nanmax(np.abs(excesses[m][:, found[m].cutoffs[0] :])) for m in found) or 1
     colours = {"cmap": "RdBu_r" if metric is MICRO else "RdBu", "vmin": -reach, "vmax": reach}
     for (model, matrix), axes in zip(found.items(), grid.flat, strict=True):
         places = range(len(matrix.cutoffs))
@@ -61,7 +62,7 @@ def matrix_figure(study: Results, metric: Metric) -> Plot:
         axes.grid(False)
         time_axis(axes, study)
     grid[-1, 0].set_xlabel("Period of the held-out text")
-    figure.colorbar(image, ax=grid, label=_label(metric), aspect=15 * len(found))
+    figure.colorbar(image, ax=grid, label=_label(metric), aspect=15 * len(found), extend="both")
     caption = (
         f"The staleness matrix of {study.heading}{'' if metric is MICRO else ' for classifiers'}. "
         "Red is worse than the model with the latest cut-off before the period or, in the periods "
