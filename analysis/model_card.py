@@ -27,7 +27,7 @@ _FORMS = {
     "adapter": "`transformers` and `peft` load this folder. The model expects words as the "
     "normalizer of `words.json` writes them, after the `opening` tokens of `scoring.json`.",
     "tfidf": "`vocabulary.json`, `config.json` and `model.safetensors` load into scikit-learn's "
-    "`TfidfVectorizer` and `LinearSVC`.",
+    "`TfidfVectorizer` and `SGDClassifier`.",
     "frozen": "`transformers` loads the folder `encoder`. The mean of its last layer, scaled to "
     "length 1, feeds scikit-learn's `LogisticRegression`, whose weights are `model.safetensors`.",
     "fine-tuned": "`transformers` loads this folder, as a sequence classifier.",

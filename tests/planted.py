@@ -77,3 +77,8 @@ def fashion_records(per_year=300, years=12):
             words += [f"filler{number}" for number in random.integers(200, size=5)]
             records.append(Record(" ".join(random.permutation(words)), FIRST_YEAR + year, label))
     return records
+
+
+def shuffled(documents):
+    """The order in which `tfidf` reads its texts."""
+    return documents.take(np.random.default_rng(0).permutation(len(documents)))

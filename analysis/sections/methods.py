@@ -266,7 +266,9 @@ def _classifiers(study: Results, settings: list[str]) -> list[str]:
     trials = counted(study.config.trials, "search trial")
     return [
         f"{listing(map(study.title, models))} classified the texts as written, without dates.",
-        "TF-IDF fed a linear support vector machine." if TFIDF in models else "",
+        "TF-IDF fed a linear classifier, trained by SGD on the modified Huber loss."
+        if TFIDF in models
+        else "",
         *(
             _origin(study, model, encoder_adaptation(study, model))
             for model in models

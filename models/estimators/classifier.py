@@ -33,6 +33,8 @@ class ClassifierSpec(EstimatorSpec):
     embeds: bool = False
     # Whether another seed gives other predictions, or None if that has to be tried.
     is_random: bool | None = None
+    # Whether it must get the texts in a random order. That order is the same on every seed.
+    needs_shuffling: bool = False
     multi_label_hint: str = ""  # follows an error on texts that have several labels each
 
     def build(self, recipe: Recipe, multi_label: bool, seed: int, device: str) -> Any:
@@ -83,13 +85,15 @@ class TextClassifier:
         self.estimator: Any = None  # unless there is more than one label to choose from
         if len(self.labels) < 2:
             return
+        if spec.needs_shuffling:
+            order = np.random.default_rng(0).permutation(len(documents))
+            inputs, documents = [inputs[row] for row in order], documents.take(order)
         columns = np.searchsorted(self.labels, documents.labels)
         targets = np.array(self.names)[columns]
         if self.multi_label:
             targets = np.zeros((len(documents), len(self.labels)), dtype=np.int8)
-            targets[
-                np.repeat(np.arange(len(documents)), np.diff(documents.label_offsets)), columns
-            ] = 1
+            rows = np.repeat(np.arange(len(documents)), np.diff(documents.label_offsets))
+            targets[rows, columns] = 1
         for seed_globally in (random.seed, np.random.seed, torch.manual_seed):
             seed_globally(seed)
         with self._blamed("could not be made"):

@@ -1,4 +1,4 @@
-"""This is the bag-of-words classifier: TF-IDF, then a linear support vector machine."""
+"""This is the bag-of-words classifier: TF-IDF, then a linear model of each label."""
 
 import json
 from collections.abc import Mapping
@@ -10,7 +10,7 @@ import torch
 from models.estimators.classifier import ClassifierSpec, Saved
 from models.estimators.linear import Linear, linear_state, write_linear
 from models.estimators.spec import Searched
-from models.recipe import POSITIVE, SWITCH, Recipe
+from models.recipe import COUNT, POSITIVE, SWITCH, Recipe
 
 # Scripts that are written without spaces give one word for each character.
 _UNSPACED = r"\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
@@ -19,23 +19,33 @@ _WORD = rf"[{_UNSPACED}]|(?:[^\W{_UNSPACED}]|[\u0300-\u036f\u0900-\u0dff])+|[^\w
 
 class Tfidf(ClassifierSpec):
     name, title = "tfidf", "TF-IDF"
-    is_random = False
-    rules: ClassVar = {"c": POSITIVE, "bigrams": SWITCH}
+    is_random, needs_shuffling = False, True
+    rules: ClassVar = {"learning_rate": POSITIVE, "epochs": COUNT, "bigrams": SWITCH}
 
     def recipe(self) -> dict[str, Any]:
-        return {"c": 0.3, "bigrams": False}
+        return {"learning_rate": 0.05, "epochs": 5, "bigrams": False}
 
     def space(self) -> Mapping[str, Searched]:
-        return {"c": {"low": 0.01, "high": 10, "log": True}}
+        return {"learning_rate": {"low": 0.005, "high": 0.5, "log": True}}
 
     def build(self, recipe: Recipe, multi_label: bool, seed: int, device: str) -> Any:
         # These take a second to import, which a study without labels should not wait for.
+        from sklearn.linear_model import SGDClassifier
         from sklearn.multiclass import OneVsRestClassifier
         from sklearn.pipeline import make_pipeline
-        from sklearn.svm import LinearSVC
 
         vectoriser = _vectoriser(_options(recipe))
-        machine = LinearSVC(C=recipe["c"], dual=True, tol=0.1, random_state=0)
+        # Reading the texts in one order keeps the time linear. A solver that jumps among them
+        # takes three times as long for each, once they outgrow the processor's cache.
+        machine = SGDClassifier(
+            "modified_huber",
+            alpha=1e-6,
+            learning_rate="constant",
+            eta0=recipe["learning_rate"],
+            max_iter=recipe["epochs"],
+            tol=None,
+            shuffle=False,
+        )
         return make_pipeline(vectoriser, OneVsRestClassifier(machine) if multi_label else machine)
 
     def state(self, estimator: Any) -> dict[str, Any]:

@@ -15,7 +15,7 @@ from models.estimators.tfidf import Tfidf
 from study.metrics import MACRO_F1, document_scores
 from study.runs.rerun import compare, run_again
 from tests.estimators import own
-from tests.planted import planted_records
+from tests.planted import planted_records, shuffled
 from tests.studies import LEAN, drafted, outcomes, run, run_here, write_corpus
 
 OWN = "tests.estimators.own:"
@@ -51,7 +51,7 @@ def test_tfidf_scores_as_the_same_pipeline_does_in_plain_scikit_learn(study):
     data, [final] = study.dataset("prediction"), study.results("finals", "prediction", "tfidf")
     (texts, labels), (test, truth) = (
         (data.written.texts(data.written.numbers_of(part)), part.labels)
-        for part in (data.written.one_each(data.train), data.test)
+        for part in (shuffled(data.written.one_each(data.train)), data.test)
     )
     guesses = (
         Tfidf().build(final.record["recipe"], False, 0, "cpu").fit(texts, labels).predict(test)
@@ -127,7 +127,7 @@ def test_a_faulty_classifier_is_refused_before_the_study(planted_file, tmp_path,
         ({"classifiers": "svm"}, "no classifier 'svm'. Choose from: tfidf"),
         ({"models": "tfidf"}, "name it in --classifiers"),
         ({"models": "ngram+cache"}, "only a network"),
-        ({"recipe": {"tfidf": {"c": -1}}}, "c must be a number above 0"),
+        ({"recipe": {"tfidf": {"learning_rate": -1}}}, "learning_rate must be a number above 0"),
         ({"space": {"ngram": {"units": [1, 2]}}}, "unknown configuration key 'space.ngram.units'"),
         ({"classifiers": "tfidf", "corpus": {"label_column": "none"}}, "needs labels"),
     ],

@@ -15,7 +15,7 @@ from corpora.splits.schedule import EVERY_LABEL
 from corpora.splits.staleness import cutoff_labels
 from models.estimators.tfidf import Tfidf
 from study.define.request import Request
-from tests.planted import fashion_records
+from tests.planted import fashion_records, shuffled
 from tests.studies import drafted, run_here, write_corpus
 
 DEFAULT = {"settings": "staleness", "budget": "quick", "trials": 0}
@@ -98,7 +98,7 @@ def test_a_plan_scores_as_an_engineer_who_followed_it_would(study):
     right, first = [], int(data.test.timesteps.min())
     for period in np.unique(data.test.timesteps).tolist():
         last = period - 1 - (period - data.train_timesteps) % 2
-        known = labelled_until(data, last, "test", plan.per_period, seed)
+        known = shuffled(labelled_until(data, last, "test", plan.per_period, seed))
         assert (known.timesteps >= first).sum() == plan.per_period * max(last + 1 - first, 0)
         assert known.timesteps.max() < period
         pipeline = Tfidf().build(Tfidf().recipe(), False, 0, "cpu")
