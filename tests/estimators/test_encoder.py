@@ -67,7 +67,7 @@ def study(source, corpus, tmp_path_factory):
     recipes = {
         "encoder": {"source": source, "cutoff": "1999"},
         "tuned": {"base": "encoder", "source": source, **HURRIED, "mixed_precision": False},
-        "tfidf": {"learning_rate": 1e-9},  # so that it learns little, and loses
+        "tfidf": {"learning_rate": 1e6},  # so that it learns little, and loses
     }
     given = ALONE | {"settings": ["prediction", "modeling"], "classifiers": list(recipes)[:2]}
     return run_here(corpus, tmp_path_factory.mktemp("study") / "s", recipe=recipes, **given)
