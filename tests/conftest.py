@@ -1,6 +1,7 @@
 import gc
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 from filelock import FileLock
@@ -9,16 +10,33 @@ from filelock import FileLock
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 # At their usual low priority, Ray's workers would starve beside the other tests.
 os.environ.setdefault("RAY_worker_niceness", "0")
-gc.set_threshold(200_000)  # as in quick_start/sitecustomize.py
+# Every process that the tests start runs quick_start/sitecustomize.py, and this one does the same.
+os.environ["PYTHONPATH"] = os.pathsep.join(
+    filter(None, [os.environ.get("PYTHONPATH"), str(Path(__file__).with_name("quick_start"))])
+)
+gc.set_threshold(200_000)
+
+# The folders with the longest groups of tests come first, so that all processes end together.
+LONGEST_FIRST = ("engine", "tests", "analysis", "study")
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """One process runs a file's tests, so that its fixtures are made once."""
-    # The longest come first, so that all processes end together.
-    items.sort(key=lambda item: item.path.parent.name not in ("engine", "tests", "study"))
+    """One process runs a file's tests, or all of `analysis`, so that fixtures are made once."""
+    rank = {folder: place for place, folder in enumerate(LONGEST_FIRST)}
+    items.sort(key=lambda item: rank.get(item.path.parent.name, len(rank)))
     for item in items:
-        item.add_marker(pytest.mark.xdist_group(f"{item.path.parent.name}-{item.path.stem}"))
+        folder = item.path.parent.name
+        group = folder if folder == "analysis" else f"{folder}-{item.path.stem}"
+        item.add_marker(pytest.mark.xdist_group(group))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_waiting_for_the_disk():
+    """Studies write thousands of small files, and `fsync` guards only against a power cut."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(os, "fsync", lambda _: None)
+        yield
 
 
 @pytest.fixture(scope="session", autouse=True)

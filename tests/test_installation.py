@@ -18,7 +18,7 @@ def pip(*arguments):
     subprocess.run([sys.executable, "-m", "pip", "--quiet", *map(str, arguments)], check=True)
 
 
-def test_a_wheel_built_from_a_git_url_runs_a_study_and_its_report(planted_file, tmp_path):
+def test_a_wheel_built_from_a_git_url_runs_a_study_and_its_report(unlabelled_file, tmp_path):
     pip("wheel", "--no-deps", "--wheel-dir", tmp_path, f"git+{ROOT.as_uri()}")
     site = tmp_path / "site"
     pip("install", "--no-deps", "--target", site, *tmp_path.glob("driftstudy-*.whl"))
@@ -29,7 +29,7 @@ def test_a_wheel_built_from_a_git_url_runs_a_study_and_its_report(planted_file, 
     elsewhere = {"cwd": tmp_path, "PYTHONPATH": str(site)}
     (tmp_path / "lean.toml").write_text(LEAN)
     flags = ["--budget=smoke", "--models=lstm,drlm", "--settings=prediction", "--config=lean.toml"]
-    run("study.tune", "--corpus", planted_file, *flags, **elsewhere)
+    run("study.tune", "--corpus", unlabelled_file, *flags, **elsewhere)
     (tmp_path / "analysis.py").write_text("raise SystemExit('the wrong module was run')")
     script = [site / "bin" / "driftstudy", "report"]
     subprocess.run(script, cwd=tmp_path, env=environment(PYTHONPATH=str(site)), check=True)

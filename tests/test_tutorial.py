@@ -52,8 +52,8 @@ def test_the_commands_print_and_write_what_the_tutorial_says(followed):
     assert "This is a placebo" in pages["both/index.html"]
     results = pd.read_csv(folder / "both/results.csv").query("metric == 'micro_ppl'")
     assert results.groupby("corpus")["model"].agg(set).to_dict() == {
-        "speeches-smoke": {"lstm", "drlm", "lstm-f", "drlm-f"},
-        "placebo": {"lstm", "drlm"},
+        "speeches-smoke": {"lstm", "drlm", "lstm-f", "drlm-f", "ngram"},
+        "placebo": {"lstm", "drlm", "ngram"},
     }
     assert not (folder / "studies/speeches-standard").exists()
 

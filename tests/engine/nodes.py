@@ -10,6 +10,7 @@ import json
 import os
 import socket
 import sys
+import time
 from pathlib import Path
 
 
@@ -29,6 +30,7 @@ def main():
     for line in sys.stdin:
         order, *sizes = line.split()
         if order == "demand":
+            time.sleep(0.3)  # the tests ask in a loop, which would keep a core busy
             state = get_cluster_resource_state(GcsClient(cluster.address))
             tasks = sum(request.count for request in state.pending_resource_requests)
             print(json.dumps([tasks, len(state.pending_gang_resource_requests)]), flush=True)

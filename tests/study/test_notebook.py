@@ -18,13 +18,13 @@ import pytest
 
 from study.api import open_study, tune
 from study.api.subprocesses import _as_toml
-from tests.studies import ROOT, finished_runs
+from tests.studies import ROOT, environment, finished_runs
 
 pytestmark = pytest.mark.slow
 
 
 def test_the_example_notebook_runs_in_a_kernel_that_has_imported_ray(tmp_path, monkeypatch):
-    monkeypatch.setenv("PYTHONPATH", str(ROOT))
+    monkeypatch.setenv("PYTHONPATH", environment()["PYTHONPATH"])
     monkeypatch.setenv("IPYTHONDIR", str(tmp_path / "ipython"))
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
     (tmp_path / "analysis.py").write_text("raise SystemExit('the user keeps this script here')")

@@ -15,7 +15,7 @@ from study.plan.study import Study
 from study.runs.payloads import load_tensors
 from tests.planted import planted_records
 from tests.pretrained import write_tiny_encoder
-from tests.studies import ROOT, drafted, request, run, run_here, write_corpus
+from tests.studies import LEAN, ROOT, drafted, request, run, run_here, write_corpus
 
 pytestmark = pytest.mark.slow
 
@@ -94,7 +94,7 @@ def test_the_command_takes_a_model_from_the_users_cache(small_file, tiny_model, 
     shutil.copytree(tiny_model, cached / "snapshots" / COMMIT)
     (cached / "refs").mkdir()
     (cached / "refs" / "main").write_text(COMMIT)
-    config = '[resources]\ndashboard = false\n[recipe.pretrained]\nsource = "acme/tiny"'
+    config = LEAN + '[recipe.pretrained]\nsource = "acme/tiny"'
     config += f'\n[recipe.encoder]\nsource = "{write_tiny_encoder(tmp_path / "encoder")}"'
     (tmp_path / "study.toml").write_text(config)
     flags = ["--corpus", small_file, "--budget=smoke", "--config=study.toml", "--trials=0"]

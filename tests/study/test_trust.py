@@ -79,7 +79,8 @@ def test_models_share_seeds_and_steps_and_finals_use_fresh_seeds(smoke_study):
 @pytest.mark.slow
 @pytest.mark.parametrize("drift", [True, False])
 def test_drlm_is_called_better_only_where_drift_was_planted(tmp_path, drift):
-    corpus = write_corpus(tmp_path / "planted.csv", planted_records((200,) * 8, drift))
+    records = planted_records((200,) * 8, drift)
+    corpus = write_corpus(tmp_path / "planted.csv", records, columns=("text", "year"))
     given = {"corpus": {"max_tokens": 10**6}, "network": {"epochs": 8}, "until": "finals"}
     folder = run_here(corpus, tmp_path / "study", models="lstm,drlm", seeds=5, **given)
     comparisons = (
