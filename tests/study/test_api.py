@@ -254,6 +254,7 @@ def test_a_word_of_several_subwords_has_whole_words_as_neighbours(tmp_path):
     assert set(FUNCTION_WORDS) <= set(found["word"]) <= set(VOCABULARY)
 
 
+@pytest.mark.slow
 def test_running_text_has_vectors_but_no_labels_or_dates(static_study):
     study = open_study(static_study.path)
     assert len(study.model("lstm").neighbours("the", count=3)) == 3

@@ -87,6 +87,7 @@ def run(monkeypatch, *arguments):
     return ended.value.code
 
 
+@pytest.mark.slow
 def test_the_command_reports_every_measure(tiny_model, tmp_path, monkeypatch, capsys):
     file = tmp_path / "texts.csv"
     file.write_text("text,year\n" + "".join(f"{r.text},{r.year}\n" for r in planted_records()))

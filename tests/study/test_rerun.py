@@ -1,5 +1,6 @@
 """How near a rerun must come to its record."""
 
+import pytest
 import torch
 
 from models import head
@@ -8,6 +9,7 @@ from study.runs.rerun import compare, run_again
 from tests.studies import run_here
 
 
+@pytest.mark.slow
 def test_in_mixed_precision_only_total_losses_must_match(planted_file, tmp_path, monkeypatch):
     def multiply_in(precision):
         for module in (stack, head):

@@ -221,6 +221,7 @@ RIVALS = {"models": "lstm,drlm", "trials": 8, "seeds": 1, "search": {"lag": 2}, 
 RIVALS |= {"recipe": {"lstm": {"learning_rate": 1e-3}}, "space": {"lstm": {"learning_rate": RATE}}}
 
 
+@pytest.mark.slow
 def test_rivals_meet_in_the_same_way_in_any_order_and_after_any_pause(planted_file, tmp_path):
     calm = run_here(planted_file, tmp_path / "calm", until="search", **RIVALS)
     run_here(planted_file, tmp_path / "busy", "search", 5, 1, **RIVALS | {"trials": 5})

@@ -72,6 +72,7 @@ def test_the_command_that_made_it_finds_nothing_to_do_or_to_change(stored):
     assert run_here("planted.csv", stored.path, **given).finished == stored.finished
 
 
+@pytest.mark.slow
 def test_an_unfinished_study_of_the_first_release_finishes_without_its_corpus(tmp_path):
     """Its driver was killed during the search, which goes on by today's rules."""
     shutil.unpack_archive(STORED / "format-1-unfinished.tar.xz", tmp_path)
