@@ -33,7 +33,7 @@ class Description(TypedDict):
     columns: dict[str, Any]  # by role
     tokeniser: dict[str, bool]
     fingerprint: str  # of the documents as they were read
-    documents_read: int
+    documents_read: int  # that are left after dropping
     documents: int  # that are left after sampling
     dropped: dict[str, int]  # by reason
     notes: list[str]

@@ -68,7 +68,7 @@ def read_corpus(
     longest = len(words.rows.values) if whole_texts else options.max_length or preset.max_length
     chunks, rows, numbers = split_long(words, longest, whole.facts["notes"])
 
-    documents_read, dropped = len(rows), whole.facts["dropped"]
+    dropped = whole.facts["dropped"]
     texts_read = len(timesteps) + dropped.get(COPIES, 0)
     if len(rows) > len(timesteps) and not whole.facts["published_splits"]:
         fresh = np.flatnonzero(~repeated_passages(chunks, rows))
@@ -99,7 +99,7 @@ def read_corpus(
         ids = whole.ids[taken] + numbers[kept] * texts_read
         facts = whole.facts | {
             "name": options.name or preset.title or preset.name,
-            "documents_read": documents_read,
+            "documents_read": len(rows),
             "dropped": dropped,
             "no_labels_reason": None if labels.names else whole.no_labels_reason,
             **{key: value for key in ("rewind", "subwords") if (value := getattr(options, key))},

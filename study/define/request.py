@@ -139,7 +139,8 @@ def _with_test_periods(given: Mapping[str, Any], draft: Draft) -> Draft:
         found = _budget_draft(shorter, resolve(shorter, draft.config.budget))
     except InputError:  # such as for dates that are only years
         return draft
-    loses_texts = found.corpus["documents_read"] < draft.corpus["documents_read"]
+    # Other periods find a few more copies, or fewer. `equal_timesteps` can lose far more.
+    loses_texts = found.corpus["documents_read"] < 0.99 * draft.corpus["documents_read"]
     return draft if loses_texts else _with_test_periods(given, found)
 
 

@@ -196,6 +196,7 @@ def test_a_passage_that_long_texts_share_is_kept_once(tmp_path):
     assert max(later) < 0.7
     assert len(later) + corpus.facts["dropped"][PASSAGES] == 7 * 16
     assert len(later) >= 7 * 12
+    assert corpus.facts["documents_read"] == len(corpus.timesteps)  # or it would be called a sample
 
 
 def test_running_text_loses_the_held_out_lines_that_copy_others(tmp_path):
