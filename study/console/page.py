@@ -62,22 +62,19 @@ class Page:
     def render(self, plan: Plan, note: Activity) -> str:
         """Write the page from the study's finished runs and its driver's note."""
         study = self._study
-        searches = list(filter(study.definition.trial_count, study.searches))
         running = (RunId.parse(name) for name in note.runs)
         changing = {run_id.search for run_id in running if run_id.stage == "search"}
-        sections = []
-        for search in searches:
-            section = self._sections.pop(search, None)
-            if section is None or search in changing:
-                section = self._search_section(search, note.runs)
-            if search not in changing:
-                self._sections[search] = section
-            sections.append(section)
+        kept = {search: html for search, html in self._sections.items() if search not in changing}
+        sections = {
+            search: kept.get(search) or self._search_section(search, note.runs)
+            for search in filter(study.definition.trial_count, study.searches)
+        }
+        self._sections = {search: sections[search] for search in sections.keys() - changing}
         return _template("progress.html").render(
             study=study,
             note=note,
             standing=Standing.of(study, plan, note),
-            sections=dict(zip(searches, sections, strict=True)),
+            sections=sections,
             finals=self._finals(plan),
             resume=resume_command(study.path.absolute()),
         )

@@ -34,6 +34,7 @@ FIRST_PATIENCE_SECONDS = 900  # with a run that does not report, before any like
 _SHOWN_RUNS = 8
 _NOTE_SECONDS, _PAGE_SECONDS, _ESTIMATE_SECONDS, _LOG_SECONDS = 2, 3, 5, 20
 _TASK_SHARE = 0.005  # of the time, which a regular task may take however large the plan
+_LONGEST_PAUSE_SECONDS = 60  # not much later, the page would take the study for dead
 
 
 class Progress:
@@ -51,6 +52,7 @@ class Progress:
         self._left: float | None = None
         self._opened = time.monotonic()
         self._next = defaultdict(float, log=self._opened + _LOG_SECONDS)
+        self._costs: dict[str, float] = defaultdict(float)  # of each task, when it was last done
         self._first_start = self._last_end = self._busy_seconds = 0.0
 
     def __enter__(self) -> Self:
@@ -123,13 +125,15 @@ class Progress:
         if self.is_due(task, interval):
             start = time.thread_time()
             do()
-            affordable = time.monotonic() + (time.thread_time() - start) / _TASK_SHARE
-            self._next[task] = max(self._next[task], affordable)
+            before, self._costs[task] = self._costs[task], time.thread_time() - start
+            cost = min(before, self._costs[task])  # one of the two may include a garbage collection
+            pause = min(cost / _TASK_SHARE, _LONGEST_PAUSE_SECONDS)
+            self._next[task] = max(self._next[task], time.monotonic() + pause)
 
     def show(self, workers: int) -> None:
         """Bring the display, the note and the page up to date."""
         self._workers = workers
-        self._regularly("estimate", _ESTIMATE_SECONDS, self._estimate)
+        self._regularly("estimate", _ESTIMATE_SECONDS if self._left else 0, self._estimate)
         if not self._disk.is_busy("notes"):
             self._regularly("note", _NOTE_SECONDS, lambda: self._write_note(self._note()))
             self._regularly("page", _PAGE_SECONDS, lambda: self._write_page(self._note()))

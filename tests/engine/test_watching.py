@@ -21,6 +21,7 @@ from types import SimpleNamespace
 
 import psutil
 import pytest
+from playwright.sync_api import Error as BrowserError
 
 from study.console.activity import Activity
 from study.plan.study import Study
@@ -162,12 +163,9 @@ def read_page(page):
     script = """parts => Object.fromEntries(parts.map(part =>
         [part, [...document.querySelectorAll(part)].map(element => element.innerText)]))"""
     parts = ["body", "#stages li", ".run b", "#problems", ".leader", "#searches td"]
-    while True:
-        with suppress(Exception):
-            found = page.evaluate(script, parts)
-            break
+    found = page.evaluate(script, parts)
     return SimpleNamespace(
-        text=found["body"][0],
+        text="".join(found["body"]),
         stages=[stage.strip() for stage in found["#stages li"]],
         running=set(found[".run b"]),
         failed=set(re.findall(rf"({RUN}) diverged", "".join(found["#problems"]))),
@@ -188,15 +186,25 @@ def read_dashboard(page, url):
     return [row.split() for row in table.first.locator("tbody tr").all_inner_texts()]
 
 
-def look(study, page, dashboard, url):
-    def has_caught_up():
-        time.sleep(0.2)
-        shown = read_page(page)
-        return shown.running == status.running and shown
+def look(study, page, dashboard, url, tasks):
+    """Ask `status`, and read the page and the dashboard once they have had the news too."""
+    status = read_status(study)
 
-    status, rows = read_status(study), read_dashboard(dashboard, url)
+    def current_page():
+        time.sleep(0.2)
+        with suppress(BrowserError):  # the page is reloading
+            shown = read_page(page)
+            is_whole = " as of " in shown.text and " left " in shown.text  # the date comes last
+            return is_whole and shown.running == status.running and shown
+
+    def ray_has_heard():
+        time.sleep(0.2)
+        return {task["name"] for task in tasks() if task["state"] == "RUNNING"} == status.running
+
+    wait_for(ray_has_heard, "the dashboard")
+    rows = read_dashboard(dashboard, url)
     dashboard.goto("about:blank")  # the dashboard would keep Ray busy
-    return SimpleNamespace(status=status, rows=rows, page=wait_for(has_caught_up, "the page"))
+    return SimpleNamespace(status=status, rows=rows, page=wait_for(current_page, "the page"))
 
 
 def is_loopback(address):
@@ -223,8 +231,11 @@ def watch(seen, place, driver):
         def is_held():
             time.sleep(0.2)
             assert driver.poll() is None, log.read_text()[-1000:]
-            runs = Activity.read(study).runs.items()
-            return [bool(re.fullmatch(pattern, n) and run.valid_loss) for n, run in runs] == [1, 1]
+            note = Activity.read(study)
+            held = [
+                n for n, run in note.runs.items() if re.fullmatch(pattern, n) and run.valid_loss
+            ]
+            return len(held) == len(note.runs) == 2 and note.seconds_left
 
         wait_for(is_held, pattern, seconds=600)
 
@@ -250,7 +261,7 @@ def watch(seen, place, driver):
             hold(place / "held-runs", pattern)
             hold(place / "held-checkpoints", FIRST if pattern == FIRST else "")
             wait_until_held(pattern)
-            seen.moments[name] = look(study, page, dashboard, url)
+            seen.moments[name] = look(study, page, dashboard, url, tasks)
         pruned = next(run for run in Study(study).runs if run.record["state"] == "pruned")
         (task,) = (task for task in tasks() if task["name"] == str(pruned.id))
         dashboard.goto(f"{url}/#/jobs/01000000/tasks/{task['task_id']}")
