@@ -102,7 +102,7 @@ def test_the_command_takes_a_model_from_the_users_cache(small_file, tiny_model, 
     flags += ["--classifiers=encoder"]
     offline = {"HOME": str(tmp_path), "HF_HUB_OFFLINE": "1", "HF_HOME": str(cached.parents[1])}
     printed = run("study.tune", *flags, cwd=tmp_path, **offline)
-    assert "a large model's gets" in printed
+    assert "GB of memory" in printed  # which only a large model asks for
     folder = Study(tmp_path / "studies" / "small-smoke-subwords")
     assert {run.id.model for run in folder.runs} >= {"transformer", "pretrained", "encoder"}
     assert all(run.complete for run in folder.runs)

@@ -51,7 +51,7 @@ def test_a_study_keeps_its_sizes_when_the_budget_changes(planted_file, tmp_path,
     monkeypatch.setitem(BUDGETS, "quick", overlay(BUDGETS["quick"], later))
     for asked in (quick(planted_file, tmp_path, **grown), request(None, tmp_path, **grown)):
         definition = asked.draft().definition
-        assert (definition.config, definition.network_searches) == (
+        assert (definition.config, definition.searches) == (
             expected.config,
             expected.searches,
         )
@@ -84,7 +84,7 @@ def test_a_small_corpus_resumes_with_the_training_that_it_got(planted_file, tmp_
         ({"models": "lstm,mos"}, {"lstm": "tied", "mos": "mos"}),
         ({"models": "lstm,mos", "softmax": "adaptive"}, {"lstm": "adaptive", "mos": "mos"}),
         ({"models": "lstm,dt", "recipe": {"dt": {"head": "mos"}}}, {"lstm": "tied", "dt": "mos"}),
-        ({"models": "lstm", "settings": "staleness"}, {"lstm": "tied"}),
+        ({"models": "lstm", "settings": "staleness"}, {"lstm": "adaptive"}),
     ],
 )
 def test_the_adaptive_softmax_replaces_no_other(planted_file, tmp_path, given, expected):
