@@ -19,6 +19,7 @@ from corpora.readers.tables import (
 )
 
 SEPARATORS = ",\t;|"
+_NO_SEPARATOR = "\x1f"  # a control character, which texts do not hold
 _MOST_STRAY_RETURNS = 1_000  # in one row
 
 
@@ -39,11 +40,16 @@ def read_delimited(file: io.TextIOWrapper, columns: Columns, place: str) -> Tabl
     separators = SEPARATORS + (" " if re.fullmatch(r'("[^"]*" )+"[^"]*"\s*', top[0]) else "")
     fits = {separator: _fit(top, separator, columns) for separator in separators}
     separator = max(fits, key=lambda candidate: fits[candidate][:3])
+    matches, *_, width = fits[separator]
+    # A lone column shows no separator. If it would be a semicolon, its commas are not quoted.
+    is_one_column = width == 1 and sum(separator not in line for line in top) > 1
+    if is_one_column and matches == len(columns.required):
+        separator = _NO_SEPARATOR
 
     def lines() -> Iterable[str]:
         file.seek(0)
         file.reconfigure(newline="")
-        return _whole_lines(bounded_lines(file, place), separator, fits[separator][3])
+        return _whole_lines(bounded_lines(file, place), separator, width)
 
     try:
         return collect_below_header(_rows(lines(), separator, place), columns, place)

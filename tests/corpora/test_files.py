@@ -9,6 +9,8 @@ import pytest
 
 from corpora.errors import InputError
 from corpora.options import CorpusOptions
+from corpora.readers.columns import Columns
+from corpora.readers.source import read_source
 from tests.corpora.helpers import load, load_rows, records, texts, write_csv, write_jsonl
 
 AWKWARD = ["NA", "null", "1984", 'Say "no"; then, leave', "Café “naïve”", "#1 a|b", "None"]
@@ -221,3 +223,9 @@ def test_bad_files_name_their_cause(tmp_path, name, content, message):
 def test_bad_options_are_named(bad):
     with pytest.raises(InputError, match=next(iter(bad)).replace("_", ".")):
         CorpusOptions("sotu", **bad)
+
+
+def test_a_lone_column_of_texts_keeps_its_unquoted_commas(tmp_path):
+    (path := tmp_path / "new.csv").write_text('text\nYes, we can\nNo\n"One; two"\n"Go", she said\n')
+    found = read_source(path, Columns(("text",)), None).rows["text"]
+    assert list(found) == ["Yes, we can", "No", "One; two", '"Go", she said']
