@@ -74,7 +74,7 @@ def answer(study: Results) -> Headline:
     if not (found := _policies(study)):
         return (
             "No advice yet: the policies have not been followed through the test periods from one "
-            f"start. `driftstudy tune --out {study.folder.path.name}` adds those runs."
+            "start. `driftstudy tune`, with the study's folder as --out, adds those runs."
         )
     advised, gain = found.advised, found.gain
     if not gain:

@@ -24,6 +24,11 @@ def names(report):
     return set(json.loads((report / "files.json").read_text())["report"])
 
 
+def without_macro_f1(table):
+    """That release did not have this metric."""
+    return table[~table.isin(["macro_f1", "macro-F1"]).any(axis=1)].reset_index(drop=True)
+
+
 def test_every_file_keeps_its_name_unless_the_counts_confirm_no_word(released, stored_report):
     assert "figures/figure4-classification-through-time.pdf" in names(released)
     assert {Path(name).stem for name in names(released) - names(stored_report)} <= {"words"}
@@ -35,6 +40,7 @@ def test_every_file_keeps_its_name_unless_the_counts_confirm_no_word(released, s
 def test_the_long_tables_keep_their_columns_and_scores(released, stored_report, name, figure):
     then, now = (pd.read_csv(report / name) for report in (released, stored_report))
     assert list(now) == list(then)
+    now = without_macro_f1(now)
     pd.testing.assert_frame_equal(now.loc[:, :figure], then.loc[:, :figure], rtol=1e-6)
 
 
@@ -43,6 +49,6 @@ def test_each_table_keeps_its_columns_and_scores(released, stored_report):
     assert len(tables) > 20
     for path in tables:
         then = pd.read_csv(path, dtype=str)
-        now = pd.read_csv(stored_report / "tables" / path.name, dtype=str)
+        now = without_macro_f1(pd.read_csv(stored_report / "tables" / path.name, dtype=str))
         scores = [name for name in then if not re.search(r"interval|^p$|^p,|Verdict|Evid", name)]
         pd.testing.assert_frame_equal(now[scores], then[scores], obj=path.name)

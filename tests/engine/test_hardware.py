@@ -139,7 +139,8 @@ def test_runs_that_share_a_device_are_timed_together_in_other_processes(
     monkeypatch.setattr("study.define.timing.Training", None)  # in this process only
     given = {"models": "dt,lstm", "settings": "modeling", "recipe": {"dt": {"learning_rate": 1e20}}}
     draft, sharing = drafted(planted_file, tmp_path, **given), estimate.Workers(2, 1, CPU, 2)
-    diverged, timed = estimate.time_searches(draft, draft.definition.searches, sharing, 9).values()
+    searches = draft.definition.network_searches
+    diverged, timed = estimate.time_searches(draft, searches, sharing, 9).values()
     assert diverged == 0 < timed
     assert len(warnings) == 1
     assert "Diverged" in warnings[0]

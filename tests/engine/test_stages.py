@@ -66,10 +66,10 @@ def test_status_plans_a_study_without_torch_ray_or_optuna(smoke_study):
 @pytest.mark.parametrize("text", ["dated", "staleness", "running"])
 def test_every_stage_runs_on_a_pretend_gpu(text, planted_file, running_text, tmp_path):
     small = {"trials": 1, "seeds": 1, "network": {"steps": 2, "units": 4}}
-    of_staleness = ("cutoffs", "policies", "retraining")
+    of_staleness = ("cutoffs", "labelling", "policies", "retraining")
     if text == "dated":
         corpus, given = planted_file, {"models": "drlm", "settings": "prediction", **small}
-        stages = STAGES.keys() - {"probes", "export", *of_staleness}
+        stages = STAGES.keys() - {"embedding", "probes", "export", *of_staleness}
     elif text == "staleness":
         corpus = write_corpus(tmp_path / "short.csv", planted_records((6,) * 5))
         given = {"models": "forecast", "settings": "staleness", **small}

@@ -412,7 +412,7 @@ def test_tensorboard_has_every_curve_and_every_searched_key(watched):
         *asking, True, board.hparams_metadata(*asking), board.hparams_from_data_provider(*asking, 0)
     )
     searched = {key for search in watched.study.searches.values() for key in search.space}
-    assert {"kl_weight", "c"} <= searched
+    assert {"kl_weight", "learning_rate"} <= searched
     assert {key.name for key in experiment.hparam_infos} >= searched
     assert experiment.metric_infos[0].name.tag == "perplexity/validation"
 

@@ -42,7 +42,7 @@ def test_the_example_notebook_runs_in_a_kernel_that_has_imported_ray(tmp_path, m
     assert "<table" in page
     assert "addresses" in page
     study = open_study(tmp_path / "studies" / "addresses")
-    assert set(study.results()["model"]) == {"lstm", "dt"}
+    assert set(study.results()["model"]) == {"lstm", "dt", "ngram"}
     assert not (study.path / "report").exists()
 
 

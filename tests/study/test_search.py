@@ -247,6 +247,8 @@ def test_a_search_goes_on_without_a_rival_that_has_stopped(planted_file, tmp_pat
         with opened(asked) as (dispatcher, _):
             while job := dispatcher.claim():
                 record = trial(job.params, 5 + job.id.trial / 100) | {"recipe": job.recipe}
+                if job.id.model == "tfidf":
+                    record |= {"objective_score": 0.5}
                 if job.id.model == "drlm" and trouble == "errors":
                     dispatcher.fail(job.id, Failure.ERROR, "KeyError: 'x'")
                     continue

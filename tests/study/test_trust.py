@@ -64,7 +64,8 @@ def test_rewriting_all_test_text_changes_no_trial_and_no_final_weight(tmp_path, 
         assert after[name][0] == record
         assert after[name][1].get("weights.pt") == files.get("weights.pt")
         if name.startswith("finals"):
-            assert after[name][1]["scores.parquet"] != files["scores.parquet"]
+            table = "predictions.parquet" if "/tfidf/" in name else "scores.parquet"
+            assert after[name][1][table] != files[table]
 
 
 def test_models_share_seeds_and_steps_and_finals_use_fresh_seeds(smoke_study):

@@ -112,8 +112,8 @@ def _unfinished(study: Results) -> list[str]:
     if not (missing := _missing(study)):
         return []
     return [
-        f"This study is unfinished: it lacks {counted(len(missing), 'run')}. Running its command "
-        "again, with no --until, completes it and may change these figures."
+        f"This study is unfinished: it lacks {counted(len(missing), 'run')}. Running "
+        "`driftstudy tune` with its folder as --out completes it, and may change these figures."
     ]
 
 
