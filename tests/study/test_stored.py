@@ -179,7 +179,7 @@ def test_updates_are_tuned_and_followed_as_they_were(kind, tmp_path, monkeypatch
 def test_a_staleness_study_gives_no_advice_until_its_policies_share_a_start(tmp_path, monkeypatch):
     unpack("staleness", tmp_path, monkeypatch)
     before = Study("finished")
-    assert "`driftstudy tune --out finished` adds" in policies.answer(Results(before, "lstm"))
+    assert "as --out, adds those runs" in policies.answer(Results(before, "lstm"))
     advised = open_study("finished").model("lstm").policy
     after = run_here(None, before.path, models="lstm")
     assert all(after.finished[run.id] == run for run in before.runs)
