@@ -101,7 +101,7 @@ def test_a_study_waits_for_nodes_asks_for_more_and_outlives_one(cluster, unlabel
         assert "Waiting for a node with 1 CPU" in log.read_text()
         assert "running" in run("study.status", study).splitlines()[0]
         first = cluster.tell("add")
-        wait_for(lambda: cluster.tell("demand") == [0, 2], "two waiting trials to ask for nodes")
+        wait_for(lambda: cluster.tell("demand") == [0, 3], "two trials and ngram to ask for nodes")
         assert "Ray counts a GPU that torch cannot use" in log.read_text()
         assert "Each run gets 1 CPU\n" in log.read_text()
         cluster.tell("add")
