@@ -30,7 +30,7 @@ USUAL = {
     "mixed_precision": True,
 }
 _FROZEN = {"c": 0.01}
-_FINE_TUNED = {"weight_decay": 0.01, "epochs": 3, "fewest_steps": 100, "texts_per_step": 32}
+_FINE_TUNED = {"weight_decay": 0.01, "epochs": 3, "fewest_steps": 100, "texts_per_step": 16}
 # A wider encoder needs a lower rate. With 768 units, as in BERT, this gives the customary 3.5e-5.
 _RATE, _RATE_UNITS, _RATE_POWER = 1e-4, 384, 1.5
 _FEWEST_TOKENS = 8  # of a text, so that the special tokens leave room for words

@@ -70,9 +70,10 @@ class FineTuned:
 
     def _train(self, tokens: list[np.ndarray], targets: np.ndarray) -> None:
         encoder, network = self.encoder, self.encoder.network.train()
-        pretrained = list(network.base_model.parameters())
-        prefix = f"{network.base_model_prefix}."
-        head = [w for name, w in network.named_parameters() if not name.startswith(prefix)]
+        # BERT's pooler counts as part of the head, since few encoders have trained it for this.
+        weights, prefix = dict(network.named_parameters()), f"{network.base_model_prefix}."
+        names = [name for name in weights if name.startswith(prefix) and ".pooler." not in name]
+        pretrained, head = [weights.pop(name) for name in names], list(weights.values())
         groups = [Group(pretrained, decays=True), Group(head, _HEAD_RATE)]
         steps = list(self._steps(np.array([len(row) for row in tokens])))
         length = RunLength(len(steps), len(steps) // epoch_count(self._recipe, len(tokens)))

@@ -99,9 +99,7 @@ def _tfidf_row(corpus: Path, out: Path) -> Row:
     assert data.written is not None
     train, test = data.written.one_each(data.train), data.test.labelled()
     known, future = (data.written.texts(data.written.numbers_of(part)) for part in (train, test))
-    plain = make_pipeline(TfidfVectorizer(), LogisticRegression(C=10, max_iter=300)).fit(
-        known, train.labels
-    )
+    plain = make_pipeline(TfidfVectorizer(), LogisticRegression(C=10)).fit(known, train.labels)
     theirs = 100 * plain.score(future, test.labels)
     measured = f"{ours:.1f}%; plain scikit-learn {theirs:.1f}%"
     target = "at most a point below it"
