@@ -36,7 +36,7 @@ transformers = pytest.importorskip("transformers")
 
 ALONE = {"models": "ngram", "settings": "prediction", "budget": "quick", "trials": 2, "seeds": 2}
 # A random network has everything to learn, which the usual rate is too low for.
-HURRIED = {"adaptation": "full", "learning_rate": 0.005, "epochs": 1, "fewest_steps": 60}
+HURRIED = {"adaptation": "full", "learning_rate": 0.003, "epochs": 1, "fewest_steps": 150}
 # These have no copies, and most of their topic words are their label's.
 RECORDS = [
     record
