@@ -104,11 +104,9 @@ class Tokeniser:
             wanted = pc.not_equal(runs, SPECIAL_WORDS[END]).to_numpy(zero_copy_only=False)
             return Ragged.from_lengths(np.flatnonzero(wanted).astype(np.int32), wanted), runs
         spaced = pa.array(map(_normalise, runs.to_pylist()), pa.large_string())
-        rewrites = [*self.rewrites, (self.token, r"\0 ")]
+        spaced = _spaced_out(_rewritten(spaced, self.rewrites), self.token)
         if self.one_spelling:
-            rewrites += _RESPELLINGS
-        for pattern, replacement in rewrites:
-            spaced = pc.replace_substring_regex(spaced, pattern, replacement)
+            spaced = _rewritten(spaced, _RESPELLINGS)
         words_of_run, words = _split(spaced)
         if not self.numbers_as_n:
             return words_of_run, words
@@ -147,6 +145,23 @@ def _normalise(run: str) -> str:
     if "&" in run:
         run = _ENTITY.sub(lambda entity: html.unescape(entity[0]), run)
     return unicodedata.normalize("NFKC", run).lower()
+
+
+def _rewritten(texts: pa.Array, rewrites: Sequence[tuple[str, str]]) -> pa.Array:
+    for pattern, replacement in rewrites:
+        texts = pc.replace_substring_regex(texts, pattern, replacement)
+    return texts
+
+
+def _spaced_out(texts: pa.Array, token: str) -> pa.Array:
+    """Put a space after each token.
+
+    Compiling a pattern for all of Unicode's letters takes far longer than splitting a few texts.
+    So ASCII is matched as bytes, for which the pattern has only the letters of Latin-1.
+    """
+    is_ascii = pc.all(pc.string_is_ascii(texts), min_count=0).as_py()
+    matched = texts.cast(pa.large_binary()) if is_ascii else texts
+    return pc.replace_substring_regex(matched, token, r"\0 ").cast(texts.type)
 
 
 def _split(texts: pa.Array) -> tuple[Ragged, pa.Array]:

@@ -93,9 +93,9 @@ class Run:
 
     def table(self, name: str) -> "pd.DataFrame":
         """Read one of the run's tables."""
-        import pandas as pd  # slow to import, and `study.status` reads no table
+        from pyarrow import parquet  # slow to import, and `study.status` reads no table
 
-        return pd.read_parquet(io.BytesIO(self.read(f"{name}.parquet")))
+        return parquet.ParquetFile(io.BytesIO(self.read(f"{name}.parquet"))).read().to_pandas()
 
     @classmethod
     def open(cls, path: Path, thorough: bool) -> Self:

@@ -73,6 +73,13 @@ def test_a_text_does_not_depend_on_its_neighbours(texts):
     assert all(word.isprintable() and " " not in word for row in together for word in row)
 
 
+@settings(derandomize=True, max_examples=25, deadline=None)
+@given(st.text(st.characters(max_codepoint=127), min_size=20))
+def test_ascii_is_split_alike_with_and_without_other_scripts_beside_it(text):
+    tokeniser = Tokeniser(links=True, one_spelling=True)
+    assert strings(tokeniser([text]))[0] == strings(tokeniser([text, "深"]))[0]
+
+
 def test_new_text_is_encoded_as_the_corpus_was(tmp_path):
     rows = records()
     corpus = load_rows(tmp_path, rows)
