@@ -159,6 +159,9 @@ class Written:
         ends = zip(self.offsets[numbers].tolist(), self.offsets[numbers + 1].tolist(), strict=True)
         return [self.utf8[start:end].tobytes().decode() for start, end in ends]
 
+    def texts_of(self, documents: Documents) -> list[str]:
+        return self.texts(self.numbers_of(documents))
+
     def one_each(self, documents: Documents) -> Documents:
         """Keep one document for each labelled text, so that a long text counts once."""
         labelled = documents.labelled()

@@ -227,6 +227,11 @@ def _macro_f1(
     return f1.sum() / max(len(f1), 1) + documents * np.bincount(owners, influence, documents)
 
 
+def main_score(multi_label: bool) -> str:
+    """Name the score by which classifiers are tuned and ranked."""
+    return "f1" if multi_label else "top1"
+
+
 def informative_scores(classes: int, multi_label: bool) -> list[str]:
     """Name the scores that say something of their own about a corpus's labels, the main first."""
     if multi_label:

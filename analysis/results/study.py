@@ -22,7 +22,7 @@ from analysis.statistics.comparisons import (
 from analysis.statistics.inference import ALPHA, level
 from analysis.statistics.luck import Luck, luck_of_searches
 from analysis.statistics.sampling import Measurement
-from study.metrics import METRICS, MICRO, SLOPE, Metric
+from study.metrics import METRICS, MICRO, SLOPE, Metric, main_score
 from study.view import NGRAM, RECURSIVE, SETTINGS, STALENESS, TFIDF, FolderError, ModelName, Study
 
 RESULT_COLUMNS = ["corpus", "setting", "model", "metric", "mean", "ci_low", "ci_high", "seeds"]
@@ -257,7 +257,7 @@ class Results:
     @property
     def main_score(self) -> Metric:
         """Give the metric by which classifiers are ranked."""
-        return METRICS["f1" if self.corpus["multi_label"] else "top1"]
+        return METRICS[main_score(self.corpus["multi_label"])]
 
     def title(self, model: str) -> str:
         """Give a model's name as a reader sees it, such as DRLM-F."""

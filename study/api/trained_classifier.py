@@ -114,7 +114,7 @@ def classifier_content(study: Study, run: Run, fitted: TextClassifier | None = N
     else:
         state = (fitted or _fitted_again(study, run, torch.device("cpu"))).state_dict()
     about, (written, train) = _about(study, run), _training_text(study, run)
-    texts, estimator = written.texts(written.numbers_of(train)), state["estimator"]
+    texts, estimator = written.texts_of(train), state["estimator"]
     holds_text = bool(estimator) and saved_spec(about).holds_text(about["recipe"], estimator, texts)
     return {"kind": "classifier", **about, "holds_text": holds_text, "fitted": state}
 

@@ -98,7 +98,7 @@ def _tfidf_row(corpus: Path, out: Path) -> Row:
     data = study.dataset("prediction")
     assert data.written is not None
     train, test = data.written.one_each(data.train), data.test.labelled()
-    known, future = (data.written.texts(data.written.numbers_of(part)) for part in (train, test))
+    known, future = (data.written.texts_of(part) for part in (train, test))
     plain = make_pipeline(TfidfVectorizer(), LogisticRegression(C=10)).fit(known, train.labels)
     theirs = 100 * plain.score(future, test.labels)
     measured = f"{ours:.1f}%; plain scikit-learn {theirs:.1f}%"

@@ -15,6 +15,7 @@ from models.estimators.spec import EstimatorSpec, Searched
 from study.define.configuration import unknown_key
 from study.define.models import CUTOFF, chosen_values, find_estimator
 from study.define.searches import Given, bounds_like, value_like
+from study.metrics import main_score
 from study.search.objectives import SCORES
 from study.search.space import extreme_recipes
 from study.store.definition import Config, GivenBounds, ModelEntry, Recipe, Search
@@ -68,7 +69,7 @@ def _objective(entry: ModelEntry, config: Config, data: Dataset) -> str:
         return objective
     if not entry.is_classifier:
         return "micro_ppl"
-    return "f1" if data.multi_label else "top1"
+    return main_score(data.multi_label)
 
 
 def tried(
@@ -102,9 +103,7 @@ def _predictions(
 ) -> list[list[int]]:
     written = data.written
     assert written is not None
-    classifier = TextClassifier(
-        spec, recipe, data, written.texts(written.numbers_of(train)), train, seed
-    )
+    classifier = TextClassifier(spec, recipe, data, written.texts_of(train), train, seed)
     valid = data.without_test().valid.labelled()
     numbers = written.numbers_of(valid if len(valid) else train)
     return classifier.predict(written.texts(numbers[:COMPARED_TEXTS]))

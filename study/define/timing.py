@@ -139,7 +139,7 @@ def _timed_inputs(
     """Give the texts or, for a frozen encoder, random vectors: its own are made only once."""
     assert data.written is not None
     if not spec.embeds:
-        return data.written.texts(data.written.numbers_of(documents))
+        return data.written.texts_of(documents)
     shape = len(documents), encoder_sizes(recipe["snapshot"]).units
     return np.random.default_rng(0).standard_normal(shape, dtype=np.float32)
 

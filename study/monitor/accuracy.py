@@ -110,7 +110,7 @@ def check_accuracy(study: Study, main: MainClassifier, new: NewText, tolerance: 
     truth, new_labels = _numbered_labels(new, data)
     earlier, latest = _earlier_and_latest(written.one_each(all_text(data)))
     spec = find_classifier(study.definition.base_model(main.name), main.recipe)
-    inputs = written.texts(written.numbers_of(earlier))
+    inputs = written.texts_of(earlier)
     seed = derive_seed(study.config.seed, "finals", None)
     classifier = TextClassifier(spec, main.recipe, data, inputs, earlier, seed)
 
@@ -119,7 +119,7 @@ def check_accuracy(study: Study, main: MainClassifier, new: NewText, tolerance: 
         return document_scores(labels, guesses, data.multi_label)["f1"]  # with one label, a hit
 
     latest_truth = np.split(latest.labels, latest.label_offsets[1:-1])
-    on_latest = scores(written.texts(written.numbers_of(latest)), latest_truth)
+    on_latest = scores(written.texts_of(latest), latest_truth)
     on_new = scores(new.texts.tolist(), truth)
     groups = [np.array([labels[0] for labels in part]) for part in (truth, latest_truth)]
     bunching, least = _bunching(*groups), _spread(on_latest)

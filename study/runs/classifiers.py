@@ -56,7 +56,6 @@ def run_cutoff(work: Work) -> None:
     """Fit on a fixed number of the latest labels up to a cut-off, and classify every period."""
     job = work.job
     train, test = cutoff_labels(work.data, part_timestep(job.id.part), job.seed)
-    work.record["classifier"] = {"texts": len(train)}
     if len(train) and len(test):
         data = _testing(work.data, test)
         work.files["predictions.parquet"] = _predictions(work, _fit(work, train), data)

@@ -50,7 +50,7 @@ def test_a_users_classifier_gets_each_training_text_once_as_it_was_written(study
 def test_tfidf_scores_as_the_same_pipeline_does_in_plain_scikit_learn(study):
     data, [final] = study.dataset("prediction"), study.results("finals", "prediction", "tfidf")
     (texts, labels), (test, truth) = (
-        (data.written.texts(data.written.numbers_of(part)), part.labels)
+        (data.written.texts_of(part), part.labels)
         for part in (shuffled(data.written.one_each(data.train)), data.test)
     )
     guesses = (

@@ -102,9 +102,9 @@ def test_a_plan_scores_as_an_engineer_who_followed_it_would(study):
         assert (known.timesteps >= first).sum() == plan.per_period * max(last + 1 - first, 0)
         assert known.timesteps.max() < period
         pipeline = Tfidf().build(Tfidf().recipe(), False, 0, "cpu")
-        pipeline.fit(written.texts(written.numbers_of(known)), known.labels)
+        pipeline.fit(written.texts_of(known), known.labels)
         new = data.test.take(data.test.timesteps == period)
-        right += list(pipeline.predict(written.texts(written.numbers_of(new))) == new.labels)
+        right += list(pipeline.predict(written.texts_of(new)) == new.labels)
     assert plans.levels[plan].mean == pytest.approx(np.mean(right), abs=0.005)
     ordered = [NO_LABELS, *(LabelPlan(count, 1) for count in (*plans.counts, EVERY_LABEL))]
     assert np.all(np.diff([plans.levels[one].mean for one in ordered]) > 0)

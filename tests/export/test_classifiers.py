@@ -87,7 +87,7 @@ def assert_predicts_as_tested(model, study, name):
         Study(study).dataset("prediction"),
         Study(study).results("finals", "prediction", name),
     )
-    texts = data.written.texts(data.written.numbers_of(data.valid.followed_by(data.test)))
+    texts = data.written.texts_of(data.valid.followed_by(data.test))
     rows = [[data.label_names[n] for n in row] for row in final.table("predictions")["predicted"]]
     tested = [sorted(row) if data.multi_label else row[0] for row in rows]
     found = [sorted(row) if data.multi_label else row for row in model.predict(texts)]
