@@ -1,5 +1,7 @@
-"""This module handles what differs between devices: precision, transfers and random state."""
+"""This module handles what differs between devices: precision, memory and random state."""
 
+import ctypes
+import platform
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
@@ -9,6 +11,20 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.attention import SDPBackend, sdpa_kernel
+
+# These are the options of glibc's `mallopt`.
+_TRIM_THRESHOLD, _TOP_PAD, _MMAP_THRESHOLD = -1, -2, -3
+
+
+def keep_freed_memory() -> None:
+    """Have this process keep the memory of a step's tensors for the next step.
+
+    By default glibc hands it back to the system, and getting its pages again can take a fifth of
+    a step's time. Tensors of over 32 MB are still handed back.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        for option, megabytes in {_TRIM_THRESHOLD: 256, _TOP_PAD: 64, _MMAP_THRESHOLD: 32}.items():
+            ctypes.CDLL(None).mallopt(option, megabytes * 2**20)
 
 
 def fast_precision(device: torch.device) -> torch.dtype:

@@ -18,6 +18,7 @@ import psutil
 import pytest
 import torch
 
+from models.hardware import keep_freed_memory
 from study.console.terminal import console
 from study.define.configuration import overlay
 from study.define.request import Request
@@ -142,6 +143,7 @@ def store(asked):
 def run_here(path, out, until=None, slots=1, order=0, warnings=None, device="cpu", **given):
     """The real dispatcher and work without Ray: `slots` runs at once, finishing in random order."""
     torch.set_num_threads(1)
+    keep_freed_memory()
     chance = random.Random(order)
     with opened(request(path, out, until, **given), warnings) as (dispatcher, datasets):
         while dispatcher.has_work():

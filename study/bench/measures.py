@@ -10,6 +10,7 @@ from corpora.dataset import Dataset
 from corpora.loading import load_corpus
 from corpora.options import CorpusOptions
 from models.batching.batches import scored_tokens
+from models.hardware import keep_freed_memory
 from models.pretrained.source import find_snapshot
 from models.recipe import Scale
 from study.bench.runs import classifier_memory, epoch_scaling, final_perplexities, peak_memory
@@ -29,6 +30,7 @@ def measure(options: CorpusOptions, wanted: set[str], quick: bool, source: str) 
     if "pretrained" in wanted:
         find_snapshot(source, "main")  # refuses a wrong name before anything is timed
     torch.set_num_threads(1)
+    keep_freed_memory()  # as a study's workers do
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     seconds, tokens = QUICK_EFFORT if quick else FULL_EFFORT
 

@@ -15,6 +15,7 @@ import torch
 
 from corpora.dataset import Dataset
 from models.estimators.spec import EstimatorSpec
+from models.hardware import keep_freed_memory
 from models.recipe import total_steps
 from study import hardware
 from study.console.terminal import warn
@@ -101,6 +102,7 @@ def _time_run(
     when_warm: Callable[[], object],
 ) -> float:
     torch.set_num_threads(workers.threads)
+    keep_freed_memory()
     search = SearchId(timed.setting, timed.model)
     spec, recipe = spec_of(definition, search), definition.searches[search].recipe
     if isinstance(spec, EstimatorSpec):

@@ -17,6 +17,7 @@ import torch
 from ray import tune
 
 from corpora.dataset import Dataset
+from models.hardware import keep_freed_memory
 from study.console import trials
 from study.execution.mailbox import Mailbox
 from study.execution.supplies import Supply, receive
@@ -135,6 +136,7 @@ class Worker(tune.Trainable):
         order = self._order = self._delivery.result()
         self._log(f"starts with {trials.values(order.job.params) or 'no searched values'}")
         torch.set_num_threads(self.config["cpus"])
+        keep_freed_memory()
         sys.path += [path for path in order.import_paths if path not in sys.path]
         receive(order.supplies)
         data = Dataset.from_plain(*ray.get(order.dataset))
