@@ -73,12 +73,18 @@ def seconds_left(
     encoders = {name for name, entry in entries.items() if entry.is_classifier and entry.pretrained}
     if any(run_id.model in encoders and run_id.model not in training for run_id in missing):
         return None  # its first run may take a thousand times as long as the others
-    any_training = fmean(training.values())
+    # A model that has not run yet is judged by its like: a network takes far longer than the rest.
+    is_network = study.definition.is_network
+    networks = [time for model, time in training.items() if is_network(model)]
+    others = [time for model, time in training.items() if not is_network(model)]
+    if not networks and any(is_network(run_id.model) for run_id in missing):
+        return None
+    usual = {True: fmean(networks or [0]), False: fmean(others or [0])}
 
     def seconds(run_id: RunId) -> float:
         if run := under_way.get(run_id):
             return run.seconds * (1 - run.progress) / run.progress
-        guess = STAGES[run_id.stage].cost * training.get(run_id.parent, any_training)
-        return known.get(run_id[:3], guess)
+        whole = training.get(run_id.parent, usual[is_network(run_id.model)])
+        return known.get(run_id[:3], STAGES[run_id.stage].cost * whole)
 
     return replay(missing, seconds, max(workers, 1))

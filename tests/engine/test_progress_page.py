@@ -123,6 +123,15 @@ def test_the_time_left_is_known_before_any_run_has_finished(planted_file, tmp_pa
     assert seconds_left(study, finals, under_way, workers=1) == pytest.approx(300 + 400, abs=1)
 
 
+def test_counting_and_training_say_nothing_of_each_others_time(planted_file, tmp_path):
+    study = store(request(planted_file, tmp_path, models="lstm", settings="modeling", trials=0))
+    first = {run_id.model: run_id for run_id in study.plan if run_id.stage == "finals"}
+    both = dict.fromkeys([first["lstm"], first["ngram"]], ())
+    halfway = UnderWay(progress=0.5, seconds=100)
+    assert seconds_left(study, both, {first["lstm"]: halfway}, 1) == pytest.approx(100, abs=1)
+    assert seconds_left(study, both, {first["ngram"]: halfway}, 1) is None
+
+
 def test_a_log_line_has_a_runs_epoch_and_perplexities():
     run = RunningRun(params={}, heard_at=0, patience=60, host="node7")
     point = {"step": 5, "epoch": 0.5, "train_loss": math.log(200)}
