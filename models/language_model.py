@@ -62,7 +62,10 @@ class LanguageModel(nn.Module):
     def groups(self) -> list[Group]:
         backbone = list(self.backbone.parameters())
         network: list[Tensor] = [self.embedding, *backbone, *self.head.parameters()]
-        own = Group(network, decays=True, backbone=frozenset(backbone))
+        words = len(self.embedding)
+        tables = frozenset(weight for weight in network if weight.shape[:1] == (words,))
+        matrices = frozenset(weight for weight in backbone if weight.dim() > 1)
+        own = Group(network, decays=True, word_tables=tables, backbone_matrices=matrices - tables)
         return [own, *self.conditioning.groups()]
 
     def text_buffers(self) -> dict[str, Tensor]:

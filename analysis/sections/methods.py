@@ -9,7 +9,8 @@ from analysis.results.recipes import overrides, trained_recipes
 from analysis.sections.common.leaks import exposed_settings
 from analysis.sections.common.names import (
     ADAPTATIONS,
-    PUBLISHED_WITH_SGD,
+    OPTIMISERS,
+    PUBLISHED_OPTIMISERS,
     corpus_name,
     encoder_adaptation,
 )
@@ -130,17 +131,20 @@ def _networks(study: Results, settings: list[str]) -> list[str]:
 
 
 def _optimisers(study: Results, settings: list[str]) -> list[str]:
-    """Name the published models that trained without their paper's SGD, as short runs do."""
-    with_adam = {
-        model: study.title(model)
-        for setting in settings
-        for model, recipe in trained_recipes(study, setting).items()
-        if (study.folder.models[model].base or model) in PUBLISHED_WITH_SGD
-        and recipe["optimiser"] == "adam"
-    }
-    if not with_adam:
-        return []
-    return [f"For {listing(with_adam.values())}, Adam took the place of the published SGD."]
+    """Name the optimisers, and the published models that trained without their paper's."""
+    users: dict[str, dict[str, None]] = {}
+    departing = {}
+    for setting in settings:
+        for model, recipe in trained_recipes(study, setting).items():
+            if (used := recipe.get("optimiser")) not in OPTIMISERS:
+                continue
+            users.setdefault(OPTIMISERS[used], {})[study.title(model)] = None
+            if PUBLISHED_OPTIMISERS.get(study.folder.models[model].base or model, used) != used:
+                departing[model] = study.title(model)
+    sentences = [f"We optimised {listing(titles)} with {name}." for name, titles in users.items()]
+    if departing:
+        sentences.append(f"For {listing(departing.values())} that is not the published optimiser.")
+    return sentences
 
 
 def _counting(study: Results, settings: list[str]) -> list[str]:

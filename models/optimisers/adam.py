@@ -111,20 +111,23 @@ class LinearAdam(Optimiser):
 
 
 class AdamW(LinearAdam):
-    """This is AdamW with the recipe's betas. The backbone's matrices learn, and so decay, at
-    `backbone_rate` times the rate, which lets the word vectors have a rate too high for them."""
+    """This is AdamW with a rate for each kind of weight. A word's vector learns only from the few
+    batches that hold the word, so it needs a rate that would ruin the backbone's matrices."""
 
     decouples_decay = True
 
     def __init__(self, recipe: Recipe, groups: list[Group], length: RunLength) -> None:
-        self.betas = recipe["beta1"], recipe["beta2"]
+        self.betas = recipe["beta1"], USUAL_BETAS[1]
         parted = []
         for group in groups:
-            slower = {weight for weight in group.backbone if weight.dim() > 1}
-            others = [weight for weight in group.parameters if weight not in slower]
-            matrices = [weight for weight in group.parameters if weight in slower]
-            parted.append(Group(others, group.rate, group.decays))
-            parted.append(Group(matrices, group.rate * recipe["backbone_rate"], group.decays))
+            others = {*group.parameters} - group.word_tables - group.backbone_matrices
+            for kind, rate in (
+                (group.word_tables, recipe["embedding_rate"]),
+                (group.backbone_matrices, recipe["backbone_rate"]),
+                (others, 1),
+            ):
+                if weights := [weight for weight in group.parameters if weight in kind]:
+                    parted.append(Group(weights, group.rate * rate, group.decays))
         super().__init__(recipe, parted, length)
 
 

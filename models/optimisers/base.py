@@ -18,7 +18,9 @@ class Group(NamedTuple):
     parameters: list[Tensor]
     rate: float = 1.0
     decays: bool = False  # whether weight decay applies
-    backbone: frozenset[Tensor] = frozenset()  # those of the parameters that are the backbone's
+    # AdamW gives each of these two kinds among the parameters a rate of its own.
+    word_tables: frozenset[Tensor] = frozenset()  # which have a row for each word
+    backbone_matrices: frozenset[Tensor] = frozenset()
 
 
 class RunLength(NamedTuple):

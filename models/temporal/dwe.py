@@ -73,7 +73,8 @@ class DiffusingWords(Filtering):
         self.links = Links(kl_scales(data.train, timesteps, words, recipe["tokens_per_step"]))
 
     def groups(self) -> list[Group]:
-        return [Group([self.shared]), Group([self.offsets, self.log_variances], self.offset_rate)]
+        shared = Group([self.shared], word_tables=frozenset([self.shared]))
+        return [shared, Group([self.offsets, self.log_variances], self.offset_rate)]
 
     def forward(self, batch: Batch, embedding: Tensor) -> Conditioned:
         if not self.training:

@@ -45,7 +45,7 @@ def compose(spec: ModelSpec, chosen: Recipe) -> ModelSpec:
     wanted = {slot: _tidy(chosen[slot]) for slot in CHOICES if slot in chosen}
     if isinstance(spec, Composed):
         return _composed(spec, spec.base, spec.choices | wanted, spec.published)
-    return _composed(spec, spec, _parts_of(spec) | wanted, None)
+    return _composed(spec, spec, parts_of(spec) | wanted, None)
 
 
 def published_system(name: str, system: Published) -> ModelSpec:
@@ -66,7 +66,8 @@ def _built_in(spec: ModelSpec) -> str | None:
     return next((name for name, other in CONDITIONINGS.items() if type(other) is type(spec)), None)
 
 
-def _parts_of(spec: ModelSpec) -> dict[str, str]:
+def parts_of(spec: ModelSpec) -> dict[str, str]:
+    """Name the parts that a model's class gives it."""
     if conditioning := _built_in(spec):
         return USUAL | {"conditioning": conditioning}
     own = (slot for slot in CHOICES if getattr(type(spec), slot) is not getattr(ModelSpec, slot))
@@ -77,7 +78,7 @@ def _composed(
     named: ModelSpec, base: ModelSpec, choices: dict[str, str], published: Published | None
 ) -> ModelSpec:
     for slot, choice in choices.items():
-        if choice not in CHOICES[slot] and choice != _parts_of(base)[slot]:
+        if choice not in CHOICES[slot] and choice != parts_of(base)[slot]:
             names = ", ".join(CHOICES[slot])
             raise InputError(f"There is no {slot} {choice!r}. Choose from: {names}.")
     if _built_in(base):  # all that sets a built-in model apart is its conditioning
@@ -99,7 +100,7 @@ class Composed(ModelSpec):
     ) -> None:
         vars(self).update(vars(base))
         self.base, self.choices, self.published = base, choices, published
-        is_kept = choices["conditioning"] == _parts_of(base)["conditioning"]
+        is_kept = choices["conditioning"] == parts_of(base)["conditioning"]
         self._time = time = base if is_kept else CONDITIONINGS[choices["conditioning"]]
         self._parts: dict[str, Part] = {
             slot: parts[choices[slot]] for slot, parts in PARTS.items() if choices[slot] != OWN

@@ -87,7 +87,8 @@ def _transformer_recipe(recipe: Recipe) -> Recipe:
 
 
 def _adamw_recipe(recipe: Recipe) -> Recipe:
-    return {"learning_rate": rounded(recipe["learning_rate"] * 2)}
+    """Turn Adam's weight decay into one at which a word's vector forgets in about an epoch."""
+    return {"weight_decay": rounded(recipe["weight_decay"] * 2000)}
 
 
 def _tied(recipe: Recipe, counts: Tensor) -> SoftmaxHead:
@@ -162,10 +163,9 @@ OPTIMISERS = {
     "adamw": Part(
         AdamW,
         {
-            "weight_decay": Setting(0.2, WEIGHT),
-            "backbone_rate": Setting(0.3, POSITIVE),
-            "beta1": Setting(0.8, DROPOUT),
-            "beta2": Setting(0.99, DROPOUT),
+            "embedding_rate": Setting(3.0, POSITIVE),
+            "backbone_rate": Setting(0.25, POSITIVE),
+            "beta1": Setting(0.5, DROPOUT),
         },
         adjusted=_adamw_recipe,
         sparse=True,

@@ -29,16 +29,13 @@ class Published:
     small: Mapping[str, Any] = field(default_factory=dict)  # where the parts' defaults will not do
 
     @property
-    def trains_by_sgd(self) -> bool:
-        return self.choices.get("optimiser") in ("sgd", "nt-asgd")
+    def optimiser(self) -> str:
+        return self.choices.get("optimiser", "adam")
 
-    def may_take_adam(self, given: Iterable[str]) -> bool:
-        """Say whether Adam can stand in for the paper's SGD, if the user has given these keys."""
-        if not self.trains_by_sgd:
-            return False
-        settings = OPTIMISERS[self.choices["optimiser"]].settings
-        meant_for_sgd = {"optimiser", *settings} - {"weight_decay", "decay_share", "clip"}
-        return meant_for_sgd.isdisjoint(given)
+    def is_optimiser_meant(self, given: Iterable[str]) -> bool:
+        """Say whether a key that the user has given is meant for the paper's optimiser."""
+        own = {"learning_rate", *OPTIMISERS[self.optimiser].settings}
+        return not own.difference(["weight_decay", "decay_share", "clip"]).isdisjoint(given)
 
     def scaled(self, recipe: Mapping[str, Any], scale: Scale, data: Dataset) -> dict[str, Any]:
         """Move the parts' defaults in `recipe` to the paper's values at the paper budget. Below it,

@@ -41,6 +41,12 @@ class Part(StrEnum):
 class Records(StrEnum):
     reddit = "reddit"
     papers = "papers"
+    reddit_adamw = "reddit-adamw"
+
+
+class Optimiser(StrEnum):
+    adam = "adam"
+    adamw = "adamw"
 
 
 RecordsOption = Annotated[
@@ -146,11 +152,12 @@ def record(
     corpora: Annotated[list[str], typer.Argument(help="Each as NAME=FILE.")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="Gets a file NAME.csv for each.")],
     runs: Annotated[int, typer.Option(min=1, max=2_000, help="Of each model and corpus.")] = 180,
+    optimiser: Annotated[Optimiser, typer.Option(help="Of every run.")] = Optimiser.adamw,
 ) -> None:
     """Record real runs for the yardstick: those that the files do not hold yet."""
     from study.bench.yardstick.record import record_runs
 
-    record_runs(corpora, runs, out)
+    record_runs(corpora, optimiser, runs, out)
 
 
 @app.command()

@@ -11,6 +11,7 @@ BUDGETS: dict[str, dict[str, Any]] = {
         "seeds": 2,
         "corpus": BUDGET_LIMITS["smoke"],
         "network": {"units": 16, "layers": 1, "tokens_per_step": 512, "epochs": 2},
+        "optimiser": "adamw",
         "search": {"lag": 1},
     },
     "quick": {
@@ -19,18 +20,21 @@ BUDGETS: dict[str, dict[str, Any]] = {
         "corpus": BUDGET_LIMITS["quick"],
         "network": {"units": 48, "layers": 1, "tokens_per_step": 1024, "epochs": 2},
         "softmax": "adaptive",
+        "optimiser": "adamw",
         "search": {"lag": 1},
     },
     "standard": {
         "trials": 20,
         "seeds": 5,
         "network": {"units": 128, "layers": 2, "tokens_per_step": 640, "epochs": 20},
+        "optimiser": "adamw",
         "search": {"lag": 2},
     },
     "paper": {
         "trials": 40,
         "seeds": 5,
         "network": {"units": 400, "layers": 2, "tokens_per_step": 640, "steps": 47_500},
+        "optimiser": "adam",
         "search": {"lag": 8},
     },
 }

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from corpora.config import read_config, tidy_key, tidy_keys
-from study.store.migrate import without_rule_versions
+from study.store.migrate import migrate_repeat_file
 
 Tables = dict[str, Any]  # a configuration, or a part of one, that has not been checked yet
 
@@ -14,7 +14,7 @@ _BY_MODEL = ("recipe", "space")
 
 def read_config_file(path: Path) -> Tables:
     """Read a configuration file, or say what is wrong with it."""
-    return without_rule_versions(_tidy(read_config(path)))
+    return migrate_repeat_file(_tidy(read_config(path)))
 
 
 def tidy_name(name: str) -> str:

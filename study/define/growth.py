@@ -33,7 +33,7 @@ from study.store.folder import read_dataset, read_description, run_folders
 from study.store.ids import EVERY_MODEL
 from study.store.writer import data_files
 
-_FIXED = ("time_limit", "budget", "seed", "network", "search", "softmax")
+_FIXED = ("time_limit", "budget", "seed", "network", "search", "softmax", "optimiser")
 # These options say where the documents are and how they are written down, not which they are.
 _FORM = (
     *("corpus", "data", "encoding", "date_order", "text_column", "time_column", "label_column"),

@@ -102,7 +102,7 @@ def _search_with(
     if any(key in ranges or chosen.get(key) for key in _LENGTHS):
         chosen |= dict.fromkeys(_LENGTHS - {*fixed, *ranges}, 0)
     scale = Scale(**config.network.model_dump())
-    recipe, declared = configure(find_model(base), scale, data, chosen, ranges)
+    recipe, declared = configure(find_model(base), scale, data, chosen, ranges, config.optimiser)
     recipe |= {key: value_like(recipe[key], *fixed[key]) for key in fixed if key in recipe}
 
     space: Space = {key: as_searched(bounds) for key, bounds in declared.items()}

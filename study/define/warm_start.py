@@ -15,7 +15,8 @@ from study.store.ids import NGRAM, STALENESS, TFIDF, SearchId
 
 _IN_TIME_ORDER = ("prediction", STALENESS)
 _OF_THE_OLD_TIMELINE = ("train_until", "rewind", "seed")
-_SIZES = ("budget", "trials", "seeds", "network", "softmax")
+_SIZES = ("budget", "trials", "seeds", "network", "softmax", "optimiser")
+_OF_ONE_OPTIMISER = ("learning_rate", "weight_decay")  # their values mean nothing to another
 
 
 def inherited(earlier: Study, given: Mapping[str, Any]) -> Tables:
@@ -40,6 +41,8 @@ def started_from(earlier: Study, draft: Draft) -> Draft:
         is_new = draft.stored is None or search_id not in draft.stored.searches
         if is_new and (won := _winning_values(earlier, search_id)):
             _check_order(earlier, draft, search_id.setting)
+            if won.get("optimiser", "adam") != search.recipe.get("optimiser", "adam"):
+                won = {k: value for k, value in won.items() if k not in _OF_ONE_OPTIMISER}
             start = {k: won[k] for k, b in search.space.items() if k in won and _fits(b, won[k])}
             searches[search_id] = search.replace(start=start)
     # A study of the floors alone has its configuration to hand on, if no winner.

@@ -112,6 +112,7 @@ class Config(Table):
     seed: int = Field(default=0, ge=0, lt=2**32)  # from which every other seed is derived
     probes: bool | None = None  # by default, on running text only
     softmax: Literal["tied", "adaptive"] = "tied"  # of the models that bring no output layer
+    optimiser: Literal["adam", "adamw"] = "adam"  # of the models that bring none
     corpus: CorpusOptions
     network: Network
     search: SearchOptions

@@ -29,11 +29,13 @@ def migrate(kind: str, stored: Stored, version: int) -> Stored:
 
 
 def _definition_from_1(stored: Stored) -> Stored:
-    """Format 1 named the rules that a study began with, and not the keys that its user gave."""
+    """Format 1 named the rules that a study began with, and not the keys that its user gave.
+    Its models shared Adam, as a model that joins them must."""
     config = stored["config"]
     config = config | {
         "corpus": _without(config["corpus"], "reader_version"),
         "search": _without(config["search"], "version"),
+        "optimiser": "adam",
     }
     return stored | {"config": config, "chosen": _chosen_in_1(config)}
 
@@ -84,12 +86,13 @@ def _model_from_1(stored: Stored) -> Stored:
     }
 
 
-def without_rule_versions(config: Stored) -> Stored:
+def migrate_repeat_file(config: Stored) -> Stored:
     """Open the `repeat.toml` of a format 1 study, which names today's rules as version 2."""
     config = dict(config)
     for table, key in (("corpus", "reader_version"), ("search", "version")):
         if isinstance(config.get(table), dict) and config[table].get(key) == 2:
             config[table] = _without(config[table], key)
+            config.setdefault("optimiser", "adam")
     return config
 
 

@@ -11,7 +11,7 @@ from analysis.rendering.output import report_files
 from analysis.results import Results
 from analysis.results.discovery import analyse
 from analysis.sections import fill_sections
-from analysis.sections.common.names import PUBLISHED_WITH_SGD
+from analysis.sections.common.names import PUBLISHED_OPTIMISERS
 from analysis.sections.methods import methods
 from analysis.sections.probes import context_rises, fit_decay
 from analysis.sections.running_text import PUBLISHED_PTB, static_table
@@ -61,13 +61,14 @@ def test_every_published_figure_belongs_to_a_model():
     assert {ModelName(model).parent for model in PUBLISHED_PTB} <= set(MODELS)
 
 
-def test_the_methods_say_when_adam_replaced_a_published_sgd(study, running_text, tmp_path):
-    assert set(PUBLISHED_WITH_SGD) == {name for name in SYSTEMS if SYSTEMS[name].trains_by_sgd}
-    assert "Adam" not in methods(study)
+def test_the_methods_say_which_published_optimiser_was_replaced(study, running_text, tmp_path):
+    assert {name: system.optimiser for name, system in SYSTEMS.items()} == PUBLISHED_OPTIMISERS
+    assert "published optimiser" not in methods(study)
     given = {"models": "awd-lstm, rmn", "recipe": {"rmn": {"optimiser": "sgd"}}}
     short = {"trials": 0, "seeds": 1, "probes": False, "network": {"steps": 1}}
     text = methods(Results(run_here(running_text, tmp_path, **given, **short), "awd-lstm"))
-    assert "For AWD-LSTM, Adam took the place of the published SGD." in text
+    assert "We optimised AWD-LSTM with AdamW. We optimised RMN with SGD." in text
+    assert "For AWD-LSTM that is not the published optimiser." in text
 
 
 def test_the_page_has_the_probes_and_says_nothing_of_time(study):

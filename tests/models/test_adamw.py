@@ -15,22 +15,23 @@ DATA = conformance._random_data()
 STEPS = 6
 
 
-def test_adamw_is_torchs_with_a_lower_rate_for_the_lstms_matrices():
+def test_adamw_is_torchs_with_a_rate_for_the_words_and_one_for_the_lstms_matrices():
     spec = find_model("lstm", {"optimiser": "adamw", "head": "untied"})
-    chosen = {"learning_rate": 0.1, "backbone_rate": 0.25, "weight_decay": 0.5, "decay_share": 1.0}
-    recipe = spec.recipe(TINY, DATA) | chosen | {"beta1": 0.7, "beta2": 0.9}
+    chosen = {"learning_rate": 0.1, "embedding_rate": 2.0, "backbone_rate": 0.25, "beta1": 0.7}
+    recipe = spec.recipe(TINY, DATA) | chosen | {"weight_decay": 0.5, "decay_share": 1.0}
     model = spec.build(recipe, DATA)
     ours, twin = spec.optimiser(recipe, model.groups(), RunLength(STEPS, 3)), copy.deepcopy(model)
     layers = twin.backbone.layers
     groups = [
-        {"params": [twin.embedding, twin.head.weight]},
+        {"params": [twin.embedding, twin.head.weight], "lr": 0.2},
+        {"params": [twin.head.bias], "lr": 0.2, "weight_decay": 0},
         {
             "params": [w for one in layers for w in (one.input_weight, one.hidden_weight)],
             "lr": 0.025,
         },
-        {"params": [twin.head.bias, *(one.bias for one in layers)], "weight_decay": 0},
+        {"params": [one.bias for one in layers], "weight_decay": 0},
     ]
-    theirs = torch.optim.AdamW(groups, 0.1, (0.7, 0.9), weight_decay=0.5)
+    theirs = torch.optim.AdamW(groups, 0.1, (0.7, 0.999), weight_decay=0.5)
     schedule = torch.optim.lr_scheduler.LinearLR(theirs, 1, 0, STEPS)
     batches = shuffled_batches(DATA.train, 64, 0, CPU)
     for done in range(STEPS):

@@ -84,7 +84,9 @@ def test_a_part_brings_its_own_defaults_and_searched_keys():
         (999, {}, ["learning_rate"], "nt-asgd"),
     ],
 )
-def test_a_short_run_takes_adam_unless_sgd_is_asked_for(steps, chosen, searched, optimiser):
+def test_a_short_run_takes_the_studys_optimiser_unless_sgd_is_asked_for(
+    steps, chosen, searched, optimiser
+):
     scale = Scale(48, 1, 256, steps=steps)
     recipe, space = configure(MODELS["awd-lstm"], scale, DATED, chosen, searched)
     plain, plain_space = configure(MODELS["lstm"], scale, DATED, {})

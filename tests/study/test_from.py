@@ -58,6 +58,14 @@ def test_another_budget_replaces_the_earlier_sizes(earlier):
     assert config.models == ["lstm", "drlm"]
 
 
+def test_a_winners_weight_decay_is_not_handed_to_another_optimiser(earlier, tmp_path):
+    def handed_on(**given):
+        definition = start(earlier, tmp_path, **given).draft().definition
+        return set(definition.search("prediction", "drlm").start)
+
+    assert handed_on() - handed_on(optimiser="adam") == {"learning_rate", "weight_decay"}
+
+
 def test_another_seed_is_refused_where_it_would_move_validation_text_into_the_test(
     planted_file, tmp_path
 ):

@@ -7,6 +7,8 @@ import pytest
 from corpora.errors import InputError
 from corpora.loading import read_corpus
 from corpora.options import CorpusOptions
+from models.lstm import LSTM
+from models.optimisers.base import Optimiser
 from study.define.budgets import BUDGETS, quick_training
 from study.define.configuration import overlay
 from study.plan.study import Study
@@ -89,6 +91,33 @@ def test_a_small_corpus_resumes_with_the_training_that_it_got(planted_file, tmp_
 )
 def test_the_adaptive_softmax_replaces_no_other(planted_file, tmp_path, given, expected):
     assert heads(quick(planted_file, tmp_path, **given)) == expected
+
+
+class WithSGD(LSTM):
+    def optimiser(self, recipe, groups, length):
+        return Optimiser(recipe, groups, length)
+
+
+class Plain(LSTM):
+    pass
+
+
+@pytest.mark.parametrize(
+    ("given", "expected"),
+    [
+        ({"models": f"dwe,transformer,{__name__}:Plain"}, ["adamw"] * 3),
+        ({"models": "lstm,awd-lstm,melis,ngram-rnn"}, ["adamw"] * 4),
+        ({"models": "lstm,melis,mos", "network": {"steps": 1000}}, ["adamw", "rmsprop", "nt-asgd"]),
+        ({"models": "lstm,mos", "optimiser": "adam"}, [None, "adam"]),
+        ({"models": "lstm,dt", "recipe": {"dt": {"optimiser": "sgd"}}}, ["adamw", "sgd"]),
+        ({"models": f"{__name__}:WithSGD"}, [None]),
+        ({"models": "lstm,drlm", "budget": "paper"}, [None, None]),
+    ],
+)
+def test_models_share_an_optimiser_unless_they_bring_one(planted_file, tmp_path, given, expected):
+    asked = request(planted_file, tmp_path, **{"budget": "quick", **given}, settings="modeling")
+    searches = asked.draft().definition.network_searches.values()
+    assert [search.recipe.get("optimiser") for search in searches] == expected
 
 
 def test_it_runs_with_skip_grams_and_an_added_model_keeps_its_head(planted_file, tmp_path):

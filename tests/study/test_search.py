@@ -107,8 +107,8 @@ def test_the_default_ranges_are_wide_and_move_every_free_dropout(planted_file):
     params = propose(RULES, search, 0, [])
     assert trial_recipe(search, params) == search.recipe
     stronger = trial_recipe(search, params | {"dropout_strength": params["dropout_strength"] + 0.5})
-    added = {key: stronger[key] - value for key, value in search.recipe.items()}
-    assert {key: value for key, value in added.items() if value} == pytest.approx(
+    added = {key: stronger[key] - old for key, old in search.recipe.items() if stronger[key] != old}
+    assert added == pytest.approx(
         {"input_dropout": 0.2, "weight_dropout": 0.1, "output_dropout": 0.25}
     )
 

@@ -59,7 +59,8 @@ def test_its_recipes_still_train_and_it_can_grow(stored):
     Path("planted.csv").unlink()
     grown = run_here(None, stored.path, trials=3, models="drlm,lstm-time")
     assert len(grown.trials("modeling", "drlm")) == 3
-    assert grown.results("finals", "modeling", "lstm-time")
+    added, *_ = grown.results("finals", "modeling", "lstm-time")
+    assert "optimiser" not in added.record["recipe"]  # so it has Adam, as its rivals had
     assert all(grown.finished[run.id] == run for run in stored.runs)
     assert grown.searches.items() >= stored.searches.items()
 
@@ -110,7 +111,11 @@ def test_an_unfinished_study_of_each_kind_finishes_alike_without_its_corpus(
 def test_the_file_that_repeats_a_sized_study_of_format_1_still_does(tmp_path):
     path = tmp_path / "repeat.toml"
     path.write_text('[corpus]\ncorpus = "sotu"\nreader_version = 2\n[search]\nlag = 1\nversion = 2')
-    assert read_config_file(path) == {"corpus": {"corpus": "sotu"}, "search": {"lag": 1}}
+    assert read_config_file(path) == {
+        "corpus": {"corpus": "sotu"},
+        "search": {"lag": 1},
+        "optimiser": "adam",
+    }
 
 
 def test_a_saved_model_scores_as_it_did_and_goes_on_learning(tmp_path):

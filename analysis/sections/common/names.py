@@ -50,17 +50,21 @@ _MODELS = {
     "ngram-rnn": "an LSTM that predicts from its last few outputs",
     "attentive": "an LSTM that attends to its earlier outputs",
 }
-PUBLISHED_WITH_SGD = (
-    "zaremba-medium",
-    "zaremba-large",
-    "variational",
-    "awd-lstm",
-    "mos",
-    "rit",
-    "rmn",
-    "lstmn",
-    "attentive",
-)
+OPTIMISERS = {
+    "adam": "Adam",
+    "adamw": "AdamW",
+    "averaged-adam": "AdamW with averaged weights",
+    "rmsprop": "RMSProp",
+    "sgd": "SGD",
+    "nt-asgd": "NT-ASGD",
+}
+PUBLISHED_OPTIMISERS = {
+    **dict.fromkeys(("zaremba-medium", "zaremba-large", "variational"), "sgd"),
+    **dict.fromkeys(("rmn", "lstmn", "attentive"), "sgd"),
+    **dict.fromkeys(("awd-lstm", "mos", "rit"), "nt-asgd"),
+    "melis": "rmsprop",
+    "ngram-rnn": "adam",
+}
 # What a Transformer or a pretrained model does with time, by its conditioning
 _CONDITIONINGS = {
     "none": "ignores dates",

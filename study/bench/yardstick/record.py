@@ -17,9 +17,11 @@ import torch
 from corpora.dataset import Dataset, Documents
 from corpora.loading import load_corpus
 from corpora.options import CorpusOptions
+from models.hardware import keep_freed_memory
 from models.recipe import PUBLISHED_DROPOUTS, Scale
 from models.registry import find_model
 from models.scoring import score
+from models.toolbox.parts import OPTIMISERS
 from models.training import Diverged, Training
 from study.bench.yardstick.design import CHECKS, FOLDS, MODELS, design
 
@@ -43,12 +45,13 @@ def small_dataset(path: str) -> Dataset:
     return replace(data, **splits)
 
 
-def record_run(model: str, number: int, data: Dataset) -> dict[str, Any]:
+def record_run(model: str, optimiser: str, number: int, data: Dataset) -> dict[str, Any]:
     """Train one run and return its line. The losses that a diverged run never reached are NaN."""
     part, seed, values = design(number)
-    spec = find_model(model)
+    spec = find_model(model, {"optimiser": optimiser})
     recipe = spec.recipe(SCALE, data)
     recipe |= {key: value for key, value in values.items() if key in recipe}
+    recipe |= OPTIMISERS[optimiser].adjusted(recipe)  # the design gives Adam's values
     recipe |= {key: rate * values["dropout"] for key, rate in PUBLISHED_DROPOUTS.items()}
     start = time.process_time()
     training = Training(spec, recipe, data.without_test(), seed, torch.device("cpu"))
@@ -85,9 +88,10 @@ def _append(path: Path, row: dict[str, Any]) -> None:
         writer.writerow(row)
 
 
-def record_runs(corpora: list[str], runs: int, out: Path) -> None:
+def record_runs(corpora: list[str], optimiser: str, runs: int, out: Path) -> None:
     """Record the runs of each `NAME=FILE` that OUT/NAME.csv does not hold yet, without Ray."""
     torch.set_num_threads(1)
+    keep_freed_memory()
     out.mkdir(parents=True, exist_ok=True)
     named = (corpus.partition("=") for corpus in corpora)
     datasets = {out / f"{name}.csv": small_dataset(file) for name, _, file in named}
@@ -96,4 +100,4 @@ def record_runs(corpora: list[str], runs: int, out: Path) -> None:
         for path, data in datasets.items():
             for model in MODELS:
                 if (model, number) not in done[path]:
-                    _append(path, record_run(model, number, data))
+                    _append(path, record_run(model, optimiser, number, data))
