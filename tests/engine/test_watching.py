@@ -48,6 +48,9 @@ learning_rate = 1e20
 low = 1e-7
 high = 0.02
 log = true
+[space."mine:Plain".learning_rate]  # so narrow that its last trial lasts until it is held
+low = 0.033
+high = 0.035
 [resources]
 workers = 2
 checkpoint_seconds = 1
@@ -237,7 +240,7 @@ def watch(seen, place, driver):
             ]
             return len(held) == len(note.runs) == 2 and note.seconds_left
 
-        wait_for(is_held, pattern, seconds=600)
+        wait_for(is_held, pattern, seconds=240)
 
     wait_until_held(FIRST)
     seen.url = url = re.search(r"Ray dashboard: (\S+)", log.read_text())[1]
