@@ -12,11 +12,12 @@ import socket
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import chdir, contextmanager, suppress
+from contextlib import chdir, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import psutil
 
@@ -180,6 +181,20 @@ def _environment(variables: dict[str, str]) -> Iterator[None]:
 
 
 @contextmanager
+def _free_agent_port() -> Iterator[None]:
+    """Let the dashboard's agent take any free port, for which `ray.init` has no option.
+
+    A second Ray on the machine would find the usual port taken. It would then start some seconds
+    late, and its dashboard would show no logs.
+    """
+    from ray._private import parameter
+
+    on_any_port = partial(parameter.RayParams, dashboard_agent_listen_port=0)
+    with patch.object(parameter, "RayParams", on_any_port):
+        yield
+
+
+@contextmanager
 def connect(
     address: str | None, dashboard: bool, packages: Sequence[Path] = ()
 ) -> Iterator[Connection]:
@@ -208,6 +223,7 @@ def connect(
                 tempfile.TemporaryDirectory() as empty,
                 chdir(empty if address else root),
                 _environment(private),
+                nullcontext() if address else _free_agent_port(),
             ):
                 context = ray.init(address or "local", **options)
         except Exception as error:  # Ray has no one error for a start that fails

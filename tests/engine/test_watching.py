@@ -291,7 +291,9 @@ def watched(planted_file, tmp_path_factory):
         watch(seen, place, driver)
         seen.answer_without_token = fetch(f"{seen.url}/api/v0/tasks")[0]
         family = [psutil.Process(driver.pid), *psutil.Process(driver.pid).children(recursive=True)]
-        seen.ends = [e for p in family for c in p.net_connections() for e in (c.laddr, c.raddr)]
+        connections = [one for process in family for one in process.net_connections()]
+        seen.ends = [end for one in connections for end in (one.laddr, one.raddr)]
+        seen.listening = [one.laddr for one in connections if one.status == psutil.CONN_LISTEN]
         with pytest.raises(FolderError, match=r"another study\.tune is"), FolderWriter(study):
             pass
         driver.send_signal(signal.SIGINT)
@@ -352,6 +354,11 @@ def test_the_study_is_private(watched):
     assert Path(re.search(r"cat (\S+)", watched.printed)[1]).stat().st_mode & 0o077 == 0
     assert len(watched.ends) > 20
     assert all(is_loopback(end) for end in watched.ends if end)
+
+
+def test_the_study_needs_no_port_that_another_ray_on_the_machine_holds(watched):
+    usual_agent_port = 52365
+    assert usual_agent_port not in {end.port for end in watched.listening}
 
 
 def test_ctrl_c_leaves_a_page_and_a_status_that_say_how_to_go_on(watched):
