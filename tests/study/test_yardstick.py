@@ -17,6 +17,14 @@ def test_the_surface_predicts_runs_that_it_has_not_seen():
     assert error < 0.03
 
 
+@pytest.mark.parametrize("model", ["lstm", "drlm"])
+def test_a_surfaces_best_lies_beside_the_best_recorded_runs(model):
+    """With AdamW, the fit also has a valley at almost no weight decay, where real runs are poor."""
+    leaders = recorded_runs("reddit-adamw", model).nsmallest(5, f"valid{FINAL}")["weight_decay"]
+    best = surface("reddit-adamw", model).best_values["weight_decay"]
+    assert leaders.min() / 2 < best < leaders.max() * 2
+
+
 def test_replayed_seeds_differ_as_recorded_seeds_do():
     truth = surface("reddit", "lstm")
     draws = truth.draw(truth.best_values, np.random.default_rng(0), 500)[:, FINAL]

@@ -12,7 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import ConstantKernel, Matern, WhiteKernel
 
-from study.bench.yardstick.design import CHECKS, FOLDS, KEYS, MODELS, RECORDS, WIDE, Line
+from study.bench.yardstick.design import CHECKS, FOLDS, KEYS, MODELS, NEAR, RECORDS, WIDE, Line
 from study.search.space import Floats
 
 FINAL = CHECKS - 1  # the output that is a run's validation loss
@@ -85,11 +85,13 @@ class Surface:
 
     @cached_property
     def best_values(self) -> dict[str, float]:
-        """Give the hyperparameters with the lowest expected validation loss."""
+        """Give the hyperparameters with the lowest expected validation loss, within the region
+        of many runs. Elsewhere the fit can have a valley that real runs do not show."""
+        low, high = coordinates(np.array(NEAR))[:, : len(self.keys)]
         spread = qmc.Sobol(len(self.keys), rng=0).random_base2(11)
         point = np.full(len(self.keys), 0.5)
         for width in (1, 0.5, 0.2, 0.05):
-            points = (point + width * (spread - 0.5)).clip(0, 1)
+            points = (point + width * (spread - 0.5)).clip(low, high)
             point = points[self._warped(points)[:, FINAL].argmin()]
         scaled = _LOW + (_HIGH - _LOW) * np.resize(point, len(KEYS))
         return dict(
