@@ -9,6 +9,6 @@ ROOT = Path(__file__).parents[1]
 def test_the_page_holds_the_tables_that_the_files_give():
     regenerated = runpy.run_path(str(ROOT / "configs" / "findings" / "tables.py"))["regenerated"]
     page = (ROOT / "docs" / "findings.md").read_text("utf-8")
-    edited = page.replace("| DistilGPT2", "| BERT")
+    edited = page.replace("| DWE against", "| DWA against")
     assert edited != page
     assert regenerated(edited) == page

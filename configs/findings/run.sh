@@ -1,26 +1,20 @@
 #!/usr/bin/env bash
-# Repeats the studies of docs/findings.md. Run it in a folder that holds the three corpora.
+# Repeats the studies of docs/findings.md, and replaces the files that its tables are made from.
+# Run it in a folder that holds the three corpora.
 set -euo pipefail
 configs=$(dirname "$0")
 
-run() { driftstudy tune --config "$configs/$1.toml" --corpus "$2" --data "$3.jsonl.gz" "${@:4}"; }
-fewer=(--trials 12 --seeds 3)
-run time s2 papers --out studies/findings/papers-time --until recursive
-run time nyt news --out studies/findings/news-time "${fewer[@]}" --until recursive
-run time-reddit reddit reddit --out studies/findings/reddit-time "${fewer[@]}" --until recursive
-run time-placebo s2 papers --out studies/findings/papers-placebo "${fewer[@]}" --until finals
-run time-placebo nyt news --out studies/findings/news-placebo "${fewer[@]}" --until finals
-run time-reddit-placebo reddit reddit --out studies/findings/reddit-placebo "${fewer[@]}" --until finals
-run words s2 papers --out studies/findings/papers-rivals --models lstm,drlm,forecast,drlm-id
-run words s2 papers --out studies/findings/papers-rivals --models dt,dwe
-run words s2 papers --out studies/findings/papers-rivals --models lstm-recent,lstm-time,drlm-norm
-run words nyt news --out studies/findings/news-rivals --models lstm,forecast,lstm-recent,lstm-time,dt,dwe
-run words nyt news --out studies/findings/news-rivals --models drlm,drlm-id
-run words reddit reddit --out studies/findings/reddit-rivals --models lstm,dt,dwe
-run words reddit reddit --out studies/findings/reddit-rivals --models lstm-recent,lstm-time
-run backbones s2 papers --out studies/findings/papers-backbones --until finals
-run backbones nyt news --out studies/findings/news-backbones --until finals
-run transformer s2 papers --out studies/findings/papers-transformer --until finals
-driftstudy tune --corpus s2 --data papers.jsonl.gz --models lstm,drlm --settings prediction \
-    --time-limit 1h --out studies/findings/papers-1h
-driftstudy report studies/findings --out studies/findings-report
+# The arguments are a configuration, a built-in corpus, our file for it, and the report's tables.
+run() {
+    local study=studies/findings/$3-$1 kept=$configs/../../docs/findings/$3-$1
+    driftstudy tune --config "$configs/$1.toml" --corpus "$2" --data "$3.jsonl.gz" --out "$study"
+    driftstudy report "$study"
+    mkdir -p "$kept"
+    for table in "${@:4}"; do cp "$study/report/$table.csv" "$kept"; done
+}
+
+for corpus in s2:papers nyt:news reddit:reddit; do
+    run time "${corpus%:*}" "${corpus#*:}" results tables/comparisons-prediction-perplexity
+    run staleness "${corpus%:*}" "${corpus#*:}" tables/staleness-by-age tables/staleness-classifier
+done
+run policies s2 papers tables/update-policies

@@ -2,29 +2,20 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from functools import partial
 from pathlib import Path
 
 import pandas as pd
 from tabulate import tabulate
 
-from analysis.statistics.inference import ALPHA
-
 DOCS = Path(__file__).parents[2] / "docs"
 CORPORA = {"papers": "Paper titles", "news": "News", "reddit": "Reddit"}
-STUDIES = {f"{corpus}-time": title for corpus, title in CORPORA.items()}
-MODELS_OF_TIME = ("DRLM-Id", "DRLM", "Forecast")
-ALL_WORDS, KNOWN_WORDS = "micro_ppl", "micro_ppl_known"
 MARKS = {"better": r"\*", "worse": "†"}
-NETWORKS = {
-    "LSTM": ("drlm", "lstm"),
-    "Transformer": ("transformer-drlm", "transformer"),
-    "DistilGPT2 ‡": ("pretrained-drlm", "pretrained"),
-}
+# Reddit's periods are quarters.
+AGES = {"one year": ["1 year", "4 quarters"], "two years": ["2 years", "8 quarters"]}
 
 
-def _read(study: str, file: str, **options: object) -> pd.DataFrame:
-    return pd.read_csv(DOCS / "findings" / study / f"{file}.csv", **options)
+def _read(study: str, table: str) -> pd.DataFrame:
+    return pd.read_csv(DOCS / "findings" / study / f"{table}.csv", dtype=str)
 
 
 def _markdown(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
@@ -33,79 +24,70 @@ def _markdown(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return tabulate(signed, headers, "pipe", disable_numparse=True, colalign=alignment)
 
 
-def _level(study: str, model: str, metric: str = ALL_WORDS) -> float:
-    return _read(study, "results").set_index(["metric", "model"])["mean"][metric, model]
+def _perplexity(corpus: str, model: str) -> float:
+    means = _read(f"{corpus}-time", "results").set_index(["metric", "model"])["mean"]
+    return float(means["micro_ppl", model.lower()])
 
 
-def _gap(study: str, model: str, baseline: str, metric: str = ALL_WORDS) -> str:
-    """Give a gap in percent of the baseline's perplexity, or nothing if the study lacks it."""
-    gaps = _read(study, "comparisons").set_index(["metric", "model", "baseline"])
-    if (key := (metric, model.lower(), baseline.lower())) not in gaps.index:
-        return ""
-    gap, reference = gaps.T[key], _level(study, baseline.lower(), metric)
-    value, low, high = 100 * gap[["difference", "ci_low", "ci_high"]] / reference
-    known = gaps.T[KNOWN_WORDS, *key[1:]]  # a verdict must also hold on known words alone
-    confirmed = known["p"] < ALPHA and known["difference"] * value > 0
-    mark = MARKS["better" if value < 0 else "worse"] if gap["p_holm"] < ALPHA and confirmed else ""
-    return f"{value:+z.1f}{mark} [{low:+z.1f}, {high:+z.1f}]"
+def _gap(corpus: str, model: str, baseline: str) -> str:
+    """Give a gap in percent of the baseline's perplexity, marked with the report's verdict."""
+    gaps = _read(f"{corpus}-time", "comparisons-prediction-perplexity")
+    gap = gaps.set_index(["Metric", "Model", "Against"]).T["micro", model, baseline]
+    points = [gap["Difference"], *gap["Difference 95% interval"].strip("[]").split(",")]
+    value, low, high = (100 * float(point) / _perplexity(corpus, baseline) for point in points)
+    return f"{value:+z.1f}{MARKS.get(gap['Verdict'], '')} [{low:+z.1f}, {high:+z.1f}]"
 
 
-def _against(studies: Iterable[str], model: str, baseline: str) -> list[str]:
-    return [f"{model} against {baseline}", *(_gap(study, model, baseline) for study in studies)]
-
-
-def _on_known_words(studies: Iterable[str], model: str) -> list[str]:
-    return ["… on known words", *(_gap(study, model, "lstm", KNOWN_WORDS) for study in studies)]
+def _against(model: str, baseline: str) -> list[str]:
+    return [f"{model} against {baseline}", *(_gap(corpus, model, baseline) for corpus in CORPORA)]
 
 
 def time() -> str:
-    """Tabulate the models of time against the LSTM and each other."""
-    rows = [["The LSTM's perplexity", *(f"{_level(study, 'lstm'):.1f}" for study in STUDIES)]]
-    for model in MODELS_OF_TIME:
-        rows += [_against(STUDIES, model, "LSTM"), _on_known_words(STUDIES, model)]
-    rows += [_against(STUDIES, "DRLM", "DRLM-Id"), _against(STUDIES, "Forecast", "DRLM")]
+    """Tabulate the models of time against the LSTM, and the best two against the bare date."""
+    rows = [
+        [f"{title}'s perplexity", *(f"{_perplexity(corpus, model):.1f}" for corpus in CORPORA)]
+        for title, model in {"The 5-gram": "ngram", "The LSTM": "lstm"}.items()
+    ]
+    rows += [_against(model, "LSTM") for model in ("LSTM-Time", "DT", "DWE", "DRLM", "Forecast")]
+    rows += [_against(model, "LSTM-Time") for model in ("DRLM", "Forecast")]
     return _markdown(["", *CORPORA.values()], rows)
-
-
-def placebo() -> str:
-    """Tabulate the models of time against the LSTM when the dates are shuffled."""
-    studies = [f"{corpus}-placebo" for corpus in CORPORA]
-    rows = [_against(studies, model, "LSTM") for model in MODELS_OF_TIME]
-    return _markdown(["Dates shuffled", *CORPORA.values()], rows)
 
 
 def updating() -> str:
-    """Tabulate the -F models against their parents and each other."""
-    against = partial(_against, STUDIES)
-    rows = [against("LSTM-F", "LSTM"), _on_known_words(STUDIES, "LSTM-F")]
-    rows += [against("DRLM-F", "DRLM"), against("DRLM-F", "LSTM-F")]
+    """Tabulate the -F models against their parents."""
+    rows = [_against(f"{model}-F", model) for model in ("LSTM", "DRLM", "Forecast")]
     return _markdown(["", *CORPORA.values()], rows)
 
 
-def backbones() -> str:
-    """Tabulate each network's perplexity without time, and its gap with time."""
+def _at_age(corpus: str, table: str, age: Sequence[str]) -> str:
+    """Give the first figure of a table's row for an age, with its interval."""
+    rows = _read(f"{corpus}-staleness", table).set_index("Older by")
+    return " ".join(rows[rows.index.isin(age)].iloc[0, :2])
 
-    def cells(study: str, timed: str, timeless: str) -> list[str]:
-        return [f"{_level(study, timeless):,.0f}", _gap(study, timed, timeless)]
 
+def staleness() -> str:
+    """Tabulate what the n-gram model and TF-IDF lose with age."""
+    tables = {"The 5-gram": "staleness-by-age", "TF-IDF": "staleness-classifier"}
     rows = [
-        [name, *cells("papers-backbones", *pair), *cells("news-backbones", *pair)]
-        for name, pair in NETWORKS.items()
-    ]
-    return _markdown(["", CORPORA["papers"], "with time", CORPORA["news"], "with time"], rows)
-
-
-def rivals() -> str:
-    """Tabulate the other ways to use time, without verdicts: their search's luck is unknown."""
-    rows = [
-        [f"{model} against LSTM"]
-        + [re.sub(r"[\\† ].*", "", _gap(f"{corpus}-rivals", model, "lstm")) for corpus in CORPORA]
-        for model in ("DT", "DWE", "LSTM-Time", "LSTM-Recent")
+        [f"{title} after {age}", *(_at_age(corpus, table, names) for corpus in CORPORA)]
+        for title, table in tables.items()
+        for age, names in AGES.items()
     ]
     return _markdown(["", *CORPORA.values()], rows)
 
 
-TABLES = {table.__name__: table for table in (time, placebo, updating, backbones, rivals)}
+def policies() -> str:
+    """Tabulate the LSTM's update policies on the paper titles."""
+    updates = _read("papers-policies", "update-policies").query("Model == 'LSTM' & Policy != 'never'")
+    gain = "% against never"
+    rows = [
+        [f"`{row['Policy']}`", f"{row[gain]} {row[f'{gain} 95% interval']}", row["Seconds"]]
+        for row in updates.to_dict("records")
+    ]
+    return _markdown(["Every year", "Against no update", "Seconds"], rows)
+
+
+TABLES = {table.__name__: table for table in (time, updating, staleness, policies)}
 
 
 def regenerated(page: str) -> str:
