@@ -7,7 +7,9 @@ configs=$(dirname "$0")
 # The arguments are a configuration, a built-in corpus, our file for it, and the report's tables.
 run() {
     local study=studies/findings/$3-$1 kept=$configs/../../docs/findings/$3-$1
-    driftstudy tune --config "$configs/$1.toml" --corpus "$2" --data "$3.jsonl.gz" --out "$study"
+    local stage=()
+    [[ $1 == time ]] && stage=(--until finals)
+    driftstudy tune --config "$configs/$1.toml" --corpus "$2" --data "$3.jsonl.gz" --out "$study" "${stage[@]}"
     driftstudy report "$study"
     mkdir -p "$kept"
     for table in "${@:4}"; do cp "$study/report/$table.csv" "$kept"; done

@@ -43,19 +43,13 @@ def _against(model: str, baseline: str) -> list[str]:
 
 
 def time() -> str:
-    """Tabulate the models of time against the LSTM, and the best two against the bare date."""
+    """Tabulate the models of time against the LSTM, and DRLM and Forecast against the bare date."""
     rows = [
         [f"{title}'s perplexity", *(f"{_perplexity(corpus, model):.1f}" for corpus in CORPORA)]
         for title, model in {"The 5-gram": "ngram", "The LSTM": "lstm"}.items()
     ]
     rows += [_against(model, "LSTM") for model in ("LSTM-Time", "DT", "DWE", "DRLM", "Forecast")]
     rows += [_against(model, "LSTM-Time") for model in ("DRLM", "Forecast")]
-    return _markdown(["", *CORPORA.values()], rows)
-
-
-def updating() -> str:
-    """Tabulate the -F models against their parents."""
-    rows = [_against(f"{model}-F", model) for model in ("LSTM", "DRLM", "Forecast")]
     return _markdown(["", *CORPORA.values()], rows)
 
 
@@ -78,7 +72,9 @@ def staleness() -> str:
 
 def policies() -> str:
     """Tabulate the LSTM's update policies on the paper titles."""
-    updates = _read("papers-policies", "update-policies").query("Model == 'LSTM' & Policy != 'never'")
+    updates = _read("papers-policies", "update-policies").query(
+        "Model == 'LSTM' & Policy != 'never'"
+    )
     gain = "% against never"
     rows = [
         [f"`{row['Policy']}`", f"{row[gain]} {row[f'{gain} 95% interval']}", row["Seconds"]]
@@ -87,7 +83,7 @@ def policies() -> str:
     return _markdown(["Every year", "Against no update", "Seconds"], rows)
 
 
-TABLES = {table.__name__: table for table in (time, updating, staleness, policies)}
+TABLES = {table.__name__: table for table in (time, staleness, policies)}
 
 
 def regenerated(page: str) -> str:
