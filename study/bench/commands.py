@@ -42,6 +42,7 @@ class Records(StrEnum):
     reddit = "reddit"
     papers = "papers"
     reddit_adamw = "reddit-adamw"
+    papers_adamw = "papers-adamw"
 
 
 class Optimiser(StrEnum):

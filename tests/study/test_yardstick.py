@@ -6,7 +6,7 @@ from typer.testing import CliRunner
 
 from analysis.statistics.sampling import Sample
 from study.bench.yardstick import load, searches, verdicts
-from study.bench.yardstick.surface import FINAL, held_out_fit, recorded_runs, surface
+from study.bench.yardstick.surface import FINAL, Surface, held_out_fit, recorded_runs, surface
 from study.cli.app import app
 from study.define.budgets import BUDGETS
 
@@ -19,10 +19,26 @@ def test_the_surface_predicts_runs_that_it_has_not_seen():
 
 @pytest.mark.parametrize("model", ["lstm", "drlm"])
 def test_a_surfaces_best_lies_beside_the_best_recorded_runs(model):
-    """With AdamW, the fit also has a valley at almost no weight decay, where real runs are poor."""
     leaders = recorded_runs("reddit-adamw", model).nsmallest(5, f"valid{FINAL}")["weight_decay"]
     best = surface("reddit-adamw", model).best_values["weight_decay"]
     assert leaders.min() / 2 < best < leaders.max() * 2
+
+
+@pytest.mark.parametrize("model", ["lstm", "drlm"])
+def test_a_surface_has_no_valley_at_almost_no_weight_decay(model):
+    """Real runs there end 0.08 nats behind the best."""
+    for rate in (0.012, 0.025, 0.05):
+        values = {"learning_rate": rate, "dropout": 0, "weight_decay": 3e-7}
+        assert surface("reddit-adamw", model).regret(values) > 0.04
+
+
+def test_a_run_that_went_astray_does_not_bend_the_surface():
+    runs = recorded_runs("reddit-adamw", "lstm")
+    best = runs[runs["part"] != "repeated"][f"valid{FINAL}"].idxmin()
+    values, spoilt = runs.loc[best].to_dict(), runs.copy()
+    spoilt.loc[best, runs.filter(regex="valid|test").columns] += 0.3
+    expected = surface("reddit-adamw", "lstm").expected(values)[FINAL]
+    assert Surface(spoilt).expected(values)[FINAL] == pytest.approx(expected, abs=0.015)
 
 
 def test_replayed_seeds_differ_as_recorded_seeds_do():

@@ -10,7 +10,7 @@ from scipy.spatial.distance import cdist
 from scipy.stats import qmc, spearmanr
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.gaussian_process import GaussianProcessRegressor
-from sklearn.gaussian_process.kernels import ConstantKernel, Matern, WhiteKernel
+from sklearn.gaussian_process.kernels import ConstantKernel, Kernel, Matern, WhiteKernel
 
 from study.bench.yardstick.design import CHECKS, FOLDS, KEYS, MODELS, NEAR, RECORDS, WIDE, Line
 from study.search.space import Floats
@@ -20,13 +20,26 @@ FINAL = CHECKS - 1  # the output that is a run's validation loss
 MARGIN = 0.2
 WORST = 1.5  # nats above the lowest loss; worse and diverged runs count as this
 
+# Weight decay well below this does next to nothing. On a plain log scale that flat stretch would be
+# half of the axis, and the fit would give it valleys that real runs do not have.
+SLIGHT_DECAY = 2e-5
+ASTRAY = 3  # standard deviations, from where a run counts as an outlier
+ROUNDS = 3  # of fitting, and then finding the outliers
+
 _LINEAR = np.array([key == "dropout" for key in KEYS])
-_LOW, _HIGH = np.log(WIDE, out=np.array(WIDE), where=~_LINEAR)
+_OFFSETS = np.array([SLIGHT_DECAY * (key == "weight_decay") for key in KEYS])
+
+
+def _scaled(values: Floats) -> Floats:
+    return np.log(values + _OFFSETS, out=values.astype(float), where=~_LINEAR)
+
+
+_LOW, _HIGH = _scaled(np.array(WIDE))
 
 
 def coordinates(values: Floats) -> Floats:
     """Map hyperparameters [..., keys] to 0 and 1 at the ends of the recorded ranges."""
-    return (np.log(values, out=values.astype(float), where=~_LINEAR) - _LOW) / (_HIGH - _LOW)
+    return (_scaled(values) - _LOW) / (_HIGH - _LOW)
 
 
 class Surface:
@@ -43,12 +56,8 @@ class Surface:
         self._floor = np.nanmin(losses, axis=0) - MARGIN
         warped = np.log(np.fmin(losses - self._floor, WORST + MARGIN))
         self._centre = warped.mean(axis=0)
-        scales = Matern(np.full(len(self.keys), 0.7), (0.1, 30), nu=2.5)
-        process = GaussianProcessRegressor(ConstantKernel() * scales + WhiteKernel(0.003))
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            # A key that does not matter ends at the longest length scale, which is no fault.
-            kernel = process.fit(self._points, (warped - self._centre)[:, FINAL]).kernel_
-        process = GaussianProcessRegressor(kernel, optimizer=None)
+        kernel, own_noise = _robust_kernel(self._points, (warped - self._centre)[:, FINAL])
+        process = GaussianProcessRegressor(kernel, alpha=own_noise, optimizer=None)
         process.fit(self._points, warped - self._centre)
         self._scales = kernel.k1.k2.length_scale
         self._weights = process.alpha_ * kernel.k1.k1.constant_value
@@ -94,9 +103,8 @@ class Surface:
             points = (point + width * (spread - 0.5)).clip(low, high)
             point = points[self._warped(points)[:, FINAL].argmin()]
         scaled = _LOW + (_HIGH - _LOW) * np.resize(point, len(KEYS))
-        return dict(
-            zip(self.keys, np.where(_LINEAR, scaled, np.exp(scaled)).tolist(), strict=False)
-        )
+        values = np.where(_LINEAR, scaled, np.exp(scaled) - _OFFSETS)
+        return dict(zip(self.keys, values.tolist(), strict=False))
 
     @cached_property
     def best(self) -> Floats:
@@ -106,6 +114,26 @@ class Surface:
     def regret(self, values: Mapping[str, float]) -> float:
         """Return by how many nats the expected validation loss lies above the best."""
         return float(self.expected(values)[FINAL] - self.best[FINAL])
+
+
+def _robust_kernel(points: Floats, losses: Floats) -> tuple[Kernel, Floats]:
+    """Fit a kernel, and a further noise variance for each run that the others fail to predict.
+
+    Now and then a run goes astray at values that suit other seeds. With one noise level for all,
+    the fit would bend to pass through it.
+    """
+    scales = Matern(np.full(points.shape[1], 0.7), (0.1, 30), nu=2.5)
+    start, own_noise = ConstantKernel() * scales + WhiteKernel(0.003), np.zeros(len(losses))
+    for _ in range(ROUNDS):
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            # A key that does not matter ends at the longest length scale, which is no fault.
+            kernel = GaussianProcessRegressor(start, alpha=own_noise).fit(points, losses).kernel_
+        precision = np.linalg.inv(kernel(points) + np.diag(own_noise))
+        # These are each run's error, and its expected variance, if it is left out of the fit.
+        errors = precision @ losses / precision.diagonal()
+        usual = 1 / precision.diagonal() - own_noise
+        own_noise = np.where(errors**2 > ASTRAY**2 * usual, errors**2, 0)
+    return kernel, own_noise
 
 
 def _losses(runs: pd.DataFrame) -> Floats:
