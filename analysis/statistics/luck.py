@@ -16,10 +16,11 @@ from analysis.statistics.sampling import Measurement, Trials
 from study.metrics import SLOPE, Metric
 from study.view import Record, final_losses, leader, objective_loss
 
-LEAD_WEIGHT = 0.3  # of the best trial's lead over the third best
-# These two are divided by the number of trials.
-PROGRESS_WEIGHT = 4.2  # of what the search gained after its first sixth
-UNEXPLORED = 0.1  # nats
+LEAD_WEIGHT = 0.4  # of the best trial's lead over the third best
+# These three are divided by the number of trials.
+PROGRESS_WEIGHT = 6  # of what the search gained after its first sixth
+STEEPNESS_WEIGHT = 1.5  # of how far its mean trial ended behind its best
+UNEXPLORED = 0.06  # nats
 
 KNEE = 0.3  # nats behind the best trial, from where a trial's place matters less and less
 UNALIKE = 0.105  # nats: two searches whose trials differ by this much share no luck
@@ -40,7 +41,8 @@ class Luck:
     def of(cls, trials: Sequence[Record]) -> Self:
         """Estimate a search's luck.
 
-        It is less settled if it is short, if it kept improving, or if its best trial is alone.
+        It is less settled if it is short, if it kept improving, if its best trial is alone, or if
+        its trials differ widely, as they do far from the best values.
         """
         if len(trials) < 2 or not (winner := leader(trials)):
             return cls()
@@ -49,7 +51,8 @@ class Luck:
         behind = losses - losses.min()
         lead, progress = np.sort(behind)[:3][-1], behind[: max(1, count // 6)].min()
         given_up = _loss(winner) - losses.min()  # for the sake of another objective
-        unsettled = math.hypot(PROGRESS_WEIGHT * progress, UNEXPLORED) / count
+        signs = PROGRESS_WEIGHT * progress, STEEPNESS_WEIGHT * behind.mean(), UNEXPLORED
+        unsettled = math.hypot(*signs) / count
         nats = math.hypot(LEAD_WEIGHT * lead, unsettled, given_up)
         pairable = None
         if "objective_loss" not in winner:  # or else the losses did not choose the winner

@@ -35,9 +35,9 @@ def trials(*losses, start=0.1, scores=()):
 
 
 def test_luck_follows_the_documented_formula():
-    expected = math.sqrt((0.3 * 0.03) ** 2 + (4.2 * 0.05 / 6) ** 2 + (0.1 / 6) ** 2)
+    expected = math.hypot(0.4 * 0.03, 6 * 0.05 / 6, 1.5 * 0.065 / 6, 0.06 / 6)
     assert Luck.of(trials(4.05, 4.2, 4.01, 4.0, 4.03, 4.1)).nats == pytest.approx(expected)
-    assert Luck.of(trials(*[4.0] * 20)).nats == pytest.approx(0.005)
+    assert Luck.of(trials(*[4.0] * 20)).nats == pytest.approx(0.003)
     assert Luck.of(trials(4.0)).nats == 0
 
 
