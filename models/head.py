@@ -115,6 +115,8 @@ def exact_losses(hidden: Tensor, weight: Tensor, bias: Tensor, targets: Tensor) 
 
 
 class SoftmaxHead(nn.Module):
+    word_tables: tuple[str, ...] = ("bias",)
+
     def __init__(self, counts: Tensor, mixed_precision: bool) -> None:
         """Start the bias at the words' frequencies, which `counts` [words] gives."""
         super().__init__()
@@ -142,6 +144,8 @@ class SoftmaxHead(nn.Module):
 
 class UntiedHead(SoftmaxHead):
     """This softmax has a table of its own, and ignores the embeddings."""
+
+    word_tables = ("bias", "weight")
 
     def __init__(self, recipe: Recipe, counts: Tensor) -> None:
         super().__init__(counts, recipe["mixed_precision"])

@@ -24,6 +24,11 @@ class Reading(NamedTuple):
     state: State  # after each row, detached
 
 
+def _word_tables(part: nn.Module) -> list[Tensor]:
+    """List the weights that a backbone or a head names as having a row for each word."""
+    return [part.get_parameter(name) for name in getattr(part, "word_tables", ())]
+
+
 class LanguageModel(nn.Module):
     unknown_token: int | None = UNKNOWN
 
@@ -62,8 +67,7 @@ class LanguageModel(nn.Module):
     def groups(self) -> list[Group]:
         backbone = list(self.backbone.parameters())
         network: list[Tensor] = [self.embedding, *backbone, *self.head.parameters()]
-        words = len(self.embedding)
-        tables = frozenset(weight for weight in network if weight.shape[:1] == (words,))
+        tables = frozenset([self.embedding, *_word_tables(self.backbone), *_word_tables(self.head)])
         matrices = frozenset(weight for weight in backbone if weight.dim() > 1)
         own = Group(network, decays=True, word_tables=tables, backbone_matrices=matrices - tables)
         return [own, *self.conditioning.groups()]

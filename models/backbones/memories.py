@@ -48,6 +48,8 @@ class LookingBack(nn.Module):
 class WordMemory(LookingBack):
     """The RMN attends to the last `memory` input words, and gates them into the LSTM's output."""
 
+    word_tables = ("keys", "values")
+
     def __init__(self, recipe: Recipe, inputs: int, words: int) -> None:
         super().__init__(recipe, inputs)
         self.memory, width = recipe["memory"], output_width(recipe)

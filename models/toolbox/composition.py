@@ -24,13 +24,12 @@ from models.temporal.dt import DT
 from models.temporal.dwe import DWE
 from models.temporal.forecast import Forecast
 from models.toolbox.counting import count_parameters, nearest_size
-from models.toolbox.parts import COMMON, PARTS, Part
+from models.toolbox.parts import COMMON, PARTS, USUAL, Part
 from models.toolbox.published import Published
 
 _OF_TIME = DT(), DWE(), DRLMId(), DRLM(), DRLMNorm(), LSTMRecent(), LSTMTime(), Forecast()
 CONDITIONINGS: dict[str, ModelSpec] = {"none": LSTM(), **{spec.name: spec for spec in _OF_TIME}}
 CHOICES: dict[str, Mapping[str, Any]] = {**PARTS, "conditioning": CONDITIONINGS}
-USUAL = {"backbone": "lstm", "head": "tied", "conditioning": "none", "optimiser": "adam"}
 OWN = "own"  # a part that a user's model defines itself
 
 # Any of these among a model's settings makes it a composed one.

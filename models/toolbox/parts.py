@@ -205,3 +205,4 @@ OPTIMISERS = {
 
 # The first choice of each slot is the plain LSTM's.
 PARTS = {"backbone": BACKBONES, "head": HEADS, "optimiser": OPTIMISERS}
+USUAL = {"backbone": "lstm", "head": "tied", "conditioning": "none", "optimiser": "adam"}

@@ -10,7 +10,7 @@ from typing import Any
 
 from corpora.dataset import Dataset
 from models.recipe import PUBLISHED_DROPOUTS, PUBLISHED_UNITS, Scale, nearness_to_paper, paper_width
-from models.toolbox.parts import OPTIMISERS, PARTS
+from models.toolbox.parts import OPTIMISERS, PARTS, USUAL
 
 PAPER_LAYERS = 2
 SENTENCE = 21  # tokens in a mean sentence of the Penn Treebank
@@ -30,7 +30,7 @@ class Published:
 
     @property
     def optimiser(self) -> str:
-        return self.choices.get("optimiser", "adam")
+        return self.choices.get("optimiser", USUAL["optimiser"])
 
     def is_optimiser_meant(self, given: Iterable[str]) -> bool:
         """Say whether a key that the user has given is meant for the paper's optimiser."""
@@ -62,7 +62,7 @@ class Published:
         """List the settings of the parts for which the user chose others."""
         keys: set[str] = set()
         for slot, parts in PARTS.items():
-            original = self.choices.get(slot, next(iter(parts)))
+            original = self.choices.get(slot, USUAL[slot])
             if recipe[slot] != original:
                 own = {*parts[original].settings} - ({"hidden_ratio"} & {*recipe})
                 keys |= {*own, *(_OF_EVERY_OPTIMISER if slot == "optimiser" else ())}

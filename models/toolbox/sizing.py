@@ -8,8 +8,9 @@ from corpora.dataset import Dataset
 from corpora.errors import InputError
 from models.recipe import Range, Recipe, Scale, is_short
 from models.spec import ModelSpec
-from models.toolbox.composition import CHOICES, USUAL, Composed, compose, parts_of
+from models.toolbox.composition import CHOICES, Composed, compose, parts_of
 from models.toolbox.counting import count_parameters, nearest_size
+from models.toolbox.parts import USUAL
 
 # A model that cannot come this near to the wanted count is not compared as if it did.
 TOLERANCE = 0.1

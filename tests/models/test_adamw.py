@@ -15,6 +15,16 @@ DATA = conformance._random_data()
 STEPS = 6
 
 
+def test_a_matrix_is_no_word_table_for_having_as_many_rows_as_there_are_words():
+    spec = find_model("rmn")
+    model = spec.build(spec.recipe(TINY, DATA) | {"units": len(DATA.vocabulary)}, DATA)
+    memory, head, group = model.backbone, model.head, model.groups()[0]
+    assert len(memory.candidate.weight) == len(DATA.vocabulary)
+    assert memory.candidate.weight in group.backbone_matrices
+    tables = {model.embedding, memory.keys, memory.values, head.weight, head.bias}
+    assert group.word_tables == tables
+
+
 def test_adamw_is_torchs_with_a_rate_for_the_words_and_one_for_the_lstms_matrices():
     spec = find_model("lstm", {"optimiser": "adamw", "head": "untied"})
     chosen = {"learning_rate": 0.1, "embedding_rate": 2.0, "backbone_rate": 0.25, "beta1": 0.7}

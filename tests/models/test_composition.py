@@ -12,9 +12,9 @@ from corpora.errors import InputError
 from models import conformance
 from models.recipe import Scale
 from models.registry import MODELS, PAPER_MODELS, find_model
-from models.toolbox.composition import CONDITIONINGS, USUAL
+from models.toolbox.composition import CONDITIONINGS
 from models.toolbox.counting import count_parameters
-from models.toolbox.parts import BACKBONES, HEADS, OPTIMISERS
+from models.toolbox.parts import BACKBONES, HEADS, OPTIMISERS, USUAL
 from models.toolbox.published import SYSTEMS
 from models.toolbox.sizing import configure
 from models.training import Training
@@ -165,6 +165,7 @@ def walk_through(tmp_path, monkeypatch):
     sys.modules.pop("mypackage", None)
 
 
+@pytest.mark.slow
 def test_the_documented_model_passes_the_documented_test(walk_through):
     names = {}
     exec(walk_through, names)
