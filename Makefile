@@ -1,6 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+PIP ?= $(BIN)/python -m pip
 PYTEST := $(BIN)/python -m pytest --numprocesses 2 --dist loadgroup --no-loadscope-reorder
 # For `make gpu-wheels`: the GPU machine's Python, and what a usual PyTorch image lacks.
 GPU_PYTHON ?= 3.12
@@ -12,9 +13,11 @@ WHEELS ?= ray jsonschema jsonschema-specifications referencing rpds-py optuna co
 
 install: $(VENV)/installed
 
-$(VENV)/installed: pyproject.toml constraints.txt
+$(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[dev]"
+
+$(VENV)/installed: pyproject.toml constraints.txt | $(BIN)/pip
+	$(PIP) install --quiet --constraint constraints.txt --editable ".[dev]"
 	touch $@
 
 study: install

@@ -22,6 +22,8 @@ from study.metrics import MICRO
 from tests.analysis.folders import any_pieces
 from tests.analysis.reading import findings, prose, said, tables
 
+pytestmark = pytest.mark.slow
+
 # Prediction validates on 2005, and tests on 2006 to 2009.
 SMALL = {"models": ["lstm", "pretrained"], "settings": ["prediction"], "trials": 1, "labels": []}
 SOURCE = "=1+1 <b>50% & a|b</b> [red]\x1b[2J"

@@ -201,6 +201,7 @@ def test_sentences():
     assert sentences(text) == expected
 
 
+@pytest.mark.slow
 def test_sotu():
     corpus = load("sotu", max_tokens=100_000)
     found, data = corpus.describe(), corpus.dataset("modeling")

@@ -62,6 +62,7 @@ def raise_in_training(monkeypatch, when):
     monkeypatch.setattr(Training, "learn", faulty)
 
 
+@pytest.mark.slow
 def test_a_trial_whose_own_values_raise_is_recorded_and_the_search_goes_on(search, monkeypatch):
     dispatcher, data, _ = search
     faulty = RunId("search", "prediction", "drlm", 2)
@@ -78,6 +79,7 @@ def test_a_trial_whose_own_values_raise_is_recorded_and_the_search_goes_on(searc
 
 
 @pytest.mark.parametrize("errors", [2, 4])
+@pytest.mark.slow
 def test_passing_errors_never_change_the_search(planted_file, tmp_path, monkeypatch, errors):
     """With four, the values that worked before fail too, so the trial is left for the next time."""
     scope = {"trials": 4, "until": "search", **ONE_SEARCH}

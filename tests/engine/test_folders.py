@@ -130,6 +130,7 @@ def test_labels_in_the_test_period_alone_skip_classification_before_ray(tmp_path
     assert "classification" not in printed.split("To do")[1]
 
 
+@pytest.mark.slow
 def test_a_dry_run_survives_a_recipe_that_diverges_and_gives_the_unknown_share(tmp_path):
     (tmp_path / "wild.toml").write_text("[recipe.dt]\nlearning_rate = 1e20")
     flags = ["--corpus", "sotu", "--budget", "smoke", "--config", "wild.toml", "--dry-run"]

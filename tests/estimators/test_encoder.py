@@ -32,6 +32,8 @@ from tests.pretend_cuda import pretend_cuda
 from tests.pretrained import write_tiny_encoder, write_tiny_model
 from tests.studies import drafted, run_here, write_corpus
 
+pytestmark = pytest.mark.slow
+
 transformers = pytest.importorskip("transformers")
 
 ALONE = {"models": "ngram", "settings": "prediction", "budget": "quick", "trials": 2, "seeds": 2}

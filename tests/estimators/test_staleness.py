@@ -28,6 +28,7 @@ def study(tmp_path_factory):
     return Results(run_here(corpus, place / "study", **DEFAULT), "lstm")
 
 
+@pytest.mark.slow
 def test_it_counts_and_classifies_the_whole_corpus_and_stores_no_counts(study):
     assert list(study.folder.models) == ["ngram", "tfidf"]
     assert study.config.corpus.max_tokens is None

@@ -31,6 +31,8 @@ from tests.pretrained import write_tiny_model
 from tests.studies import run_here, write_corpus
 from tests.study.stored import STORED
 
+pytestmark = pytest.mark.slow
+
 
 def stored(kind, tmp_path, state="finished"):
     """A study of the last release. Dated text runs from 2000 to 2007, and trains up to 2005."""
@@ -217,7 +219,6 @@ def test_damage_to_an_export_is_noticed(dated, out):
         load_model(dated)
 
 
-@pytest.mark.slow
 def test_plain_torch_gives_our_scores(small_file, dated, tmp_path, monkeypatch):
     recipe = {
         "banded": {"base": "lstm", "head": "adaptive", "shortlist": 40},
@@ -242,7 +243,6 @@ def test_plain_torch_gives_our_scores(small_file, dated, tmp_path, monkeypatch):
     exec(OURS, {})
 
 
-@pytest.mark.slow
 def test_plain_transformers_and_peft_give_our_scores(small_file, tiny_model, tmp_path):
     # Granite scales its logits, and Phi has an output bias of its own.
     granite, phi = (write_tiny_model(tmp_path / kind, kind) for kind in ("granite", "phi"))

@@ -27,6 +27,7 @@ def batch_at(timestep):
 
 
 @pytest.mark.parametrize(("drift", "least", "most"), [(True, 0.05, 1), (False, -0.02, 0.02)])
+@pytest.mark.slow
 def test_they_gain_on_planted_drift_and_not_without_it(drift, least, most):
     data = planted_dataset((150,) * 8, drift)
     lstm, *others = (

@@ -32,6 +32,8 @@ from tests.models.building import CPU, finish
 from tests.planted import planted_records
 from tests.pretrained import ARCHITECTURES, Hurried, real_model, write_tiny_model
 
+pytestmark = pytest.mark.slow
+
 TEXTS = ["the naïve words of 猫 , again", "one", "unheard of <|endoftext|> in 2019 " * 4, "a b"]
 SCALE = Scale(units=8, layers=1, tokens_per_step=200, steps=3)
 
@@ -79,7 +81,6 @@ def plain_losses(source, texts, prefix="", whole_first_word=True):
     return np.array(losses)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("kind", [*(name for name in ARCHITECTURES if name != "bert"), "real"])
 def test_the_loss_a_word_equals_a_plain_forward_pass(kind, corpus, data, tmp_path, monkeypatch):
     monkeypatch.setattr("models.pretrained.network.CALL_TOKENS", 10)

@@ -257,6 +257,7 @@ def test_other_models_are_refused():
 
 @pytest.mark.skipif(not SHARED_DATA.exists(), reason="needs the development corpora")
 @pytest.mark.parametrize("name", ["dt", "dwe"])
+@pytest.mark.slow
 def test_features_beat_the_floors_on_reddit_validation_text(name):
     data = reddit()
     features = skip_gram_features(MODELS[name], data, Scale(32, 1, 512, 3), 0, CPU, False)

@@ -20,6 +20,7 @@ DATA = planted_dataset((15,) * 8)
 
 
 @pytest.mark.parametrize("setting", ["prediction", "modeling"])
+@pytest.mark.slow
 def test_drlm_beats_the_lstm_on_planted_drift_and_not_without_it(setting):
     def gain(drift):
         data = planted_dataset((150,) * 8, drift, setting=setting)

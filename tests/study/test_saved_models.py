@@ -171,6 +171,7 @@ class Plain(ModelSpec):
     pass
 
 
+@pytest.mark.slow
 def test_an_own_model_that_would_change_without_its_text_is_refused(stored, path, tmp_path):
     counting, plain = f"{__name__}:Counting", f"{__name__}:Plain"
     scope = {"models": [counting, plain], "settings": "modeling", "trials": 0, "seeds": 1}

@@ -260,6 +260,7 @@ def test_a_search_goes_on_without_a_rival_that_has_stopped(planted_file, tmp_pat
 
 
 @pytest.mark.parametrize("table", ["recipe", "space"])
+@pytest.mark.slow
 def test_a_models_own_steps_are_not_cut_short_by_the_budgets_epochs(planted_file, tmp_path, table):
     given = {table: {"lstm": {"steps": [10, 300] if table == "space" else 300}}}
     scope = {"models": "lstm", "trials": 3, **TINY}

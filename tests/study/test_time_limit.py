@@ -66,6 +66,7 @@ def test_an_unclear_or_impossible_time_is_refused(typed):
         resolve({"corpus": {"corpus": "sotu"}, "time_limit": typed}, "quick")
 
 
+@pytest.mark.slow
 def test_more_time_buys_text_then_width_then_trials_and_is_used(corpus, tmp_path, slow_machine):
     configs = []
     for days in (1, 5, 25, 100):
