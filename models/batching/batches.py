@@ -4,7 +4,9 @@ A recurrent kernel wants a rectangle, so a batch also says where each token lies
 rows hold several documents end to end, with an empty cell between them.
 """
 
+import heapq
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -150,23 +152,22 @@ def _even_edges(sizes: Integers, parts: int) -> Integers:
 def _pack(lengths: Integers, edges: Integers, per_row: int) -> tuple[Integers, Integers, Integers]:
     """Give each batch's rows and columns, and each document's first cell.
 
-    Longest first, a document joins its batch's emptiest row; all batches advance together.
+    Longest first, a document joins its batch's emptiest row.
     """
     starts, sizes = edges[:-1], np.diff(edges)
     cells = np.add.reduceat(lengths, starts)
     width = np.maximum(np.maximum.reduceat(lengths, starts), per_row * cells // sizes)
     rows = np.maximum(1, cells // width)
-    exists = np.arange(rows.max()) < rows[:, None]
-    filled = np.where(exists, 0, cells.max() + 1)  # [batches, most rows]
     longest_first = np.lexsort((-lengths, np.repeat(np.arange(len(sizes)), sizes)))
+    ordered, placed, ends = lengths[longest_first].tolist(), [], []
+    for (start, end), count in zip(pairwise(edges.tolist()), rows.tolist(), strict=True):
+        # This heap holds each row's next free cell, and the emptiest row's is the lowest.
+        free = list(range(count))
+        placed += [heapq.heapreplace(free, free[0] + size * count) for size in ordered[start:end]]
+        ends.append(max(free))
     first_cells = np.empty_like(lengths)
-    for rank in range(sizes.max()):
-        batch = np.flatnonzero(sizes > rank)
-        document = longest_first[starts[batch] + rank]
-        row = filled[batch].argmin(axis=1)
-        first_cells[document] = filled[batch, row] * rows[batch] + row
-        filled[batch, row] += lengths[document]
-    columns = (filled * exists).max(axis=1) - 1  # a row's last document needs no cell after it
+    first_cells[longest_first] = placed
+    columns = np.array(ends) // rows - 1  # a row's last document needs no cell after it
     # Each new shape costs a compiled kernel and its memory, so keep five binary digits.
     grain = 2 ** np.maximum(0, np.log2(columns).astype(np.int64) - 4)
     return rows, -(-columns // grain) * grain, first_cells

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Mapping
 from typing import Any, Self
 
 import numpy as np
+import scipy  # which loads its slow `optimize` only in a worker that fits a classifier
 import torch
 import torch.nn.functional as F
-from scipy.optimize import minimize
 from scipy.sparse import csr_array
 from torch import Tensor
 
@@ -127,7 +127,9 @@ class LogisticRegression:
 
         options = {"maxiter": ITERATIONS, "ftol": tolerance / 10}
         zero = np.zeros(start.numel())
-        found = minimize(objective, zero, jac=True, method="L-BFGS-B", options=options)
+        found = scipy.optimize.minimize(
+            objective, zero, jac=True, method="L-BFGS-B", options=options
+        )
         self._weights = moved(found.x)
         return bool(found.jac @ found.jac / 2 < tolerance)
 
