@@ -181,16 +181,18 @@ def _environment(variables: dict[str, str]) -> Iterator[None]:
 
 
 @contextmanager
-def _free_agent_port() -> Iterator[None]:
-    """Let the dashboard's agent take any free port, for which `ray.init` has no option.
+def _local_services(dashboard: bool) -> Iterator[None]:
+    """Choose how a local Ray starts its services, for which `ray.init` has no options.
 
-    A second Ray on the machine would find the usual port taken. It would then start some seconds
-    late, and its dashboard would show no logs.
+    The dashboard's agent takes any free port. A second Ray on the machine would otherwise find the
+    usual one taken, start some seconds late, and show no logs. The two monitors are processes that
+    serve only the dashboard here.
     """
     from ray._private import parameter
 
-    on_any_port = partial(parameter.RayParams, dashboard_agent_listen_port=0)
-    with patch.object(parameter, "RayParams", on_any_port):
+    monitors = {"no_monitor": not dashboard, "include_log_monitor": dashboard}
+    chosen = partial(parameter.RayParams, dashboard_agent_listen_port=0, **monitors)
+    with patch.object(parameter, "RayParams", chosen):
         yield
 
 
@@ -223,7 +225,7 @@ def connect(
                 tempfile.TemporaryDirectory() as empty,
                 chdir(empty if address else root),
                 _environment(private),
-                nullcontext() if address else _free_agent_port(),
+                nullcontext() if address else _local_services(dashboard),
             ):
                 context = ray.init(address or "local", **options)
         except Exception as error:  # Ray has no one error for a start that fails
