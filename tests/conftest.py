@@ -10,6 +10,8 @@ from filelock import FileLock
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 # At their usual low priority, Ray's workers would starve beside the other tests.
 os.environ.setdefault("RAY_worker_niceness", "0")
+# With huge pages for its heap, a new process takes far fewer page faults to import torch.
+os.environ.setdefault("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1")
 # Every process that the tests start runs quick_start/sitecustomize.py, and this one does the same.
 os.environ["PYTHONPATH"] = os.pathsep.join(
     filter(None, [os.environ.get("PYTHONPATH"), str(Path(__file__).with_name("quick_start"))])

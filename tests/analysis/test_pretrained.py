@@ -39,7 +39,7 @@ WHOLE = {
         "early": {"adaptation": "none"},
         "pretrained-drlm": {"conditioning": "drlm", "dates": "2000,2001,2002"},
     },
-    "effects": {"drlm": -0.1, "transformer": -0.1, "early": 0.1, "pretrained": -0.2}
+    "effects": {"drlm": -0.1, "transformer": -0.13, "early": 0.1, "pretrained": -0.2}
     | {"pretrained-drlm": -0.3, "pretrained-drlm-f": -0.4},
     "source": SOURCE,
     "trials": 6,
@@ -160,7 +160,7 @@ def test_a_model_of_time_is_compared_with_the_same_network_without_it(whole):
         row for row in tables(whole)["with-and-without-time"].cells if row[2].text == "modeling"
     ]
     assert [(row[0].text, row[-1].verdict) for row in rows] == [
-        ("DRLM", ""),
+        ("DRLM", "worse"),  # although it beats the LSTM
         ("pretrained-drlm", "better"),
     ]
 
