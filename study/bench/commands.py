@@ -51,7 +51,7 @@ class Optimiser(StrEnum):
 
 
 RecordsOption = Annotated[
-    Records, typer.Option(help="Whose recorded runs to replay. Methods were chosen on papers.")
+    Records, typer.Option(help="Whose recorded runs to replay. Methods were chosen on the papers.")
 ]
 
 
@@ -76,7 +76,7 @@ def trust(
         float, typer.Option(min=0.001, help="Of the usual number of draws; less is rougher.")
     ] = 1.0,
     corpus: Annotated[str, typer.Option(help="Whose texts get made-up dates.")] = "sotu",
-    records: RecordsOption = Records.reddit,
+    records: RecordsOption = Records.reddit_adamw,
     news: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="American headlines up to 2020, for one more row."),
@@ -130,7 +130,7 @@ def staleness(
 @app.command()
 def yardstick(
     parts: Annotated[list[Part] | None, typer.Argument(help="By default, all.")] = None,
-    records: RecordsOption = Records.reddit,
+    records: RecordsOption = Records.reddit_adamw,
     studies: Annotated[int, typer.Option(min=1, help="For verdicts; others take a share.")] = 2000,
 ) -> None:
     """Replay recorded runs through the product's own sampler, pruner and statistics."""
