@@ -290,7 +290,7 @@ class Stage:
 # A stage may need the runs of those above it.
 STAGES: dict[str, Stage] = {
     "embedding": Stage(_plan_embedding, cost=1.0, reads=()),
-    "search": Stage(_plan_search, cost=0.8, trains=True, reads=(VECTORS,), priority=_abreast),
+    "search": Stage(_plan_search, cost=0.9, trains=True, reads=(VECTORS,), priority=_abreast),
     "finals": Stage(_plan_finals, cost=1.0, trains=True, reads=(VECTORS,)),
     "recursive": Stage(_plan_recursive, cost=0.35, priority=_choices_first),
     "classification": Stage(

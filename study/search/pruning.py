@@ -10,9 +10,8 @@ from study.store.definition import Search
 from study.store.runs import Check, Record
 
 # A run at a high rate trails for most of its length, and may still win as the rate decays. So a
-# trial may trail by a share of all that the leader gained after its first check. That share
-# falls from ALLOWANCE to nothing as the run goes on.
-ALLOWANCE = 0.5
+# trial may trail by all that the leader gained after its first check, times the share of the run
+# that is left.
 SLACK = 0.01  # nats, for noise
 GRACE = 0.2  # the share of a run in which nothing is pruned
 
@@ -30,7 +29,7 @@ def pruning_limits(history: Sequence[Record]) -> list[float]:
     curve, limits = best_so_far(best), []
     for check, loss in enumerate(curve[:-1], start=1):
         done = check / len(curve)
-        margin = ALLOWANCE * (1 - done) * (curve[0] - curve[-1]) + SLACK
+        margin = (1 - done) * (curve[0] - curve[-1]) + SLACK
         limits.append(loss + margin if done >= GRACE else math.inf)
     return limits
 

@@ -95,7 +95,7 @@ def test_pruning_limits_follow_the_leader_and_spare_the_first_and_last_checks():
     losses = np.linspace(5, 4, 10)
     history = [trial({}, *losses + 1), trial({}, *losses), trial({}, 0.1, state="pruned")]
     margins = np.array(pruning_limits(history)) - losses[:-1]
-    assert list(margins) == pytest.approx([math.inf, *(0.01 + np.arange(8, 0, -1) / 20)])
+    assert list(margins) == pytest.approx([math.inf, *(0.01 + np.arange(8, 0, -1) / 10)])
     assert pruning_limits(history[-1:]) == []
 
 

@@ -53,10 +53,11 @@ def test_a_bad_recipe_is_soon_forgotten_which_a_random_sampler_cannot_do(rate_fa
     assert searches.median_regret("reddit", rate_factor, 12, 20, "random") > 2
 
 
-def test_pruning_saves_time_and_costs_little():
-    regret, between_models, saved = searches.pruning("reddit", 6, 40)
-    assert max(regret, between_models) < 0.3
-    assert saved > 10
+@pytest.mark.parametrize("records", ["reddit", "reddit-adamw"])
+def test_pruning_saves_time_and_costs_little(records):
+    regret, between_models, saved = searches.pruning(records, 6, 40)
+    assert max(regret, between_models) < 0.2
+    assert saved > 5
 
 
 def false_verdicts(studies, **options):
