@@ -33,7 +33,7 @@ def test_the_order_in_which_trials_finish_changes_nothing(planted_file, tmp_path
         outcomes(
             run_here(planted_file, tmp_path / str(n), slots=slots, order=n, seed=seed, **given)
         )
-        for n, (slots, seed) in enumerate([(1, 0), (6, 0), (1, 1)])
+        for n, (slots, seed) in enumerate([(1, 1), (6, 1), (1, 0)])
     )
     assert one == many != other_seed
     assert {record[0] for record, _ in one.values()} == {"complete", "pruned"}
