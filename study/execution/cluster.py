@@ -190,7 +190,7 @@ def _local_services(dashboard: bool) -> Iterator[None]:
     """
     from ray._private import parameter
 
-    monitors = {"no_monitor": not dashboard, "include_log_monitor": dashboard}
+    monitors: dict[str, Any] = {"no_monitor": not dashboard, "include_log_monitor": dashboard}
     chosen = partial(parameter.RayParams, dashboard_agent_listen_port=0, **monitors)
     with patch.object(parameter, "RayParams", chosen):
         yield
