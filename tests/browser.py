@@ -3,7 +3,12 @@
 import shutil
 from contextlib import contextmanager
 
+import pytest
 from playwright.sync_api import sync_playwright
+
+# The headless shell is Chromium without its windows, and starts in under half of the time.
+CHROMIUM = shutil.which("chromium-headless-shell") or shutil.which("chromium")
+needs_chromium = pytest.mark.skipif(not CHROMIUM, reason="needs Chromium")
 
 QUIET = [
     "--disable-background-networking",
@@ -28,7 +33,7 @@ def local_page(allowed):
             route.abort()
 
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
+        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET)
         context = browser.new_context()
         context.route("**/*", gate)
         yield context.new_page(), refused

@@ -20,6 +20,7 @@ from analysis.report import app
 from study.api.subprocesses import report_frame
 from tests.analysis import reading, viewing
 from tests.analysis.folders import PlantedStudy
+from tests.browser import needs_chromium
 
 ROOT = Path(__file__).parents[2]
 NAME = "=1+1 <script>document.title='run'</script> 50% & $x_1 a|b [red]"
@@ -132,6 +133,7 @@ def test_a_tables_csv_keeps_its_verdicts_and_repeats_no_column(made):
     assert table.loc["DRLM", f"'{NAME} micro verdict"] == "better"
 
 
+@pytest.mark.slow
 @viewing.needs_latex
 @pytest.mark.parametrize("options", ["10pt", "12pt", "twocolumn"])
 def test_the_latex_tables_fit_an_article(made, tmp_path, options):
@@ -141,6 +143,7 @@ def test_the_latex_tables_fit_an_article(made, tmp_path, options):
     assert viewing.latex_problems(tables | {"alphabet": alphabet}, options, tmp_path) == {}
 
 
+@pytest.mark.slow
 @viewing.needs_latex
 def test_the_main_tables_fit_two_columns_and_those_of_perplexity_take_one(stored_report, tmp_path):
     tables = {path.stem: path.read_text() for path in stored_report.glob("tables/table[1-4]-*.tex")}
@@ -149,7 +152,8 @@ def test_the_main_tables_fit_two_columns_and_those_of_perplexity_take_one(stored
     assert viewing.latex_problems(tables, "twocolumn", tmp_path) == {}
 
 
-@viewing.needs_chromium
+@pytest.mark.slow
+@needs_chromium
 def test_the_page_unfolds_keeps_its_contents_in_reach_and_runs_no_script(made, tmp_path):
     out = made[0]
     with viewing.sent_alone(out, tmp_path) as page:
@@ -189,7 +193,8 @@ def any_report(request, tmp_path):
     return reading.report(study, tmp_path / "report")
 
 
-@viewing.needs_chromium
+@pytest.mark.slow
+@needs_chromium
 @pytest.mark.skipif(not shutil.which("pdftotext"), reason="needs pdftotext")
 def test_a_page_sent_alone_fits_a_phone_and_a4_and_gives_up_its_files(any_report, tmp_path):
     files = {path.name: path.read_bytes() for path in any_report.rglob("*.*")}
@@ -212,7 +217,8 @@ def test_a_page_sent_alone_fits_a_phone_and_a4_and_gives_up_its_files(any_report
             assert content == files[name]
 
 
-@viewing.needs_chromium
+@pytest.mark.slow
+@needs_chromium
 def test_a_notebook_shows_the_page_with_working_links_and_writes_nothing(tmp_path):
     study = PlantedStudy(**TINY).write(tmp_path / "study")
     (tmp_path / "index.html").write_text(f"<h1>Notebook</h1>{report_frame(study)}", "utf-8")

@@ -9,14 +9,7 @@ import pytest
 
 from tests.browser import local_page
 
-
-def needs(program):
-    """Marks a test as slow, and skips it where a program is missing."""
-    skipped = pytest.mark.skipif(not shutil.which(program), reason=f"needs {program}")
-    return lambda test: pytest.mark.slow(skipped(test))
-
-
-needs_chromium, needs_latex = needs("chromium"), needs("pdflatex")
+needs_latex = pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
 PHONE, A4 = 390, 687  # CSS pixels; those of A4 lie between the margins
 _CLIPPED = """[...document.querySelectorAll('main *')].filter(element => {
     const box = element.getBoundingClientRect(), style = getComputedStyle(element);

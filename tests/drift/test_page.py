@@ -12,13 +12,10 @@ from matplotlib.image import imread
 from playwright.sync_api import expect
 
 from analysis.drift import drift, findings
-from tests.browser import local_page
+from tests.browser import local_page, needs_chromium
 from tests.drift.planting import plant, steady
 
-pytestmark = [
-    pytest.mark.slow,
-    pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium"),
-]
+pytestmark = [pytest.mark.slow, needs_chromium]
 
 WORD, LABEL = "</script><b>" + "w" * 80, "<i>\x1b]0;title"
 FRAME = plant(steady(), WORD, 2006, 2011).replace({"label": {"red": LABEL}})

@@ -2,7 +2,6 @@
 
 import math
 import re
-import shutil
 import statistics
 import time
 from dataclasses import replace
@@ -21,7 +20,7 @@ from study.plan.schedule import UnderWay, seconds_left
 from study.plan.study import Study
 from study.search.journal import Journal
 from study.store.ids import SearchId
-from tests.browser import local_page
+from tests.browser import local_page, needs_chromium
 from tests.studies import request, run_here, store
 
 LSTM = SearchId("prediction", "lstm")
@@ -141,7 +140,7 @@ def test_a_log_line_has_a_runs_epoch_and_perplexities():
 
 
 @pytest.mark.slow
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")
+@needs_chromium
 def test_a_phone_shows_all_of_it_as_text_and_does_not_believe_an_old_page(smoke_study, tmp_path):
     study = Study(smoke_study)
     study.name = MARKUP + "x" * 100

@@ -9,7 +9,6 @@ import json
 import math
 import os
 import re
-import shutil
 import signal
 import subprocess
 import sys
@@ -27,13 +26,10 @@ from study.console.activity import Activity
 from study.plan.study import Study
 from study.store.files import FolderError
 from study.store.writer import FolderWriter
-from tests.browser import local_page
+from tests.browser import local_page, needs_chromium
 from tests.studies import command, environment, fetch, run, started, wait_for
 
-pytestmark = [
-    pytest.mark.slow,
-    pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium"),
-]
+pytestmark = [pytest.mark.slow, needs_chromium]
 
 CONFIG = """
 models = ["mine:Latent", "mine:Plain", "wild"]

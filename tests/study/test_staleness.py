@@ -19,6 +19,7 @@ from study.plan.courses import advised_course, best_course, courses_of
 from study.plan.study import Study
 from study.runs.rerun import run_again
 from tests.analysis import viewing
+from tests.browser import needs_chromium
 from tests.planted import planted_records
 from tests.studies import (
     LEAN,
@@ -231,7 +232,7 @@ def test_an_unfinished_study_is_reported(study, lost, tmp_path):
     assert ("No advice yet" in advice) == lost.startswith(("*/*/*", "[cr]"))
 
 
-@viewing.needs_chromium
+@needs_chromium
 @viewing.needs_latex
 def test_the_page_and_its_tables_fit(study, printed, tmp_path):
     out = study.path / "report"
