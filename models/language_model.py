@@ -25,8 +25,13 @@ class Reading(NamedTuple):
 
 
 def _word_tables(part: nn.Module) -> list[Tensor]:
-    """List the weights that a backbone or a head names as having a row for each word."""
-    return [part.get_parameter(name) for name in getattr(part, "word_tables", ())]
+    """List the weights that a backbone or a head, or a module inside it, names as having a row for
+    each word."""
+    return [
+        module.get_parameter(name)
+        for module in part.modules()
+        for name in getattr(module, "word_tables", ())
+    ]
 
 
 class LanguageModel(nn.Module):

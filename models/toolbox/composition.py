@@ -149,7 +149,7 @@ class Composed(ModelSpec):
         """Say why the parts do not fit together. A user's own parts are taken on trust."""
         title, head = self._time.title, self._parts.get("head")
         optimiser = self._parts.get("optimiser")
-        if self.has_word_tables and head and head.word_tables:
+        if self.has_word_tables and head and head.added_tables:
             return f"{title} has its own input vectors, so its output layer is untied already"
         if self.has_word_tables and (recipe["clip"] or (optimiser and not optimiser.sparse)):
             return (
@@ -209,7 +209,7 @@ class Composed(ModelSpec):
         top = output_width(sizes) * (sizes.get("order", 2) - 1)
         widest = max(top, round(recipe["units"] * max(ratios)))
         wider = lstm_memory({**recipe, "units": widest}, data) - lstm_memory(recipe, data)
-        tables = sum(part.word_tables for part in self._parts.values())
+        tables = sum(part.added_tables for part in self._parts.values())
         per_token = 8 * sizes.get("memory", 0) + 6 * sizes.get("components", 0)
         tokens = max(recipe["tokens_per_step"], 2048)
         added = 4 * top * (12 * tables * len(data.vocabulary) + per_token * tokens)

@@ -45,7 +45,7 @@ class Part:
     settings: Mapping[str, Setting] = field(default_factory=dict)
     searched: Mapping[str, Callable[[float], Range]] = field(default_factory=dict)
     adjusted: Callable[[Recipe], Recipe] = lambda _: {}  # the shared settings that it changes
-    word_tables: int = 0  # tables with a row for each word that it adds
+    added_tables: int = 0  # matrices with a row for each word, which count for its memory
     extensible: bool = False  # of a head: it reads the columns that a conditioning adds
     sparse: bool = False  # of an optimiser: it suits sparse gradients
 
@@ -120,7 +120,7 @@ BACKBONES = {
         {**_HIDDEN, "residual_weight": Setting(0.5, DROPOUT), "residual_lag": Setting(1, SPAN)},
         {"residual_weight": lambda _: Range(0.0, 0.8)},
     ),
-    "rmn": Part(WordMemory, {**_HIDDEN, "memory": Setting(15, SPAN)}, word_tables=2),
+    "rmn": Part(WordMemory, {**_HIDDEN, "memory": Setting(15, SPAN)}, added_tables=2),
     # Attention starts even, so a long tape blurs the latest state for much of a short run.
     "lstmn": Part(_stacked(TapeLayer), {**_HIDDEN, "memory": Setting(5, SPAN)}),
     "ngram-rnn": Part(NGramOutputs, {**_HIDDEN, "order": Setting(4, ORDER)}),
@@ -143,7 +143,7 @@ BACKBONES = {
 
 HEADS = {
     "tied": Part(_tied, extensible=True),
-    "untied": Part(UntiedHead, _OUTPUT, word_tables=1),
+    "untied": Part(UntiedHead, _OUTPUT, added_tables=1),
     "adaptive": Part(AdaptiveHead, {"shortlist": Setting(256, COUNT)}, extensible=True),
     "mos": Part(
         MixtureHead,
@@ -203,6 +203,5 @@ OPTIMISERS = {
     ),
 }
 
-# The first choice of each slot is the plain LSTM's.
 PARTS = {"backbone": BACKBONES, "head": HEADS, "optimiser": OPTIMISERS}
 USUAL = {"backbone": "lstm", "head": "tied", "conditioning": "none", "optimiser": "adam"}

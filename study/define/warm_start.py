@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from corpora.errors import InputError
+from models.toolbox.parts import USUAL
 from study.define.config_file import Tables
 from study.define.configuration import overlay
 from study.define.draft import Draft
@@ -41,7 +42,8 @@ def started_from(earlier: Study, draft: Draft) -> Draft:
         is_new = draft.stored is None or search_id not in draft.stored.searches
         if is_new and (won := _winning_values(earlier, search_id)):
             _check_order(earlier, draft, search_id.setting)
-            if won.get("optimiser", "adam") != search.recipe.get("optimiser", "adam"):
+            usual = USUAL["optimiser"]
+            if won.get("optimiser", usual) != search.recipe.get("optimiser", usual):
                 won = {k: value for k, value in won.items() if k not in _OF_ONE_OPTIMISER}
             start = {k: won[k] for k, b in search.space.items() if k in won and _fits(b, won[k])}
             searches[search_id] = search.replace(start=start)

@@ -25,6 +25,13 @@ def test_a_matrix_is_no_word_table_for_having_as_many_rows_as_there_are_words():
     assert group.word_tables == tables
 
 
+def test_a_backbone_keeps_its_word_tables_inside_another_module():
+    spec = find_model("rmn")
+    model = spec.build(spec.recipe(TINY, DATA), DATA)
+    memory, model.backbone = model.backbone, torch.nn.Sequential(model.backbone)
+    assert model.groups()[0].word_tables >= {memory.keys, memory.values}
+
+
 def test_adamw_is_torchs_with_a_rate_for_the_words_and_one_for_the_lstms_matrices():
     spec = find_model("lstm", {"optimiser": "adamw", "head": "untied"})
     chosen = {"learning_rate": 0.1, "embedding_rate": 2.0, "backbone_rate": 0.25, "beta1": 0.7}

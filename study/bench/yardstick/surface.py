@@ -133,6 +133,8 @@ def _robust_kernel(points: Floats, losses: Floats) -> tuple[Kernel, Floats]:
         errors = precision @ losses / precision.diagonal()
         usual = 1 / precision.diagonal() - own_noise
         own_noise = np.where(errors**2 > ASTRAY**2 * usual, errors**2, 0)
+        if not own_noise.any():  # the next fit would be the first one again
+            break
     return kernel, own_noise
 
 
