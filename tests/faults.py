@@ -5,7 +5,6 @@ moments, and compares the two reports' tables.
 """
 
 import random
-import subprocess
 import tempfile
 import time
 from collections import Counter
@@ -19,7 +18,7 @@ from models.registry import PAPER_MODELS
 from study.plan.stages import STAGES
 from study.plan.study import Study
 from tests.analysis import reading
-from tests.studies import command, environment, finished_runs, run_here, wait_for, write_corpus
+from tests.studies import command, finished_runs, run_here, start, wait_for, write_corpus
 
 POSITION = list(STAGES).index
 # Checkpoints at every pause, so that kills also land on writing and resuming them.
@@ -53,9 +52,7 @@ class Victim:
         return self.driver is not None and self.driver.poll() is None
 
     def start(self):
-        with open(self.study.with_suffix(".log"), "a") as log:
-            line = next(self.commands)
-            self.driver = subprocess.Popen(line, env=environment(), stdout=log, stderr=log)
+        self.driver = start(next(self.commands), self.study.with_suffix(".log"))
 
     def finished(self):
         """How many runs are finished, having checked that none was lost or written again."""
@@ -125,18 +122,19 @@ def commands_for(study, corpus, scope):
         away.rename(corpus)
 
 
-def compare(place, kills, seed, models):
-    """The kills, the tables of the undisturbed study, and those of the disturbed one."""
-    corpus, calm, killed = write_corpus(place / "planted.csv"), place / "calm", place / "killed"
-    scope = {"models": models, "trials": 4, "seeds": 3}
-    reference = run_here(corpus, calm, **scope)
-    log = disturb(commands_for(killed, corpus, scope), killed, reference, kills, seed)
-    return log, tables(calm), tables(killed)
+def disturbed(reference, place, kills, seed, **scope):
+    """Make the undisturbed study `reference` again, under kills. Give the kills, and that study."""
+    corpus, killed = write_corpus(place / "planted.csv"), place / "killed"
+    return disturb(commands_for(killed, corpus, scope), killed, reference, kills, seed), killed
 
 
 def main(kills: int = 30, seed: int = 0, models: str = ",".join(PAPER_MODELS)):
+    scope = {"models": models, "trials": 4, "seeds": 3}
     with tempfile.TemporaryDirectory() as scratch:
-        log, calm, killed = compare(Path(scratch), kills, seed, models)
+        place = Path(scratch)
+        reference = run_here(write_corpus(place / "planted.csv"), place / "calm", **scope)
+        log, study = disturbed(reference, place, kills, seed, **scope)
+        calm, killed = tables(reference.path), tables(study)
     for (whom, stage), number in Counter(log).items():
         print(f"{number} kills of a {whom} during {stage}")
     different = [name for name in calm | killed if calm.get(name) != killed.get(name)]

@@ -9,16 +9,17 @@ import importlib
 import json
 import os
 import runpy
-import signal
 import subprocess
 import sys
-import tempfile
+import time
 from functools import cache
-from pathlib import Path
+
+import psutil
 
 LIBRARIES = [
     *("optuna", "pandas", "pyarrow.compute", "pyarrow.dataset", "pyarrow.parquet", "pydantic.main"),
-    *("scipy.optimize", "scipy.sparse.csgraph", "scipy.spatial", "torch", "typer"),
+    *("scipy.optimize", "scipy.sparse.csgraph", "scipy.spatial", "seaborn", "torch", "typer"),
+    *("sklearn.feature_extraction.text", "sklearn.linear_model"),
 ]
 TIMEOUT_SECONDS = 600
 
@@ -30,17 +31,33 @@ def _server(python_path):
     return subprocess.Popen([sys.executable, "-P", __file__], env=variables, **pipes)
 
 
-def run_forked(module, arguments, cwd, variables):
-    """The command's exit status, and everything that it printed."""
-    server = _server(variables["PYTHONPATH"])
-    with tempfile.NamedTemporaryFile() as log:
-        order = [module, list(map(str, arguments)), os.path.abspath(cwd), variables, log.name]
-        print(json.dumps(order), file=server.stdin, flush=True)
-        return int(server.stdout.readline()), Path(log.name).read_text()
+class Fork(psutil.Process):
+    """A command that has been started, which can be waited for as a `subprocess.Popen` can."""
+
+    def __init__(self, module, arguments, cwd, variables, log):
+        self._server, self._status = _server(variables["PYTHONPATH"]), None
+        arguments, cwd, log = list(map(str, arguments)), os.path.abspath(cwd), os.path.abspath(log)
+        super().__init__(self._ask(["start", module, arguments, cwd, variables, log]))
+
+    def _ask(self, order):
+        print(json.dumps(order), file=self._server.stdin, flush=True)
+        return json.loads(self._server.stdout.readline())
+
+    def poll(self):
+        if self._status is None:
+            self._status = self._ask(["poll", self.pid])
+        return self._status
+
+    def wait(self, timeout=TIMEOUT_SECONDS):
+        deadline = time.monotonic() + timeout
+        while (status := self.poll()) is None:
+            if time.monotonic() > deadline:
+                raise subprocess.TimeoutExpired(f"process {self.pid}", timeout)
+            time.sleep(0.05)
+        return status
 
 
 def _become(module, arguments, cwd, variables, log):
-    signal.alarm(TIMEOUT_SECONDS)
     os.dup2(os.open(os.devnull, os.O_RDONLY), sys.stdin.fileno())
     for stream in (sys.stdout, sys.stderr):
         os.dup2(os.open(log, os.O_WRONLY | os.O_APPEND), stream.fileno())
@@ -56,10 +73,15 @@ def _serve():
     for library in LIBRARIES:
         importlib.import_module(library)
     for line in sys.stdin:
-        if not (child := os.fork()):
-            _become(*json.loads(line))
+        order, *details = json.loads(line)
+        if order == "poll":
+            ended, status = os.waitpid(*details, os.WNOHANG)
+            print(json.dumps(os.waitstatus_to_exitcode(status) if ended else None))
+        elif child := os.fork():
+            print(child)
+        else:
+            _become(*details)
             return
-        print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
 
 
 if __name__ == "__main__":

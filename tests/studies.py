@@ -6,6 +6,7 @@ import random
 import shutil
 import subprocess
 import sys
+import tempfile
 import time
 import urllib.error
 import urllib.request
@@ -29,7 +30,7 @@ from study.runs.stages import finish
 from study.runs.work import Work
 from study.store.writer import FolderWriter
 from tests.planted import planted_records
-from tests.preloaded import TIMEOUT_SECONDS, run_forked
+from tests.preloaded import TIMEOUT_SECONDS, Fork
 
 ROOT = Path(__file__).parents[1]
 QUICK_START = ROOT / "tests" / "quick_start"
@@ -62,26 +63,33 @@ def command(module, *arguments):
     return [sys.executable, "-m", module, *map(str, arguments)]
 
 
-def run(module, *arguments, cwd=None, status=0, **variables):
+def run(module, *arguments, cwd=".", status=0, **variables):
     """Everything that the command printed."""
-    if any(name.startswith("PYTHON") for name in variables):  # Python reads these as it starts
-        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-        line, settings = command(module, *arguments), environment(**variables)
-        done = subprocess.run(line, cwd=cwd, env=settings, timeout=TIMEOUT_SECONDS, **pipes)
-        found, printed = done.returncode, done.stdout
-    else:
-        found, printed = run_forked(module, arguments, cwd or ".", environment(**variables))
+    with tempfile.TemporaryDirectory() as folder:
+        log = Path(folder, "log")
+        with started(command(module, *arguments), log, cwd, **variables) as process:
+            found = process.wait(TIMEOUT_SECONDS)
+        printed = log.read_text()
     assert found == status, printed
     return printed
 
 
-@contextmanager
-def started(line, log, cwd=None, **variables):
-    """A command in a fresh process. If it outlasts the block, it is killed with all it started."""
-    with open(log, "w") as file:
-        process = subprocess.Popen(
+def start(line, log, cwd=".", **variables):
+    """Start a command that appends to `log`. A plain `python -m` is forked, which is sooner."""
+    Path(log).touch()
+    read_at_start = {name for name in variables if name.startswith("PYTHON")} - {"PYTHONUSERBASE"}
+    if line[:2] == [sys.executable, "-m"] and not read_at_start:
+        return Fork(line[2], line[3:], cwd, environment(**variables), log)
+    with open(log, "a") as file:
+        return subprocess.Popen(
             line, cwd=cwd, env=environment(**variables), stdout=file, stderr=file
         )
+
+
+@contextmanager
+def started(line, log, cwd=".", **variables):
+    """A command in its own process. If it outlasts the block, it is killed with all it started."""
+    process = start(line, log, cwd, **variables)
     try:
         yield process
     finally:

@@ -185,14 +185,17 @@ def _local_services(dashboard: bool) -> Iterator[None]:
     """Choose how a local Ray starts its services, for which `ray.init` has no options.
 
     The dashboard's agent takes any free port. A second Ray on the machine would otherwise find the
-    usual one taken, start some seconds late, and show no logs. The two monitors are processes that
-    serve only the dashboard here.
+    usual one taken, start some seconds late, and show no logs. The API server and the two monitors
+    are processes that serve only the dashboard here.
     """
-    from ray._private import parameter
+    from ray._private import node, parameter
 
     monitors: dict[str, Any] = {"no_monitor": not dashboard, "include_log_monitor": dashboard}
     chosen = partial(parameter.RayParams, dashboard_agent_listen_port=0, **monitors)
-    with patch.object(parameter, "RayParams", chosen):
+    with (
+        patch.object(parameter, "RayParams", chosen),
+        nullcontext() if dashboard else patch.object(node.Node, "start_api_server"),
+    ):
         yield
 
 

@@ -89,6 +89,18 @@ def BreaksItsCard():
         NOTE.write_text(str(os.getpid()))
     if in_a_run() and NOTE.read_text() == str(os.getpid()):
         raise RuntimeError("CUDA error: an illegal memory access was encountered")
+
+
+class Picky:
+    """This classifier passes the trial on a sample, and fails on the study's own texts."""
+
+    def fit(self, texts, labels):
+        self.label = labels[0]
+
+    def predict(self, texts):
+        if in_a_run():
+            raise ValueError("too many texts")
+        return [self.label] * len(texts)
 '''
 
 

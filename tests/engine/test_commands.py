@@ -48,15 +48,16 @@ def test_sigterm_waits_for_runs_to_save_but_ctrl_c_after_it_does_not(unlabelled_
 
 
 def test_a_moved_study_stops_and_goes_on_in_its_new_place_without_its_corpus(tmp_path):
+    """Each run gets a fresh process here, as long runs do, which changes no result."""
     corpus = write_corpus(tmp_path / "c.csv", columns=("text", "year"))
     here, there = tmp_path / "here", tmp_path / "there"
     scope = {"models": "lstm", "settings": "modeling", "trials": 12}
     expected = outcomes(run_here(corpus, tmp_path / "calm", **scope))
-    (tmp_path / "lean.toml").write_text(LEAN)
+    (tmp_path / "lean.toml").write_text(LEAN + "reuse_workers = false")
     flags = ["--corpus", corpus, "--budget", "smoke", "--config", "lean.toml", "--out", here]
     flags += [f"--{key}={value}" for key, value in scope.items()]
     with started(command("study.tune", *flags), log := tmp_path / "log", cwd=tmp_path) as driver:
-        wait_for(lambda: finished_runs(here), "a finished run")
+        wait_for(lambda: len(finished_runs(here)) >= 2, "two finished runs")
         here.rename(there)
         assert driver.wait(60) == 1
     assert f"Error: {here} was moved or deleted" in log.read_text().splitlines()[-1]
@@ -105,11 +106,13 @@ def test_a_full_disk_is_reported_and_the_same_study_finishes_later(unlabelled_fi
 
 
 @pytest.mark.usefixtures("no_figures")
-def test_kills_at_random_moments_change_no_table(tmp_path):
-    log, calm, killed = faults.compare(tmp_path, kills=3, seed=1, models="drlm")
+def test_a_study_on_ray_under_random_kills_is_that_of_a_calm_single_process(study_copy, tmp_path):
+    log, killed = faults.disturbed(Study(study_copy), tmp_path, kills=3, seed=1)
     assert [whom for whom, _ in log].count("driver") >= 2
+    assert outcomes(Study(killed)) == outcomes(Study(study_copy))
+    calm = faults.tables(study_copy)
     assert len(calm) > 20
-    assert killed == calm
+    assert faults.tables(killed) == calm
 
 
 def test_a_run_of_any_stage_repeats_exactly(smoke_study):

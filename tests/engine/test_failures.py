@@ -130,19 +130,30 @@ def test_the_other_models_finish(troubled):
     assert (study.path / "progress.html").read_text().count("was given up") == 4
 
 
-def test_a_failed_quick_check_and_a_hanging_callback_are_named(flags, unlabelled_file, tmp_path):
-    """Each run gets a fresh process here, as long runs do, which changes no result."""
-    (tmp_path / "callbacks.py").write_text(HANGING_CALLBACK)
+@pytest.fixture(scope="module")
+def flawed(planted_file, tmp_path_factory):
+    """One study with faults in the user's code, of which none is worth a traceback."""
+    place = tmp_path_factory.mktemp("flawed")
+    (place / "callbacks.py").write_text(HANGING_CALLBACK)
     tracking = '[tracking]\ncallbacks = ["callbacks:Hangs"]\ntimeout_seconds = 1'
-    models = "tests.models.test_conformance:Stateless"
-    arguments = [*flags(models, f"reuse_workers = false\n{tracking}"), "--trials", 0, "--seeds", 1]
-    printed = run("study.tune", *arguments, cwd=tmp_path)
-    assert "Warning: Stateless does not carry its state from word to word" in printed
-    assert printed.count("callbacks:Hangs, whose on_trial_start did not return within 1 s") == 1
-    scope = {"models": models, "settings": "modeling", "trials": 0, "seeds": 1}
-    expected = outcomes(run_here(unlabelled_file, tmp_path / "calm", "finals", **scope))
-    assert len(expected) == 2  # with the n-gram model's
-    assert outcomes(Study(tmp_path / "study")) == expected
+    flags = small_study(planted_file, place, "tests.models.test_conformance:Stateless", tracking)
+    flags += ["--classifiers", "mine:Picky", "--trials", 0, "--seeds", 1]
+    printed = run("study.tune", *flags, cwd=place, status=1)
+    return SimpleNamespace(study=Study(place / "study"), printed=printed)
+
+
+def test_a_failed_quick_check_and_a_hanging_callback_are_named(flawed):
+    assert "Warning: Stateless does not carry its state from word to word" in flawed.printed
+    hanging = "callbacks:Hangs, whose on_trial_start did not return within 1 s"
+    assert flawed.printed.count(hanging) == 1
+
+
+def test_a_classifier_that_fails_later_is_named_and_the_rest_is_kept(flawed):
+    cause = "The classifier mine:Picky failed in predict: ValueError: too many texts"
+    assert cause in flawed.printed
+    assert "Traceback" not in flawed.printed
+    complete = {run.id.model for run in flawed.study.runs if run.complete}
+    assert complete == {"tests.models.test_conformance:Stateless", "ngram", "tfidf"}
 
 
 def test_a_fault_in_the_driver_ends_the_study(flags, tmp_path):

@@ -16,7 +16,7 @@ from study.metrics import MACRO_F1, document_scores
 from study.runs.rerun import compare, run_again
 from tests.estimators import own
 from tests.planted import planted_records, shuffled
-from tests.studies import LEAN, drafted, outcomes, run, run_here, write_corpus
+from tests.studies import drafted, outcomes, run_here, write_corpus
 
 OWN = "tests.estimators.own:"
 ALONE = {"models": "ngram", "settings": "prediction", "budget": "quick"}
@@ -147,30 +147,6 @@ def test_several_labels_a_text_reach_a_classifier_as_a_matrix(written, tmp_path)
         drafted(corpus, tmp_path / "s", classifiers=OWN + "plain", **ALONE)
     levels = Results(run_here(corpus, tmp_path / "s", trials=0, **ALONE), "lstm").levels
     assert levels["prediction", "f1"]["tfidf"].low > levels["prediction", "f1"]["majority"].high
-
-
-@pytest.mark.slow
-def test_a_classifier_that_fails_later_is_named_and_the_rest_is_kept(written, tmp_path):
-    (tmp_path / "lean.toml").write_text(LEAN)
-    flags = ["--corpus", write_corpus(tmp_path / "c.csv", written), "--models", "ngram"]
-    flags += ["--settings", "prediction", "--trials", 0, "--config", "lean.toml", "--out", "s"]
-    (tmp_path / "mine.py").write_text(FAILS_LATER)
-    printed = run("study.tune", *flags, "--classifiers", "mine:Picky", cwd=tmp_path, status=1)
-    assert "The classifier mine:Picky failed in predict: ValueError: too many texts" in printed
-    assert "Traceback" not in printed
-    assert list(tmp_path.glob("s/runs/finals/prediction/tfidf/*"))
-
-
-FAILS_LATER = """
-class Picky:
-    def fit(self, texts, labels):
-        self.label = labels[0]
-
-    def predict(self, texts):
-        if len(texts) > 50:
-            raise ValueError("too many texts")
-        return [self.label] * len(texts)
-"""
 
 
 def test_a_classifier_that_needs_more_than_a_sample_is_not_refused(

@@ -10,17 +10,7 @@ from corpora.loading import load_corpus
 from corpora.options import CorpusOptions
 from study.plan.study import Study
 from tests.planted import planted_records
-from tests.studies import outcomes, run, run_here, write_corpus
-
-
-@pytest.mark.slow
-def test_ray_and_a_single_process_give_the_same_study(smoke_study, planted_file, tmp_path):
-    (tmp_path / "quiet.toml").write_text("[resources]\ndashboard = false")
-    flags = ["--corpus", planted_file, "--budget", "smoke", "--config", "quiet.toml"]
-    run("study.tune", *flags, cwd=tmp_path)
-    on_ray = Study(tmp_path / "studies" / "planted-smoke")
-    assert not on_ray.missing()
-    assert outcomes(on_ray) == outcomes(Study(smoke_study))
+from tests.studies import outcomes, run_here, write_corpus
 
 
 @pytest.mark.slow
