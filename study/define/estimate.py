@@ -25,7 +25,7 @@ from study.define.memory import large_searches, run_bytes, runs_on_a_card
 from study.define.models import spec_of
 from study.define.timing import embedding_seconds, fitting_seconds, training_seconds
 from study.plan.schedule import replay
-from study.plan.stages import STAGES, Plan, Planner
+from study.plan.stages import Plan, Planner, expected_cost
 from study.search.pruning import can_prune
 from study.search.rules import Rules
 from study.store.definition import Definition
@@ -156,7 +156,7 @@ def plan_seconds(
         if run_id in training:
             return training[run_id]
         is_whole = run_id.stage == "search" and not may_be_pruned(run_id)
-        share = 1 if is_whole else STAGES[run_id.stage].cost
+        share = 1 if is_whole else expected_cost(definition, run_id)
         return share * training.get(run_id.search, 0)
 
     return START_SECONDS + replay(plan, seconds, workers) if plan else 0

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from statistics import fmean
 from typing import NamedTuple
 
-from study.plan.stages import STAGES, Plan, priority
+from study.plan.stages import STAGES, Plan, expected_cost, priority
 from study.plan.study import Study
 from study.store.ids import RunId
 
@@ -85,6 +85,6 @@ def seconds_left(
         if run := under_way.get(run_id):
             return run.seconds * (1 - run.progress) / run.progress
         whole = training.get(run_id.parent, usual[is_network(run_id.model)])
-        return known.get(run_id[:3], STAGES[run_id.stage].cost * whole)
+        return known.get(run_id[:3], expected_cost(study.definition, run_id) * whole)
 
     return replay(missing, seconds, max(workers, 1))

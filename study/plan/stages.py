@@ -282,28 +282,42 @@ class Stage:
     plan: Callable[[Planner, str], Planned]  # yields the runs of one setting
     # A run's time as a share of one full training run's, until one of its kind has finished.
     cost: float = 0.1
+    fixed_time: bool = False  # however long the training was, so its cost is that at COST_EPOCHS
     trains: bool = False  # a network, in steps
     reads: tuple[str, ...] = ("weights.pt",)  # the files of its needs that a run is sent
     priority: Callable[[RunId], int] = lambda _: 0  # of its runs that are ready, the lowest first
 
+
+COST_EPOCHS = 3
 
 # A stage may need the runs of those above it.
 STAGES: dict[str, Stage] = {
     "embedding": Stage(_plan_embedding, cost=1.0, reads=()),
     "search": Stage(_plan_search, cost=0.9, trains=True, reads=(VECTORS,), priority=_abreast),
     "finals": Stage(_plan_finals, cost=1.0, trains=True, reads=(VECTORS,)),
-    "recursive": Stage(_plan_recursive, cost=0.35, priority=_choices_first),
+    "recursive": Stage(_plan_recursive, cost=0.35, fixed_time=True, priority=_choices_first),
     "classification": Stage(
-        _plan_classification, reads=("weights.pt", "features.npy"), priority=_skip_grams_first
+        _plan_classification,
+        fixed_time=True,
+        reads=("weights.pt", "features.npy"),
+        priority=_skip_grams_first,
     ),
-    "generation": Stage(_plan_generation, cost=0.05),
-    "probes": Stage(_plan_probes, cost=0.4),
+    "generation": Stage(_plan_generation, cost=0.05, fixed_time=True),
+    "probes": Stage(_plan_probes, cost=0.4, fixed_time=True),
     "cutoffs": Stage(_plan_cutoffs, cost=0.5, trains=True, reads=(VECTORS,)),
     "labelling": Stage(_plan_labelling, cost=5.0, reads=(VECTORS,)),
     "retraining": Stage(_plan_retraining, cost=1.4, trains=True, reads=()),
     "policies": Stage(_plan_policies, cost=1.1, priority=_choices_first),
     EXPORT: Stage(_plan_export, cost=1.5, trains=True, reads=(VECTORS,)),
 }
+
+
+def expected_cost(definition: Definition, run_id: RunId) -> float:
+    """Give a run's expected time as a share of one full training run's of its model."""
+    stage, search = STAGES[run_id.stage], definition.searches.get(run_id.search)
+    if stage.fixed_time and search and (epochs := search.recipe.get("epochs")):
+        return stage.cost * COST_EPOCHS / epochs
+    return stage.cost
 
 
 def trains(definition: Definition, run_id: RunId) -> bool:

@@ -14,7 +14,7 @@ from study.define.draft import study_name
 from study.define.request import Request
 from study.execution.driver import Driver
 from study.plan.schedule import replay
-from study.plan.stages import STAGES, Planner
+from study.plan.stages import Planner, expected_cost
 from tests.planted import planted_records
 from tests.studies import run, store, write_corpus
 
@@ -49,7 +49,7 @@ def days_of(draft, workers=2):
 
     def seconds(run_id):
         is_floor = run_id.model in draft.definition.of_kind("counts", "classifier")
-        return 0 if is_floor else STAGES[run_id.stage].cost * whole
+        return 0 if is_floor else expected_cost(draft.definition, run_id) * whole
 
     return replay(plan, seconds, workers) / 86_400
 

@@ -19,13 +19,13 @@ def test_the_order_in_which_trials_finish_changes_nothing(planted_file, tmp_path
     given |= {"search": {"lag": 3}, "network": {"epochs": 4}}
     # So wide that some trial is pruned.
     given["space"] = {"all": {"learning_rate": {"low": 1e-7, "high": 0.1, "log": True}}}
-    one, many, other_seed = (
-        outcomes(
-            run_here(planted_file, tmp_path / str(n), slots=slots, order=n, seed=seed, **given)
-        )
-        for n, (slots, seed) in enumerate([(1, 1), (6, 1), (1, 0)])
+    one, many = (
+        outcomes(run_here(planted_file, tmp_path / str(n), slots=slots, order=n, seed=1, **given))
+        for n, slots in enumerate([1, 6])
     )
-    assert one == many != other_seed
+    assert one == many
+    other_seed = outcomes(run_here(planted_file, tmp_path / "other", **given | {"trials": 2}))
+    assert other_seed[second := "search/prediction/drlm/trial1"] != one[second]
     assert {record[0] for record, _ in one.values()} == {"complete", "pruned"}
 
 
