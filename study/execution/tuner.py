@@ -61,9 +61,10 @@ class Unsaved:
 class StudySearcher(Unsaved, Searcher):
     """This makes a Tune trial of each run whose needs are met, while there is room."""
 
-    def __init__(self, dispatcher: Dispatcher, pool: Pool, attempts: dict[str, Attempt]) -> None:
+    def __init__(self, dispatcher: Dispatcher, pool: Pool, recorder: "Recorder") -> None:
         super().__init__()
-        self._dispatcher, self._pool, self._attempts = dispatcher, pool, attempts
+        self._dispatcher, self._pool = dispatcher, pool
+        self._recorder, self._attempts = recorder, recorder.attempts
 
     def set_search_properties(self, *_: Any, **__: Any) -> bool:
         """Accept Tune's metric and space, which the study's own searches replace."""
@@ -71,6 +72,8 @@ class StudySearcher(Unsaved, Searcher):
 
     def suggest(self, trial_id: str) -> Any:
         """Give the next run's id and hyperparameters, or None if it must wait."""
+        if not self._attempts:  # Tune then calls nothing but this, for up to ten minutes
+            self._recorder.keep_up()
         crowding = self._dispatcher.crowding()
         if len(self._attempts) < self._pool.limit(crowding) and (job := self._dispatcher.claim()):
             self._attempts[trial_id] = Attempt(job)
@@ -133,6 +136,9 @@ class Recorder(Unsaved, tune.Callback):
         self._datasets = {key: ray.put(data.to_plain()) for key, data in datasets.items()}
 
     def on_step_begin(self, iteration: int, trials: list[Trial], **_: Any) -> None:
+        self.keep_up()
+
+    def keep_up(self) -> None:
         """Follow up what the disk has done, and show the progress once a second."""
         self._disk.collect()
         if self._stopper.is_stopping:
@@ -244,7 +250,7 @@ def run_trials(
         tuner = tune.Tuner(
             Worker if pool.reuses_workers else SingleRunWorker,
             tune_config=tune.TuneConfig(
-                search_alg=StudySearcher(dispatcher, pool, recorder.attempts),
+                search_alg=StudySearcher(dispatcher, pool, recorder),
                 scheduler=StudyScheduler(pool, recorder.attempts),
                 num_samples=-1,
                 reuse_actors=pool.reuses_workers,

@@ -38,6 +38,15 @@ class Hangs(Callback):
     def on_trial_start(self, **_):
         time.sleep(10**6)
 """
+SLOW_DISK = """
+from study.store.writer import FolderWriter
+
+def add_run_slowly(*arguments, add_run=FolderWriter.add_run):
+    time.sleep(0.5)
+    return add_run(*arguments)
+
+FolderWriter.add_run = add_run_slowly
+"""
 
 
 def small_study(corpus, place, models, config="", workers=1):
@@ -132,9 +141,9 @@ def test_the_other_models_finish(troubled):
 
 @pytest.fixture(scope="module")
 def flawed(planted_file, tmp_path_factory):
-    """One study with faults in the user's code, of which none is worth a traceback."""
+    """One study on a slow disk, with faults in the user's code that are worth no traceback."""
     place = tmp_path_factory.mktemp("flawed")
-    (place / "callbacks.py").write_text(HANGING_CALLBACK)
+    (place / "callbacks.py").write_text(HANGING_CALLBACK + SLOW_DISK)
     tracking = '[tracking]\ncallbacks = ["callbacks:Hangs"]\ntimeout_seconds = 1'
     flags = small_study(planted_file, place, "tests.models.test_conformance:Stateless", tracking)
     flags += ["--classifiers", "mine:Picky", "--trials", 0, "--seeds", 1]
@@ -146,6 +155,13 @@ def test_a_failed_quick_check_and_a_hanging_callback_are_named(flawed):
     assert "Warning: Stateless does not carry its state from word to word" in flawed.printed
     hanging = "callbacks:Hangs, whose on_trial_start did not return within 1 s"
     assert flawed.printed.count(hanging) == 1
+
+
+def test_a_slow_write_is_followed_up_although_no_run_is_left_to_keep_tune_going(flawed):
+    """Left to itself, Tune would wait for ten minutes."""
+    (invocation,) = flawed.study.provenance
+    assert invocation["seconds"] < 600
+    assert not Activity.read(flawed.study.path).runs
 
 
 def test_a_classifier_that_fails_later_is_named_and_the_rest_is_kept(flawed):
