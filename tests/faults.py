@@ -122,18 +122,12 @@ def commands_for(study, corpus, scope):
         away.rename(corpus)
 
 
-def disturbed(reference, place, kills, seed, **scope):
-    """Make the undisturbed study `reference` again, under kills. Give the kills, and that study."""
-    corpus, killed = write_corpus(place / "planted.csv"), place / "killed"
-    return disturb(commands_for(killed, corpus, scope), killed, reference, kills, seed), killed
-
-
 def main(kills: int = 30, seed: int = 0, models: str = ",".join(PAPER_MODELS)):
     scope = {"models": models, "trials": 4, "seeds": 3}
     with tempfile.TemporaryDirectory() as scratch:
-        place = Path(scratch)
-        reference = run_here(write_corpus(place / "planted.csv"), place / "calm", **scope)
-        log, study = disturbed(reference, place, kills, seed, **scope)
+        corpus, study = write_corpus(Path(scratch, "planted.csv")), Path(scratch, "killed")
+        reference = run_here(corpus, Path(scratch, "calm"), **scope)
+        log = disturb(commands_for(study, corpus, scope), study, reference, kills, seed)
         calm, killed = tables(reference.path), tables(study)
     for (whom, stage), number in Counter(log).items():
         print(f"{number} kills of a {whom} during {stage}")

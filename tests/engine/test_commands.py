@@ -107,9 +107,11 @@ def test_a_full_disk_is_reported_and_the_same_study_finishes_later(unlabelled_fi
 
 @pytest.mark.usefixtures("no_figures")
 def test_a_study_on_ray_under_random_kills_is_that_of_a_calm_single_process(study_copy, tmp_path):
-    log, killed = faults.disturbed(Study(study_copy), tmp_path, kills=3, seed=1)
+    killed, reference = tmp_path / "killed", Study(study_copy)
+    commands = faults.commands_for(killed, write_corpus(tmp_path / "planted.csv"), scope={})
+    log = faults.disturb(commands, killed, reference, kills=3, seed=1)
     assert [whom for whom, _ in log].count("driver") >= 2
-    assert outcomes(Study(killed)) == outcomes(Study(study_copy))
+    assert outcomes(Study(killed)) == outcomes(reference)
     calm = faults.tables(study_copy)
     assert len(calm) > 20
     assert faults.tables(killed) == calm

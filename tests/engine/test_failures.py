@@ -39,6 +39,8 @@ class Hangs(Callback):
         time.sleep(10**6)
 """
 SLOW_DISK = """
+import time
+
 from study.store.writer import FolderWriter
 
 def add_run_slowly(*arguments, add_run=FolderWriter.add_run):
