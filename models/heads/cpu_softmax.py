@@ -10,16 +10,24 @@ from torch import Tensor
 BITS = math.log2(math.e)
 # Between these sums of a row's exponentials, nothing that matters overflows or underflows.
 LEAST_SUM, GREATEST_SUM = 2.0**-10, 2.0**50
+FLOATS_IN_CACHE_LINE = 16
+
+
+def _aligned_table(rows: int, columns: int, like: Tensor) -> Tensor:
+    """Give an empty table whose rows each start a cache line. MKL takes half as long again to
+    write a large product into rows that do not."""
+    spare = -columns % FLOATS_IN_CACHE_LINE
+    return like.new_empty(rows, columns + spare)[:, :columns]
 
 
 def _exponentials(hidden: Tensor, weight: Tensor, bias: Tensor) -> tuple[Tensor, Tensor]:
     """Give numbers in proportion to the probabilities [rows, words], and their sums [rows, 1]."""
-    values = torch.addmm(bias * BITS, hidden, weight.T, alpha=BITS).exp2_()
+    values = _aligned_table(len(hidden), len(weight), like=hidden)
+    torch.addmm(bias * BITS, hidden, weight.T, alpha=BITS, out=values).exp2_()
     sums = values.sum(1, keepdim=True)
     least, greatest = map(float, sums.aminmax())
     if not LEAST_SUM < least <= greatest < GREATEST_SUM:
-        torch.addmm(bias, hidden, weight.T, out=values)
-        torch.softmax(values, dim=1, out=values)
+        values = torch.addmm(bias, hidden, weight.T).softmax(dim=1)
         sums.fill_(1)
     return values, sums
 
