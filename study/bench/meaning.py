@@ -213,7 +213,8 @@ def page_rows(pool: Pool) -> Iterator[Row]:
         found.save(page := Path(folder, "page.html"))
         size, check = page.stat().st_size / 1e6, f"the page for {sum(found['words']):,} words"
         yield Row(check, f"{size:.1f} MB", "under 5 MB", size < 5)
-        if find_spec("playwright") and (chromium := shutil.which("chromium")):
+        chromium = shutil.which("chromium") or shutil.which("chromium-headless-shell")
+        if chromium and find_spec("playwright"):
             yield _search_row(page, texts[0].split()[0], chromium)
 
 
