@@ -46,7 +46,7 @@ class Candidate:
         room = runs_in_memory(draft, local=True)
         workers = estimate.local_workers(replace(draft, definition=widest), resources, room)
         self.workers = workers.number
-        self._definition, self._labelled = draft.definition, draft.labelled
+        self._draft = replace(draft, datasets={})  # several candidates are kept at once
         searches = draft.definition.searches
         each = MEASURING_SHARE * time_limit.seconds_in(given["time_limit"]) / len(searches)
         each = min(max(each, estimate.MEASURED_SECONDS), LONGEST_MEASUREMENT)
@@ -69,18 +69,20 @@ class Candidate:
         """Estimate the time of that study."""
         config = self.config(change)
         sized = {key: getattr(config, key) for key in ("trials", "seeds", "search", "network")}
-        definition = self._definition.replace(config=self._definition.config.replace(**sized))
-        length = self.length(change)
-        training = {
-            search: seconds * (length if definition.is_network(search.model) else 1)
-            for search, seconds in self._training.items()
-        }
-        plan = Planner(definition, self._labelled).plan()
-        return estimate.plan_seconds(definition, plan, training, self.workers)
+        timed, length = self._draft.definition, self.length(change)
+        searches, training = dict(timed.searches), dict(self._training)
+        for search_id, search in timed.network_searches.items():
+            recipe = search.recipe | {"epochs": search.recipe["epochs"] * length}
+            searches[search_id] = search.replace(recipe=recipe)
+            training[search_id] *= length
+        definition = timed.replace(config=timed.config.replace(**sized), searches=searches)
+        plan = Planner(definition, self._draft.labelled).plan()
+        draft = replace(self._draft, definition=definition)
+        return estimate.plan_seconds(draft, plan, training, self.workers)
 
     def length(self, change: Tables) -> float:
         """Give the share of the timed training that is left after a change."""
-        timed = self._definition.config.network.epochs
+        timed = self._draft.config.network.epochs
         return (self.config(change).network.epochs or 1) / (timed or 1)
 
     def fitted(self, seconds: float) -> Tables | None:

@@ -85,6 +85,7 @@ def seconds_left(
         if run := under_way.get(run_id):
             return run.seconds * (1 - run.progress) / run.progress
         whole = training.get(run_id.parent, usual[is_network(run_id.model)])
-        return known.get(run_id[:3], expected_cost(study.definition, run_id) * whole)
+        share = expected_cost(study.definition, study.corpus, run_id)
+        return known.get(run_id[:3], share * whole)
 
     return replay(missing, seconds, max(workers, 1))

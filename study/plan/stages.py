@@ -7,9 +7,10 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import chain, product
 
+from corpora.description import DescribedSetting, Description
 from corpora.splits.schedule import EVERY_LABEL
 from study.search.rules import Rules
-from study.store.definition import Config, Definition, Kind
+from study.store.definition import Config, Definition, Kind, Recipe
 from study.store.ids import (
     CORPUS,
     EXPORT,
@@ -312,12 +313,18 @@ STAGES: dict[str, Stage] = {
 }
 
 
-def expected_cost(definition: Definition, run_id: RunId) -> float:
+def expected_cost(definition: Definition, corpus: Description, run_id: RunId) -> float:
     """Give a run's expected time as a share of one full training run's of its model."""
     stage, search = STAGES[run_id.stage], definition.searches.get(run_id.search)
-    if stage.fixed_time and search and (epochs := search.recipe.get("epochs")):
-        return stage.cost * COST_EPOCHS / epochs
-    return stage.cost
+    if not (stage.fixed_time and search and definition.is_network(run_id.model)):
+        return stage.cost
+    return stage.cost * COST_EPOCHS / _epochs(search.recipe, corpus["settings"][run_id.setting])
+
+
+def _epochs(recipe: Recipe, text: DescribedSetting) -> float:
+    """Count a training's passes over the text, roughly if its length is given in steps."""
+    by_steps = recipe["steps"] * recipe["tokens_per_step"] / text["tokens"]["train"]
+    return float(min(limit for limit in (recipe["epochs"], by_steps) if limit))
 
 
 def trains(definition: Definition, run_id: RunId) -> bool:

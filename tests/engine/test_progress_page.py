@@ -122,13 +122,14 @@ def test_the_time_left_is_known_before_any_run_has_finished(planted_file, tmp_pa
     assert seconds_left(study, finals, under_way, workers=1) == pytest.approx(300 + 400, abs=1)
 
 
-def test_a_longer_training_is_not_expected_to_make_its_updates_longer(planted_file, tmp_path):
-    def updating_seconds(epochs):
-        scope = {"models": "lstm", "trials": 0, "network": {"epochs": epochs}}
-        study = store(request(planted_file, tmp_path / str(epochs), **scope))
+@pytest.mark.parametrize("unit", ["epochs", "steps"])
+def test_a_longer_training_is_not_expected_to_make_its_updates_longer(planted_file, tmp_path, unit):
+    def updating_seconds(length):
+        scope = {"models": "lstm", "trials": 0, "network": {unit: length}}
+        study = store(request(planted_file, tmp_path / str(length), **scope))
         final = next(run_id for run_id in study.plan if run_id.model == "lstm")
         updates = {run_id: () for run_id in study.plan if run_id.stage == "recursive"}
-        return seconds_left(study, updates, {final: UnderWay(0.5, seconds=50 * epochs)}, 1)
+        return seconds_left(study, updates, {final: UnderWay(0.5, seconds=50 * length)}, 1)
 
     assert updating_seconds(40) == pytest.approx(updating_seconds(2))
     assert updating_seconds(2) > 100

@@ -5,13 +5,16 @@ import math
 import pytest
 
 from corpora.errors import InputError
+from corpora.loading import load_corpus
 from models.recipe import total_steps
 from study.console.terminal import console
 from study.define import estimate
 from study.define.config_file import read_config_file
-from study.define.configuration import resolve
+from study.define.configuration import Resources, resolve
 from study.define.draft import study_name
 from study.define.request import Request
+from study.define.sizing import Candidate
+from study.define.time_limit import sizes_for
 from study.execution.driver import Driver
 from study.plan.schedule import replay
 from study.plan.stages import Planner, expected_cost
@@ -49,7 +52,7 @@ def days_of(draft, workers=2):
 
     def seconds(run_id):
         is_floor = run_id.model in draft.definition.of_kind("counts", "classifier")
-        return 0 if is_floor else expected_cost(draft.definition, run_id) * whole
+        return 0 if is_floor else expected_cost(draft.definition, draft.corpus, run_id) * whole
 
     return replay(plan, seconds, workers) / 86_400
 
@@ -85,6 +88,19 @@ def test_what_the_user_gives_is_kept_and_more_workers_are_used(corpus, tmp_path,
     config = draft.config
     assert (config.trials, config.network.units, config.search.lag) == (10, 24, 4)
     assert 0.6 < days_of(draft, workers=8) < 1
+
+
+def test_a_shortened_training_is_estimated_like_one_that_was_timed_so(corpus, slow_machine):
+    """The later stages do not get shorter with it."""
+    given = {"corpus": {"corpus": str(corpus)}, "models": "lstm", "time_limit": "1d"}
+
+    def timed_with(epochs):
+        sizes = sizes_for(100_000, math.inf, adaptive=True)
+        sizes["network"]["epochs"] = epochs
+        return Candidate(sizes, given, load_corpus, Resources(workers=1))
+
+    shortened = timed_with(8).seconds({"network": {"epochs": 2}})
+    assert shortened == pytest.approx(timed_with(2).seconds({}), rel=1e-3)
 
 
 def test_a_sized_study_resumes_and_repeats_without_being_timed(
