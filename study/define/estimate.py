@@ -14,6 +14,7 @@ from typing import NamedTuple
 import torch
 
 from corpora.dataset import Dataset
+from corpora.description import Description
 from models.estimators.spec import EstimatorSpec
 from models.hardware import keep_freed_memory
 from models.recipe import total_steps
@@ -142,9 +143,14 @@ def _timer(workers: Workers) -> Iterator[Callable[[Timing], float]]:
         yield together
 
 
-def plan_seconds(draft: Draft, plan: Plan, training: Mapping[Timed, float], workers: int) -> float:
+def plan_seconds(
+    definition: Definition,
+    corpus: Description,
+    plan: Plan,
+    training: Mapping[Timed, float],
+    workers: int,
+) -> float:
     """Estimate the time of a plan, given that of one whole training run in each search."""
-    definition = draft.definition
     rules = Rules.of(definition.config)
 
     def may_be_pruned(trial: RunId) -> bool:
@@ -155,7 +161,7 @@ def plan_seconds(draft: Draft, plan: Plan, training: Mapping[Timed, float], work
         if run_id in training:
             return training[run_id]
         is_whole = run_id.stage == "search" and not may_be_pruned(run_id)
-        share = 1 if is_whole else expected_cost(definition, draft.corpus, run_id)
+        share = 1 if is_whole else expected_cost(definition, corpus, run_id)
         return share * training.get(run_id.search, 0)
 
     return START_SECONDS + replay(plan, seconds, workers) if plan else 0
@@ -166,7 +172,7 @@ def estimate(draft: Draft, missing: Plan, workers: Workers) -> float:
     wanted = {run_id.search for run_id in missing}
     searches = [search for search in draft.definition.searches if search in wanted]
     training = time_searches(draft, searches, workers, MEASURED_SECONDS)
-    return plan_seconds(draft, missing, training, workers.number)
+    return plan_seconds(draft.definition, draft.corpus, missing, training, workers.number)
 
 
 def may_take_days(draft: Draft, missing: Plan) -> bool:

@@ -46,14 +46,14 @@ class Candidate:
         room = runs_in_memory(draft, local=True)
         workers = estimate.local_workers(replace(draft, definition=widest), resources, room)
         self.workers = workers.number
-        self._draft = replace(draft, datasets={})  # several candidates are kept at once
+        # Several candidates are held at once, so none keeps its draft's text.
+        self._timed, self._corpus, self._labelled = draft.definition, draft.corpus, draft.labelled
         searches = draft.definition.searches
         each = MEASURING_SHARE * time_limit.seconds_in(given["time_limit"]) / len(searches)
         each = min(max(each, estimate.MEASURED_SECONDS), LONGEST_MEASUREMENT)
         self._training = estimate.time_searches(draft, searches, workers, each)
-        lag = math.ceil(
-            self.workers / len(draft.definition.network_searches)
-        )  # enough for every worker to be busy
+        # This lag is enough for every worker to be busy.
+        lag = math.ceil(self.workers / len(draft.definition.network_searches))
         sizes["search"] = {"lag": min(lag, MOST_LAG)}
 
         data, corpus = next(iter(draft.datasets.values())), draft.corpus
@@ -69,20 +69,19 @@ class Candidate:
         """Estimate the time of that study."""
         config = self.config(change)
         sized = {key: getattr(config, key) for key in ("trials", "seeds", "search", "network")}
-        timed, length = self._draft.definition, self.length(change)
+        timed, length = self._timed, self.length(change)
         searches, training = dict(timed.searches), dict(self._training)
         for search_id, search in timed.network_searches.items():
             recipe = search.recipe | {"epochs": search.recipe["epochs"] * length}
             searches[search_id] = search.replace(recipe=recipe)
             training[search_id] *= length
         definition = timed.replace(config=timed.config.replace(**sized), searches=searches)
-        plan = Planner(definition, self._draft.labelled).plan()
-        draft = replace(self._draft, definition=definition)
-        return estimate.plan_seconds(draft, plan, training, self.workers)
+        plan = Planner(definition, self._labelled).plan()
+        return estimate.plan_seconds(definition, self._corpus, plan, training, self.workers)
 
     def length(self, change: Tables) -> float:
         """Give the share of the timed training that is left after a change."""
-        timed = self._draft.config.network.epochs
+        timed = self._timed.config.network.epochs
         return (self.config(change).network.epochs or 1) / (timed or 1)
 
     def fitted(self, seconds: float) -> Tables | None:

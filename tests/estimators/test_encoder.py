@@ -232,8 +232,8 @@ def test_the_estimate_counts_a_frozen_encoders_embedding_once(draft):
     assert set(timed) == {*searches, embedding}
     assert all(timed.values())
     plan = Planner(draft.definition, True).plan()
-    without = estimate.plan_seconds(draft, plan, {}, 1)
-    seconds = estimate.plan_seconds(draft, plan, {embedding: 1000}, 1)
+    without = estimate.plan_seconds(draft.definition, draft.corpus, plan, {}, 1)
+    seconds = estimate.plan_seconds(draft.definition, draft.corpus, plan, {embedding: 1000}, 1)
     assert seconds - without == pytest.approx(1000)
     assert estimate.may_take_days(draft, plan)
 
