@@ -145,18 +145,16 @@ def test_the_other_models_finish(troubled):
 def flawed(planted_file, tmp_path_factory):
     """One study on a slow disk, with faults in the user's code that are worth no traceback."""
     place = tmp_path_factory.mktemp("flawed")
-    (place / "callbacks.py").write_text(HANGING_CALLBACK + SLOW_DISK)
-    tracking = '[tracking]\ncallbacks = ["callbacks:Hangs"]\ntimeout_seconds = 1'
+    (place / "spoilt.py").write_text(SLOW_DISK + "from ray.tune import Callback\n")
+    tracking = '[tracking]\ncallbacks = ["spoilt:Callback"]'  # so that the driver imports it
     flags = small_study(planted_file, place, "tests.models.test_conformance:Stateless", tracking)
     flags += ["--classifiers", "mine:Picky", "--trials", 0, "--seeds", 1]
     printed = run("study.tune", *flags, cwd=place, status=1)
     return SimpleNamespace(study=Study(place / "study"), printed=printed)
 
 
-def test_a_failed_quick_check_and_a_hanging_callback_are_named(flawed):
+def test_a_failed_quick_check_is_named(flawed):
     assert "Warning: Stateless does not carry its state from word to word" in flawed.printed
-    hanging = "callbacks:Hangs, whose on_trial_start did not return within 1 s"
-    assert flawed.printed.count(hanging) == 1
 
 
 def test_a_slow_write_is_followed_up_although_no_run_is_left_to_keep_tune_going(flawed):
@@ -172,6 +170,17 @@ def test_a_classifier_that_fails_later_is_named_and_the_rest_is_kept(flawed):
     assert "Traceback" not in flawed.printed
     complete = {run.id.model for run in flawed.study.runs if run.complete}
     assert complete == {"tests.models.test_conformance:Stateless", "ngram", "tfidf"}
+
+
+def test_a_hanging_callback_is_named_once_and_the_study_succeeds(flags, tmp_path):
+    """Each run gets a fresh process here, which must also last to the study's end."""
+    (tmp_path / "callbacks.py").write_text(HANGING_CALLBACK)
+    tracking = '[tracking]\ncallbacks = ["callbacks:Hangs"]\ntimeout_seconds = 1'
+    arguments = [*flags("lstm", "reuse_workers = false\n" + tracking), "--trials", 0, "--seeds", 1]
+    printed = run("study.tune", *arguments, cwd=tmp_path, status=0)
+    assert printed.count("callbacks:Hangs, whose on_trial_start did not return within 1 s") == 1
+    complete = {one.id.model for one in Study(tmp_path / "study").runs if one.complete}
+    assert complete == {"lstm", "ngram"}
 
 
 def test_a_fault_in_the_driver_ends_the_study(flags, tmp_path):

@@ -46,12 +46,9 @@ def test_an_edited_model_is_noticed_and_its_runs_kept_or_redone(
     assert "To do: 0" in run("study.tune", *flags, "--changed-code", "keep", cwd=tmp_path)
 
     (tmp_path / "sizes.py").write_text("UNITS = 8")
-    flags += ["--changed-code", "redo", "--dry-run"]
-    assert "To do: 1 of 3" in run("study.tune", *flags, cwd=tmp_path)
-    run_here(unlabelled_file, tmp_path / "s", "finals", changed_code="redo", **scope)
+    assert "To do: 1 of 3" in run("study.tune", *flags, "--changed-code", "redo", cwd=tmp_path)
     (redone,) = Study(tmp_path / "s").results("finals", "modeling", "mine:Mine")
     assert redone.record["recipe"]["units"] == 8
-    del sys.modules["mine"], sys.modules["sizes"]
     assert (tmp_path / "s" / "set-aside" / "runs" / final / "weights.pt").exists()
 
 
