@@ -1,4 +1,4 @@
-"""This module reads what a search tried, which hyperparameters mattered, and how its winner did."""
+"""This module reads what a search tried, and which hyperparameters mattered."""
 
 import math
 from collections.abc import Iterable
@@ -10,7 +10,6 @@ import numpy as np
 from analysis.results.study import Results
 from study.view import Choices, Cube, Run, Space, final_losses, importances, objective_loss
 
-STILL_FALLING = 0.01  # of validation perplexity, over the last fifth of training
 EDGE = 0.05  # of a range
 TRIALS_FOR_IMPORTANCE = 10
 
@@ -68,21 +67,6 @@ class Search:
                 numbers.append(trial.id.trial or 0)
                 scores.append(score)
         return numbers, scores
-
-    @property
-    def curve(self) -> tuple[list[int], list[float]]:
-        """Return the winner's steps and validation losses."""
-        checks = self.winner.record["curve"]
-        return [check["step"] for check in checks], [check["valid_loss"] for check in checks]
-
-    @property
-    def late_gain(self) -> float:
-        """Give the share by which the winner's validation perplexity fell in its last fifth."""
-        steps, losses = self.curve
-        if len(steps) < 2:
-            return 0
-        best = np.minimum.accumulate(losses)
-        return 1 - math.exp(best[-1] - np.interp(0.8 * steps[-1], steps, best))
 
 
 def searches(study: Results, setting: str, models: Iterable[str] | None = None) -> list[Search]:

@@ -6,9 +6,10 @@ from typing import Any
 
 from analysis.rendering.table import BLANK, Column, Table, text_columns
 from analysis.results import Results
+from analysis.results.learning import unconverged
 from analysis.results.pretraining import pretrained_networks
-from analysis.results.searches import STILL_FALLING, TRIALS_FOR_IMPORTANCE, searches
-from analysis.sections.common.search_figure import search_figure
+from analysis.results.searches import TRIALS_FOR_IMPORTANCE, searches
+from analysis.sections.common.search_figure import learning_figure, search_figure
 from analysis.sections.common.tables import choice_notes, parameter_count
 from analysis.sections.common.wording import counted, paragraph
 from analysis.sections.section import Section, Tables
@@ -17,18 +18,16 @@ from study.view import Choices, Range, Run
 
 def search_warnings(study: Results, setting: str) -> list[str]:
     """Warn of winners at the edge of a range, and of training that had not converged."""
-    found = searches(study, setting, study.folder.models)
     warnings = []
-    for search in found:
+    for search in searches(study, setting, study.folder.models):
         if edges := [f"{key} ({search.edge(key)} end)" for key in search.space if search.edge(key)]:
             warnings.append(
                 f"{study.title(search.model)}, {setting}: the best value lies at the edge of its "
                 f"range for {', '.join(edges)}. A wider range might do better."
             )
     falling = [
-        f"{study.title(search.model)} ({search.late_gain:.1%})"
-        for search in found
-        if search.late_gain > STILL_FALLING
+        f"{study.title(curve.model)} ({curve.late_gain:.1%})"
+        for curve in unconverged(study, setting)
     ]
     if falling:
         warnings.append(
@@ -135,6 +134,8 @@ SECTION = Section(
     warnings=lambda study: [text for s in study.all_settings for text in search_warnings(study, s)],
     tables=_tables,
     figures=lambda studies, styles: (
-        search_figure(study, setting, styles) for study in studies for setting in study.all_settings
+        (search_figure if study.config.trials else learning_figure)(study, setting, styles)
+        for study in studies
+        for setting in study.all_settings
     ),
 )

@@ -181,6 +181,8 @@ class PlantedStudy:
             tables = self.generations(run_id)
         else:
             tables["scores"] = self.scores(run_id, random)
+            if run_id.stage == "finals":
+                record["curve"] = [{"step": 100 * n, "valid_loss": 4 + 0.1**n} for n in range(1, 9)]
             if run_id.stage == "recursive":
                 tables |= self.control_scores(run_id, tables["scores"], random)
             if run_id.stage == "cutoffs":

@@ -1,9 +1,12 @@
 """Series with equal values, which a figure must still keep apart."""
 
+import math
+
 import pytest
 
 from analysis.rendering.drawing import Styles
 from analysis.results import Results
+from analysis.sections import search
 from analysis.sections.common import figures, search_figure
 from study.metrics import MICRO
 from study.plan.study import Study
@@ -54,6 +57,17 @@ def test_trials_with_equal_values_do_not_hide_each_other(tmp_path, monkeypatch, 
     (axes,) = (axes for axes in figure.axes if axes.get_xlabel() == "input dropout")
     assert len({mark for line in axes.lines for mark in marks(line)}) == 10
     assert min(x for line in axes.lines for x, _ in marks(line)) >= zero(axes)
+
+
+def test_a_study_without_a_search_draws_each_networks_learning_curve(tmp_path, monkeypatch):
+    study = unshared(tmp_path, trials=0, labels=[], models=["lstm", "drlm"])
+    first = study.folder.results("finals", "prediction", "drlm")[0]
+    first.record["curve"] = [{"step": 7, "valid_loss": math.log(90)}]
+    drawn(search_figure, monkeypatch)
+    (figure,) = search.SECTION.figures([study], Styles([study]))
+    lstm, drlm = figure.axes[0].lines
+    assert len(lstm.get_xdata()) == 8
+    assert list(drlm.get_xydata()[0]) == pytest.approx([7, 90])
 
 
 def zero(axes):

@@ -195,6 +195,16 @@ def test_search_diagnostics_find_the_planted_knob(small):
     assert f"LSTM ({1 - math.exp(-0.04):.1%})" in converged
 
 
+def test_without_a_search_the_first_seed_shows_whether_training_converged(small):
+    study = small(trials=0)
+    assert "had not converged" not in said(study)
+    first = study.folder.results("finals", "prediction", "drlm")[0]
+    first.record["curve"] = [{"step": 50, "valid_loss": 4.1}, {"step": 100, "valid_loss": 4}]
+    (warning,) = search_warnings(study, "prediction")
+    assert f"for DRLM ({1 - math.exp(-0.04):.1%})." in warning
+    assert any("Training had not converged for DRLM," in caveat for caveat in caveats(study))
+
+
 def test_known_words_confirm_nothing_where_no_word_is_unknown(small):
     study = small(effects={"drlm": -0.06})
     assert "the gain holds for DRLM" in said(study)

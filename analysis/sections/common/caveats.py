@@ -3,7 +3,7 @@
 from functools import lru_cache
 
 from analysis.results import Results
-from analysis.results.searches import STILL_FALLING, searches
+from analysis.results.learning import unconverged
 from analysis.sections.common.leaks import leak_warnings
 from analysis.sections.common.names import SUBWORDS
 from analysis.sections.common.wording import counted, listing, paragraph
@@ -81,8 +81,8 @@ def _earlier_winners(study: Results) -> list[str]:
 
 
 def _unconverged_models(study: Results) -> list[str]:
-    found = (search for setting in study.all_settings for search in searches(study, setting))
-    names = {study.title(s.model): None for s in found if s.late_gain > STILL_FALLING}
+    found = (curve for setting in study.all_settings for curve in unconverged(study, setting))
+    names = {study.title(curve.model): None for curve in found}
     if not names:
         return []
     who = "any model" if len(names) == len(study.trained) > 1 else listing(names)

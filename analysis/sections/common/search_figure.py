@@ -1,4 +1,4 @@
-"""This figure shows how each search progressed, and what its trials tried."""
+"""These figures show what each search tried, and how the chosen networks learnt."""
 
 import math
 from collections import Counter, defaultdict
@@ -11,9 +11,10 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import FixedLocator, FuncFormatter, MaxNLocator, NullLocator
 from matplotlib.transforms import ScaledTranslation
 
-from analysis.rendering.drawing import Plot, Styles, finish, panels
+from analysis.rendering.drawing import WIDTH, Plot, Styles, finish, panels
 from analysis.rendering.escaping import printable
 from analysis.results import Results
+from analysis.results.learning import LearningCurve, learning_curves
 from analysis.results.searches import Search, searches
 from study.view import Choices, Range, objective_loss
 
@@ -94,11 +95,24 @@ def _range_axis(axes: Axes, ranges: list[Range]) -> None:
     axes.set_xlim(axes.get_xlim())
 
 
-def _learning_curves(axes: Axes, found: list[Search], styles: Styles) -> None:
-    for search in found:
-        steps, losses = search.curve
-        axes.plot(steps, np.exp(losses), color=styles.colour(search.model))
-    axes.set(xlabel="step of the best trial", ylabel="validation perplexity")
+def _learning(axes: Axes, curves: list[LearningCurve], styles: Styles, run: str) -> None:
+    for curve in curves:
+        axes.plot(curve.steps, np.exp(curve.losses), **styles.line(curve.model))
+    axes.set(xlabel=f"step of the {run}", ylabel="validation perplexity")
+
+
+def learning_figure(study: Results, setting: str, styles: Styles) -> Plot | None:
+    """Draw the learning curves of a study that has no search."""
+    if not (curves := learning_curves(study, setting)):
+        return None
+    figure, grid = panels(1, 1, WIDTH, 2.4)
+    _learning(grid[0, 0], curves, styles, "first seed")
+    styles.legend(figure, [curve.model for curve in curves])
+    caption = (
+        f"Training on {study.heading} in the {setting} setting. Each mark is a check on validation "
+        "text. The weights of a network's best check are the ones that were tested."
+    )
+    return finish(figure, f"learning-{setting}{study.suffix}", caption)
 
 
 def search_figure(study: Results, setting: str, styles: Styles) -> Plot | None:
@@ -119,7 +133,7 @@ def search_figure(study: Results, setting: str, styles: Styles) -> Plot | None:
     )
     for key in keys:
         _scatter(free.pop(0), [search for search in found if key in search.space], styles, key)
-    _learning_curves(free.pop(0), found, styles)
+    _learning(free.pop(0), learning_curves(study, setting), styles, "best trial")
     if not shares.empty:
         colours = {search.model: styles.colour(search.model) for search in found}
         plain = {"legend": False, "errorbar": None, "saturation": 1, "linewidth": 0}
