@@ -7,7 +7,7 @@ import numpy as np
 
 from analysis.results.study import Results
 
-STILL_FALLING = 0.01  # of validation perplexity, over the last fifth of training
+STILL_FALLING = 0.01  # of validation perplexity, in a fifth of the steps
 
 
 @dataclass(frozen=True)
@@ -15,14 +15,23 @@ class LearningCurve:
     model: str
     steps: list[int]
     losses: list[float]  # on validation text
+    decay_share: float  # the last share of the steps, in which the learning rate falls
 
     @property
     def late_gain(self) -> float:
-        """Give the share by which validation perplexity fell in the last fifth of the steps."""
+        """Give the share by which validation perplexity still fell in a late fifth of the steps.
+
+        A falling rate lowers the perplexity even of a run that had long stopped improving. So the
+        lesser gain counts: that of the last fifth, or that of the fifth before the rate falls.
+        """
         if len(self.steps) < 2:
             return 0
-        best = np.minimum.accumulate(self.losses)
-        return 1 - math.exp(best[-1] - np.interp(0.8 * self.steps[-1], self.steps, best))
+        best, total = np.minimum.accumulate(self.losses), self.steps[-1]
+        ends: list[float] = [total]
+        if (decay_start := (1 - self.decay_share) * total) - total / 5 >= self.steps[0]:
+            ends.append(decay_start)
+        windows = (np.interp([end - total / 5, end], self.steps, best) for end in ends)
+        return min(1 - math.exp(after - before) for before, after in windows)
 
 
 def learning_curves(study: Results, setting: str) -> list[LearningCurve]:
@@ -33,7 +42,8 @@ def learning_curves(study: Results, setting: str) -> list[LearningCurve]:
         if run := study.folder.winner(setting, model) or next(iter(finals), None):
             checks = run.record["curve"]
             steps, losses = [c["step"] for c in checks], [c["valid_loss"] for c in checks]
-            curves.append(LearningCurve(model, steps, losses))
+            decay_share = run.record["recipe"].get("decay_share", 0)
+            curves.append(LearningCurve(model, steps, losses, decay_share))
     return curves
 
 

@@ -31,8 +31,8 @@ def search_warnings(study: Results, setting: str) -> list[str]:
     ]
     if falling:
         warnings.append(
-            f"Training had not converged in the {setting} setting: validation perplexity still "
-            f"fell over the last fifth of the steps for {', '.join(falling)}."
+            f"Training had not converged in the {setting} setting: a late fifth of the steps still "
+            f"lowered the validation perplexity for {', '.join(falling)}."
         )
     return warnings
 

@@ -11,6 +11,7 @@ import pytest
 from analysis.results import Results
 from analysis.results.dated_labels import dated_labels, explained_by_date
 from analysis.results.discovery import find_baseline
+from analysis.results.learning import LearningCurve
 from analysis.results.published import departures
 from analysis.results.searches import searches
 from analysis.sections.common.caveats import caveats
@@ -203,6 +204,20 @@ def test_without_a_search_the_first_seed_shows_whether_training_converged(small)
     (warning,) = search_warnings(study, "prediction")
     assert f"for DRLM ({1 - math.exp(-0.04):.1%})." in warning
     assert any("Training had not converged for DRLM," in caveat for caveat in caveats(study))
+
+
+@pytest.mark.parametrize(
+    ("perplexities", "gain"),
+    [
+        ([98, 85, 81, 80, 80, 80, 80, 80, 74, 69], 0),  # only the decay lowers it
+        ([98, 92, 88, 85, 82, 80, 78, 76, 72, 68], 0.05),
+        ([98, 92, 88, 85, 82, 80, 78, 76, 77, 78], 0),  # it overfits in the end
+    ],
+)
+def test_the_gain_of_a_decaying_rate_is_no_sign_of_too_little_training(perplexities, gain):
+    steps = list(range(100, 1001, 100))
+    curve = LearningCurve("lstm", steps, list(np.log(perplexities)), decay_share=0.2)
+    assert curve.late_gain == pytest.approx(gain)
 
 
 def test_known_words_confirm_nothing_where_no_word_is_unknown(small):
