@@ -22,6 +22,7 @@ from study.console.terminal import console, count, duration, say, warn
 from study.execution.cluster import Connection
 from study.execution.disk import Disk
 from study.execution.dispatcher import Dispatcher
+from study.execution.patience import Patience
 from study.plan.schedule import UnderWay, seconds_left, stage_counts
 from study.plan.stages import trains
 from study.runs.job import Job
@@ -29,8 +30,6 @@ from study.store.ids import RunId
 from study.store.runs import Run
 from study.store.writer import FolderMoved
 
-PATIENCE_SECONDS = 60
-FIRST_PATIENCE_SECONDS = 900  # with a run that does not report, before any like it has finished
 _SHOWN_RUNS = 8
 _NOTE_SECONDS, _PAGE_SECONDS, _ESTIMATE_SECONDS, _LOG_SECONDS = 2, 3, 5, 20
 _TASK_SHARE = 0.005  # of the time, which a regular task may take however large the plan
@@ -47,7 +46,7 @@ class Progress:
         self._page = page.Page(dispatcher.study)
         self._runs: dict[str, RunningRun] = {}
         self._starts: dict[RunId, float] = {}
-        self._longest: dict[tuple[str, str], float] = {}  # by stage and model
+        self._patience = Patience()
         self._stalled: set[str] = set()
         self._left: float | None = None
         self._opened = time.monotonic()
@@ -77,17 +76,11 @@ class Progress:
         """Note that a run has been given a worker."""
         now = self._starts[job.id] = time.monotonic()
         self._first_start = self._first_start or now
-        patience = min(self._patience(job), (timeout or math.inf) / 2)
+        usual = self._patience.seconds(job.id, trains(job.definition, job.id))
+        patience = min(usual, (timeout or math.inf) / 2)
         self._runs[str(job.id)] = RunningRun(
             params=job.params, heard_at=time.time(), patience=patience, host=host
         )
-
-    def _patience(self, job: Job) -> float:
-        if trains(job.definition, job.id):
-            return PATIENCE_SECONDS
-        # Any other run is silent until its end, so judge it by those before it.
-        longest = self._longest.get((job.id.stage, job.id.model))
-        return max(PATIENCE_SECONDS, 2 * longest) if longest else FIRST_PATIENCE_SECONDS
 
     def hear(self, run_id: RunId, result: Mapping[str, Any]) -> None:
         """Note a result that a run has reported to Tune."""
@@ -105,8 +98,7 @@ class Progress:
         self._page.forget(run_id)
         if run:
             self._busy_seconds += min(run.record["seconds"], took)  # it may have been resumed
-            kind = run_id.stage, run_id.model
-            self._longest[kind] = max(self._longest.get(kind, 0), took)
+            self._patience.note(run_id, took)
             if run_id.stage == "search":
                 say(trials.trial_line(self._dispatcher.study, run), style="dim")
 
