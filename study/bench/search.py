@@ -60,7 +60,8 @@ def our_search(model: str, search: Search, data: Dataset, rules: Rules, count: i
     for number in range(count):
         start, history = time.process_time(), trials[: rules.known(number)]
         params = propose(rules, search, number, history)
-        recipe, limits = trial_recipe(search, params), pruning_limits(history)
+        recipe = trial_recipe(search, params)
+        limits = pruning_limits(history, recipe.get("decay_share", 0))
         training = Training(
             find_model(model, recipe), recipe, data, rules.seed, torch.device("cpu")
         )

@@ -68,5 +68,5 @@ def _trial_job(study: Study, run_id: RunId) -> Job:
     job.params = propose(rules, search, number, history, rivals)
     job.recipe = trial_recipe(search, job.params)
     if run_id.model in networks and can_prune(rules, search):
-        job.pruning_limits = pruning_limits(history)
+        job.pruning_limits = pruning_limits(history, job.recipe.get("decay_share", 0))
     return job

@@ -11,7 +11,9 @@ from study.store.runs import Check, Record
 
 # A run at a high rate trails for most of its length, and may still win as the rate decays. So a
 # trial may trail by all that the leader gained after its first check, times the share of the run
-# that is left.
+# that is left. Where the rate decays late, most of that catching up is still to come near the end,
+# so the share stays at this until the decay starts, and then falls with the rate.
+SHARE_BEFORE_DECAY = 0.5
 SLACK = 0.01  # nats, for noise
 GRACE = 0.2  # the share of a run in which nothing is pruned
 
@@ -22,14 +24,19 @@ def can_prune(rules: Rules, search: Search) -> bool:
     return rules.prune and rules.objective in PERPLEXITIES and equally_long
 
 
-def pruning_limits(history: Sequence[Record]) -> list[float]:
-    """Return, for each check but the last, the validation loss above which a trial stops."""
+def pruning_limits(history: Sequence[Record], decay_share: float) -> list[float]:
+    """Return, for each check but the last, the validation loss above which a trial stops.
+
+    The trial's learning rate falls in the last `decay_share` of its steps.
+    """
     if not (best := leader(history)):
         return []
     curve, limits = best_so_far(best), []
     for check, loss in enumerate(curve[:-1], start=1):
         done = check / len(curve)
-        margin = (1 - done) * (curve[0] - curve[-1]) + SLACK
+        rate_to_lose = min(1, (1 - done) / decay_share) if decay_share else 0
+        share = max(1 - done, SHARE_BEFORE_DECAY * rate_to_lose)
+        margin = share * (curve[0] - curve[-1]) + SLACK
         limits.append(loss + margin if done >= GRACE else math.inf)
     return limits
 

@@ -15,7 +15,7 @@ from study.define.memory import runs_in_memory
 from study.execution.dispatcher import Failure
 from study.runs.rerun import run_again
 from study.search.proposals import propose
-from study.search.pruning import pruning_limits
+from study.search.pruning import is_hopeless, pruning_limits
 from study.search.rules import SAMPLERS, Rules
 from study.search.space import trial_recipe
 from study.store.definition import Choices, Range, Search
@@ -91,12 +91,31 @@ def test_a_rivals_winner_is_tried_with_this_searchs_best_value_for_what_it_lacks
     assert propose(RULES, MIXED, number, history, [rival]) == own | {"rate": 0.777}
 
 
-def test_pruning_limits_follow_the_leader_and_spare_the_first_and_last_checks():
+@pytest.mark.parametrize("decay_share", [0, 0.5, 1])
+def test_pruning_limits_follow_the_leader_and_spare_the_first_and_last_checks(decay_share):
     losses = np.linspace(5, 4, 10)
     history = [trial({}, *losses + 1), trial({}, *losses), trial({}, 0.1, state="pruned")]
-    margins = np.array(pruning_limits(history)) - losses[:-1]
+    margins = np.array(pruning_limits(history, decay_share)) - losses[:-1]
     assert list(margins) == pytest.approx([math.inf, *(0.01 + np.arange(8, 0, -1) / 10)])
-    assert pruning_limits(history[-1:]) == []
+    assert pruning_limits(history[-1:], decay_share) == []
+
+
+def test_a_trial_that_wins_as_its_rate_decays_late_is_not_pruned():
+    """These are perplexities of real LSTMs on titles, with the schedule of the `paper` budget."""
+    leader = "148 130 122 118 116 114 114 113 113 110 112 111 112 110 111 110 108 105 103 101"
+    winner = "153 143 137 135 133 131 132 129 131 128 130 129 130 127 130 128 119 110 102 97"
+    loser = "181 154 141 136 132 130 129 126 125 124 124 124 123 122 122 122 120 118 117 116"
+
+    def losses(perplexities):
+        return np.log(np.array(perplexities.split(), dtype=float))
+
+    def is_pruned(perplexities):
+        limits = pruning_limits([trial({}, *losses(leader))], decay_share=0.21)
+        curve = trial({}, *losses(perplexities))["curve"]
+        return any(is_hopeless(curve[:end], limits) for end in range(1, len(curve)))
+
+    assert not is_pruned(winner)
+    assert is_pruned(loser)
 
 
 def test_the_default_ranges_are_wide_and_move_every_free_dropout(planted_file):

@@ -20,6 +20,7 @@ from study.store.definition import Params, Search, Space
 
 # The product's recipe for both corpora at the size that was recorded.
 RECIPE = {"learning_rate": 0.034, "weight_decay": 5e-5, "kl_weight": 2.0}
+DECAY_SHARE = 0.5
 
 
 @dataclass
@@ -101,4 +102,5 @@ def replay(players: Sequence[Player], rules: Rules, trials: int) -> None:
         for player, history in zip(players, histories, strict=True):
             rivals = [other for other in histories if other is not history]
             params = propose(rules, player.search, number, history, rivals)
-            player.train(params, pruning_limits(history) if rules.prune else [], random)
+            limits = pruning_limits(history, DECAY_SHARE) if rules.prune else []
+            player.train(params, limits, random)
